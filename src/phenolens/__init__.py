@@ -1,0 +1,1 @@
+"""From microscopy images to cell phenotypes."""

@@ -1,0 +1,62 @@
+"""The names of a cell table's identifying columns, and how a typed name finds its column or channel."""
+
+from collections.abc import Sequence
+
+from phenolens.errors import InputError, listing
+
+PREFIX = "Metadata_"
+IMAGE = "Metadata_Image"
+LABEL = "Metadata_Label"
+X = "Metadata_X"
+Y = "Metadata_Y"
+PLATE = "Metadata_Plate"
+WELL = "Metadata_Well"
+SITE = "Metadata_Site"
+TIME = "Metadata_Time"
+BORDER = "Metadata_Border"
+
+IDENTIFIERS = (IMAGE, LABEL, X, Y, PLATE, WELL, SITE, TIME, BORDER)
+
+
+def bare(name: str) -> str:
+    """A name without its prefix, whatever the prefix's letter case.
+
+    >>> bare("metadata_Dose")
+    'Dose'
+    """
+    return name[len(PREFIX) :] if name.casefold().startswith(PREFIX.casefold()) else name
+
+
+def find_name(typed: str, names: Sequence[str], *, kind: str = "column", where: str = "the table") -> str:
+    """The one of `names` that the user means: the prefix and letter case matter only to break a tie.
+
+    >>> find_name("well", ["Metadata_Plate", "Metadata_Well"])
+    'Metadata_Well'
+    """
+    if typed in names:
+        return typed
+    matches = [name for name in names if bare(name).casefold() == bare(typed.strip()).casefold()]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise InputError(f"'{typed}' could mean {listing(matches)} in {where}. Type one of these exactly.")
+    raise InputError(f"There is no {kind} '{typed}' in {where}. Choose from: {listing(names, most=60)}.")
+
+
+def unique_names(names: Sequence[str]) -> tuple[str, ...]:
+    """Number the names that repeat, as MCMICRO does.
+
+    >>> unique_names(["DAPI", "CD3", "DAPI"])
+    ('DAPI_1', 'CD3', 'DAPI_2')
+    """
+    taken = set(names)
+    unique = []
+    for name in names:
+        if names.count(name) > 1:
+            number = 1
+            while f"{name}_{number}" in taken:
+                number += 1
+            name = f"{name}_{number}"
+            taken.add(name)
+        unique.append(name)
+    return tuple(unique)

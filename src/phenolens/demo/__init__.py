@@ -1,0 +1,1 @@
+"""Simulated data taken through the real jobs."""

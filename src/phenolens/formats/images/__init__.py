@@ -1,0 +1,1 @@
+"""One lazy reader for every image format."""

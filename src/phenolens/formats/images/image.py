@@ -1,0 +1,73 @@
+"""What every image format looks like once it is open, and how to find an image's pixels again."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenolens.imaging.tiling import Box
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where one image lies: enough to open it again, in any process.
+
+    The image's channels are those of each entry of `files` in turn. An entry with several paths is a
+    Z-stack with one plane in each. `series` and `time` choose within files that hold several.
+    """
+
+    files: tuple[tuple[Path, ...], ...]
+    series: int = 0
+    time: int = 0
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for stack in self.files for path in stack]
+
+
+class Level(NamedTuple):
+    """One resolution of a pyramid, and the size of the pieces in which it is stored."""
+
+    width: int
+    height: int
+    chunk_width: int
+    chunk_height: int
+
+
+class Image(ABC):
+    """An open image. Nothing is decoded until `read`, which several threads may call at once."""
+
+    source: Source
+    channels: tuple[str, ...]
+    dtype: np.dtype[Any]
+    levels: tuple[Level, ...]
+    pixel_size: float | None = None
+    """Microns per full-resolution pixel, if the file states a plausible one."""
+    rgb: bool = False
+    z_planes: int = 1
+    """How many planes `read` projects by their maximum."""
+    simulated: bool = False
+
+    @property
+    def bounds(self) -> Box:
+        return Box(0, 0, self.levels[0].width, self.levels[0].height)
+
+    @abstractmethod
+    def read(
+        self, region: Box | None = None, *, level: int = 0, channels: Sequence[int] | None = None
+    ) -> NDArray[Any]:
+        """Pixels as (channel, y, x). `region` is in the level's own pixels and lies inside it."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release the files."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

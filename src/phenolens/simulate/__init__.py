@@ -1,0 +1,1 @@
+"""Seeded tissue and plates with known truth."""

@@ -1,0 +1,1 @@
+"""Running many tasks: the pool, progress, cancelling and resuming."""

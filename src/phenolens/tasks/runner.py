@@ -1,0 +1,70 @@
+"""Map a task over fields or tiles on a pool of workers."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeVar
+
+from phenolens.errors import InputError
+from phenolens.tasks.progress import Progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Cancelled(Exception):
+    """The work was stopped through `Runner.cancel`."""
+
+
+def available_cores() -> int:
+    """The cores that this process may use, which a cluster's scheduler may have limited."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Where tasks run and who hears about it.
+
+    The default pool is of threads: decoders and kernels release the GIL, and threads cost nothing to start
+    and die with the process. Tasks can be pickled, so any other `executor` runs them too.
+    """
+
+    workers: int = field(default_factory=available_cores)
+    progress: Progress = field(default_factory=Progress)
+    executor: Executor | None = None
+    cancel: threading.Event = field(default_factory=threading.Event)
+
+    def __post_init__(self) -> None:
+        if self.workers < 1:
+            raise InputError(f"--workers is {self.workers}. Give 1 or more.")
+
+    def map(self, task: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
+        """Yield `task(item)` for each item, in order. Only a few results are ever held at once."""
+        if not items:
+            return
+        self.progress.update(title, 0, len(items))
+        inline = self.executor is None and (self.workers == 1 or len(items) == 1)
+        results = map(task, items) if inline else self._pooled(task, items)
+        for done, result in enumerate(results, start=1):
+            self.progress.update(title, done, len(items))
+            yield result
+            if self.cancel.is_set():
+                raise Cancelled
+
+    def _pooled(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        with nullcontext(self.executor) if self.executor else ThreadPoolExecutor(self.workers) as pool:
+            futures = (pool.submit(task, item) for item in items)
+            pending: deque[Future[Result]] = deque(islice(futures, 3 * self.workers))
+            try:
+                while pending:
+                    result = pending[0].result()
+                    pending.popleft()
+                    pending.extend(islice(futures, 1))
+                    yield result
+            finally:  # On Ctrl-C or an error, tasks that have begun finish and keep their output.
+                wait([future for future in pending if not future.cancel()])
