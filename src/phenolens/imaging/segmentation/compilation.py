@@ -1,0 +1,14 @@
+"""Compiling the segmentation kernels ahead of the work."""
+
+import numpy as np
+
+from phenolens.imaging.segmentation.settings import SegmentationSettings
+from phenolens.imaging.segmentation.watershed import segment
+
+
+def compile_kernels() -> None:
+    """Run every kernel once. Pixels of any type are scaled to float32 first, so each has one signature."""
+    y, x = np.mgrid[-24:24, -24:24]
+    disc = np.hypot(x, y) < 6
+    for cell in None, disc:
+        segment(disc, cell, SegmentationSettings(diameter=12))

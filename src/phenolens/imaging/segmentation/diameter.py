@@ -1,0 +1,56 @@
+"""How large the nuclei are, from the images alone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenolens.imaging.runs import trace
+from phenolens.imaging.segmentation.blobs import coarse_step, find_blobs, noise_level, weighted_median
+from phenolens.imaging.segmentation.filters import Plane, Scaling, shrink
+from phenolens.imaging.segmentation.nuclei import fit_finder
+from phenolens.imaging.segmentation.segmenter import equivalent_diameters
+from phenolens.imaging.segmentation.settings import SMALLEST_DIAMETER
+
+CANDIDATES = 4.5 * 2 ** (np.arange(11) / 2)  # 4.5 to 144 pixels.
+POWER = 1.0
+SIZE_POWER = 1.0
+ROUNDS = 2
+
+
+def estimate_diameter(samples: Sequence[NDArray[Any]]) -> float | None:
+    """The diameter of a typical nucleus in these (y, x) images, in pixels; None if they show no nuclei.
+
+    The scale with the most blobs gives a first guess. Segmenting at that scale and measuring refines it.
+    """
+    if not len(samples):
+        return None
+    scaling = Scaling.fit(samples)
+    evidence = np.sum([_evidence(scaling.apply(sample)) for sample in samples], axis=0)
+    if not evidence.any():
+        return None
+    diameter = float(CANDIDATES[evidence.argmax()])
+    for _ in range(ROUNDS):
+        sizes = np.concatenate([_sizes(sample, diameter) for sample in samples])
+        if not len(sizes):
+            return None
+        diameter = max(weighted_median(sizes, sizes**2), SMALLEST_DIAMETER)
+    return diameter
+
+
+def _evidence(image: Plane) -> NDArray[np.float64]:
+    """For each candidate diameter, the weight of the blobs that respond to it more than to its neighbours."""
+    evidence = np.zeros(len(CANDIDATES))
+    for index, diameter in enumerate(CANDIDATES[min(image.shape) > CANDIDATES]):
+        step = coarse_step(diameter)
+        coarse = shrink(image, step)
+        blobs = find_blobs(coarse, diameter / step, noise_level(coarse))
+        tuned = blobs.response >= np.maximum(blobs.finer, blobs.coarser)
+        evidence[index] = (blobs.response[tuned] ** POWER).sum() * diameter**SIZE_POWER
+    return evidence
+
+
+def _sizes(sample: NDArray[Any], diameter: float) -> NDArray[np.float64]:
+    finder = fit_finder([sample], diameter)
+    return equivalent_diameters(trace(finder.find(sample))) if finder else np.empty(0)

@@ -1,0 +1,56 @@
+"""The model-based segmenter, put together from settings and sample images."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from phenolens.imaging.segmentation.diameter import estimate_diameter
+from phenolens.imaging.segmentation.growth import fit_growth, ring_width
+from phenolens.imaging.segmentation.nuclei import fit_finder
+from phenolens.imaging.segmentation.segmenter import Segmentation, Segmenter, check_channels
+from phenolens.imaging.segmentation.settings import SegmentationSettings
+
+SMALLEST, LARGEST = 0.33, 3.5  # The default size limits, in typical diameters.
+_DEFAULTS = SegmentationSettings()
+
+
+def segment(
+    nuclear: NDArray[Any], cell: NDArray[Any] | None = None, settings: SegmentationSettings = _DEFAULTS
+) -> Segmentation:
+    """Nuclei and cells of one (y, x) image with bright nuclei. Without a `cell` channel, cells are rings.
+
+    >>> import numpy as np
+    >>> y, x = np.mgrid[:60, :90]
+    >>> two_touching = (np.hypot(x - 35, y - 30) < 10) | (np.hypot(x - 53, y - 30) < 10)
+    >>> found = segment(100 + 50 * two_touching)
+    >>> found.nuclei[30, [10, 35, 53]].tolist()
+    [0, 1, 2]
+    """
+    check_channels(nuclear, cell)
+    diameter = settings.diameter or estimate_diameter([nuclear])
+    return fit([nuclear], None if cell is None else [cell], settings, diameter).segment(nuclear, cell)
+
+
+def fit(
+    nuclear_samples: Sequence[NDArray[Any]],
+    cell_samples: Sequence[NDArray[Any]] | None,
+    settings: SegmentationSettings,
+    diameter: float | None,
+) -> Segmenter:
+    """Fit thresholds to one field, or to the patches of one slide.
+
+    `diameter` is the estimate, which `settings.diameter` overrides. With neither, nothing will be found.
+    """
+    diameter = settings.diameter or diameter
+    if diameter is None or not len(nuclear_samples):
+        return Segmenter(None)
+    smallest = SMALLEST * diameter if settings.min_diameter is None else settings.min_diameter
+    largest = settings.max_diameter or max(LARGEST * diameter, 2 * smallest)
+    finder = fit_finder(nuclear_samples, diameter, settings.threshold, largest)
+    if cell_samples is not None:
+        return Segmenter(
+            finder, smallest, largest, 0.0, fit_growth(cell_samples, diameter, settings.cell_radius)
+        )
+    width = ring_width(diameter) if settings.cell_radius is None else settings.cell_radius
+    return Segmenter(finder, smallest, largest, width)
