@@ -1,1 +1,47 @@
-"""From microscopy images to cell phenotypes."""
+"""From microscopy images to cell phenotypes.
+
+Each name below is imported when it is first used, so `import phenolens` costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from phenolens.errors import InputError as InputError
+from phenolens.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from phenolens.formats.images import open_image as open_image
+    from phenolens.pipeline.add import add as add
+    from phenolens.pipeline.export import export as export
+    from phenolens.pipeline.quantify import quantify as quantify
+    from phenolens.pipeline.run import run as run
+    from phenolens.pipeline.settings import Inputs as Inputs
+    from phenolens.pipeline.settings import Settings as Settings
+    from phenolens.study.overview import info as info
+    from phenolens.study.relink import relink as relink
+    from phenolens.study.study import Study as Study
+    from phenolens.tasks.runner import Runner as Runner
+
+_HOMES = {
+    "Inputs": "pipeline.settings",
+    "Runner": "tasks.runner",
+    "Settings": "pipeline.settings",
+    "Study": "study.study",
+    "add": "pipeline.add",
+    "export": "pipeline.export",
+    "info": "study.overview",
+    "open_image": "formats.images",
+    "quantify": "pipeline.quantify",
+    "relink": "study.relink",
+    "run": "pipeline.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'phenolens' has no attribute '{name}'")
+    return getattr(import_module(f"phenolens.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, "InputError", "__version__"])

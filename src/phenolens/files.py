@@ -2,9 +2,11 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from phenolens.errors import InputError
 
 PARTIAL_PREFIX = ".partial-"
 
@@ -25,3 +27,13 @@ def atomic_path(path: Path) -> Iterator[Path]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Raise if one of the outputs would replace one of the user's input files."""
+    existing = {path.resolve() for path in outputs if path.exists()}
+    for path in inputs if existing else ():
+        if path.resolve() in existing:
+            raise InputError(
+                f"The output would overwrite {path}, which is an input. Choose another place with -o."
+            )

@@ -1,1 +1,33 @@
-"""The command line."""
+"""The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import errno
+import os
+import sys
+from typing import NoReturn
+
+from phenolens.errors import InputError
+
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def main() -> None:
+    # The workers are the parallelism; a BLAS pool beside them only spins.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from phenolens.cli.app import app
+
+    try:
+        app(prog_name="phenolens")
+    except InputError as error:
+        _refuse(str(error))
+    except OSError as error:
+        way_out = (
+            "The disk is full. Free some space and run the command again; finished work is kept."
+            if error.errno in _FULL
+            else "Check the path and its permissions."
+        )
+        _refuse(f"{error.filename}: {error.strerror}. {way_out}" if error.filename else f"{error}. {way_out}")
+
+
+def _refuse(message: str) -> NoReturn:
+    sys.stderr.write(f"Error: {message}\n")
+    sys.exit(2)

@@ -1,0 +1,44 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+from phenolens.cli import demo, quantify, studies
+from phenolens.cli.options import with_options
+from phenolens.version import __version__
+
+app = typer.Typer(
+    help="From microscopy images to cell phenotypes. To see it work: phenolens demo",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+for command in (
+    demo.demo,
+    studies.add,
+    studies.run,
+    studies.info,
+    studies.export,
+    studies.relink,
+    quantify.quantify,
+):
+    app.command()(with_options(command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"phenolens {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass

@@ -1,0 +1,51 @@
+"""Measuring from file to file, with no study."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import phenolens
+from phenolens.cli.options import Workers
+from phenolens.cli.terminal import terminal_runner
+from phenolens.errors import counted
+
+
+def quantify(
+    images: Annotated[
+        list[Path],
+        typer.Argument(metavar="IMAGE...", help="One image, or one file for each channel of a field."),
+    ],
+    *,
+    mask: Annotated[Path, typer.Option(metavar="PATH", help="The cells' label mask.")],
+    nuclei_mask: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Nuclei, with their cells' labels.")
+    ] = None,
+    markers: Annotated[Path | None, typer.Option(metavar="TABLE", help="MCMICRO's markers.csv.")] = None,
+    channels: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Names of the channels, in order.")
+    ] = None,
+    features: Annotated[str, typer.Option(metavar="SET", help="markers or basic.")] = "markers",
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="TABLE", help=".csv, .tsv, .xlsx or .parquet.")
+    ],
+    workers: Workers = None,
+) -> None:
+    """Measure the cells of a mask in an image, and write their table."""
+    from phenolens.files import refuse_overwriting
+    from phenolens.formats.tables import check_table_path, write_table
+
+    check_table_path(output)
+    refuse_overwriting([output], [markers] if markers else [])
+    with terminal_runner(workers) as runner:
+        cells = phenolens.quantify(
+            images,
+            mask,
+            nuclei_mask=nuclei_mask,
+            markers=markers,
+            channels=channels,
+            features=features,
+            runner=runner,
+        )
+        write_table(cells, output)
+    typer.echo(f"Wrote {counted(cells.height, 'cell')} x {counted(cells.width, 'column')} to {output}")

@@ -1,0 +1,95 @@
+"""The commands that make, inspect and export a study."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import phenolens
+from phenolens.cli.options import Paths, StudyFolder, Workers
+from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
+from phenolens.errors import counted
+from phenolens.pipeline.settings import Inputs, Settings
+
+if TYPE_CHECKING:
+    from phenolens.pipeline.run import RunResult
+
+
+def add(study: StudyFolder, paths: Paths = None, *, inputs: Inputs, workers: Workers = None) -> None:
+    """Create or extend a study from images, a plate folder or a cell table."""
+    with terminal_runner(workers, if_stopped="Stopped; the study is unchanged.") as runner:
+        added = phenolens.add(study, replace(inputs, paths=paths or ()), runner=runner)
+    print_facts(added.facts())
+    print_problems("Files left out", added.left_out)
+    print_problems("Problems", added.problems)
+
+
+def run(
+    study: StudyFolder,
+    paths: Paths = None,
+    *,
+    inputs: Inputs,
+    settings: Settings,
+    defaults: Annotated[
+        bool, typer.Option("--defaults", help="Forget the settings of the last run.")
+    ] = False,
+    workers: Workers = None,
+) -> None:
+    """Add images, segment them and measure every cell. Resumes where it was stopped."""
+    inputs = replace(inputs, paths=paths or ())
+    with terminal_runner(
+        workers, if_stopped="Stopped. Run the same command again to go on from here."
+    ) as runner:
+        print_run(phenolens.run(study, inputs, settings, defaults=defaults, runner=runner))
+
+
+def print_run(result: "RunResult") -> None:
+    print_facts(result.facts())
+    print_problems("Files left out", result.overview.left_out)
+    print_problems("Problems", result.overview.problems)
+
+
+def info(
+    study: StudyFolder,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="List every problem and file left out.")] = False,
+) -> None:
+    """Show what a study holds."""
+    overview = phenolens.info(study)
+    if as_json:
+        typer.echo(json.dumps(overview.summary(), indent=2))
+        return
+    print_facts(overview.facts())
+    print_problems("Files left out", overview.left_out, everything=everything)
+    print_problems("Problems", overview.problems, everything=everything)
+
+
+def export(
+    study: StudyFolder,
+    what: Annotated[str, typer.Argument(metavar="cells|masks|samples", show_default=False)],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="PATH", help="A .csv, .tsv, .xlsx or .parquet; for masks, a folder."
+        ),
+    ],
+    workers: Workers = None,
+) -> None:
+    """Write a study's cells, masks or samples for other tools."""
+    with terminal_runner(workers) as runner:
+        files = phenolens.export(study, what, output, runner=runner)
+    typer.echo(
+        f"Wrote {files[0]}" if files == [output] else f"Wrote {counted(len(files), 'file')} in {output}"
+    )
+
+
+def relink(
+    study: StudyFolder,
+    folder: Annotated[Path, typer.Argument(help="Where the images are now; searched with its subfolders.")],
+) -> None:
+    """Find a study's images and masks again after they have moved."""
+    found = phenolens.relink(study, folder)
+    typer.echo(f"Found {counted(found, 'file')}." if found else "No file was missing.")
+    print_problems("Still missing", phenolens.info(study).missing)

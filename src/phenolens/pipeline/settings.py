@@ -1,0 +1,117 @@
+"""What can be said about the images that go in and the work done on them. The command line is made from these."""
+
+import math
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from phenolens.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+PathLike = str | os.PathLike[str]
+_LENGTH = re.compile(r"\s*([0-9]*\.?[0-9]+)\s*(px|[uµμ]m)?\s*", re.IGNORECASE)
+
+
+def _option(kind: type, metavar: str, text: str) -> Any:
+    return field(default=None, kw_only=True, metadata={"kind": kind, "metavar": metavar, "help": text})
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Files to add to a study. With no `paths`, the rest applies to the images that the study has."""
+
+    paths: PathLike | Sequence[PathLike] = ()
+    channels: str | Sequence[str] | None = _option(str, "A,B", "Names of the channels, in order.")
+    markers: PathLike | None = _option(Path, "TABLE", "Names of the channels, as in MCMICRO's markers.csv.")
+    samples: "PathLike | pl.DataFrame | pd.DataFrame | None" = _option(
+        Path, "TABLE", "A plate map, or a table with a row for each image."
+    )
+    mask: PathLike | None = _option(Path, "PATH", "A cell mask, or a folder of masks named like the images.")
+    nuclei_mask: PathLike | None = _option(Path, "PATH", "The same for nuclei, with their cells' labels.")
+    cells: "PathLike | pl.DataFrame | pd.DataFrame | None" = _option(
+        Path, "TABLE", "Cells that another tool measured."
+    )
+    positions_from_mask: bool | None = _option(
+        bool,
+        "",
+        "The cell table's ids are right but its X and Y are not in the image's pixels: use the mask's.",
+    )
+    pattern: str | None = _option(
+        str, "REGEX", "How to read file names: groups plate, well (or row, column), site, channel, z, time."
+    )
+    pixel_size: float | None = _option(float, "UM", "Microns per pixel, where the files do not say.")
+
+    def __post_init__(self) -> None:
+        if self.pixel_size is not None and not 0 < self.pixel_size < math.inf:
+            raise InputError(f"--pixel-size is {self.pixel_size}. Give the microns per pixel, above 0.")
+
+    @property
+    def path_list(self) -> list[Path]:
+        paths = [self.paths] if isinstance(self.paths, str | os.PathLike) else self.paths
+        return [Path(path) for path in paths]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.path_list and all(
+            getattr(self, each.name) is None for each in fields(self) if each.kw_only
+        )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to segment and measure. None means as in the study's last run or, failing that, the default.
+
+    A length is in microns where the pixel size is known and in pixels where not, unless it ends in `px` or `um`.
+    """
+
+    nuclei: str | None = _option(
+        str, "CHANNEL", "The nuclear stain, by name or number. Default: by its name."
+    )
+    cell_channel: str | None = _option(str, "CHANNEL", "Grow cells on this channel. Default: a ring.")
+    segmenter: str | None = _option(str, "NAME", "How nuclei are found: watershed.")
+    features: str | None = _option(
+        str, "SET", "markers or basic. Default: basic on plates, markers on slides."
+    )
+    diameter: float | str | None = _option(
+        str, "LENGTH", "Of a typical nucleus, as 9um or 14px. Default: estimated."
+    )
+    min_diameter: float | str | None = _option(str, "LENGTH", "Smaller nuclei are dropped, and counted.")
+    max_diameter: float | str | None = _option(str, "LENGTH", "Larger nuclei are dropped, and counted.")
+    cell_radius: float | str | None = _option(str, "LENGTH", "How far a cell may reach beyond its nucleus.")
+    threshold: float | str | None = _option(str, "HOW", "auto, global, adaptive or an intensity.")
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def over(self, earlier: "Settings") -> "Settings":
+        return replace(earlier, **self.given)
+
+
+def in_pixels(
+    length: float | str | None, pixel_size: float | None, *, option: str, where: str
+) -> float | None:
+    """A typed length in pixels.
+
+    >>> [in_pixels(length, 0.5, option="--diameter", where="A01") for length in (8, "8um", "8 px")]
+    [16.0, 16.0, 8.0]
+    """
+    if length is None:
+        return None
+    match = _LENGTH.fullmatch(str(length))
+    if not match:
+        raise InputError(f"{option} is '{length}'. Give a length, such as 9um or 14px.")
+    number, unit = float(match[1]), (match[2] or "").lower()
+    if unit == "px" or (not unit and pixel_size is None):
+        return number
+    if pixel_size is None:
+        raise InputError(
+            f"{option} is in microns, but {where} states no pixel size. Give --pixel-size, or use px."
+        )
+    return number / pixel_size
