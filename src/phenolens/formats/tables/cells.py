@@ -1,0 +1,210 @@
+"""Cell tables from other programs, and our own, in the standard columns."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from phenolens import columns
+from phenolens.errors import InputError
+from phenolens.formats.tables.keys import (
+    COLUMN,
+    ROW,
+    SAMPLE_SPELLINGS,
+    SPELLINGS,
+    find_keys,
+    key_columns,
+    metadata_name,
+    named,
+    spelling,
+)
+from phenolens.formats.tables.numbers import is_missing
+from phenolens.formats.tables.reading import TableLike, as_text, is_metadata, load_table
+from phenolens.formats.tables.table import Table
+
+_LABELS = (
+    *("cellid", "objectnumber", "objectid", "celllabel", "celllabelinimage", "cellnb", "cellnumber"),
+    *("objectno", "cellsnumberobjectnumber", "numberobjectnumber", "label", "object", "id"),
+)
+_OTHER_IMAGES = ("imagenumber", *SAMPLE_SPELLINGS, "fov")
+_KEY_NAMES = {*_OTHER_IMAGES, *(name for names in SPELLINGS.values() for name in names)}
+
+# The spellings of a pair of positions, with {} for the axis, in order of preference.
+_POSITIONS = (
+    *("{}centroid", "cellslocationcenter{}", "locationcenter{}", "nucleilocationcenter{}"),
+    *("cellsareashapecenter{}", "areashapecenter{}", "centroid{}", "cell{}position", "center{}", "{}"),
+    *("pos{}", "position{}", "{}position", "{0}{0}"),
+)
+_AXES = (
+    *((form.format("x"), form.format("y")) for form in _POSITIONS),
+    ("columncentroid", "rowcentroid"),
+    ("centroid1", "centroid0"),
+)
+_PIXELS, _MICRONS = ("", "px", "pixels"), ("um", "microns", "micron")
+_ALSO_FEATURE = re.compile(r"[xy]centroid|.*areashape.*")
+_MOST_LABEL = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class CellTable:
+    """Cells, and what their table did not say in its values."""
+
+    cells: pl.DataFrame
+    numbered: bool
+    """The table had no ids, so its rows were numbered from 1: these labels need not match a mask."""
+    microns: bool
+    """The names of the position columns said microns. Positions are never converted."""
+
+
+def read_cells(source: TableLike) -> pl.DataFrame:
+    """The cells of `read_cell_table`.
+
+    >>> read_cells(pl.DataFrame({"CellID": [7], "CD3": [1.5], "type": ["T"]})).to_dicts()
+    [{'Metadata_Label': 7, 'Metadata_type': 'T', 'CD3': 1.5}]
+    """
+    return read_cell_table(source).cells
+
+
+def read_cell_table(source: TableLike) -> CellTable:
+    """A cell table: identifiers, then its text as `Metadata_<name>`, then its numbers as Float64 features.
+
+    The label is UInt32, positions are Float64, and the other identifiers are text as typed. Only the label
+    is always there. A table with wells but no image column gets the names that fields of a plate have.
+    """
+    table = load_table(source, is_text=_is_text, is_known=_is_known)
+    frame = table.frame
+    if frame.is_empty():
+        raise InputError(f"{table.where} has a header but no cells. Export the table again.")
+    keys = _find_cell_keys(frame)
+    label = _find_label(frame)
+    axes, microns = _find_positions(frame.columns)
+    identifiers = _with_image(pl.DataFrame(key_columns(table, keys))).to_dict()
+    identifiers[columns.LABEL] = _labels(table, label)
+    identifiers |= {axis: _positions(table, name) for axis, name in axes.items()}
+    if columns.BORDER in frame.columns:
+        identifiers[columns.BORDER] = frame[columns.BORDER].str.to_lowercase().is_in(["true", "1"])
+    used = {*keys.values(), label, columns.BORDER}
+    used |= {name for name in axes.values() if not _ALSO_FEATURE.fullmatch(spelling(name))}
+    rest = [column for column in frame if column.name not in used]
+    texts = [_checked_text(table, column) for column in rest if not column.dtype.is_numeric()]
+    cells = pl.DataFrame(
+        [
+            *(identifiers[name].alias(name) for name in columns.IDENTIFIERS if name in identifiers),
+            *map(pl.Series.alias, texts, columns.unique_names([metadata_name(text.name) for text in texts])),
+            *(_finite(column) for column in rest if column.dtype.is_numeric()),
+        ]
+    )
+    if frame.width == 1 and texts:
+        raise InputError(
+            f"{table.where} has only one column. Separate columns with commas, semicolons or tabs."
+        )
+    _refuse_repeats(table, cells, label)
+    return CellTable(cells, numbered=label is None, microns=microns)
+
+
+def _is_text(name: str) -> bool:
+    return is_metadata(name) or spelling(name) in _KEY_NAMES
+
+
+def _is_known(name: str) -> bool:
+    return spelling(name) in _LABELS or spelling(name) in _KEY_NAMES
+
+
+def _find_cell_keys(frame: pl.DataFrame) -> dict[str, str]:
+    keys = find_keys([column.name for column in frame if column.null_count() < len(column)])
+    if ROW in keys and not keys.keys() & {columns.PLATE, columns.SITE}:
+        del keys[ROW], keys[COLUMN]  # As likely a tile, or a core of a tissue array.
+    on_plate = bool(keys.keys() & {columns.WELL, ROW})
+    if not on_plate:
+        keys = {key: name for key, name in keys.items() if key != columns.SITE or name == key}
+    if columns.IMAGE not in keys:
+        others = named(frame.columns, _OTHER_IMAGES[:1] if on_plate else _OTHER_IMAGES)
+        keys |= {columns.IMAGE: name for name in others[:1]}
+    return keys
+
+
+def _with_image(keys: pl.DataFrame) -> pl.DataFrame:
+    if columns.IMAGE in keys.columns or columns.WELL not in keys.columns:
+        return keys
+    marks = {columns.PLATE: "", columns.WELL: "", columns.SITE: "s", columns.TIME: "t"}
+    parts = [pl.lit(mark) + pl.col(key) for key, mark in marks.items() if key in keys.columns]
+    return keys.with_columns(pl.concat_str(parts, separator="_").alias(columns.IMAGE))
+
+
+def _find_label(frame: pl.DataFrame) -> str | None:
+    """Ids that are mostly text, such as QuPath's, cannot be a mask's labels."""
+    for name in named(frame.columns, _LABELS):
+        if frame[name].cast(pl.Float64, strict=False).null_count() <= frame.height / 2:
+            return name
+    return None
+
+
+def _labels(table: Table, name: str | None) -> pl.Series:
+    if name is None:
+        return pl.int_range(1, table.frame.height + 1, dtype=pl.UInt32, eager=True)
+    numbers = table.frame[name].cast(pl.Float64, strict=False)
+    bad = ~(numbers.is_between(0, _MOST_LABEL) & (numbers == numbers.floor())).fill_null(False)
+    _refuse(table, name, bad, f"is not a cell id. Ids are whole numbers up to {_MOST_LABEL:,}")
+    return numbers.cast(pl.UInt32)
+
+
+def _find_positions(names: list[str]) -> tuple[dict[str, str], bool]:
+    """The columns of x and y, in pixels if the table has both, and whether they are in microns."""
+    if columns.X in names and columns.Y in names:
+        return {columns.X: columns.X, columns.Y: columns.Y}, False
+    by_spelling = {spelling(name): name for name in reversed(names)}
+    for unit in (*_PIXELS, *_MICRONS):
+        for x, y in _AXES:
+            if x + unit in by_spelling and y + unit in by_spelling:
+                return {columns.X: by_spelling[x + unit], columns.Y: by_spelling[y + unit]}, unit in _MICRONS
+    return {}, False
+
+
+def _positions(table: Table, name: str) -> pl.Series:
+    column = table.frame[name]
+    if column.dtype == pl.String:
+        _refuse(table, name, _not_numbers(column), "is not a position. Correct it, or leave it blank")
+    return _finite(column)
+
+
+def _checked_text(table: Table, column: pl.Series) -> pl.Series:
+    """One typing error must not turn a measurement into metadata."""
+    text = as_text(column)
+    if not _is_text(column.name):
+        bad = _not_numbers(text)
+        fractions = (text.cast(pl.Float64, strict=False) % 1 > 0).sum()
+        if fractions > bad.sum():
+            _refuse(
+                table, column.name, bad, "is not a number, as the others are. Correct it, or leave it blank"
+            )
+    return text
+
+
+def _not_numbers(text: pl.Series) -> pl.Series:
+    return text.str.replace(",", ".").cast(pl.Float64, strict=False).is_null() & ~is_missing(text)
+
+
+def _finite(column: pl.Series) -> pl.Series:
+    numbers = column.cast(pl.Float64, strict=False)
+    finite = numbers.is_finite()
+    return numbers if finite.all() else numbers.set(~finite.fill_null(True), None)
+
+
+def _refuse(table: Table, name: str, bad: pl.Series, complaint: str) -> None:
+    if bad.any():
+        row = bad.arg_true()[0]
+        value = table.frame[name][row]
+        raise InputError(
+            f"{table.at(row)}: '{'' if value is None else value}' in column '{name}' {complaint}."
+        )
+
+
+def _refuse_repeats(table: Table, cells: pl.DataFrame, label: str | None) -> None:
+    names = [name for name in (columns.IMAGE, columns.LABEL) if name in cells.columns]
+    if label is not None and cells.n_unique(names) < cells.height:
+        row = cells.select(~pl.struct(names).is_first_distinct()).to_series().arg_true()[0]
+        image = f" of image {cells[columns.IMAGE][row]}" if len(names) > 1 else ""
+        raise InputError(
+            f"{table.at(row)}: cell {cells[columns.LABEL][row]}{image} is listed twice. Add a column 'image' "
+            f"that tells the images apart, or rename '{label}' if it does not hold the cells' ids."
+        )

@@ -1,0 +1,162 @@
+"""Sample tables and plate maps, long or plate-shaped, as one row per image or well."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+import polars as pl
+
+from phenolens import columns
+from phenolens.errors import InputError, listing
+from phenolens.formats.tables.grids import Grid, grids_in
+from phenolens.formats.tables.keys import (
+    ROW,
+    SAMPLE_SPELLINGS,
+    SPELLINGS,
+    find_keys,
+    key_columns,
+    metadata_name,
+    named,
+    spelling,
+)
+from phenolens.formats.tables.numbers import with_points
+from phenolens.formats.tables.reading import TableLike, as_text, open_parts
+from phenolens.formats.tables.sheets import Sheet
+from phenolens.formats.tables.table import Table, table_in
+
+_KEYS = (columns.PLATE, columns.WELL, columns.SITE, columns.TIME, columns.IMAGE)
+_KNOWN = {*SAMPLE_SPELLINGS, *(name for names in SPELLINGS.values() for name in names)}
+_PLATE_NAME = re.compile(r"plate\W*_?[0-9]\w*|[a-z]{0,4}[0-9]{4,}\w*", re.IGNORECASE)
+_UNNAMED = "Value"
+
+
+def read_samples(source: TableLike) -> pl.DataFrame:
+    """A sample table or plate map: its key columns (see `sample_keys`), then `Metadata_<name>` for the rest.
+
+    Every column is String, as typed, and each key occurs once. Sheets that describe the same things
+    about wells are plates, named after the sheet; other sheets and blocks add columns.
+
+    >>> read_samples(pl.DataFrame({"Row": ["b"], "Column": [3], "dose": ["0,5"]})).to_dicts()
+    [{'Metadata_Well': 'B03', 'Metadata_dose': '0.5'}]
+    """
+    parts = open_parts(source)
+    by_sheet = {
+        part.name if isinstance(part, Sheet) else "": _tables(part, alone=len(parts) == 1) for part in parts
+    }
+    if not any(by_sheet.values()):
+        raise _no_keys(parts[0].where, "")
+    described = Counter(
+        name for tables in by_sheet.values() for name in {name for table in tables for name in _values(table)}
+    )
+    if max(described.values(), default=0) > 1:
+        by_sheet = {name: [_on_plate(table, name) for table in tables] for name, tables in by_sheet.items()}
+    return _merged([table for tables in by_sheet.values() for table in tables])
+
+
+def sample_keys(frame: pl.DataFrame) -> list[str]:
+    """The columns of a sample table that say which images a row describes."""
+    return [key for key in _KEYS if key in frame.columns]
+
+
+def _tables(part: Sheet | Table, *, alone: bool) -> list[Table]:
+    """What a sheet says, in standard columns; nothing for a sheet of notes."""
+    if isinstance(part, Table):
+        table = replace(part, frame=pl.DataFrame([as_text(column) for column in part.frame]))
+        rows = [table.frame.columns, *([cell or "" for cell in row] for row in table.frame.iter_rows())]
+    else:
+        rows = part.rows()
+    if grids := grids_in(rows, part.where):
+        sheet_name = part.name if isinstance(part, Sheet) and not alone else ""
+        return [_from_grid(grid, grids, part, sheet_name) for grid in grids]
+    if isinstance(part, Sheet):
+        table = table_in(part, is_text=lambda _: True, is_known=lambda name: spelling(name) in _KNOWN)
+    if keys := _find_sample_keys(table.frame):
+        return [_standard(table, keys)]
+    if alone:
+        raise _no_keys(table.where, f" Its columns are: {listing(table.frame.columns)}.")
+    return []
+
+
+def _find_sample_keys(frame: pl.DataFrame) -> dict[str, str]:
+    keys = find_keys(frame.columns)
+    if not keys.keys() & {columns.WELL, ROW, columns.IMAGE}:
+        keys |= {columns.IMAGE: name for name in named(frame.columns, SAMPLE_SPELLINGS)[:1]}
+    # "liver" and "24 h" describe a sample, unless they are all that tells two rows apart.
+    for key in (columns.SITE, columns.TIME):
+        others = [name for other, name in keys.items() if other != key]
+        if key in keys and others and not frame[keys[key]].str.contains("^[0-9]+$").fill_null(False).all():
+            if frame.n_unique(others) == frame.n_unique([*others, keys[key]]):
+                del keys[key]
+    return keys
+
+
+def _standard(table: Table, keys: dict[str, str]) -> Table:
+    names = [name for name in table.frame.columns if name not in keys.values()]
+    values = with_points(table, names)
+    renamed = columns.unique_names([metadata_name(name) for name in names])
+    frame = pl.DataFrame(
+        [
+            *key_columns(table, keys),
+            *(values[old].alias(new) for old, new in zip(names, renamed, strict=True)),
+        ]
+    )
+    counts = [key for key in (columns.SITE, columns.TIME) if key in keys]
+    return replace(table, frame=frame.with_columns(pl.col(counts).str.replace("^0+([0-9]+)$", "$1")))
+
+
+def _from_grid(grid: Grid, grids: list[Grid], part: Sheet | Table, sheet_name: str) -> Table:
+    """A block is named by its corner, its title or its sheet, whichever first is not a plate's name."""
+    corner = "" if spelling(grid.corner) in ("row", "rows", "well", "column1", "unnamed0") else grid.corner
+    labels = [label for label in (corner, grid.title, sheet_name) if label]
+    plates = [label for label in labels if _PLATE_NAME.fullmatch(label)]
+    if corner and grid.title and sum(other.corner == corner for other in grids) > 1:
+        plates = [grid.title]
+    name = next((label for label in labels if label not in plates), _UNNAMED)
+    cells = [(str(well), value, line) for well, value, line in grid.cells]
+    schema = {columns.WELL: pl.String, metadata_name(name): pl.String, "line": pl.UInt32}
+    frame = pl.DataFrame(cells, schema=schema, orient="row")
+    table = Table(frame.drop("line"), part.where, frame["line"], part.decimal_comma)
+    table = replace(table, frame=with_points(table, _values(table)))
+    several = len(grids) > 1 or sheet_name
+    return _on_plate(table, plates[0]) if plates and several else table
+
+
+def _on_plate(table: Table, plate: str) -> Table:
+    if columns.PLATE in table.frame.columns or columns.WELL not in table.frame.columns:
+        return table
+    return replace(table, frame=table.frame.with_columns(pl.lit(plate).alias(columns.PLATE)))
+
+
+def _values(table: Table) -> list[str]:
+    return [name for name in table.frame.columns if name not in _KEYS]
+
+
+def _merged(tables: list[Table]) -> pl.DataFrame:
+    keys = sample_keys(tables[0].frame)
+    merged: dict[tuple[str, ...], dict[str, str | None]] = {}
+    for table in tables:
+        if sample_keys(table.frame) != keys:
+            raise InputError(
+                f"{table.where}: rows are identified by {listing(sample_keys(table.frame))}, but earlier ones "
+                f"by {listing(keys)}. Give every sheet and block the same key columns."
+            )
+        for index, row in enumerate(table.frame.iter_rows(named=True)):
+            key = tuple(row[name] for name in keys)
+            known = merged.setdefault(key, {})
+            for name, value in row.items():
+                if known.setdefault(name, value) != value:
+                    raise InputError(
+                        f"{table.at(index)}: {' '.join(key)} is listed twice, with '{known[name] or ''}' and "
+                        f"'{value or ''}' for {columns.bare(name)}. Keep one, or add a plate, site or time column."
+                    )
+    if not merged:
+        raise InputError(f"{tables[0].where} has a header but no rows. Add a row for each well or image.")
+    names = [*keys, *(name for table in tables for name in _values(table))]
+    return pl.DataFrame(list(merged.values()), schema=dict.fromkeys(names, pl.String))
+
+
+def _no_keys(where: str, found: str) -> InputError:
+    return InputError(
+        f"{where} does not say which images its rows describe.{found} Name a column well, plate, image or "
+        "sample, or lay it out as a plate, with 1, 2, 3 along the top and A, B, C down the side."
+    )
