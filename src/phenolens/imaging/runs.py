@@ -7,6 +7,7 @@ be handled whole without holding the mask that it lies in.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -45,12 +46,19 @@ class Runs:
         lengths = self.spans[:, RIGHT] - self.spans[:, LEFT]
         return np.add.reduceat(lengths, self.starts[:-1], dtype=np.int64)
 
+    @property
+    def span_labels(self) -> NDArray[np.uint32]:
+        return np.repeat(self.labels, np.diff(self.starts))
+
     def take(self, indices: NDArray[np.integer[Any]]) -> "Runs":
         """The objects at these positions, which must ascend."""
-        counts = self.starts[indices + 1] - self.starts[indices]
-        starts = np.concatenate([[0], np.cumsum(counts)])
-        rows = np.repeat(self.starts[indices] - starts[:-1], counts) + np.arange(starts[-1])
-        return Runs(self.labels[indices], starts, self.spans[rows])
+        starts, rows = _ranges(self.starts[indices], self.starts[indices + 1] - self.starts[indices])
+        return Runs(self.labels[indices], starts, self.spans.take(rows, axis=0))
+
+    def between(self, first: int, last: int) -> "Runs":
+        """The objects at positions `first` up to `last`, excluded, with no copy of their spans."""
+        starts = self.starts[first : last + 1]
+        return Runs(self.labels[first:last], starts - starts[0], self.spans[starts[0] : starts[-1]])
 
     def touching(self, box: Box) -> NDArray[np.intp]:
         """Positions of the objects whose bounding box overlaps `box`."""
@@ -74,20 +82,59 @@ def trace(mask: NDArray[Any], *, left: int = 0, top: int = 0) -> Runs:
     ([2, 7], [[0, 3, 4], [0, 0, 2], [1, 1, 2]])
     """
     labels, spans = _trace(kernel_array(mask, np.uint32), left, top)
-    return _grouped(labels, spans)
+    # With its position packed under each label, NumPy's vectorised sort is a stable one.
+    keys = labels.astype(np.uint64) << np.uint64(32) | np.arange(len(labels), dtype=np.uint64)
+    keys.sort()
+    return Runs(*_fuse(labels, spans, keys.astype(np.uint32).astype(np.intp)))
+
+
+def group(labels: NDArray[np.uint32], spans: NDArray[np.int32]) -> Runs:
+    """The objects of spans that have a label each, and are already in the order of `Runs`."""
+    return Runs(*_fuse(labels, spans, np.arange(len(labels))))
 
 
 def join(pieces: Sequence[Runs]) -> Runs:
     """The objects of several tiles as one set: a label that is in several becomes one object."""
     if len(pieces) == 1:
         return pieces[0]
-    labels = np.concatenate([np.repeat(piece.labels, np.diff(piece.starts)) for piece in pieces])
-    return _grouped(labels, np.concatenate([piece.spans for piece in pieces]))
+    labels = np.concatenate([piece.labels for piece in pieces])
+    counts = np.concatenate([np.diff(piece.starts) for piece in pieces])
+    spans = np.concatenate([piece.spans for piece in pieces])
+    span_labels = np.repeat(labels, counts)
+    by_label = np.argsort(labels)
+    starts, order = _ranges((np.cumsum(counts) - counts)[by_label], counts[by_label])
+    # Only the few labels that lie in several pieces have spans out of order.
+    _, copies = np.unique(labels, return_counts=True)
+    shared = np.repeat(copies > 1, copies)
+    _, places = _ranges(starts[:-1][shared], counts[by_label][shared])
+    rows = order[places]
+    order[places] = rows[np.lexsort((spans[rows, LEFT], spans[rows, Y], span_labels[rows]))]
+    return Runs(*_fuse(span_labels, spans, order))
 
 
-def _grouped(labels: NDArray[np.uint32], spans: NDArray[np.int32]) -> Runs:
-    order = np.lexsort((spans[:, LEFT], spans[:, Y], labels))
-    return Runs(*_fuse(labels, spans, order))
+def split(runs: Runs, bounds: Box, width: int, height: int) -> list[Runs]:
+    """The part of the objects that lies in each of `tiles(bounds, width, height)`: the reverse of `join`.
+
+    >>> [part.spans.tolist() for part in split(trace(np.array([[0, 4, 4]])), Box(0, 0, 3, 1), 2, 1)]
+    [[[0, 1, 2]], [[0, 2, 3]]]
+    """
+    if width >= bounds.width and height >= bounds.height:
+        return [runs]
+    # Looking a pixel's tile up is quicker than dividing.
+    row_of = (np.arange(bounds.bottom) - bounds.top) // height
+    column_of = (np.arange(bounds.right) - bounds.left) // width
+    ends, labels, spans = _split(runs.labels, runs.starts, runs.spans, row_of, column_of, bounds.left, width)
+    return [group(labels[start:end], spans[start:end]) for start, end in pairwise([0, *ends])]
+
+
+def _ranges(
+    firsts: NDArray[np.int64], counts: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    """Several ranges of indices laid end to end: where each begins, and the indices."""
+    starts = np.concatenate([[0], np.cumsum(counts)])
+    indices = np.repeat(firsts - starts[:-1], counts)
+    indices += np.arange(starts[-1])
+    return starts, indices
 
 
 @kernel
@@ -136,6 +183,39 @@ def _fuse(
         count += 1
     starts[objects] = count
     return names[:objects].copy(), starts[: objects + 1].copy(), fused[:count]
+
+
+@kernel
+def _split(
+    labels: NDArray[np.uint32],
+    starts: NDArray[np.int64],
+    spans: NDArray[np.int32],
+    row_of: NDArray[np.intp],
+    column_of: NDArray[np.intp],
+    origin: int,
+    width: int,
+) -> tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.int32]]:
+    """A counting sort by tile of the spans, cut at the tiles' edges. Also gives where each tile's end."""
+    columns = column_of[-1] + 1
+    cursors = np.zeros((row_of[-1] + 1) * columns, np.int64)
+    for span in range(len(spans)):
+        for column in range(column_of[spans[span, LEFT]], column_of[spans[span, RIGHT] - 1] + 1):
+            cursors[row_of[spans[span, Y]] * columns + column] += 1
+    total = 0
+    for tile in range(len(cursors)):
+        cursors[tile], total = total, total + cursors[tile]
+    names = np.empty(total, np.uint32)
+    cut = np.empty((total, 3), np.int32)
+    for index in range(len(labels)):
+        for span in range(starts[index], starts[index + 1]):
+            y, left, right = spans[span, Y], spans[span, LEFT], spans[span, RIGHT]
+            for column in range(column_of[left], column_of[right - 1] + 1):
+                tile, edge = row_of[y] * columns + column, origin + column * width
+                at = cursors[tile]
+                names[at], cut[at, Y] = labels[index], y
+                cut[at, LEFT], cut[at, RIGHT] = max(left, edge), min(right, edge + width)
+                cursors[tile] += 1
+    return cursors, names, cut
 
 
 @kernel

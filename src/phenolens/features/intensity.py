@@ -1,0 +1,109 @@
+"""The Intensity and Location families: CellProfiler's MeasureObjectIntensity."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenolens.features.objects import Columns, Objects
+from phenolens.features.sorting import sort_within
+from phenolens.imaging.runs import LEFT, RIGHT, Y
+from phenolens.kernels import kernel
+
+Floats = NDArray[np.float64]
+
+_SUMMARIES = ("Integrated", "Mean", "Std", "Min", "Max")
+_QUANTILES = ("LowerQuartile", "Median", "UpperQuartile", "MAD")
+
+
+def intensity(objects: Objects, values: NDArray[np.float32], scale: float) -> Columns:
+    """Features of one channel's gathered `values`, of which `scale` counts as 1."""
+    runs, offsets = objects.runs, objects.offsets
+    whole = _summaries(values, offsets) / scale
+    edge = _summaries(values.take(objects.edge), objects.edge_offsets) / scale
+    quantiles = _quantiles(sort_within(values, offsets), offsets) / scale
+    places = _places(values, runs.starts, runs.spans)
+    unknown = ~np.isfinite(whole[0])
+    quantiles[:, unknown] = places[:, unknown] = np.nan
+    mass_x, mass_y, displacement, peak_x, peak_y = places
+    return {
+        **{f"Intensity_{name}Intensity": row for name, row in zip(_SUMMARIES, whole, strict=True)},
+        **{f"Intensity_{name}Intensity": row for name, row in zip(_QUANTILES, quantiles, strict=True)},
+        **{f"Intensity_{name}IntensityEdge": row for name, row in zip(_SUMMARIES, edge, strict=True)},
+        "Intensity_MassDisplacement": displacement,
+        "Location_CenterMassIntensity_X": mass_x,
+        "Location_CenterMassIntensity_Y": mass_y,
+        "Location_CenterMassIntensity_Z": np.where(np.isfinite(mass_x), 0.0, np.nan),
+        "Location_MaxIntensity_X": peak_x,
+        "Location_MaxIntensity_Y": peak_y,
+        "Location_MaxIntensity_Z": np.where(unknown, np.nan, 0.0),
+    }
+
+
+@kernel
+def _summaries(values: NDArray[np.float32], offsets: NDArray[np.int64]) -> Floats:
+    """Rows: `_SUMMARIES`, which are NaN for no values, or where one is not finite."""
+    rows = np.empty((5, len(offsets) - 1))
+    for index in range(len(offsets) - 1):
+        own = values[offsets[index] : offsets[index + 1]]
+        # Sums about one of the values lose nothing to cancellation, so one pass is enough.
+        origin = least = most = np.float64(own[0]) if len(own) else np.nan
+        total = squares = 0.0
+        for at in range(len(own)):
+            value = np.float64(own[at])
+            total += value - origin
+            squares += (value - origin) * (value - origin)
+            least, most = min(least, value), max(most, value)
+        shift = total / len(own)
+        rows[0, index], rows[1, index] = total + origin * len(own), origin + shift
+        rows[2, index] = np.sqrt(max(squares / len(own) - shift * shift, 0.0))
+        rows[3, index], rows[4, index] = least, most
+        if not np.isfinite(shift):
+            for row in range(5):
+                rows[row, index] = np.nan
+    return rows
+
+
+@kernel
+def _quantiles(ordered: NDArray[np.float32], offsets: NDArray[np.int64]) -> Floats:
+    """Rows: `_QUANTILES`. CellProfiler takes quantile q of n values at rank q * n, counted from 0."""
+    rows = np.empty((4, len(offsets) - 1))
+    for index in range(len(offsets) - 1):
+        own = ordered[offsets[index] : offsets[index + 1]]
+        count = len(own)
+        for row in range(3):
+            rank, part = (row + 1) * count // 4, (row + 1) * count % 4 / 4
+            rows[row, index] = own[rank] * (1 - part) + own[min(rank + 1, count - 1)] * part
+        # Walking outward from the median meets the deviations in order, with no second sort.
+        median, below, above = rows[1, index], count // 2, count // 2 + 1
+        previous = deviation = 0.0
+        for _ in range(count // 2 + 1 + (count % 2 if count > 1 else 0)):
+            down = median - own[below] if below >= 0 else np.inf
+            up = own[above] - median if above < count else np.inf
+            previous, deviation = deviation, min(down, up)
+            below, above = below - (down <= up), above + (down > up)
+        rows[3, index] = (previous + deviation) / 2 if count % 2 else deviation
+    return rows
+
+
+@kernel
+def _places(values: NDArray[np.float32], starts: NDArray[np.int64], spans: NDArray[np.int32]) -> Floats:
+    """Rows: the centre of mass (x, y), its distance from the centroid, and the last brightest pixel (x, y)."""
+    rows = np.empty((5, len(starts) - 1))
+    pixel = 0
+    for index in range(len(starts) - 1):
+        x0, y0 = spans[starts[index], LEFT], spans[starts[index], Y]
+        area = sum_x = sum_y = peak_x = peak_y = 0
+        mass = mass_x = mass_y = 0.0
+        peak = -np.inf
+        for span in range(starts[index], starts[index + 1]):
+            y = spans[span, Y] - y0
+            for x in range(spans[span, LEFT] - x0, spans[span, RIGHT] - x0):
+                value = np.float64(values[np.uintp(pixel)])
+                pixel += 1
+                area, sum_x, sum_y = area + 1, sum_x + x, sum_y + y
+                mass, mass_x, mass_y = mass + value, mass_x + value * x, mass_y + value * y
+                if value >= peak:
+                    peak, peak_x, peak_y = value, x, y
+        rows[0, index], rows[1, index] = x0 + mass_x / mass, y0 + mass_y / mass
+        rows[2, index] = np.hypot(mass_x / mass - sum_x / area, mass_y / mass - sum_y / area)
+        rows[3, index], rows[4, index] = x0 + peak_x, y0 + peak_y
+    return rows

@@ -1,0 +1,55 @@
+"""From features as arrays to the cell table."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenolens.columns import BORDER, LABEL, X, Y
+from phenolens.features.ellipse import centroids
+from phenolens.imaging.runs import Runs
+from phenolens.imaging.tiling import Box
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Block(NamedTuple):
+    """Features of some cells: `values` has a row for each of `names` and a column for each of `labels`."""
+
+    labels: NDArray[np.uint32]
+    names: Sequence[str]
+    values: NDArray[np.float64]
+
+    def aligned(self, labels: NDArray[np.uint32]) -> NDArray[np.float64]:
+        """The values for `labels`, which ascend and include this block's. The gaps are NaN."""
+        if len(labels) == len(self.labels):
+            return self.values
+        values = np.full((len(self.names), len(labels)), np.nan)
+        values[:, np.searchsorted(labels, self.labels)] = self.values
+        return values
+
+
+def all_labels(*compartments: Runs | None) -> NDArray[np.uint32]:
+    """The labels that are in any of the compartments, ascending."""
+    labels = np.sort(np.concatenate([runs.labels for runs in compartments if runs is not None]))
+    return labels[np.diff(labels, prepend=0) > 0]
+
+
+def cell_table(cells: Runs | None, nuclei: Runs | None, bounds: Box, block: Block) -> "pl.DataFrame":
+    """A row for each label in either mask: its identifying columns, then its features, null if not finite."""
+    import polars as pl
+
+    labels = all_labels(cells, nuclei)
+    x, y, border = np.empty(len(labels)), np.empty(len(labels)), np.zeros(len(labels), bool)
+    for runs in (nuclei, cells):
+        if runs is not None:
+            rows = np.searchsorted(labels, runs.labels)
+            x[rows], y[rows] = centroids(runs)
+            border[rows] |= (runs.boxes == bounds).any(axis=1)
+    columns = [pl.Series(LABEL, labels), pl.Series(X, x), pl.Series(Y, y), pl.Series(BORDER, border)]
+    values = block.aligned(labels)
+    values[np.isinf(values)] = np.nan
+    columns += [pl.Series(name, row, nan_to_null=True) for name, row in zip(block.names, values, strict=True)]
+    return pl.DataFrame(columns)
