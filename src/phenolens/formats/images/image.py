@@ -1,5 +1,6 @@
 """What every image format looks like once it is open, and how to find an image's pixels again."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.imaging.tiling import Box
+
+SIMULATED_MARKER = "Simulated by Phenolens"
+"""What the description of a file with made-up pixels says."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,11 @@ class Source:
     files: tuple[tuple[Path, ...], ...]
     series: int = 0
     time: int = 0
+
+    @classmethod
+    def of(cls, *channels: str | os.PathLike[str], series: int = 0, time: int = 0) -> Self:
+        """The image in one file, or in one file per channel."""
+        return cls(tuple((Path(path),) for path in channels), series, time)
 
     @property
     def paths(self) -> list[Path]:

@@ -1,0 +1,91 @@
+"""What each format supplies: planes that can be read by region, and the channels that they make up."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from phenolens.formats.images.cache import CACHE
+from phenolens.formats.images.image import Level
+from phenolens.imaging.tiling import Box
+
+RGB_NAMES = ("Red", "Green", "Blue")
+Piece = tuple[Box, NDArray[Any]]
+"""A part of a plane, and its pixels as (y, x, sample)."""
+Decoder = Callable[[int, int], NDArray[Any]]
+"""From a chunk's row and column to its pixels as (y, x, sample)."""
+
+
+class Plane(ABC):
+    """A rectangle of pixels in one file. It has several samples if channels are stored interleaved."""
+
+    def __init__(self, path: Path, level: Level, dtype: DTypeLike) -> None:
+        self.path, self.level, self.dtype = path, level, np.dtype(dtype)
+
+    @abstractmethod
+    def pieces(self, region: Box) -> Iterator[Piece]:
+        """Parts that cover `region` exactly. Each is valid only until the next is asked for."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release the file. Most planes hold it only while they are read."""
+
+
+class ChunkedPlane(Plane):
+    """A plane stored as a grid of chunks, each of which has to be decoded whole."""
+
+    @abstractmethod
+    def decoder(self) -> AbstractContextManager[Decoder]:
+        """Access to the chunks, for one read in one thread."""
+
+    def pieces(self, region: Box) -> Iterator[Piece]:
+        _, _, width, height = self.level
+        wanted_again = width >= 2 * region.width or height >= 2 * region.height
+        # A region that lies in one chunk without filling it has neighbours in that chunk too.
+        wanted_again |= width * height > max(region.width * region.height, 1024 * 1024)
+        with self.decoder() as decode:
+            for row in range(region.top // height, (region.bottom - 1) // height + 1):
+                for column in range(region.left // width, (region.right - 1) // width + 1):
+                    chunk = Box(column * width, row * height, (column + 1) * width, (row + 1) * height)
+                    part = chunk.clipped(region)
+                    if wanted_again and part != chunk.clipped(Box(0, 0, *self.level[:2])):
+                        pixels = CACHE.get((self, row, column), partial(decode, row, column))
+                    else:
+                        pixels = decode(row, column)
+                    yield part, pixels[part.slices(chunk)]
+
+
+class WholePlane(ChunkedPlane):
+    """A plane that can only be decoded all at once."""
+
+    def __init__(
+        self, path: Path, width: int, height: int, dtype: DTypeLike, decode: Callable[[], NDArray[Any]]
+    ) -> None:
+        super().__init__(path, Level(width, height, width, height), dtype)
+        self._decode = decode
+
+    def decoder(self) -> AbstractContextManager[Decoder]:
+        return nullcontext(lambda _row, _column: np.atleast_3d(self._decode()))
+
+
+class Channel(NamedTuple):
+    """One sample of the planes in `stacks`, which holds a Z-stack for each level."""
+
+    name: str | None
+    stacks: tuple[tuple[Plane, ...], ...]
+    sample: int = 0
+
+
+@dataclass(frozen=True)
+class Contents:
+    """One image, as its files describe it."""
+
+    channels: list[Channel]
+    pixel_size: float | None = None
+    rgb: bool = False
+    simulated: bool = False

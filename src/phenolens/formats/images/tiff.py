@@ -1,0 +1,176 @@
+"""TIFF files of every dialect: which of their pages make up each image."""
+
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from math import prod
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+from tifffile import TiffFile, TiffPageSeries
+
+from phenolens.errors import InputError
+from phenolens.formats.images import tiff_metadata
+from phenolens.formats.images.failures import damaged
+from phenolens.formats.images.image import SIMULATED_MARKER, Source
+from phenolens.formats.images.planes import RGB_NAMES, Channel, Contents, Plane, WholePlane
+from phenolens.formats.images.tiff_planes import check_complete, page_planes, path_of, raw_planes
+
+_SIDE_PICTURE = re.compile(r"(thumbnail|label|macro|overview|map)( image)?", re.IGNORECASE)
+UNNAMED_AXES = "QI"
+
+
+class Stack(NamedTuple):
+    """A series as an array of pages: `index[time, channel, z]` is a position in `pages(level)`."""
+
+    parts: list[TiffPageSeries]
+    index: NDArray[np.intp]
+    channels_last: bool = False
+
+    def pages(self, level: int) -> list[Any]:
+        return [page for part in self.parts for page in part.levels[level]]
+
+
+def sources(path: Path) -> list[Source]:
+    found = []
+    with _opened(path) as tiff:
+        for series, stack in enumerate(_stacks(tiff, path)):
+            pages = stack.pages(0)
+            for time, index in enumerate(stack.index):
+                files = [path_of(pages[i]) for i in index.flat if i < len(pages) and pages[i] is not None]
+                # Every file of an OME set describes the whole set. An image goes by the file it starts in.
+                if not files or files[0] == path_of(tiff.pages.first):
+                    found.append(Source.of(path, series=series, time=time))
+                elif path_of(tiff.pages.first) in files:
+                    found.append(Source.of(path.with_name(files[0].name), series=series, time=time))
+    return found
+
+
+def contents(path: Path, series: int, time: int) -> Contents | None:
+    with _opened(path) as tiff:
+        stacks = _stacks(tiff, path)
+        if series >= len(stacks) or time >= len(stacks[series].index):
+            return None
+        stack = stacks[series]
+        layout, index = stack.parts[0].keyframe, stack.index[time]
+        pixels = tiff_metadata.ome_pixels(tiff, stack.parts[0])
+        channels = _transposed_channels(stack, path) if stack.channels_last else _channels(stack, index, path)
+        if pixels is not None:
+            names = tiff_metadata.ome_channel_names(pixels)
+        else:
+            names = tiff_metadata.page_names(tiff, stack.pages(0), index[:, 0].tolist())
+        named = len(names) == len(channels)
+        rgb = len(index) == 1 and tiff_metadata.is_rgb(layout) and not (named and any(names))
+        if rgb:
+            channels, names = channels[:3], list(RGB_NAMES)
+        if rgb or named:
+            channels = [channel._replace(name=name) for channel, name in zip(channels, names, strict=True)]
+        simulated = SIMULATED_MARKER.casefold() in tiff.pages.first.description.casefold()
+        return Contents(channels, tiff_metadata.pixel_size(tiff, layout, pixels), rgb, simulated)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[TiffFile]:
+    with TiffFile(path) as tiff:
+        _check_chain(tiff, path)
+        companion = re.search(r'<BinaryOnly[^>]*MetadataFile="([^"/\\]+\.ome)"', tiff.ome_metadata or "")
+        if not (companion and path.with_name(companion[1]).is_file()):
+            yield tiff
+            return
+    with TiffFile(path, omexml=path.with_name(companion[1]).read_text(encoding="utf-8")) as tiff:
+        yield tiff
+
+
+def _check_chain(tiff: TiffFile, path: Path) -> None:
+    """tifffile stops quietly at a page that it cannot reach; the last page of a whole file points to 0."""
+    if not len(tiff.pages):
+        raise damaged(path, "it has no pages")
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+    pointer = tiff.filehandle.read(tiff.tiff.offsetsize)
+    if len(pointer) < tiff.tiff.offsetsize or struct.unpack(tiff.tiff.offsetformat, pointer)[0]:
+        raise damaged(path, f"its list of pages breaks off after page {len(tiff.pages)}")
+
+
+def _stacks(tiff: TiffFile, path: Path) -> list[Stack]:
+    first, *others = tiff.series
+    images = [first]
+    images += [s for s in others if not (s.keyframe.is_reduced or _SIDE_PICTURE.fullmatch(s.name))]
+    planes = (tiff.imagej_metadata or {}).get("images", 1)
+    if first.kind == "generic" and len(tiff.pages) < planes:
+        raise damaged(path, f"it should have {planes} planes, but they are not all there")
+    # Pages that were appended one by one are a series each to tifffile, and one stack to their author.
+    alike = len({(image.shape, image.dtype, len(image.levels)) for image in images}) == 1
+    if len(images) > 1 and alike and first.kind in ("shaped", "generic") and first.axes == "YX":
+        return [Stack(images, np.arange(len(images)).reshape(1, -1, 1))]
+    return [_stack(tiff, image, path) for image in images]
+
+
+def _stack(tiff: TiffFile, series: TiffPageSeries, path: Path) -> Stack:
+    sized = [(axis, size) for axis, size in zip(series.axes, series.shape, strict=True) if size > 1]
+    axes, shape = "".join(axis for axis, _ in sized), [size for _, size in sized]
+    layout = series.keyframe
+    if len(shape) == 3 and layout.samplesperpixel == 1 and layout.shape == tuple(shape[1:]):
+        # An array saved as (y, x, channel) has a page for each row of pixels.
+        narrow = series.kind == "shaped" and axes[0] in UNNAMED_AXES and 2 * shape[2] <= min(shape[:2])
+        if narrow or (axes[:2] == "YX" and axes[2] not in "ZT"):
+            return Stack([series], np.zeros((1, 1, 1), np.intp), channels_last=True)
+    across = len(shape) - sum(size > 1 for size in layout.shape)
+    axes, shape, within = axes[:across], shape[:across], axes[across:]
+    unnamed = sum(axis not in "TCZ" for axis in axes)
+    if unnamed > 1 or (unnamed and "C" in axes) or set(axes) & set("YX") or set(within) & set("ZT"):
+        raise InputError(
+            f"{path} holds an array of shape {series.shape} whose axes ({series.axes}) cannot be told apart "
+            "as channels, depths and times. Save it as an OME-TIFF with its axes named."
+        )
+    if series.kind == "imagej":
+        axes = tiff_metadata.imagej_axes(tiff, axes, shape)
+    roles = [{"T": 0, "Z": 2}.get(axis, 1) for axis in axes]
+    sizes = [prod(size for size, its in zip(shape, roles, strict=True) if its == role) for role in range(3)]
+    index = np.arange(prod(shape)).reshape(shape).transpose(np.argsort(roles, kind="stable").tolist())
+    return Stack([series], index.reshape(sizes))
+
+
+def _channels(stack: Stack, index: NDArray[np.intp], path: Path) -> list[Channel]:
+    levels = [
+        _planes(stack, level, index.ravel().tolist(), path) for level in range(len(stack.parts[0].levels))
+    ]
+    separate, *_, interleaved = stack.parts[0].keyframe.shaped
+    channels = []
+    for depths in index.tolist():
+        for plane in range(separate):
+            stacks = tuple(tuple(planes[page][plane] for page in depths) for planes in levels)
+            channels += [Channel(None, stacks, sample) for sample in range(interleaved)]
+    return channels
+
+
+def _planes(stack: Stack, level: int, wanted: Sequence[int], path: Path) -> dict[int, list[Plane]]:
+    series = stack.parts[0].levels[level]
+    layout, pages = series.keyframe, stack.pages(level)
+    if layout.dtype is None or layout.dtype.kind not in "buif" or layout.imagedepth > 1:
+        raise InputError(f"{path} has a kind of pixel that cannot be read. Save it as a plain OME-TIFF.")
+    if series.is_truncated:  # ImageJ lists only the first page of a large stack; the rest follow it.
+        return {page: raw_planes(layout, layout.dataoffsets[0] + page * layout.nbytes) for page in wanted}
+    if missing := sum(page >= len(pages) or pages[page] is None for page in wanted):
+        raise damaged(
+            path, f"{missing} of its {len(wanted)} planes, or the files that hold them, are missing"
+        )
+    return {page: page_planes(pages[page]) for page in wanted}
+
+
+def _transposed_channels(stack: Stack, path: Path) -> list[Channel]:
+    series = stack.parts[0]
+    for page in stack.pages(0):
+        check_complete(page)
+    height, width, samples = (size for size in series.shape if size > 1)
+    decode = partial(_read_series, path, series.parent.series.index(series))  # type: ignore[union-attr]
+    stacks = ((WholePlane(path, width, height, series.dtype, decode),),)
+    return [Channel(None, stacks, sample) for sample in range(samples)]
+
+
+def _read_series(path: Path, series: int) -> NDArray[Any]:
+    return np.squeeze(tifffile.imread(path, series=series, maxworkers=1))

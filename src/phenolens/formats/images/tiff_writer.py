@@ -1,0 +1,123 @@
+"""Writing OME-TIFF pyramids, masks and plain TIFFs."""
+
+import io
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from phenolens.files import atomic_path
+from phenolens.formats.images.chunking import CHUNK, ReadChannel, chunks, described, written_levels
+from phenolens.imaging.tiling import Box
+
+ZLIB_LEVEL = 2
+# Classic TIFF addresses 4 GiB, which must also hold the tags.
+BIGTIFF_ABOVE = 2**32 - 2**27
+SPOOL_IN_MEMORY = 2**24
+
+
+def write_ome_tiff(
+    path: Path,
+    read: ReadChannel,
+    *,
+    width: int,
+    height: int,
+    channels: Sequence[str],
+    dtype: DTypeLike,
+    pixel_size: float | None = None,
+    pyramid: bool = True,
+    labels: bool = False,
+    description: str = "",
+    simulated: bool = False,
+) -> None:
+    """Write a tiled, zlib-compressed OME-TIFF. `read(box, channel)` is called once per tile and channel."""
+    from tifffile import OmeXml
+
+    metadata: dict[str, Any] = {"Channel": {"Name": list(channels)}}
+    if text := described(description, simulated):
+        metadata["Description"] = text
+    if pixel_size:
+        for axis in "XY":
+            metadata |= {f"PhysicalSize{axis}": pixel_size, f"PhysicalSize{axis}Unit": "µm"}
+    xml, count = OmeXml(Creator="Phenolens"), len(channels)
+    xml.addimage(
+        np.dtype(dtype), (count, height, width), (count, 1, 1, height, width, 1), axes="CYX", **metadata
+    )
+    levels = written_levels(width, height, pyramid)
+    _write_tiled(path, read, levels, count, dtype, labels, xml.tostring(declaration=True).encode())
+
+
+def write_mask_tiff(path: Path, read: Callable[[Box], NDArray[Any]], width: int, height: int) -> None:
+    """Write labels as a plain tiled TIFF of uint32. `read(box)` is called once per tile."""
+    _write_tiled(path, lambda box, _: read(box), [Box(0, 0, width, height)], 1, np.uint32, True, None)
+
+
+def write_tiff(
+    path: Path, plane: NDArray[Any], *, pixel_size: float | None = None, simulated: bool = False
+) -> None:
+    """Write one small (y, x) plane as a plain zlib-compressed TIFF."""
+    from tifffile import imwrite
+
+    encoded = io.BytesIO()
+    imwrite(
+        encoded,
+        plane,
+        photometric="minisblack",
+        compression="zlib",
+        compressionargs={"level": ZLIB_LEVEL},
+        resolution=(1e4 / pixel_size, 1e4 / pixel_size) if pixel_size else None,
+        resolutionunit="centimeter" if pixel_size else None,
+        description=described("", simulated) or None,
+        metadata=None,
+        maxworkers=1,
+    )
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(encoded.getbuffer())
+
+
+def _write_tiled(
+    path: Path,
+    read: ReadChannel,
+    levels: list[Box],
+    channels: int,
+    dtype: DTypeLike,
+    labels: bool,
+    description: bytes | None,
+) -> None:
+    """Tiles are made in the pyramid's order, but stored in TIFF's, so they wait compressed in a spool."""
+    from imagecodecs import deflate_encode
+    from tifffile import TiffWriter
+
+    with (
+        atomic_path(path) as temporary,
+        tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY, dir=path.parent) as spool,
+    ):
+        spooled = sorted(
+            (place, spool.tell(), spool.write(deflate_encode(chunk, level=ZLIB_LEVEL)))
+            for place, chunk in chunks(read, levels, channels, dtype, labels)
+        )
+
+        def tiles_of(level: int) -> Iterator[bytes]:
+            for place, offset, count in spooled:
+                if place.level == level:
+                    spool.seek(offset)
+                    yield spool.read(count)
+
+        with TiffWriter(temporary, bigtiff=spool.tell() > BIGTIFF_ABOVE, byteorder="<", ome=False) as writer:
+            for level, bounds in enumerate(levels):
+                writer.write(
+                    tiles_of(level),
+                    shape=(channels, bounds.height, bounds.width)[channels == 1 :],
+                    dtype=np.dtype(dtype).newbyteorder("<"),
+                    tile=(CHUNK, CHUNK),
+                    compression="zlib",
+                    photometric="minisblack",
+                    subifds=None if level else len(levels) - 1,
+                    subfiletype=1 if level else 0,
+                    description=None if level else description,
+                    software="Phenolens",
+                    metadata=None,
+                )
