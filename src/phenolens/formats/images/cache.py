@@ -1,5 +1,6 @@
 """Decoded chunks that are far larger than the regions read from them, kept for the next read."""
 
+import math
 import tempfile
 import threading
 import weakref
@@ -12,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 MEGABYTE = 1 << 20
+# Each spilled chunk holds a file open, and macOS allows a process 256.
+SPILLED_FILES = 96
 Key = tuple[Hashable, int, int]
 """A chunk's plane, row and column."""
 
@@ -32,8 +35,8 @@ class SpilledChunk:
 class Shelf:
     """Chunks up to a number of bytes, or the newest alone if it is larger. The least recently used goes."""
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
+    def __init__(self, capacity: int, most: float = math.inf) -> None:
+        self._capacity, self._most = capacity, most
         self._used = 0
         self._chunks: OrderedDict[Key, NDArray[Any] | SpilledChunk] = OrderedDict()
         self._lock = threading.Lock()
@@ -50,7 +53,7 @@ class Shelf:
         with self._lock:
             self._chunks[key] = chunk
             self._used += chunk.nbytes
-            while self._used > self._capacity and len(self._chunks) > 1:
+            while len(self._chunks) > (1 if self._used > self._capacity else self._most):
                 self._used -= self._chunks.popitem(last=False)[1].nbytes
 
     def forget(self, planes: Collection[Hashable]) -> None:
@@ -63,7 +66,7 @@ class ChunkCache:
     """Small chunks stay in memory. Large ones go to disk, as a slide's planes would push each other out."""
 
     def __init__(self, *, memory: int, disk: int, spill_above: int) -> None:
-        self._memory, self._disk, self._spill_above = Shelf(memory), Shelf(disk), spill_above
+        self._memory, self._disk, self._spill_above = Shelf(memory), Shelf(disk, SPILLED_FILES), spill_above
         self._decoding = [threading.Lock() for _ in range(61)]
 
     def get(self, key: Key, decode: Callable[[], NDArray[Any]]) -> NDArray[Any]:

@@ -59,8 +59,8 @@ def contents(path: Path, series: int, time: int) -> Contents | None:
 
 
 def _attributes(store: Store, group: str) -> Json:
-    attributes = store.json(group, "zarr.json").get("attributes") or store.json(group, ".zattrs")
-    return dict(attributes.get("ome", attributes))
+    attributes: Json = store.json(group, "zarr.json").get("attributes") or store.json(group, ".zattrs")
+    return attributes.get("ome") or attributes
 
 
 def _join(store: Store, group: str, child: str) -> str:

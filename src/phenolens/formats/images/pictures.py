@@ -22,6 +22,7 @@ FORMATS: dict[bytes, type[ImageFile]] = {
     b"BM": BmpImagePlugin.BmpImageFile,
 }
 END_MARKERS = {"PNG": b"IEND\xaeB`\x82", "JPEG": b"\xff\xd9"}
+PREVIEW_SIZE = (128, 128)
 TAIL_BYTES = 4096
 PNG_DEPTH_BYTE = 24
 
@@ -41,7 +42,11 @@ def contents(path: Path, *, labels: bool = False) -> Contents:
     use_libpng = picture.format == "PNG" and picture.mode != "P" and depth >= 8
     decode = partial(_decode_png, path) if use_libpng else partial(_decode, path, type(picture), lookup)
     coloured = picture.mode in ("RGB", "RGBA", "CMYK") or (lookup is not None and lookup.ndim == 2)
-    rgb = coloured and not _is_grey(np.atleast_3d(decode()), labels)
+    # Only its pixels tell a grey picture saved as colour, so such a file alone is decoded on opening.
+    preview = (
+        partial(_decode, path, type(picture), None, reduced=True) if picture.format == "JPEG" else decode
+    )
+    rgb = coloured and not _is_grey(np.atleast_3d(preview()), labels)
     stacks = ((WholePlane(path, *picture.size, np.uint16 if depth == 16 else np.uint8, decode),),)
     names = RGB_NAMES if rgb else (None,)
     return Contents(
@@ -97,9 +102,13 @@ def _decode_png(path: Path) -> NDArray[Any]:
     return imagecodecs.png_decode(path.read_bytes())
 
 
-def _decode(path: Path, kind: type[ImageFile], lookup: NDArray[np.uint8] | None) -> NDArray[Any]:
+def _decode(
+    path: Path, kind: type[ImageFile], lookup: NDArray[np.uint8] | None, *, reduced: bool = False
+) -> NDArray[Any]:
     with path.open("rb") as file:
         picture = kind(file)
+        if reduced:  # A JPEG decodes at down to an eighth of its size for a fraction of the work.
+            picture.draft(None, PREVIEW_SIZE)
         pixels = np.asarray(picture.convert("RGB") if picture.mode == "CMYK" else picture)
     if pixels.dtype == bool:  # Pillow stores true as 255.
         return np.minimum(pixels.view(np.uint8), 1)

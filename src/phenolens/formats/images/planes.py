@@ -15,6 +15,7 @@ from phenolens.formats.images.cache import CACHE
 from phenolens.formats.images.image import Level
 from phenolens.imaging.tiling import Box
 
+LARGE_CHUNK_PIXELS = 1024 * 1024
 RGB_NAMES = ("Red", "Green", "Blue")
 Piece = tuple[Box, NDArray[Any]]
 """A part of a plane, and its pixels as (y, x, sample)."""
@@ -39,21 +40,29 @@ class Plane(ABC):
 class ChunkedPlane(Plane):
     """A plane stored as a grid of chunks, each of which has to be decoded whole."""
 
+    @property
+    def has_large_chunks(self) -> bool:
+        return self.level.chunk_width * self.level.chunk_height > LARGE_CHUNK_PIXELS
+
+    def chunk_at(self, row: int, column: int) -> Box:
+        """A chunk's place, which may overhang the plane."""
+        _, _, width, height = self.level
+        return Box(column * width, row * height, (column + 1) * width, (row + 1) * height)
+
     @abstractmethod
     def decoder(self) -> AbstractContextManager[Decoder]:
         """Access to the chunks, for one read in one thread."""
 
     def pieces(self, region: Box) -> Iterator[Piece]:
         _, _, width, height = self.level
-        wanted_again = width >= 2 * region.width or height >= 2 * region.height
-        # A region that lies in one chunk without filling it has neighbours in that chunk too.
-        wanted_again |= width * height > max(region.width * region.height, 1024 * 1024)
+        bounds = Box(0, 0, self.level.width, self.level.height)
+        far_larger = self.has_large_chunks or width >= 2 * region.width or height >= 2 * region.height
         with self.decoder() as decode:
             for row in range(region.top // height, (region.bottom - 1) // height + 1):
                 for column in range(region.left // width, (region.right - 1) // width + 1):
-                    chunk = Box(column * width, row * height, (column + 1) * width, (row + 1) * height)
+                    chunk = self.chunk_at(row, column)
                     part = chunk.clipped(region)
-                    if wanted_again and part != chunk.clipped(Box(0, 0, *self.level[:2])):
+                    if far_larger and part != chunk.clipped(bounds):
                         pixels = CACHE.get((self, row, column), partial(decode, row, column))
                     else:
                         pixels = decode(row, column)

@@ -1,13 +1,13 @@
 """TIFF files of every dialect: which of their pages make up each image."""
 
 import re
-import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from math import prod
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -20,12 +20,14 @@ from phenolens.formats.images.failures import damaged
 from phenolens.formats.images.image import SIMULATED_MARKER, Source
 from phenolens.formats.images.planes import RGB_NAMES, Channel, Contents, Plane, WholePlane
 from phenolens.formats.images.tiff_planes import check_complete, page_planes, path_of, raw_planes
+from phenolens.formats.images.tiff_structure import check_structure
 
 _SIDE_PICTURE = re.compile(r"(thumbnail|label|macro|overview|map)( image)?", re.IGNORECASE)
 UNNAMED_AXES = "QI"
 
 
-class Stack(NamedTuple):
+@dataclass(frozen=True)
+class Stack:
     """A series as an array of pages: `index[time, channel, z]` is a position in `pages(level)`."""
 
     parts: list[TiffPageSeries]
@@ -63,7 +65,7 @@ def contents(path: Path, series: int, time: int) -> Contents | None:
         if pixels is not None:
             names = tiff_metadata.ome_channel_names(pixels)
         else:
-            names = tiff_metadata.page_names(tiff, stack.pages(0), index[:, 0].tolist())
+            names = tiff_metadata.page_names(tiff, stack.pages(0), index)
         named = len(names) == len(channels)
         rgb = len(index) == 1 and tiff_metadata.is_rgb(layout) and not (named and any(names))
         if rgb:
@@ -77,7 +79,7 @@ def contents(path: Path, series: int, time: int) -> Contents | None:
 @contextmanager
 def _opened(path: Path) -> Iterator[TiffFile]:
     with TiffFile(path) as tiff:
-        _check_chain(tiff, path)
+        check_structure(tiff, path)
         companion = re.search(r'<BinaryOnly[^>]*MetadataFile="([^"/\\]+\.ome)"', tiff.ome_metadata or "")
         if not (companion and path.with_name(companion[1]).is_file()):
             yield tiff
@@ -86,20 +88,10 @@ def _opened(path: Path) -> Iterator[TiffFile]:
         yield tiff
 
 
-def _check_chain(tiff: TiffFile, path: Path) -> None:
-    """tifffile stops quietly at a page that it cannot reach; the last page of a whole file points to 0."""
-    if not len(tiff.pages):
-        raise damaged(path, "it has no pages")
-    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-    pointer = tiff.filehandle.read(tiff.tiff.offsetsize)
-    if len(pointer) < tiff.tiff.offsetsize or struct.unpack(tiff.tiff.offsetformat, pointer)[0]:
-        raise damaged(path, f"its list of pages breaks off after page {len(tiff.pages)}")
-
-
 def _stacks(tiff: TiffFile, path: Path) -> list[Stack]:
-    first, *others = tiff.series
-    images = [first]
-    images += [s for s in others if not (s.keyframe.is_reduced or _SIDE_PICTURE.fullmatch(s.name))]
+    widest = max(series.keyframe.imagewidth for series in tiff.series)
+    images = [series for series in tiff.series if not _is_side_picture(series, widest)] or tiff.series
+    first = images[0]
     planes = (tiff.imagej_metadata or {}).get("images", 1)
     if first.kind == "generic" and len(tiff.pages) < planes:
         raise damaged(path, f"it should have {planes} planes, but they are not all there")
@@ -108,6 +100,13 @@ def _stacks(tiff: TiffFile, path: Path) -> list[Stack]:
     if len(images) > 1 and alike and first.kind in ("shaped", "generic") and first.axes == "YX":
         return [Stack(images, np.arange(len(images)).reshape(1, -1, 1))]
     return [_stack(tiff, image, path) for image in images]
+
+
+def _is_side_picture(series: TiffPageSeries, widest: int) -> bool:
+    """Whether this is a thumbnail or a slide's label: by its name, its flag, or being a small lone page."""
+    layout = series.keyframe
+    small = series.kind in ("generic", "shaped") and len(series) == 1 and 4 * layout.imagewidth <= widest
+    return small or layout.is_reduced or _SIDE_PICTURE.fullmatch(series.name) is not None
 
 
 def _stack(tiff: TiffFile, series: TiffPageSeries, path: Path) -> Stack:

@@ -21,7 +21,7 @@ _NUMBERED_DEPTH = re.compile(r"^[\W_]*$|(?<![a-z])(z|zstep|slice|plane|p|section
 
 
 def ome_pixels(tiff: TiffFile, series: TiffPageSeries) -> ElementTree.Element | None:
-    """The element of the OME-XML that describes this series."""
+    """The element of the OME-XML that describes this series, if that is certain."""
     if series.kind != "ome" or not tiff.ome_metadata:
         return None
     described = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image/{*}Pixels")
@@ -64,14 +64,16 @@ def ome_channel_names(pixels: ElementTree.Element) -> list[str | None]:
     return [channel.get("Name") or channel.get("Fluor") for channel in pixels.findall("{*}Channel")]
 
 
-def page_names(tiff: TiffFile, pages: Sequence[Any], indices: Sequence[int]) -> list[str | None]:
-    """The names of the pages at `indices`, in a file that is not an OME-TIFF."""
+def page_names(tiff: TiffFile, pages: Sequence[Any], index: NDArray[np.intp]) -> list[str | None]:
+    """The names of the channels whose pages are `index[channel, z]`, in a file that is not an OME-TIFF."""
     labels = imagej_labels(tiff)
-    if len(labels) > max(indices):
-        return [None if _PLACE.match(labels[index]) else labels[index] for index in indices]
+    if len(labels) > index.max():
+        # A label that changes with depth names the slice, not the channel.
+        stacks = [{labels[page] for page in depths} for depths in index]
+        return [label if not others and not _PLACE.match(label) else None for label, *others in stacks]
     if tiff.is_imagej:
         return []
-    return [_page_name(pages[index].aspage()) for index in indices if index < len(pages)]
+    return [_page_name(pages[page].aspage()) for page in index[:, 0] if page < len(pages)]
 
 
 def _page_name(page: TiffPage) -> str | None:

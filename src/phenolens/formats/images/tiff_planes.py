@@ -1,5 +1,6 @@
 """Reading regions of TIFF pages. Each read opens the file for itself, so threads share no lock."""
 
+import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import ceil
@@ -24,22 +25,22 @@ class CodedPlane(ChunkedPlane):
     """Tiles or strips that go through one of tifffile's codecs."""
 
     def __init__(self, path: Path, page: TiffPage | TiffFrame, first_chunk: int) -> None:
-        layout = page.keyframe
-        super().__init__(path, _level(layout), layout.dtype)
-        self._page, self._first_chunk = page, first_chunk
+        layout = _layout(page)
+        super().__init__(path, _level(layout), np.dtype(layout.dtype))
+        self._page, self._layout, self._first_chunk = page, layout, first_chunk
         self._codec = layout.decode
 
     @contextmanager
     def decoder(self) -> Iterator[Decoder]:
         page, (width, _, chunk_width, chunk_height) = self._page, self.level
         columns = ceil(width / chunk_width)
-        tables, header = page.jpegtables, page.keyframe.jpegheader
+        tables, header = page.jpegtables, self._layout.jpegheader
 
         def decode(row: int, column: int) -> NDArray[Any]:
             index = self._first_chunk + row * columns + column
             count = page.databytecounts[index]
             if not count:  # Sparse files leave out blank tiles.
-                return np.zeros((chunk_height, chunk_width, page.keyframe.shaped[-1]), self.dtype)
+                return np.zeros((chunk_height, chunk_width, self._layout.shaped[-1]), self.dtype)
             file.seek(page.dataoffsets[index])
             coded = file.read(count)
             if len(coded) < count:
@@ -56,7 +57,7 @@ class RawPlane(Plane):
 
     def __init__(self, path: Path, layout: TiffPage, offset: int) -> None:
         _, _, height, width, self._samples = layout.shaped
-        super().__init__(path, Level(width, height, width, 1), layout.dtype)
+        super().__init__(path, Level(width, height, width, 1), np.dtype(layout.dtype))
         self._stored = self.dtype.newbyteorder(layout.parent.byteorder)
         self._offset = offset
 
@@ -81,7 +82,7 @@ class RawPlane(Plane):
 def page_planes(page: TiffPage | TiffFrame) -> list[Plane]:
     """The planes of a page, once it is known to be all there: one, or one for each separate sample."""
     check_complete(page)
-    layout, path = page.keyframe, path_of(page)
+    layout, path = _layout(page), path_of(page)
     separate = layout.shaped[0]
     if _is_raw(page):
         return raw_planes(layout, page.dataoffsets[0])
@@ -97,18 +98,24 @@ def raw_planes(layout: TiffPage, offset: int) -> list[Plane]:
 
 
 def check_complete(page: TiffPage | TiffFrame) -> None:
-    layout, offsets, counts = page.keyframe, page.dataoffsets, page.databytecounts
+    layout, offsets, counts = _layout(page), page.dataoffsets, page.databytecounts
     expected = layout.shaped[0] * _chunks_per_plane(layout)
     written = any(counts) if layout.is_tiled else all(counts)
     if min(len(offsets), len(counts)) < expected or not written:
         raise damaged(path_of(page), "some of its pixels were never written")
-    end, size = max(map(int.__add__, map(int, offsets), map(int, counts))), page.parent.filehandle.size
+    end, size = max(map(operator.add, offsets, counts)), page.parent.filehandle.size
     if end > size:
         raise damaged(path_of(page), f"it has {size:,} bytes, but its pixels go on to byte {end:,}")
 
 
 def path_of(page: TiffPage | TiffFrame) -> Path:
     return Path(page.parent.filehandle.path)
+
+
+def _layout(page: TiffPage | TiffFrame) -> TiffPage:
+    """The page whose tags apply: of all but a series' first, tifffile reads only where the chunks lie."""
+    assert page.keyframe is not None
+    return page.keyframe
 
 
 def _level(layout: TiffPage) -> Level:
@@ -124,7 +131,7 @@ def _chunks_per_plane(layout: TiffPage) -> int:
 
 
 def _is_raw(page: TiffPage | TiffFrame) -> bool:
-    layout, offsets = page.keyframe, page.dataoffsets
+    layout, offsets = _layout(page), page.dataoffsets
     plain = (
         layout.compression == COMPRESSION.NONE
         and layout.predictor == PREDICTOR.NONE

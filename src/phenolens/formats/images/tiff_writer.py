@@ -93,10 +93,10 @@ def _write_tiled(
 
     with (
         atomic_path(path) as temporary,
-        tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY, dir=path.parent) as spool,
+        tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY, dir=str(path.parent)) as spool,
     ):
         spooled = sorted(
-            (place, spool.tell(), spool.write(deflate_encode(chunk, level=ZLIB_LEVEL)))
+            (place, spool.tell(), spool.write(deflate_encode(chunk.tobytes(), level=ZLIB_LEVEL)))
             for place, chunk in chunks(read, levels, channels, dtype, labels)
         )
 

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -106,12 +107,18 @@ class ZarrArray:
         return ZstdPlane(self, index) if self._plain else LibraryPlane(self, index)
 
 
-class ZarrPlane(Plane):
+class ZarrPlane(ChunkedPlane):
     """One plane of an array."""
 
     def __init__(self, array: ZarrArray, index: tuple[int, ...]) -> None:
         super().__init__(array.store.path, array.level, array.dtype)
         self.array, self.index = array, index
+
+    @abstractmethod
+    def _decode(self, row: int, column: int) -> NDArray[Any]: ...
+
+    def decoder(self) -> AbstractContextManager[Decoder]:
+        return nullcontext(self._decode)
 
     def close(self) -> None:
         self.array.store.close()
@@ -121,14 +128,18 @@ class LibraryPlane(ZarrPlane):
     """A plane with any codecs and layout, read by the zarr library."""
 
     def pieces(self, region: Box) -> Iterator[Piece]:
-        yield region, self.array.store.array(self.array.node)[(*self.index, *region.slices())][..., None]
+        # Each call to the library is slow, so go chunk by chunk only where that lets the cache help.
+        return super().pieces(region) if self.has_large_chunks else iter([(region, self._read(region))])
+
+    def _decode(self, row: int, column: int) -> NDArray[Any]:
+        return self._read(self.chunk_at(row, column))
+
+    def _read(self, box: Box) -> NDArray[Any]:
+        return np.atleast_3d(self.array.store.array(self.array.node)[(*self.index, *box.slices())])
 
 
-class ZstdPlane(ZarrPlane, ChunkedPlane):
+class ZstdPlane(ZarrPlane):
     """The layout of a study's masks, decoded in the caller's thread and without the library's event loop."""
-
-    def decoder(self) -> AbstractContextManager[Decoder]:
-        return nullcontext(self._decode)
 
     def _decode(self, row: int, column: int) -> NDArray[Any]:
         from imagecodecs import zstd_decode

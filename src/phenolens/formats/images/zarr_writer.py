@@ -48,7 +48,7 @@ def write_ome_zarr(
             archive.writestr(ZipInfo(name), json.dumps({"zarr_format": 3, **node}))
         for place, chunk in chunks(read, levels, len(channels), dtype, labels):
             name = "{}/c/{}/{}/{}".format(*place)
-            archive.writestr(ZipInfo(name), zstd_encode(chunk, level=ZSTD_LEVEL))
+            archive.writestr(ZipInfo(name), zstd_encode(chunk.tobytes(), level=ZSTD_LEVEL))
 
 
 def _multiscale(levels: int, pixel_size: float | None, labels: bool, description: str) -> dict[str, Any]:
