@@ -1,1 +1,37 @@
 """The report page and its figures."""
+
+from phenolens.report.blocks import Block, Gallery, KeyFigure, KeyFigures, Picture, Plot, Section, Table
+from phenolens.report.figures import cell_map, histogram, new_figure, plate_heat_map
+from phenolens.report.page import write_report
+from phenolens.report.pictures import (
+    CHANNEL_COLOURS,
+    Colour,
+    composite,
+    display_range,
+    draw_outlines,
+    draw_scale_bar,
+    enlarge,
+)
+
+__all__ = [
+    "CHANNEL_COLOURS",
+    "Block",
+    "Colour",
+    "Gallery",
+    "KeyFigure",
+    "KeyFigures",
+    "Picture",
+    "Plot",
+    "Section",
+    "Table",
+    "cell_map",
+    "composite",
+    "display_range",
+    "draw_outlines",
+    "draw_scale_bar",
+    "enlarge",
+    "histogram",
+    "new_figure",
+    "plate_heat_map",
+    "write_report",
+]

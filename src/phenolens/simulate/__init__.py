@@ -1,1 +1,17 @@
 """Seeded tissue and plates with known truth."""
+
+from phenolens.simulate.culture import CELL_PAINTING, TRANSLOCATION
+from phenolens.simulate.microscope import ION_COUNTS, Microscope
+from phenolens.simulate.plate import Plate, PlateFiles
+from phenolens.simulate.tissue import Tissue, TissueFiles
+
+__all__ = [
+    "CELL_PAINTING",
+    "ION_COUNTS",
+    "TRANSLOCATION",
+    "Microscope",
+    "Plate",
+    "PlateFiles",
+    "Tissue",
+    "TissueFiles",
+]

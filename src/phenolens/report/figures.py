@@ -1,0 +1,160 @@
+"""The plots that reports share. They use no pyplot and no global settings, and never read text as maths."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from phenolens.errors import counted
+from phenolens.imaging.tiling import Box
+from phenolens.wells import ROW_NAMES, Well, plate_shape
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.figure import Figure
+
+BLUE = "#0b6aa2"
+INK = "#1b2430"
+MUTED = "#566273"
+FAINT = "#b4bcc8"
+HALF_WIDTH = 5.3
+"""Inches. Two plots of this width stand side by side in a report."""
+
+_TEXT: dict[str, Any] = {"parse_math": False, "color": INK, "fontsize": 10}
+_MOST_DOTS = 5000
+
+
+def new_figure(
+    *, title: str = "", x_label: str = "", y_label: str = "", size: tuple[float, float] = (HALF_WIDTH, 3.2)
+) -> tuple["Figure", "Axes"]:
+    """An empty plot in the reports' style. `size` is in inches."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=size, layout="constrained")
+    axes = figure.add_subplot()
+    axes.set_title(title, **_TEXT | {"fontsize": 11}, loc="left", fontweight="bold")
+    axes.set_xlabel(x_label, **_TEXT)
+    axes.set_ylabel(y_label, **_TEXT)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[:].set_color(FAINT)
+    axes.tick_params(color=FAINT, labelcolor=MUTED, labelsize=9)
+    return figure, axes
+
+
+def plate_heat_map(values: Mapping[Well, float], *, title: str, label: str) -> "Figure":
+    """The smallest standard plate that holds the wells. One that is absent or NaN is a grey cross."""
+    rows, columns = plate_shape(values)
+    grid = np.full((rows, columns), np.nan)
+    for well, value in values.items():
+        grid[well.row - 1, well.column - 1] = value
+    figure, axes = new_figure(title=title, size=(HALF_WIDTH, 3.4) if columns <= 12 else (8.6, 5.4))
+    mesh = axes.pcolormesh(
+        np.arange(columns + 1) - 0.5,
+        np.arange(rows + 1) - 0.5,
+        np.ma.masked_invalid(grid),
+        cmap="viridis",
+        edgecolors="white",
+        linewidth=min(1.5, 16 / columns),
+    )
+    absent_rows, absent_columns = np.nonzero(~np.isfinite(grid))
+    axes.plot(absent_columns, absent_rows, "x", color=FAINT, markersize=min(6, 130 / columns))
+    step = 2 if columns > 24 else 1
+    axes.set_xticks(range(0, columns, step), [str(column + 1) for column in range(0, columns, step)])
+    axes.set_yticks(range(0, rows, step), ROW_NAMES[:rows:step])
+    axes.set(aspect="equal", xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    if len(absent_rows):
+        axes.set_xlabel(
+            f"× no value ({counted(len(absent_rows), 'well')})", color=MUTED, fontsize=9, loc="right"
+        )
+    if len(absent_rows) < grid.size:
+        _add_colour_bar(axes, mesh, label)
+    return figure
+
+
+def histogram(values: ArrayLike, *, label: str, counting: str = "Cells", title: str = "") -> "Figure":
+    """A distribution and its median. Far outliers and missing values are counted in a note, not drawn."""
+    given = np.asarray(values, np.float64).ravel()
+    finite = given[np.isfinite(given)]
+    figure, axes = new_figure(title=title, x_label=label, y_label=counting)
+    notes = []
+    if finite.size:
+        counts, edges = np.histogram(finite, _bin_edges(finite))
+        axes.stairs(counts, edges, fill=True, color=BLUE)
+        median = float(np.median(finite))
+        axes.axvline(median, color="#e69f00", linewidth=1.5)
+        axes.locator_params(axis="y", integer=True, nbins=5)
+        axes.locator_params(axis="x", nbins=6)
+        notes.append(f"median {median:,.0f}" if abs(median) >= 100 else f"median {median:.3g}")
+        if beyond := finite.size - counts.sum():
+            notes.append(f"{beyond:,} beyond the axis")
+    if missing := given.size - finite.size:
+        notes.append(f"{missing:,} missing")
+    axes.set_title(", ".join(notes) or "no values", loc="right", color=MUTED, fontsize=9)
+    return figure
+
+
+def cell_map(
+    x: ArrayLike,
+    y: ArrayLike,
+    bounds: Box,
+    *,
+    pixel_size: float | None,
+    background: NDArray[np.uint8] | None = None,
+    title: str = "",
+) -> "Figure":
+    """Where a slide's cells lie: a dot each up to 5,000, and their density beyond that.
+
+    `x` and `y` are in pixels. `background` is an RGB picture of all of `bounds`, at any resolution.
+    """
+    scale, unit = (pixel_size, "µm") if pixel_size else (1.0, "pixels")
+    left, top, right, bottom = ((edge - 0.5) * scale for edge in bounds)
+    extent = left, right, bottom, top
+    across, down = np.asarray(x, np.float64) * scale, np.asarray(y, np.float64) * scale
+    height = float(np.clip(5.4 * bounds.height / bounds.width, 1.6, 6.4)) + 0.7
+    figure, axes = new_figure(title=title, x_label=f"x ({unit})", y_label=f"y ({unit})", size=(7.2, height))
+    if background is not None:
+        axes.imshow(background, extent=extent)
+    if across.size <= _MOST_DOTS:
+        colour = BLUE if background is None else "#f0e442"
+        axes.plot(across, down, ".", color=colour, markersize=3.5, markeredgewidth=0)
+    else:
+        # Square bins that hold a dozen cells on average, so that the map shows structure and not chance.
+        side = np.sqrt(bounds.width * bounds.height / min(across.size / 12, 40_000))
+        bins = max(round(bounds.height / side), 1), max(round(bounds.width / side), 1)
+        counts = np.histogram2d(down, across, bins, ((top, bottom), (left, right)))[0]
+        bin_area = (right - left) * (bottom - top) / counts.size / 1e6
+        density = axes.imshow(
+            np.ma.masked_equal(counts, 0) / bin_area,
+            extent=extent,
+            cmap="viridis",
+            vmin=0,
+            alpha=1 if background is None else 0.6,
+            interpolation="nearest",
+        )
+        _add_colour_bar(axes, density, "Cells per mm²" if pixel_size else "Cells per million pixels")
+    axes.set(aspect="equal", xlim=(left, right), ylim=(bottom, top))
+    return figure
+
+
+def _bin_edges(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Bins over all but far outliers. Whole numbers get bins of whole width, lest some hold more of them."""
+    low, high = np.quantile(values, [0.005, 0.995], method="nearest")
+    reach = (high - low) / 2 or np.inf
+    low, high = max(values.min(), low - reach), min(values.max(), high + reach)
+    bins = int(np.clip(2 * np.sqrt(values.size), 8, 60))
+    if low == high or np.array_equal(values, np.round(values)):
+        width = np.ceil((high - low + 1) / bins)
+        return np.asarray(low - 0.5 + width * np.arange((high - low) // width + 2))
+    return np.linspace(low, high, bins + 1)
+
+
+def _add_colour_bar(axes: "Axes", colours: "ScalarMappable", label: str) -> None:
+    bar = axes.figure.colorbar(colours, cax=axes.inset_axes((1.03, 0, 0.03, 1)))
+    bar.set_label(label, **_TEXT)
+    bar.ax.spines[:].set_visible(False)
+    bar.ax.tick_params(color=FAINT, labelcolor=MUTED, labelsize=9)
+    bar.ax.locator_params(nbins=5)

@@ -1,0 +1,117 @@
+"""Filling the one report template."""
+
+import base64
+import io
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from numbers import Integral, Real
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenolens.errors import counted
+from phenolens.files import atomic_path
+from phenolens.report.blocks import Block, Section
+from phenolens.report.summary import summary_json
+from phenolens.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MISSING = "–"
+_PLOT_DPI = 160
+
+
+def write_report(
+    folder: Path,
+    *,
+    title: str,
+    lead: str,
+    sections: Sequence[Section],
+    summary: Mapping[str, object],
+    notices: Sequence[str] = (),
+) -> Path:
+    """Write `report.html`, which stands alone, and `summary.json`; return the path of the first.
+
+    `lead` is the first sentence: what was found. `notices` are what the reader must know before trusting it.
+    """
+    import jinja2
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(
+        shown=shown,
+        counted=counted,
+        runs=_runs,
+        numeric=_numeric,
+        plot_uri=_plot_uri,
+        picture_uri=_picture_uri,
+    )
+    assets = resources.files("phenolens.report")
+    page = environment.from_string((assets / "report.html.jinja").read_text("utf-8")).render(
+        title=title,
+        lead=lead,
+        sections=sections,
+        notices=notices,
+        version=__version__,
+        style=(assets / "report.css").read_text("utf-8"),
+    )
+    for name, text in {"summary.json": summary_json(summary), "report.html": page}.items():
+        with atomic_path(folder / name) as temporary:
+            temporary.write_text(text, "utf-8", errors="backslashreplace")
+    return folder / "report.html"
+
+
+def shown(value: object) -> str:
+    """A value as a report prints it: whole numbers in full, others to at least three digits, text as it is.
+
+    >>> [shown(value) for value in (18250, 0.61803, 1234.56, 2e-7, math.nan, True, "00123")]
+    ['18,250', '0.618', '1,235', '2e-07', '–', 'yes', '00123']
+    """
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return f"{int(value):,}"
+    if isinstance(value, Real):
+        number = float(value)
+        if not math.isfinite(number):
+            return MISSING
+        return f"{number:,.0f}" if 100 <= abs(number) < 1e15 else f"{number:.3g}"
+    return MISSING if value is None else str(value)
+
+
+def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
+    """Neighbouring blocks of one kind, under the kind's name."""
+    return [(kind.__name__, list(run)) for kind, run in itertools.groupby(blocks, type)]
+
+
+def _numeric(rows: Sequence[Sequence[object]]) -> list[bool]:
+    """Which columns hold only numbers, and so align to the right."""
+    return [
+        all(value is None or (isinstance(value, Real) and not isinstance(value, bool)) for value in column)
+        for column in zip(*rows, strict=True)
+    ]
+
+
+def _plot_uri(figure: "Figure") -> str:
+    png = io.BytesIO()
+    figure.savefig(
+        png, format="png", dpi=_PLOT_DPI, metadata={"Software": None}, pil_kwargs={"compress_level": 3}
+    )
+    return _png_uri(png.getvalue())
+
+
+def _picture_uri(rgb: NDArray[np.uint8]) -> str:
+    import cv2
+
+    # PNG, because JPEG smears outlines that are one pixel wide.
+    return _png_uri(cv2.imencode(".png", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes())
+
+
+def _png_uri(png: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(png).decode("ascii")
