@@ -13,7 +13,7 @@ from phenolens.files import atomic_path
 from phenolens.formats.images.chunking import CHUNK, ReadChannel, chunks, described, written_levels
 from phenolens.imaging.tiling import Box
 
-ZLIB_LEVEL = 2
+ZLIB_LEVEL = 1
 # Classic TIFF addresses 4 GiB, which must also hold the tags.
 BIGTIFF_ABOVE = 2**32 - 2**27
 SPOOL_IN_MEMORY = 2**24
