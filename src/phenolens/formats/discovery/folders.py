@@ -1,0 +1,57 @@
+"""Listing the image files under a folder, and telling which folders' names mean something."""
+
+import os
+import re
+from pathlib import Path
+
+from phenolens.errors import Problem
+from phenolens.formats.images import is_image
+
+_LITTER = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx|@eadir|\$recycle\.bin|icon\r", re.I)
+_THUMBNAIL = re.compile(r"(^|[ _.-])thumb(nail)?s?([^a-z]|[0-9a-f]{8}-|$)", re.I)
+_GENERIC = re.compile(
+    r"(raw[ _-]?)?(images?|imgs?|tiff?s?|pngs?|data)|raw|orig(inals?)?|channels|projections?|mips?"
+    r"|(timepoint|zstep)[ _-]?\d+",
+    re.I,
+)
+
+
+def image_files(root: Path) -> tuple[list[Path], list[Problem]]:
+    """Every image under `root`, unopened, and the other files. Hidden files are passed over in silence."""
+    images, others = [], []
+    waiting, seen = [root], set()
+    while waiting:
+        folder = waiting.pop()
+        if (real := folder.resolve()) in seen:  # Links can form a loop.
+            continue
+        seen.add(real)
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError as error:
+            others.append(Problem(str(folder), f"the folder cannot be read ({error.strerror})"))
+            continue
+        for entry in entries:
+            if _LITTER.fullmatch(entry.name):
+                continue
+            path = folder / entry.name
+            if "thumb" in entry.name.lower() and _THUMBNAIL.search(entry.name):
+                others.append(Problem(entry.path, "a thumbnail"))
+            elif is_image(path):
+                images.append(path)
+            elif entry.is_dir():
+                waiting.append(path)
+            else:
+                others.append(Problem(entry.path, "not an image"))
+    return images, others
+
+
+def telling_folder(folder: Path) -> Path:
+    """The nearest folder, from `folder` upwards, whose name is not one that any plate or slide could have.
+
+    >>> telling_folder(Path("/screens/P1/Images/TimePoint_1")).name
+    'P1'
+    """
+    return next(
+        (each for each in (folder, *folder.parents) if each.name and not _GENERIC.fullmatch(each.name)),
+        folder,
+    )

@@ -1,0 +1,39 @@
+"""What a search for images returns."""
+
+from dataclasses import dataclass, field
+
+from phenolens.errors import Problem
+from phenolens.formats.images.image import Source
+
+
+@dataclass(frozen=True)
+class FoundImage:
+    """One image, and what its files' names say about it."""
+
+    name: str
+    source: Source
+    channels: tuple[str, ...] | None = None
+    """From the file names, one for each entry of `source.files`. None: ask the file."""
+    plate: str | None = None
+    well: str | None = None
+    site: str | None = None
+    time: str | None = None
+    extra: dict[str, str] = field(default_factory=dict)
+    """The other named groups of the user's pattern."""
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """The images, the files that are in none of them, and the namings that were recognised, in words."""
+
+    images: list[FoundImage] = field(default_factory=list)
+    left_out: list[Problem] = field(default_factory=list)
+    namings: list[str] = field(default_factory=list)
+
+    def extend(self, other: "Discovery") -> None:
+        self.images.extend(other.images)
+        self.left_out.extend(other.left_out)
+        self.namings.extend(other.namings)
+
+    def leave_out(self, subject: object, reason: str) -> None:
+        self.left_out.append(Problem(str(subject), reason))

@@ -1,0 +1,148 @@
+"""Images that are not on a plate: whole files, and folders with a file for each channel."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from phenolens.errors import InputError
+from phenolens.formats.discovery.channel_sets import split_channels
+from phenolens.formats.discovery.folders import telling_folder
+from phenolens.formats.discovery.found import Discovery, FoundImage
+from phenolens.formats.discovery.names import natural, safe_name
+from phenolens.formats.discovery.plates import NamedFile, shared_extra, unpadded
+from phenolens.formats.discovery.stacks import Plane, in_given_order, stacked
+from phenolens.formats.images import image_stem, open_image, sources_in
+from phenolens.formats.images.image import Source
+
+
+def whole_files(paths: Sequence[Path]) -> Discovery:
+    """An image for each series and time point of each file. Both count from 1 in names."""
+    found = Discovery()
+    for path, sources in _readable(paths, found).items():
+        _add_whole(path, sources, found)
+    return found
+
+
+def folder_images(
+    paths: Sequence[Path], channel_names: Sequence[str] | None, nuclei: str | None
+) -> Discovery:
+    """The images that one folder's files make."""
+    found = Discovery()
+    readable = _readable(paths, found)
+    sizes = {}
+    if _may_be_channels(paths, channel_names, nuclei):
+        sizes = {path: size for path, sources in readable.items() if (size := _plane_size(sources))}
+    # An unreadable file still counts as evidence, and its field is then known to lack a channel.
+    candidates = [path for path in paths if path in sizes or path not in readable] if sizes else []
+    stems = [image_stem(path) for path in candidates]
+    split = split_channels(stems, channel_names=channel_names, nuclei=nuclei) if stems else None
+    fields = defaultdict(list)
+    for path, (field, channel) in zip(candidates, split or (), strict=False):
+        if path in sizes:
+            fields[field].append(Plane(path, channel))
+    if any(len({sizes[plane.path] for plane in planes}) > 1 for planes in fields.values()):
+        found.namings.append("separate images, as files that are named like channels differ in size")
+        fields.clear()
+    _add_fields(fields, channel_names, found)
+    grouped = {plane.path for planes in fields.values() for plane in planes}
+    for path, sources in readable.items():
+        if path not in grouped:
+            _add_whole(path, sources, found)
+    return found
+
+
+def pattern_images(files: Sequence[NamedFile], channel_names: Sequence[str] | None) -> Discovery:
+    """The images of a pattern without wells: files whose names differ only in channel or plane are one."""
+    found = Discovery(namings=[file.naming.title for file in files[:1]])
+    fields = defaultdict(list)
+    for file in files:
+        fields[_without_plane(file)].append(file)
+    channels = sorted({file.parts.get("channel", "") for file in files}, key=natural)
+    channels = in_given_order(channels, channel_names)
+    for rest, members in fields.items():
+        parts = members[0].parts
+        name = safe_name(image_stem(rest).strip(" _-.") or telling_folder(rest.parent).name)
+        planes = [
+            Plane(file.path, file.parts.get("channel", ""), file.parts.get("z", "")) for file in members
+        ]
+        if parts.keys() & {"channel", "z"}:
+            source = stacked(name, planes, channels, found)
+            images = [FoundImage(name, source, tuple(channels) if all(channels) else None)] if source else []
+        else:
+            whole = whole_files([file.path for file in members])
+            found.left_out.extend(whole.left_out)
+            images = whole.images
+        site, time = (unpadded(parts[part]) if part in parts else None for part in ("site", "time"))
+        found.images.extend(
+            replace(
+                image,
+                plate=parts.get("plate"),
+                site=site,
+                time=time or image.time,
+                extra=shared_extra(members),
+            )
+            for image in images
+        )
+    return found
+
+
+def _without_plane(file: NamedFile) -> Path:
+    """The file's path with its channel and plane cut out."""
+    match = file.naming.search(file.path)
+    assert match is not None
+    groups = [group for group in match.re.groupindex if file.naming.part(group) in ("channel", "z")]
+    cut = {index for group in groups for index in range(*match.span(group))}
+    rest = "".join(letter for index, letter in enumerate(match.string) if index not in cut)
+    folder, _, name = rest.rpartition("/")
+    return Path(folder or file.path.parent, f"_{name}")
+
+
+def _readable(paths: Sequence[Path], found: Discovery) -> dict[Path, list[Source]]:
+    readable = {}
+    for path in paths:
+        try:
+            readable[path] = list(sources_in(path))
+        except InputError as error:
+            found.leave_out(path, str(error).removeprefix(str(path)).lstrip(": "))
+    return readable
+
+
+def _may_be_channels(paths: Sequence[Path], channel_names: Sequence[str] | None, nuclei: str | None) -> bool:
+    """Names alone can rule it out, which saves opening every file again."""
+    stems = [image_stem(path) for path in paths]
+    return split_channels(stems, channel_names=channel_names, nuclei=nuclei) is not None
+
+
+def _plane_size(sources: Sequence[Source]) -> tuple[int, int] | None:
+    """The width and height of a file that holds a single channel."""
+    if len(sources) != 1:
+        return None
+    with open_image(sources[0]) as image:
+        return (image.levels[0].width, image.levels[0].height) if len(image.channels) == 1 else None
+
+
+def _add_fields(
+    fields: dict[str, list[Plane]], channel_names: Sequence[str] | None, found: Discovery
+) -> None:
+    channels = sorted({plane.channel for planes in fields.values() for plane in planes}, key=natural)
+    channels = in_given_order(channels, channel_names)
+    for field, planes in fields.items():
+        name = safe_name(field or telling_folder(planes[0].path.parent).name)
+        if source := stacked(name, planes, channels, found):
+            found.images.append(FoundImage(name, source, tuple(channels)))
+            found.namings.append("one file per channel")
+
+
+def _add_whole(path: Path, sources: Sequence[Source], found: Discovery) -> None:
+    several = len({source.series for source in sources}) > 1
+    timed = {source.series for source in sources if source.time}
+    for source in sources:
+        time = str(source.time + 1) if source.series in timed else None
+        name = (
+            image_stem(path)
+            + (f"_series{source.series + 1}" if several else "")
+            + (f"_t{time}" if time else "")
+        )
+        found.images.append(FoundImage(safe_name(name), source, time=time))
+    found.namings.append("one file per image")

@@ -1,0 +1,63 @@
+"""Names that are unique, sort as people expect, and can be file names on any system."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import lru_cache
+from itertools import islice
+from typing import TypeVar
+
+Key = TypeVar("Key", bound=Hashable)
+
+_UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]|^[. ]|[. ]$')
+_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+_LONGEST = 180
+
+
+@lru_cache(maxsize=4096)
+def natural(text: str) -> tuple[tuple[str | int, ...], str]:
+    """A sort key under which 2 comes before 10.
+
+    >>> sorted(["ch10", "CH2", "ch1"], key=natural)
+    ['ch1', 'CH2', 'ch10']
+    """
+    parts = re.split(r"([0-9]+)", text.casefold())
+    return tuple(int(part) if index % 2 else part for index, part in enumerate(parts)), text
+
+
+def safe_name(text: str) -> str:
+    """The text without what Windows, macOS or Linux forbid in a file's name.
+
+    >>> safe_name("CD3/CD8: 1"), safe_name("aux")
+    ('CD3_CD8_ 1', '_aux')
+    """
+    name = _UNSAFE.sub("_", text) or "image"
+    if len(name.encode()) > _LONGEST:
+        name = f"{name.encode()[: _LONGEST - 9].decode(errors='ignore')}_{digest(name)}"
+    return f"_{name}" if _RESERVED.match(name) else name
+
+
+def digest(text: str) -> str:
+    """Eight characters that tell a text from others."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+
+
+def told_apart(names: Mapping[Key, str], longer: Callable[[Key], Iterator[str]]) -> dict[Key, str]:
+    """Names that differ by more than letter case.
+
+    All that share a name take their next `longer` one, so that none is favoured for coming first. The
+    last longer name must be unique.
+    """
+    chosen = dict(names)
+    attempts: dict[Key, int] = defaultdict(int)
+    while True:
+        sharing = defaultdict(list)
+        for key, name in chosen.items():
+            sharing[name.casefold()].append(key)
+        clashes = [key for keys in sharing.values() if len(keys) > 1 for key in keys]
+        if not clashes:
+            return chosen
+        for key in clashes:
+            chosen[key] = next(islice(longer(key), attempts[key], None))
+            attempts[key] += 1

@@ -1,0 +1,149 @@
+"""Searching the paths that a user gives for images."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from phenolens.errors import InputError, listing
+from phenolens.formats.discovery.folders import image_files, telling_folder
+from phenolens.formats.discovery.found import Discovery, FoundImage
+from phenolens.formats.discovery.loose import folder_images, pattern_images, whole_files
+from phenolens.formats.discovery.masks import masks_among
+from phenolens.formats.discovery.names import digest, natural, safe_name, told_apart
+from phenolens.formats.discovery.namings import IMAGERS, PLAIN_IMAGEXPRESS, Naming, custom_naming
+from phenolens.formats.discovery.plates import NamedFile, plate_fields
+from phenolens.formats.images import is_image
+
+_IMAGEXPRESS_FOLDER = re.compile(r"(timepoint|zstep)_\d+", re.IGNORECASE)
+
+
+def discover(
+    paths: Sequence[Path],
+    *,
+    pattern: str | None = None,
+    channel_names: Sequence[str] | None = None,
+    nuclei: str | None = None,
+) -> Discovery:
+    """The images in these files and folders, in order of name, with absolute paths. No pixel is decoded.
+
+    `pattern` replaces the imagers' namings. `channel_names` and `nuclei` are evidence of whether a
+    folder's files are channels; nothing is renamed.
+    """
+    custom = None if pattern is None else custom_naming(pattern)
+    found = Discovery()
+    named: dict[Path, NamedFile] = {}
+    folders: dict[Path, list[Path]] = {}
+    singles = []
+    unmatched = []
+    # Not resolved: the name that the user sees on a linked folder is the plate's.
+    for root in sorted({Path(os.path.abspath(path)) for path in paths}):  # noqa: PTH100
+        by_folder = _files_under(root, found)
+        matched, rest = _match(by_folder, custom)
+        named |= {file.path: file for file in matched}
+        if matched or custom:
+            unmatched += [path for files in rest.values() for path in files]
+        elif root in by_folder.get(root.parent, ()):
+            singles.append(root)
+        else:
+            folders |= rest
+    if custom and unmatched and not named:
+        raise InputError(
+            f"The pattern '{pattern}' matches none of the images, such as {unmatched[0].name}. Correct it."
+        )
+    for path in unmatched:
+        found.leave_out(
+            path, "its name does not match " + ("the pattern" if custom else "the plate's naming")
+        )
+    on_plates = [file for file in named.values() if "well" in file.parts or "row" in file.parts]
+    found.extend(plate_fields(on_plates, channel_names))
+    if len(on_plates) < len(named):
+        elsewhere = [file for file in named.values() if not file.parts.keys() & {"well", "row"}]
+        found.extend(pattern_images(elsewhere, channel_names))
+    for files in folders.values():
+        found.extend(folder_images(files, channel_names, nuclei))
+    found.extend(whole_files([path for path in singles if path not in folders.get(path.parent, ())]))
+    return _finished(found, paths)
+
+
+def _files_under(root: Path, found: Discovery) -> dict[Path, list[Path]]:
+    """The files that may be images, by folder. One that is named on its own is never taken for a mask."""
+    if not root.exists():
+        raise InputError(f"{root} does not exist. Check the path.")
+    if not root.is_dir() or is_image(root):
+        return {root.parent: [root]}
+    files, others = image_files(root)
+    if not files:
+        cause = f"holds no images, only {listing(Path(other.subject).name for other in others)}"
+        raise InputError(f"{root} {cause if others else 'is empty'}. Give a folder of images.")
+    found.left_out.extend(others)
+    by_folder = defaultdict(list)
+    for path in files:
+        by_folder[path.parent].append(path)
+    for folder, members in by_folder.items():
+        masks = masks_among(members, root)
+        for mask in masks:
+            found.leave_out(mask, "a mask, by its name; give it with --mask")
+        by_folder[folder] = [path for path in members if path not in masks] if masks else members
+    return by_folder
+
+
+def _match(
+    by_folder: dict[Path, list[Path]], custom: Naming | None
+) -> tuple[list[NamedFile], dict[Path, list[Path]]]:
+    """The files that follow a naming, and the rest."""
+    matched, rest = [], defaultdict(list)
+    for folder, files in by_folder.items():
+        plain = [PLAIN_IMAGEXPRESS] if _IMAGEXPRESS_FOLDER.fullmatch(folder.name) else []
+        namings = [custom] if custom else [*IMAGERS, *plain]
+        for path in files:
+            if file := _named(path, namings):
+                matched.append(file)
+            else:
+                rest[folder].append(path)
+    return matched, rest
+
+
+def _named(path: Path, namings: Sequence[Naming]) -> NamedFile | None:
+    for naming in namings:
+        if match := naming.search(path):
+            groups = {group: text for group, text in match.groupdict().items() if text}
+            if not naming.custom:
+                return NamedFile(path, naming, groups, {})
+            parts = {part: text for group, text in groups.items() if (part := naming.part(group))}
+            extra = {group: text for group, text in groups.items() if not naming.part(group)}
+            return NamedFile(path, naming, parts, extra)
+    return None
+
+
+def _finished(found: Discovery, paths: Sequence[Path]) -> Discovery:
+    left_out = sorted(set(found.left_out))
+    if not found.images:
+        telling = sorted(left_out, key=lambda problem: problem.reason == "not an image")
+        why = listing(telling, most=3) if telling else "Give an image or a folder of images."
+        raise InputError(why if len(left_out) == 1 else f"No usable image in {listing(paths)}. {why}")
+    images = found.images
+    names = told_apart(
+        {index: image.name for index, image in enumerate(images)},
+        lambda index: map(safe_name, _longer_names(images[index])),
+    )
+    renamed = [
+        image if image.name == names[index] else replace(image, name=names[index])
+        for index, image in enumerate(images)
+    ]
+    return Discovery(
+        sorted(renamed, key=lambda image: natural(image.name)), left_out, sorted(set(found.namings))
+    )
+
+
+def _longer_names(image: FoundImage) -> Iterator[str]:
+    first = image.source.paths[0]
+    folder = telling_folder(first.parent)
+    if folder.name == image.name:
+        folder = telling_folder(folder.parent)
+    yield f"{folder.name}_{image.name}"
+    yield f"{folder.parent.name}_{folder.name}_{image.name}"
+    yield f"{image.name}_{first.suffix.lstrip('.')}"
+    yield f"{image.name}_{digest(repr(image.source))}"
