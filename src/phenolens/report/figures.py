@@ -27,14 +27,14 @@ _MOST_DOTS = 5000
 
 
 def new_figure(
-    *, title: str = "", x_label: str = "", y_label: str = "", size: tuple[float, float] = (HALF_WIDTH, 3.2)
+    *, title: str = "", x_label: str = "", y_label: str = "", size: tuple[float, float] = (HALF_WIDTH, 3.4)
 ) -> tuple["Figure", "Axes"]:
     """An empty plot in the reports' style. `size` is in inches."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=size, layout="constrained")
+    figure = Figure(figsize=size, layout="compressed")
     axes = figure.add_subplot()
-    axes.set_title(title, **_TEXT | {"fontsize": 11}, loc="left", fontweight="bold")
+    axes.set_title(title, loc="left", **_TEXT).set(fontsize=11, fontweight="bold")
     axes.set_xlabel(x_label, **_TEXT)
     axes.set_ylabel(y_label, **_TEXT)
     axes.spines[["top", "right"]].set_visible(False)
@@ -122,8 +122,8 @@ def cell_map(
         colour = BLUE if background is None else "#f0e442"
         axes.plot(across, down, ".", color=colour, markersize=3.5, markeredgewidth=0)
     else:
-        # Square bins that hold a dozen cells on average, so that the map shows structure and not chance.
-        side = np.sqrt(bounds.width * bounds.height / min(across.size / 12, 40_000))
+        # Square bins that hold ten cells on average, so that the map shows structure and not chance.
+        side = np.sqrt(bounds.width * bounds.height / min(across.size / 10, 40_000))
         bins = max(round(bounds.height / side), 1), max(round(bounds.width / side), 1)
         counts = np.histogram2d(down, across, bins, ((top, bottom), (left, right)))[0]
         bin_area = (right - left) * (bottom - top) / counts.size / 1e6

@@ -28,6 +28,7 @@ CHANNEL_COLOURS: tuple[Colour, ...] = (
 """Blue for nuclei, then green and magenta, which colour-blind readers tell apart."""
 
 _MOST_SAMPLES = 1 << 18
+_BOLD = 500
 
 
 def display_range(values: ArrayLike) -> tuple[float, float]:
@@ -76,7 +77,8 @@ def composite(
     total = np.zeros((3, *pixels.shape[1:]), np.float32)
     for plane, colour, (low, high) in zip(pixels, colours, ranges, strict=True):
         stretched = np.subtract(plane, low, dtype=np.float64) / max(high - low, 1e-200)
-        total += np.fmin(np.fmax(stretched, 0), 1).astype(np.float32) * np.float32(colour).reshape(3, 1, 1)
+        shown = np.fmin(np.fmax(stretched, 0), 1).astype(np.float32)  # Unlike clip, these turn NaN into 0.
+        total += np.multiply.outer(np.array(colour, np.float32), shown)
     return np.ascontiguousarray(np.minimum(total + 0.5, 255).astype(np.uint8).transpose(1, 2, 0))
 
 
@@ -114,15 +116,15 @@ def draw_scale_bar(rgb: Rgb, pixel_size: float | None, *, factor: float = 1) -> 
 
     height, width = rgb.shape[:2]
     length, text = scale_bar_length(width / factor, pixel_size)
-    bar, size = round(length * factor), max(round(width / 28), 11)
+    bar, size = round(length * factor), max(round(width / 32), 11)
     font, gap, thickness = cv2.FontFace("sans"), size // 2, max(size // 5, 2)
-    text_width = cv2.getTextSize((width, height), text, (0, 0), font, size)[2]
+    text_width = cv2.getTextSize((width, height), text, (0, 0), font, size, _BOLD)[2]
     right, top = max(bar, text_width) + 2 * gap, height - size - thickness - 2 * gap
     picture = rgb.copy()
     if right <= width and top >= 0:
         picture[top:, :right] //= 3  # Dark behind the bar, which must show on bright-field images too.
         picture[height - gap - thickness : height - gap, gap : gap + bar] = WHITE
-        cv2.putText(picture, text, (gap, height - gap - thickness - size // 3), WHITE, font, size)
+        cv2.putText(picture, text, (gap, height - gap - thickness - size // 3), WHITE, font, size, _BOLD)
     return picture
 
 

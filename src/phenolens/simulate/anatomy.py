@@ -57,7 +57,7 @@ class Landscape:
 
 
 class _Discs:
-    """One disc somewhere in each square of a grid, so that a point need only look at its own square."""
+    """A disc in every other square of a grid, by chance, so that a point need only look at its own square."""
 
     def __init__(
         self, bounds: Box, pitch: float, radii: tuple[float, float], rng: np.random.Generator
@@ -66,6 +66,9 @@ class _Discs:
         self._pitch = pitch
         self._radius = rng.uniform(*radii, shape)
         self._x, self._y = 1.2 * self._radius + rng.random((2, *shape)) * (pitch - 2.4 * self._radius)
+        empty = rng.random(shape) < 0.5
+        empty[0, 0] = False  # The smallest image has one too.
+        self._x[empty] = np.inf
 
     def offsets(self, x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
         """Each point's x and y from the centre of its square's disc, and that disc's radius."""
@@ -83,15 +86,16 @@ class Anatomy:
         self._rng = rng
         self._wall = 0.8 * nucleus_diameter
         self._nests = Landscape(scale, rng)
-        self._follicles = _Discs(bounds, 1.25 * scale, (0.17 * scale, 0.3 * scale), rng)
+        self._ripples = Landscape(0.4 * scale, rng, waves=4)
+        self._follicles = _Discs(bounds, 1.25 * scale, (0.15 * scale, 0.32 * scale), rng)
         vessel_radii = 1.2 * nucleus_diameter, 2.8 * nucleus_diameter
-        self._vessels = _Discs(bounds, 19 * nucleus_diameter, vessel_radii, rng)
+        self._vessels = _Discs(bounds, 15 * nucleus_diameter, vessel_radii, rng)
 
     def niche_at(self, x: Floats, y: Floats) -> Kinds:
         """Each point's position in `NICHES`."""
         height = self._nests.height(x, y)
         dx, dy, radius = self._follicles.offsets(x, y)
-        follicle = np.sqrt(dx * dx + dy * dy) / radius + 0.06 * height
+        follicle = np.sqrt(dx * dx + dy * dy) / radius + 0.08 * self._ripples.height(x, y)
         # Nests and vessels give way to a follicle, and vessels to nests.
         height -= 4 * np.maximum(1.45 - follicle, 0) * (height > 0)
         dx, dy, radius = self._vessels.offsets(x, y)

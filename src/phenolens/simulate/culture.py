@@ -20,7 +20,7 @@ DYES: dict[str, dict[Pattern, float]] = {
     "DNA": {Pattern.CHROMATIN: 8000},
     "ER": {Pattern.CYTOPLASM: 2600, Pattern.GRANULES: 500, Pattern.NUCLEOPLASM: 1100},
     "RNA": {Pattern.NUCLEOLI: 3800, Pattern.CYTOPLASM: 1700},
-    "AGP": {Pattern.FIBRES: 1700, Pattern.MEMBRANE: 600, Pattern.GRANULES: 250, Pattern.NUCLEOPLASM: 1200},
+    "AGP": {Pattern.FIBRES: 1700, Pattern.MEMBRANE: 300, Pattern.GRANULES: 250, Pattern.NUCLEOPLASM: 1200},
     "Mito": {Pattern.GRANULES: 3000, Pattern.NUCLEOPLASM: 450},
     "GFP": {Pattern.NUCLEOPLASM: 1000, Pattern.CYTOPLASM: 2000},
 }
@@ -75,7 +75,7 @@ def grow(
     def kind_at(x: Floats, y: Floats) -> Kinds:
         return np.where(colonies.height(x, y) + rng.normal(0, 0.6, len(x)) > -0.4, 0, NO_CELL)
 
-    x, y, _ = scatter(count, bounds, kind_at, np.array([0.85 * nucleus_diameter]), rng)
+    x, y, _ = scatter(count, bounds, kind_at, np.array([0.8 * nucleus_diameter]), rng)
     responding = rng.random(count) < effect
     response = MECHANISMS[mechanism] if mechanism else _NO_RESPONSE
 
@@ -83,17 +83,17 @@ def grow(
         return np.where(responding, factor, 1.0)
 
     def varied(spread: float) -> Floats:
-        return np.exp(spread * rng.standard_normal(count).clip(-2.5, 2.5))
+        return np.asarray(np.exp(spread * rng.standard_normal(count).clip(-2.5, 2.5)))
 
     radius = nucleus_diameter / 2 * varied(0.11)
-    elongation = rng.uniform(0.1, 1, count) * changed(response.elongation)
+    elongation = rng.random(count) * changed(response.elongation)
     cells = Cells(
         x,
         y,
         colonies.contour_angle(x, y) + rng.normal(0, 0.6, count),
         Outlines.random(radius * changed(response.nucleus), 1.15 + 0.4 * elongation, 0.016, rng),
         Outlines.random(
-            2.35 * radius * varied(0.1) * changed(response.body), 1.1 + 1.3 * elongation, 0.075, rng
+            2.6 * radius * varied(0.1) * changed(response.body), 1.05 + 1.2 * elongation, 0.085, rng
         ),
     )
     factors = response.stains | _REPORTER

@@ -20,7 +20,7 @@ class CellType(NamedTuple):
 
 TUMOUR = CellType("Tumour", 1.2, 1.3, 2.9, 1.1, 1.45)
 PROLIFERATING = CellType("Proliferating tumour", 1.25, 1.4, 2.6, 1.2, 1.4)
-FIBROBLAST = CellType("Fibroblast", 0.85, 2.6, 2.3, 3.4, 1.6)
+FIBROBLAST = CellType("Fibroblast", 0.85, 2.6, 2.3, 3.4, 1.85)
 ENDOTHELIAL = CellType("Endothelial", 0.75, 2.4, 1.5, 3.0, 0.85)
 B_CELL = CellType("B cell", 0.8, 1.1, 1.5, 1.05, 0.88)
 HELPER = CellType("Helper T cell", 0.78, 1.12, 1.35, 1.1, 0.9)
@@ -41,13 +41,13 @@ CELL_TYPES = (
 
 
 class Marker(NamedTuple):
-    """`levels` gives each of `CELL_TYPES` its share of `brightness`; `spread` is the SD of the cells' logs."""
+    """`levels` gives each of `CELL_TYPES` its share of `brightness`. `spread` is an SD of logs."""
 
     name: str
     pattern: Pattern
     brightness: float
     levels: tuple[float, ...]
-    spread: float = 0.3
+    spread: float = 0.35
 
 
 _UNSPECIFIC = 0.015
@@ -105,8 +105,8 @@ def panel(count: int) -> list[Marker]:
     rng = np.random.default_rng(0)
     for number in range(len(rows) + 2, count + 1):
         ninths = "".join(rng.choice(list("00259"), len(CELL_TYPES)))
-        rows.append((f"Marker{number}", Pattern(rng.integers(1, Pattern.AUTOFLUORESCENCE)), 3000, ninths))
-    dna = Marker("DNA", Pattern.CHROMATIN, 9000, (0.62, 0.75, 0.65, 0.7, 1, 1, 1, 1, 0.65), spread=0.18)
+        rows.append((f"Marker{number}", Pattern(int(rng.integers(1, Pattern.AUTOFLUORESCENCE))), 3000, ninths))
+    dna = Marker("DNA", Pattern.CHROMATIN, 9000, (0.62, 0.75, 0.65, 0.7, 1, 1, 1, 1, 0.65), spread=0.22)
     antibodies = [
         Marker(name, pattern, brightness, tuple(max(int(digit) / 9, _UNSPECIFIC) for digit in ninths))
         for name, pattern, brightness, ninths in rows

@@ -27,7 +27,7 @@ class Pattern(IntEnum):
 
 
 def draw_patterns(cells: Cells, territory: Territory, box: Box, nucleus_diameter: float) -> NDArray[np.uint8]:
-    """A layer for each `Pattern`, as (pattern, y, x). Textures scale with the nuclei and turn with the cell."""
+    """The layers as (pattern, y, x). Textures scale with the nuclei and turn with each cell."""
     layers = np.zeros((len(Pattern), box.height, box.width), np.uint8)
     _draw(*territory, cells.poses, _grain(), box.left, box.top, float(nucleus_diameter), layers)
     return layers
@@ -85,6 +85,7 @@ def _draw(
             across = dy * poses[cell, 2] - dx * poses[cell, 3] + poses[cell, 1] * 5.77
             outside, inside = from_nucleus[row, column] / diameter, from_edge[row, column] / diameter
             fine, coarse = _texture(grain, along * 24, across * 24), _texture(grain, along * 9, across * 9)
+            fine = 0.9 * fine + 0.6 * _texture(grain, across * 64, along * 64)
             rim = 1 / (1 + (inside / 0.09) ** 2)
             layers[Pattern.AUTOFLUORESCENCE.value, row, column] = _level(1 + 0.12 * haze + 0.1 * fine)
             if outside < 0:
@@ -92,7 +93,7 @@ def _draw(
                 nucleolus = 0.0 if spot < 0 else 1.0 if spot > 0.5 else 2 * spot
                 crease = 1 - 0.45 / (1 + (inside / 0.05) ** 2)
                 envelope = 1 / (1 + (outside / 0.1) ** 2)
-                chromatin = (0.97 + 0.14 * fine - 0.06 * coarse + 0.16 * envelope) * (1 - 0.4 * nucleolus)
+                chromatin = (0.97 + 0.18 * fine - 0.06 * coarse + 0.16 * envelope) * (1 - 0.4 * nucleolus)
                 layers[Pattern.CHROMATIN.value, row, column] = _level(chromatin * crease)
                 layers[Pattern.NUCLEOPLASM.value, row, column] = _level(1.02 + 0.1 * fine - 0.25 * nucleolus)
                 layers[Pattern.NUCLEOLI.value, row, column] = _level(0.5 + 0.06 * fine + 2 * nucleolus)
@@ -101,16 +102,16 @@ def _draw(
             # A cell is thickest around its nucleus and thins towards its edge.
             thickness = inside / (inside + outside + 1e-6)
             strand = _texture(grain, along * 2.5, across * 26 + 0.6 * coarse)
-            granule = fine + 0.4 * coarse + 0.6 * strand
+            granule = 0.7 * fine + 0.3 * coarse + 0.6 * strand
             speck = granule * granule if granule > 0 else 0.0
-            cytoplasm = (0.6 + 0.95 * thickness) * (1 + 0.11 * fine + 0.11 * coarse)
+            cytoplasm = (0.45 + 1.35 * thickness) * (1 + 0.14 * fine + 0.13 * coarse)
             layers[Pattern.CYTOPLASM.value, row, column] = _level(cytoplasm)
             layers[Pattern.MEMBRANE.value, row, column] = _level(
-                0.4 + rim * (1.3 + 0.3 * coarse + 0.2 * fine)
+                0.4 + rim * (1.3 + 0.45 * coarse + 0.3 * fine)
             )
             layers[Pattern.GRANULES.value, row, column] = _level(
-                (0.6 + 1.4 * speck) * (0.1 + 1.2 * thickness)
+                (0.7 + 1.2 * speck) * (0.1 + 2.2 * thickness * thickness)
             )
             layers[Pattern.FIBRES.value, row, column] = _level(
-                0.9 + 0.33 * strand + 0.12 * coarse + 0.4 * rim
+                (1 + 0.4 * strand + 0.15 * coarse) * (0.65 + 0.8 * thickness)
             )

@@ -15,6 +15,7 @@ NO_CELL = -1
 
 _JAMMED_COVER = 0.4  # The share of the plane that random discs fill before further ones rarely fit.
 _SQUEEZE = 0.93
+_JITTER = 0.25  # Discs vary in size, so that some nuclei touch even where there is room.
 _LEAST_DISTANCE = 3.0  # Pixels. Any closer, and a nucleus could be left without a pixel of its own.
 _BATCH = 1 << 17
 
@@ -31,12 +32,12 @@ def scatter(
     """The x, y and kind of `count` cells, from top to bottom.
 
     `kind_at` says what would grow at each point, or `NO_CELL`, and a cell of kind k wants a disc of
-    `radii[k]` to itself. The discs start up to `loosest` times that size if there is room, and shrink
-    until all the cells fit.
+    about `radii[k]` to itself. The discs start up to `loosest` times that size if there is room, and
+    shrink until all the cells fit.
     """
     room = bounds.width * bounds.height * _JAMMED_COVER / (np.pi * np.mean(radii**2) * max(count, 1))
     slack = min(loosest, 1.15 * np.sqrt(room))
-    pitch = max(2 * slack * float(radii.max()), _LEAST_DISTANCE)
+    pitch = max(2 * slack * float(radii.max()) * (1 + _JITTER), _LEAST_DISTANCE)
     newest = np.full((int(bounds.height / pitch) + 3, int(bounds.width / pitch) + 3), -1, np.int32)
     previous = np.empty(count, np.int32)
     discs = np.empty((count, 3))
@@ -53,7 +54,8 @@ def scatter(
             x, y = rng.random((2, min(_BATCH, tries - start))) * [[bounds.width - 1], [bounds.height - 1]]
             kind = kind_at(x, y)
             alive = kind != NO_CELL
-            candidates = kernel_array(np.column_stack([x, y, radii[kind]])[alive], np.float64)
+            radius = radii[kind] * rng.uniform(1 - _JITTER, 1 + _JITTER, len(x))
+            candidates = kernel_array(np.column_stack([x, y, radius])[alive], np.float64)
             accepted = np.zeros(len(candidates), np.bool_)
             before, placed = (
                 placed,

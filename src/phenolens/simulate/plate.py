@@ -63,7 +63,7 @@ class Plate:
     shading: float = 0.2
     """The share of the light that is lost in a field's corners."""
     edge_effect: float = 0.1
-    """The share of brightness and of cells that the outermost wells lose. It halves with each ring inwards."""
+    """The share of brightness and of cells that the outermost wells lose; it halves with each ring."""
     hits: int | None = None
     nucleus_diameter: float = 20
     """In pixels."""
@@ -126,7 +126,7 @@ class Plate:
     def write(
         self, folder: Path, *, wells: Iterable[Well | str] | None = None, masks: bool = False
     ) -> PlateFiles:
-        """Write a TIFF for each field and channel into `folder/name`, and the tables of those wells beside it."""
+        """Write a TIFF for each field and channel into `folder/name`, and those wells' tables beside it."""
         from phenolens.formats.images import write_tiff
         from phenolens.formats.tables import write_table
 
@@ -140,7 +140,8 @@ class Plate:
         )
         write_notice(
             folder,
-            f"The images are a plate of cultured cells. From ch1 on, the channels are {', '.join(self.channels)}.\n"
+            "The images are a plate of cultured cells.\n"
+            f"From ch1 on, the channels are {', '.join(self.channels)}.\n"
             "platemap.csv says what is in each well (doses in µM), and truth.csv what was planted there.\n",
         )
         for well in chosen:
