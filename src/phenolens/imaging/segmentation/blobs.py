@@ -12,6 +12,8 @@ from phenolens.imaging.segmentation.filters import Plane, blur, local_maximum, s
 
 SIGNIFICANCE = 8.0  # In standard deviations of the noise: beyond what a whole slide of noise reaches.
 _SCALE_RATIO = 1.6  # Between the two Gaussians of a difference, which then resembles a Laplacian.
+_SYMMETRY = 0.025  # The quantile skewness up to which a histogram counts as symmetric.
+_LEAST_ROUNDNESS = 0.2
 _ROUNDING = 1e-4  # Of the intensity range: what is left of noise in an image that has none.
 
 
@@ -50,14 +52,39 @@ def noise_level(image: Plane) -> float:
     return max(math.sqrt(np.median(variances)), _ROUNDING) if len(variances) else _ROUNDING
 
 
-def find_blobs(coarse: Plane, diameter: float, noise: float) -> Blobs:
+def find_blobs(coarse: Plane, diameter: float, *, binned: bool) -> Blobs:
     """Significant maxima of a difference of Gaussians that is tuned to discs of `diameter`."""
     sigma = 0.28 * diameter
+    noise = noise_level(coarse)
+    if not binned:  # Compression and resampling smooth the noise, which hides it from single pixels.
+        noise = max(noise, 2 * noise_level(shrink(coarse, 2)))
     levels = [blur(coarse, sigma * _SCALE_RATIO**power) for power in range(-1, 3)]
     response = levels[1] - levels[2]
-    response_noise = noise * 0.147 / sigma  # The root of the sum of the filter's squared weights.
-    y, x = np.nonzero((response > SIGNIFICANCE * response_noise) & (response == local_maximum(response, 1)))
+    spread = noise * 0.147 / sigma  # The root of the sum of the filter's squared weights.
+    # Nuclei skew the histogram, even when packed tight. Noise does not, however it was smoothed.
+    sparse = response[::2, ::2]
+    if _is_symmetric(sparse) and _is_symmetric(levels[0][::2, ::2] - levels[3][::2, ::2]):
+        spread = max(spread, float(np.ptp(np.quantile(sparse, [0.25, 0.75]))) / 1.349)
+    y, x = np.nonzero((response > SIGNIFICANCE * spread) & (response == local_maximum(response, 1)))
+    roundness = _roundness(response, y, x)
+    # Noise on a stripe or an edge makes maxima too, so the weaker curvature must be significant by itself.
+    compact = (roundness > _LEAST_ROUNDNESS) & (roundness * response[y, x] > SIGNIFICANCE * spread)
+    y, x = y[compact], x[compact]
     return Blobs(y, x, response[y, x], levels[0][y, x] - levels[1][y, x], levels[2][y, x] - levels[3][y, x])
+
+
+def _is_symmetric(values: Plane) -> bool:
+    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95])
+    return bool(abs(high + low - 2 * middle) < _SYMMETRY * (high - low))
+
+
+def _roundness(response: Plane, y: NDArray[np.intp], x: NDArray[np.intp]) -> Plane:
+    """Each maximum's weaker curvature over its mean curvature: 1 on a disc, 0 on a ridge."""
+    padded = np.pad(response, 1, "edge")
+    above, row, below = ([padded[y + down, x + across] for across in range(3)] for down in range(3))
+    xx, yy = row[0] + row[2] - 2 * row[1], above[1] + below[1] - 2 * row[1]
+    xy = (above[0] + below[2] - above[2] - below[0]) / 4
+    return np.asarray(1 - np.hypot(xx - yy, 2 * xy) / np.maximum(-xx - yy, 1e-12))
 
 
 def weighted_median(values: NDArray[Any], weights: NDArray[Any]) -> float:

@@ -15,18 +15,16 @@ Mask = NDArray[np.bool_]
 
 
 def fill_holes(mask: Mask, widest: int) -> Mask:
-    """Fill the holes that are at most `widest` pixels wide and high."""
-    filled = mask.astype(np.uint8)
-    outlines, hierarchy = cv2.findContours(filled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    for index in np.flatnonzero(hierarchy[0, :, 3] >= 0) if outlines else ():
-        # A hole's outline runs through the foreground around it.
-        if max(cv2.boundingRect(outlines[index])[2:]) <= widest + 2:
-            cv2.fillPoly(filled, [outlines[index]], 1)
-    return filled.view(np.bool_)
+    """Fill the holes that are at most `widest` pixels wide and high. A bay on the image's edge is none."""
+    _, gaps, stats, _ = cv2.connectedComponentsWithStats((~mask).view(np.uint8), connectivity=4)
+    corner, size = stats[:, :2].astype(np.int64), stats[:, 2:4]
+    filled = np.asarray(((size <= widest) & (corner > 0) & (corner + size < mask.shape[::-1])).all(axis=1))
+    filled[0] = True
+    return np.asarray(filled.take(gaps.astype(np.intp)))
 
 
 def depth_inside(mask: Mask, deepest: int) -> Plane:
-    """The Euclidean distance to the nearest background pixel, up to `deepest`. The image's edge is not one."""
+    """The Euclidean distance to the nearest background pixel within the image, up to `deepest`."""
     depth = np.zeros(mask.shape, np.float32)
     _measure_depth(mask, deepest, np.empty(mask.shape, np.int32), depth)
     return depth

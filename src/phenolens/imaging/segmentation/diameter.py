@@ -7,16 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.imaging.runs import trace
-from phenolens.imaging.segmentation.blobs import coarse_step, find_blobs, noise_level, weighted_median
+from phenolens.imaging.segmentation.blobs import coarse_step, find_blobs, weighted_median
 from phenolens.imaging.segmentation.filters import Plane, Scaling, shrink
 from phenolens.imaging.segmentation.nuclei import fit_finder
 from phenolens.imaging.segmentation.segmenter import equivalent_diameters
 from phenolens.imaging.segmentation.settings import SMALLEST_DIAMETER
 
 CANDIDATES = 4.5 * 2 ** (np.arange(11) / 2)  # 4.5 to 144 pixels.
-POWER = 1.0
-SIZE_POWER = 1.0
-ROUNDS = 2
+ROUNDS = 2  # Of segmenting and measuring.
 
 
 def estimate_diameter(samples: Sequence[NDArray[Any]]) -> float | None:
@@ -33,9 +31,10 @@ def estimate_diameter(samples: Sequence[NDArray[Any]]) -> float | None:
     diameter = float(CANDIDATES[evidence.argmax()])
     for _ in range(ROUNDS):
         sizes = np.concatenate([_sizes(sample, diameter) for sample in samples])
+        sizes = sizes[sizes > diameter / 3]
         if not len(sizes):
             return None
-        diameter = max(weighted_median(sizes, sizes**2), SMALLEST_DIAMETER)
+        diameter = max(weighted_median(sizes, sizes), SMALLEST_DIAMETER)
     return diameter
 
 
@@ -45,9 +44,10 @@ def _evidence(image: Plane) -> NDArray[np.float64]:
     for index, diameter in enumerate(CANDIDATES[min(image.shape) > CANDIDATES]):
         step = coarse_step(diameter)
         coarse = shrink(image, step)
-        blobs = find_blobs(coarse, diameter / step, noise_level(coarse))
-        tuned = blobs.response >= np.maximum(blobs.finer, blobs.coarser)
-        evidence[index] = (blobs.response[tuned] ** POWER).sum() * diameter**SIZE_POWER
+        blobs = find_blobs(coarse, diameter / step, binned=step > 1)
+        responses = blobs.response[blobs.response >= np.maximum(blobs.finer, blobs.coarser)]
+        # The strongest may be an artefact. By count, specks would win; by area, colonies would.
+        evidence[index] = (responses.sum() - 0.95 * responses.max(initial=0)) * diameter**1.25
     return evidence
 
 

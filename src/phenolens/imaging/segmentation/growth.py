@@ -10,20 +10,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.imaging.segmentation.blobs import coarse_step, noise_level
+from phenolens.imaging.segmentation.declumping import fill_holes
 from phenolens.imaging.segmentation.filters import Scaling, blur, blur_reach, shrink
 from phenolens.kernels import kernel
 
 Labels = NDArray[np.uint32]
 
-RING_WIDTH = 0.25  # In nuclear diameters, as are the next two.
-CELL_SIGMA = 0.06
+# Lengths, in nuclear diameters.
+RING_WIDTH = 0.25
+THINNEST = 0.1  # The ring that a growing cell gets even where it is unstained.
 FURTHEST = 3.0
+VACUOLE = 0.5  # Unstained holes up to this wide are part of a cell.
+CELL_SIGMA = 0.06
+
 STRAIGHT, DIAGONAL = 5, 7  # The costs of a step: whole numbers, so that ties are exact.
-EDGE_COST = 1.0  # A change of brightness by a factor of e costs as much as so many diameters of distance.
+EDGE_COST = 0.25  # The share of its radius that a cell spends on a change of brightness by a factor of e.
+FAINTEST = 0.17  # Of the upper quartile of the stain: anything fainter is background.
 
 
-def ring_width(diameter: float) -> float:
-    return max(2.0, RING_WIDTH * diameter)
+def ring_width(diameter: float, radius: float | None, *, growing: bool) -> float:
+    """The width of the ring around nuclei of `diameter`, given the user's cell radius, if any."""
+    if growing:
+        return min(max(1.5, THINNEST * diameter), math.inf if radius is None else radius)
+    return max(2.0, RING_WIDTH * diameter) if radius is None else radius
 
 
 def ring(nuclei: Labels, width: float) -> Labels:
@@ -47,27 +56,25 @@ class Growth:
     background: float
     floor: float
     """The height above the background from which a pixel is stained."""
-    edge_cost: float
-    """In pixels of distance."""
+    widest_hole: int
     radius: float
 
     @property
     def reach(self) -> int:
-        return blur_reach(self.sigma)
+        return blur_reach(self.sigma) + self.widest_hole + 1
 
     def grow(self, nuclei: Labels, image: NDArray[Any]) -> Labels:
         height = blur(self.scaling.apply(image), self.sigma) - self.background
-        stained = np.pad(height > self.floor, 1)
-        # The logarithm is read off a float's bits, which is close enough and the same on any processor.
-        octaves = (np.maximum(height, self.floor) + self.floor).view(np.int32) >> 13
-        levels = np.pad(octaves, 1)
+        stained = np.pad(fill_holes(height > self.floor, self.widest_hole), 1)
+        # A float's leading bits are near its logarithm, at 1,024 levels a doubling, and involve no rounding.
+        levels = np.pad((np.maximum(height, self.floor) + self.floor).view(np.int32) >> 13, 1)
         cells = np.pad(nuclei, 1)
         budget = int(STRAIGHT * self.radius)
         costs = np.where(stained & (cells == 0), np.int32(budget + 1), np.int32(0))
         rims = np.flatnonzero((cv2.dilate((costs > 0).view(np.uint8), np.ones((3, 3))) > 0) & (cells > 0))
         width = cells.shape[1]
         neighbours = np.array([-1, 1, -width, width, -width - 1, -width + 1, width - 1, width + 1], np.intp)
-        per_level = STRAIGHT * self.edge_cost * math.log(2) / 2**10
+        per_level = STRAIGHT * EDGE_COST * self.radius * math.log(2) / 1024
         links = np.empty((2, cells.size + budget + 1), np.int32)
         _spread(rims, neighbours, levels.ravel(), per_level, budget, links, costs.ravel(), cells.ravel())
         return np.ascontiguousarray(cells[1:-1, 1:-1])
@@ -83,10 +90,10 @@ def fit_growth(samples: Sequence[NDArray[Any]], diameter: float, radius: float |
     background = float(np.quantile(values, 0.02))
     heights = values[values > background + 4 * noise] - background
     typical = float(np.quantile(heights, 0.75)) if len(heights) else 0.0
-    floor = max(4 * noise, 0.2 * typical)
+    floor = max(4 * noise, FAINTEST * typical)
     sigma = max(1.0, CELL_SIGMA * diameter)
     radius = FURTHEST * diameter if radius is None else radius
-    return Growth(scaling, sigma, background, floor, EDGE_COST * diameter, radius)
+    return Growth(scaling, sigma, background, floor, math.ceil(VACUOLE * diameter), radius)
 
 
 @kernel

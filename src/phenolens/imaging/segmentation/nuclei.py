@@ -8,19 +8,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.imaging.segmentation.declumping import basins, depth_inside, fill_holes
-from phenolens.imaging.segmentation.filters import Scaling, blur, blur_reach
+from phenolens.imaging.segmentation.declumping import Mask, basins, depth_inside, fill_holes
+from phenolens.imaging.segmentation.filters import Plane, Scaling, blur, blur_reach, enlarge, shrink
+from phenolens.imaging.segmentation.seams import seam_depth
 from phenolens.imaging.segmentation.thresholds import Threshold, fit_threshold
 
 # Lengths, in typical diameters.
-HOLE = 0.4
-DEEPEST = 0.8
+WIDEST = 4.0  # Anything wider is background.
+HOLE = 0.4  # Holes up to this wide are nucleoli, not gaps between nuclei.
+SEARCH = 0.7  # Peaks further apart are never one nucleus.
+SEAM_SIGMA = 0.08
+CROWD_SIGMA = 0.7
 RELIEF_SIGMA = 0.06
-SEARCH = 0.8
-WIDEST = 4.0
 
 DIP = 0.1  # Two peaks are two nuclei if the relief between them drops by this share of the lower.
-BRIGHTNESS_POWER = 0.5
+# Dark lines in a lone nucleus are texture, and in a crowd they are borders. So the weight of seams rises with
+# the share of the surroundings that is foreground.
+SPARSE, CROWDED = 0.3, 0.8
+SPARSE_SEAMS, CROWDED_SEAMS = 0.7, 4.0
 
 
 @dataclass(frozen=True)
@@ -38,24 +43,48 @@ class WatershedFinder:
 
     @property
     def reach(self) -> int:
-        relief = self._pixels(HOLE) + 2 + self._pixels(DEEPEST) + blur_reach(self._relief_sigma)
+        seams = max(blur_reach(self._seam_sigma) + 1, (blur_reach(self._crowd_sigma) + 2) * self.step)
+        relief = self._pixels(HOLE) + 2 + self._radius + blur_reach(self._relief_sigma)
         # A nucleus takes in the peaks within one search of it, and each of those looks one search further.
-        return self.threshold.reach + relief + 2 * self._pixels(SEARCH)
+        return self.threshold.reach + seams + relief + 2 * self._pixels(SEARCH)
 
     def find(self, image: NDArray[Any]) -> NDArray[np.uint32]:
         height, needed = self.threshold.heights(self.scaling.apply(image))
-        mask = fill_holes(height > needed, self._pixels(HOLE))
-        # Depth falls at a neck and brightness at a seam, so their product finds either.
-        relief = depth_inside(mask, self._pixels(DEEPEST))
-        if self.threshold.floor:
-            relief *= np.maximum(height, needed) ** BRIGHTNESS_POWER
+        foreground = height > needed
+        bodies = height - self._seam_weights(foreground) * seam_depth(height, self._seam_sigma) > needed
+        foreground, bodies = (fill_holes(mask, self._pixels(HOLE)) for mask in (foreground, bodies))
+        # The bodies decide where the summits are. The foreground's own depth leads the seams up to them.
+        relief = depth_inside(bodies, self._radius)
+        relief += 0.2 * depth_inside(foreground, self._radius)
+        relief *= np.sqrt(np.maximum(height, needed))  # Favours cuts through dim places.
         relief = blur(relief, self._relief_sigma)
-        relief *= mask
-        return basins(relief, DIP, self._pixels(SEARCH), self.extent // 2)
+        relief *= foreground
+        labels = basins(relief, DIP, self._pixels(SEARCH), self._radius)
+        clear = np.zeros(labels.max() + 1, np.uint32)
+        witnesses = labels[height > self.threshold.haze]
+        clear[witnesses] = witnesses
+        return clear.take(labels)
+
+    def _seam_weights(self, foreground: Mask) -> Plane:
+        covered = blur(shrink(foreground.astype(np.float32), self.step), self._crowd_sigma)
+        crowding = np.clip((covered - SPARSE) / (CROWDED - SPARSE), 0, 1)
+        return enlarge(SPARSE_SEAMS + (CROWDED_SEAMS - SPARSE_SEAMS) * crowding, self.step, foreground.shape)
+
+    @property
+    def _radius(self) -> int:
+        return self.extent // 2
+
+    @property
+    def _crowd_sigma(self) -> float:
+        return CROWD_SIGMA * self.diameter / self.step
+
+    @property
+    def _seam_sigma(self) -> float:
+        return max(0.8, SEAM_SIGMA * self.diameter)
 
     @property
     def _relief_sigma(self) -> float:
-        return max(0.7, RELIEF_SIGMA * self.diameter)
+        return max(0.75, RELIEF_SIGMA * self.diameter)
 
     def _pixels(self, diameters: float) -> int:
         return math.ceil(diameters * self.diameter)
@@ -65,7 +94,7 @@ def fit_finder(
     samples: Sequence[NDArray[Any]], diameter: float, threshold: str | float = "auto", largest: float = 0
 ) -> WatershedFinder | None:
     """A finder that leaves room for nuclei up to `largest` across; None if the samples show no nuclei."""
-    scaling = Scaling.fit(samples)
+    diameter, scaling = float(diameter), Scaling.fit(samples)
     extent = math.ceil(max(WIDEST * diameter, 1.1 * largest))
     method = threshold if isinstance(threshold, str) else (float(threshold) - scaling.offset) / scaling.span
     fitted = fit_threshold([scaling.apply(sample) for sample in samples], diameter, extent, method)

@@ -84,11 +84,13 @@ class Segmenter:
         return nuclei, self._cells(nuclei, cell), *dropped
 
     def _cells(self, nuclei: Labels, cell: NDArray[Any] | None) -> Labels:
+        rings = ring(nuclei, self.ring_width)
         if self.growth is None:
-            return ring(nuclei, self.ring_width)
+            return rings
         if cell is None:
             raise InputError("This segmenter was fitted with a cell channel. Give it one, or fit it without.")
-        return self.growth.grow(nuclei, cell)
+        grown = self.growth.grow(nuclei, cell)
+        return np.where(grown > 0, grown, rings)
 
 
 def check_channels(nuclear: NDArray[Any], cell: NDArray[Any] | None) -> None:
@@ -103,7 +105,7 @@ def check_channels(nuclear: NDArray[Any], cell: NDArray[Any] | None) -> None:
 
 def equivalent_diameters(objects: Runs) -> NDArray[np.float64]:
     """The diameter of the circle with each object's area."""
-    return np.sqrt(objects.areas * (4 / math.pi))
+    return np.asarray(np.sqrt(objects.areas * (4 / math.pi)))
 
 
 def raster_order(objects: Runs) -> NDArray[np.intp]:

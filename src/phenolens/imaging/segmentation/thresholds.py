@@ -23,13 +23,15 @@ from phenolens.imaging.segmentation.filters import (
     shrink,
 )
 
-EDGE_HEIGHT = 0.45  # An outline lies this far up from the background to the brightest point near it.
+EDGE_HEIGHT = 0.38  # An outline lies this far up from the background to the brightest point near it.
 FAINTEST = 0.2  # Of a typical nucleus's contrast: nothing below it is foreground.
-NOISE_MARGIN = 4.0  # Nor is anything within so many standard deviations of the background.
+HAZE = 0.3  # Of the same: what nowhere rises above it is stained cytoplasm or dirt.
+NOISE_MARGIN = 4.0  # Foreground is at least so many standard deviations above the background.
 CLEAN_CONTRAST = 14.0  # Smoothing goes on until the contrast is so many times the noise inside nuclei.
 PEAK_RADIUS = 2  # In coarse pixels, so a third of a nucleus.
-COARSE_SIGMA = 0.7
-LEAST_SIGMA = 0.03
+COARSE_SIGMA = 0.7  # In coarse pixels.
+LEAST_SIGMA = 0.03  # In diameters.
+LEAST_SIGNAL = 14.0  # Contrast x diameter / grain, which is about 3.5 times the root of a blob's ion count.
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,10 @@ class Threshold:
     background: float
     floor: float
     """The least height above the background."""
-    edge_height: float
+    edge_height: float = 0.0
     """The least height as a share of the brightest point nearby."""
+    haze: float = 0.0
+    """The height that some pixel of a nucleus must exceed."""
 
     @property
     def reach(self) -> int:
@@ -76,51 +80,64 @@ def fit_threshold(
     `method` is one of `THRESHOLD_METHODS`, or a scaled intensity.
     """
     step = coarse_step(diameter)
-    window = math.ceil(widest / 2 / step)
-    measured = [_measure(sample, diameter, step, window) for sample in samples]
-    occupied = [sample for sample in measured if len(sample.contrasts)]
-    least_sigma = max(0.6, LEAST_SIGMA * diameter)
+    sigma = max(0.6, LEAST_SIGMA * diameter)
     if not isinstance(method, str):
-        return Threshold(least_sigma, step, 0, method, 0.0, 0.0)
+        floor = max(method, 0.05)  # Declumping needs heights that are positive.
+        return Threshold(sigma, step, window=0, background=method - floor, floor=floor)
+    window, grey_level = math.ceil(widest / 2 / step), _grey_level(samples)
+    measured = [_measure(sample, diameter, step, window, grey_level) for sample in samples]
+    occupied = [sample for sample in measured if len(sample.contrasts)]
     if not occupied:
         return None
 
     contrasts = np.concatenate([sample.contrasts for sample in occupied])
-    contrast = weighted_median(contrasts, np.sqrt(contrasts))
+    weights = np.sqrt(contrasts)  # Neither many specks nor one bright artefact should count as typical.
+    contrast = weighted_median(contrasts, weights)
+    grain = weighted_median(np.concatenate([sample.grains for sample in occupied]), weights)
     noise = float(np.median([sample.noise for sample in occupied]))
-    grain = float(np.median([sample.grain for sample in occupied]))
     smoothing_gain = 2 * math.sqrt(math.pi)  # A Gaussian divides white noise by this times its sigma.
-    sigma = max(least_sigma, min(CLEAN_CONTRAST * grain / contrast / smoothing_gain, diameter / 5))
+    sigma = max(sigma, min(CLEAN_CONTRAST * grain / contrast / smoothing_gain, diameter / 6))
     # An opening runs along the troughs of the noise, about two standard deviations below its mean.
-    margin = noise * (NOISE_MARGIN * step / sigma + 2 / COARSE_SIGMA) / smoothing_gain
+    margin = min(noise * (NOISE_MARGIN * step / sigma + 2 / COARSE_SIGMA) / smoothing_gain, 0.6 * contrast)
     if method == "auto":
-        floor = max(FAINTEST * contrast, min(margin, 0.6 * contrast))
-        return Threshold(sigma, step, window, 0.0, floor, EDGE_HEIGHT)
-    floor = max(EDGE_HEIGHT * contrast, min(margin, 0.6 * contrast))
+        return Threshold(
+            sigma, step, window, 0.0, max(FAINTEST * contrast, margin), EDGE_HEIGHT, HAZE * contrast
+        )
+    floor = max(EDGE_HEIGHT * contrast, margin)
     if method == "adaptive":
-        return Threshold(sigma, step, window, 0.0, floor, 0.0)
-    return Threshold(sigma, step, 0, float(np.median([sample.background for sample in occupied])), floor, 0.0)
+        return Threshold(sigma, step, window, 0.0, floor)
+    background = weighted_median(np.concatenate([sample.backgrounds for sample in occupied]), weights)
+    return Threshold(sigma, step, 0, background, floor)
 
 
 @dataclass(frozen=True)
 class _Sample:
     contrasts: Plane  # Of each blob, above its background.
-    background: float  # Under the blobs.
+    backgrounds: Plane
+    grains: Plane  # The noise of a full-resolution pixel inside each blob.
     noise: float  # Of a typical coarse pixel.
-    grain: float  # The noise of a full-resolution pixel inside the blobs.
 
 
-def _measure(image: Plane, diameter: float, step: int, window: int) -> _Sample:
+def _measure(image: Plane, diameter: float, step: int, window: int, grey_level: float) -> _Sample:
     coarse = shrink(image, step)
-    noise = noise_level(coarse)
-    blobs = find_blobs(coarse, diameter / step, noise)
+    blobs = find_blobs(coarse, diameter / step, binned=step > 1)
     smooth = blur(coarse, COARSE_SIGMA)
-    background = opening(smooth, window)
-    contrasts = (smooth - background)[blobs.y, blobs.x]
-    # Shading responds more at each coarser scale, and a hot pixel at each finer one.
-    real = (blobs.coarser < 1.3 * blobs.response) & (blobs.finer < 2.0 * blobs.response) & (contrasts > 0)
-    if not real.any():
-        return _Sample(contrasts[real], 0.0, noise, noise)
-    places = blobs.y[real], blobs.x[real]
-    grain = math.sqrt(np.median(blur(shrink(roughness(image), step), COARSE_SIGMA)[places]))
-    return _Sample(contrasts[real], float(np.median(background[places])), noise, grain)
+    places = blobs.y, blobs.x
+    backgrounds = opening(smooth, window)[places]
+    contrasts = smooth[places] - backgrounds
+    grains = np.sqrt(blur(shrink(roughness(image), step), COARSE_SIGMA)[places])
+    brightest = local_maximum(image, step)[::step, ::step][places]
+    real = (
+        (blobs.coarser < 1.3 * blobs.response)  # Shading responds more at each coarser scale.
+        & (contrasts > blobs.response)  # The corner of a bright region does not rise above that region.
+        & (contrasts < 10 * blobs.response)  # A slope that ends at the image's edge is all height.
+        & (contrasts * diameter > LEAST_SIGNAL * grains)  # A hot pixel or a few stray ions are all grain.
+        & (brightest - backgrounds > 1.5 * grey_level)  # Rounding turns smooth shading into terraces.
+    )
+    return _Sample(contrasts[real], backgrounds[real], grains[real], noise_level(coarse))
+
+
+def _grey_level(samples: Sequence[Plane]) -> float:
+    """The smallest step between intensities; 0 if there are so few that the steps are the signal."""
+    steps = np.diff(np.unique(np.concatenate([sample[::5, ::5].ravel() for sample in samples])))
+    return float(steps.min()) if len(steps) > 2 else 0.0

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from phenolens.imaging.segmentation.diameter import estimate_diameter
 from phenolens.imaging.segmentation.growth import fit_growth, ring_width
 from phenolens.imaging.segmentation.nuclei import fit_finder
+from phenolens.imaging.segmentation.patches import survey
 from phenolens.imaging.segmentation.segmenter import Segmentation, Segmenter, check_channels
 from phenolens.imaging.segmentation.settings import SegmentationSettings
+from phenolens.imaging.tiling import Box
 
 SMALLEST, LARGEST = 0.33, 3.5  # The default size limits, in typical diameters.
 _DEFAULTS = SegmentationSettings()
@@ -28,8 +30,11 @@ def segment(
     [0, 1, 2]
     """
     check_channels(nuclear, cell)
-    diameter = settings.diameter or estimate_diameter([nuclear])
-    return fit([nuclear], None if cell is None else [cell], settings, diameter).segment(nuclear, cell)
+    patches = survey(lambda box: nuclear[box.slices()], Box(0, 0, *nuclear.shape[::-1]))
+    nuclear_samples = [nuclear[box.slices()] for box in patches]
+    cell_samples = None if cell is None else [cell[box.slices()] for box in patches]
+    diameter = settings.diameter or estimate_diameter(nuclear_samples)
+    return fit(nuclear_samples, cell_samples, settings, diameter).segment(nuclear, cell)
 
 
 def fit(
@@ -45,12 +50,11 @@ def fit(
     diameter = settings.diameter or diameter
     if diameter is None or not len(nuclear_samples):
         return Segmenter(None)
-    smallest = SMALLEST * diameter if settings.min_diameter is None else settings.min_diameter
-    largest = settings.max_diameter or max(LARGEST * diameter, 2 * smallest)
+    diameter = float(diameter)
+    largest = settings.max_diameter or max(LARGEST * diameter, 2 * (settings.min_diameter or 0))
+    smallest = SMALLEST * min(diameter, largest) if settings.min_diameter is None else settings.min_diameter
     finder = fit_finder(nuclear_samples, diameter, settings.threshold, largest)
-    if cell_samples is not None:
-        return Segmenter(
-            finder, smallest, largest, 0.0, fit_growth(cell_samples, diameter, settings.cell_radius)
-        )
-    width = ring_width(diameter) if settings.cell_radius is None else settings.cell_radius
-    return Segmenter(finder, smallest, largest, width)
+    radius = None if settings.cell_radius is None else float(settings.cell_radius)
+    growth = None if cell_samples is None else fit_growth(cell_samples, diameter, radius)
+    width = ring_width(diameter, radius, growing=growth is not None)
+    return Segmenter(finder, float(smallest), float(largest), width, growth)
