@@ -1,4 +1,4 @@
-"""Telling from their names whether a folder's files are channels of one or more fields, or separate images."""
+"""Telling from their names whether a folder's files are channels or separate images."""
 
 import re
 from collections import Counter, defaultdict

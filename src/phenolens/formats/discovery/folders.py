@@ -2,10 +2,11 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from phenolens.errors import Problem
-from phenolens.formats.images import is_image
+from phenolens.formats.images import is_image, is_vendor_image
 
 _LITTER = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx|@eadir|\$recycle\.bin|icon\r", re.I)
 _THUMBNAIL = re.compile(r"(^|[ _.-])thumb(nail)?s?([^a-z]|[0-9a-f]{8}-|$)", re.I)
@@ -16,10 +17,10 @@ _GENERIC = re.compile(
 )
 
 
-def image_files(root: Path) -> tuple[list[Path], list[Problem]]:
+def image_files(root: Path, exclude: Sequence[Path] = ()) -> tuple[list[Path], list[Problem]]:
     """Every image under `root`, unopened, and the other files. Hidden files are passed over in silence."""
     images, others = [], []
-    waiting, seen = [root], set()
+    waiting, seen = [root], {folder.resolve() for folder in exclude}
     while waiting:
         folder = waiting.pop()
         if (real := folder.resolve()) in seen:  # Links can form a loop.
@@ -40,6 +41,8 @@ def image_files(root: Path) -> tuple[list[Path], list[Problem]]:
                 images.append(path)
             elif entry.is_dir():
                 waiting.append(path)
+            elif is_vendor_image(path):
+                others.append(Problem(entry.path, "a maker's own format; convert it to OME-TIFF first"))
             else:
                 others.append(Problem(entry.path, "not an image"))
     return images, others

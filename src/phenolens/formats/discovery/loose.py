@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,18 +10,18 @@ from phenolens.errors import InputError
 from phenolens.formats.discovery.channel_sets import split_channels
 from phenolens.formats.discovery.folders import telling_folder
 from phenolens.formats.discovery.found import Discovery, FoundImage
-from phenolens.formats.discovery.names import natural, safe_name
+from phenolens.formats.discovery.names import safe_name
 from phenolens.formats.discovery.plates import NamedFile, shared_extra, unpadded
 from phenolens.formats.discovery.stacks import Plane, in_given_order, stacked
-from phenolens.formats.images import image_stem, open_image, sources_in
+from phenolens.formats.images import image_stem, natural_key, open_image, sources_in
 from phenolens.formats.images.image import Source
 
 
 def whole_files(paths: Sequence[Path]) -> Discovery:
     """An image for each series and time point of each file. Both count from 1 in names."""
     found = Discovery()
-    for path, sources in _readable(paths, found).items():
-        _add_whole(path, sources, found)
+    for sources in _readable(paths, found).values():
+        _add_whole(sources, found)
     return found
 
 
@@ -48,7 +49,7 @@ def folder_images(
     grouped = {plane.path for planes in fields.values() for plane in planes}
     for path, sources in readable.items():
         if path not in grouped:
-            _add_whole(path, sources, found)
+            _add_whole(sources, found)
     return found
 
 
@@ -58,7 +59,7 @@ def pattern_images(files: Sequence[NamedFile], channel_names: Sequence[str] | No
     fields = defaultdict(list)
     for file in files:
         fields[_without_plane(file)].append(file)
-    channels = sorted({file.parts.get("channel", "") for file in files}, key=natural)
+    channels = sorted({file.parts.get("channel", "") for file in files}, key=natural_key)
     channels = in_given_order(channels, channel_names)
     for rest, members in fields.items():
         parts = members[0].parts
@@ -118,14 +119,17 @@ def _plane_size(sources: Sequence[Source]) -> tuple[int, int] | None:
     """The width and height of a file that holds a single channel."""
     if len(sources) != 1:
         return None
-    with open_image(sources[0]) as image:
-        return (image.levels[0].width, image.levels[0].height) if len(image.channels) == 1 else None
+    # A fault that shows only now is reported when the file is read as an image of its own.
+    with suppress(InputError), open_image(sources[0]) as image:
+        if len(image.channels) == 1:
+            return image.levels[0].width, image.levels[0].height
+    return None
 
 
 def _add_fields(
     fields: dict[str, list[Plane]], channel_names: Sequence[str] | None, found: Discovery
 ) -> None:
-    channels = sorted({plane.channel for planes in fields.values() for plane in planes}, key=natural)
+    channels = sorted({plane.channel for planes in fields.values() for plane in planes}, key=natural_key)
     channels = in_given_order(channels, channel_names)
     for field, planes in fields.items():
         name = safe_name(field or telling_folder(planes[0].path.parent).name)
@@ -134,13 +138,13 @@ def _add_fields(
             found.namings.append("one file per channel")
 
 
-def _add_whole(path: Path, sources: Sequence[Source], found: Discovery) -> None:
+def _add_whole(sources: Sequence[Source], found: Discovery) -> None:
     several = len({source.series for source in sources}) > 1
     timed = {source.series for source in sources if source.time}
     for source in sources:
         time = str(source.time + 1) if source.series in timed else None
         name = (
-            image_stem(path)
+            image_stem(source.paths[0])
             + (f"_series{source.series + 1}" if several else "")
             + (f"_t{time}" if time else "")
         )

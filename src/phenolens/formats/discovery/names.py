@@ -1,10 +1,9 @@
-"""Names that are unique, sort as people expect, and can be file names on any system."""
+"""Names that are unique and can be file names on any system."""
 
 import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from functools import lru_cache
 from itertools import islice
 from typing import TypeVar
 
@@ -13,17 +12,6 @@ Key = TypeVar("Key", bound=Hashable)
 _UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]|^[. ]|[. ]$')
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 _LONGEST = 180
-
-
-@lru_cache(maxsize=4096)
-def natural(text: str) -> tuple[tuple[str | int, ...], str]:
-    """A sort key under which 2 comes before 10.
-
-    >>> sorted(["ch10", "CH2", "ch1"], key=natural)
-    ['ch1', 'CH2', 'ch10']
-    """
-    parts = re.split(r"([0-9]+)", text.casefold())
-    return tuple(int(part) if index % 2 else part for index, part in enumerate(parts)), text
 
 
 def safe_name(text: str) -> str:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from phenolens.formats.discovery.folders import telling_folder
 from phenolens.formats.discovery.found import Discovery, FoundImage
-from phenolens.formats.discovery.names import digest, natural, safe_name, told_apart
+from phenolens.formats.discovery.names import digest, safe_name, told_apart
 from phenolens.formats.discovery.namings import Naming
 from phenolens.formats.discovery.stacks import Plane, in_given_order, stacked
+from phenolens.formats.images import natural_key
 from phenolens.wells import PLATE_SHAPES, Well, parse_well, well_at
 
 _HARMONY_FOLDER = re.compile(r"(?P<barcode>.+?)__\d{4}-\d\d-\d\dT[\d_]+-(?P<run>Measurement ?\w+)")
@@ -61,7 +62,7 @@ def _by_plate(files: Sequence[NamedFile]) -> dict[_Plate, list[NamedFile]]:
     by_folder = defaultdict(list)
     for file in files:
         by_folder[str(file.path).removesuffix(file.path.name)].append(file)
-    plates = defaultdict(list)
+    plates: dict[_Plate, list[NamedFile]] = defaultdict(list)
     for members in by_folder.values():
         folder = _plate_folder(members)
         harmony = _HARMONY_FOLDER.match(folder.name)
@@ -92,7 +93,7 @@ def _plate_folder(files: Sequence[NamedFile]) -> Path:
 
 def _with_folder_parts(files: list[NamedFile], plate_folder: Path) -> list[NamedFile]:
     """ImageXpress keeps time and depth in folders' names, with projections in ZStep_0 or above the steps."""
-    parts = {}
+    parts: dict[str, str] = {}
     for name in files[0].path.parent.relative_to(plate_folder).parts:
         if match := _FOLDER_PART.fullmatch(name):
             flat = match["flat"] or match["z"] == "0"
@@ -170,7 +171,7 @@ def _planes(fields: dict[_Field, list[NamedFile]]) -> tuple[dict[_Field, list[Pl
             numbers[channel].add(file.parts.get("order", ""))
             planes[field].append(Plane(file.path, channel, unpadded(file.parts.get("z", ""))))
     return planes, sorted(
-        numbers, key=lambda channel: (min(map(natural, numbers[channel])), natural(channel))
+        numbers, key=lambda channel: (min(map(natural_key, numbers[channel])), natural_key(channel))
     )
 
 

@@ -12,10 +12,10 @@ from phenolens.formats.discovery.folders import image_files, telling_folder
 from phenolens.formats.discovery.found import Discovery, FoundImage
 from phenolens.formats.discovery.loose import folder_images, pattern_images, whole_files
 from phenolens.formats.discovery.masks import masks_among
-from phenolens.formats.discovery.names import digest, natural, safe_name, told_apart
+from phenolens.formats.discovery.names import digest, safe_name, told_apart
 from phenolens.formats.discovery.namings import IMAGERS, PLAIN_IMAGEXPRESS, Naming, custom_naming
 from phenolens.formats.discovery.plates import NamedFile, plate_fields
-from phenolens.formats.images import is_image
+from phenolens.formats.images import is_image, natural_key
 
 _IMAGEXPRESS_FOLDER = re.compile(r"(timepoint|zstep)_\d+", re.IGNORECASE)
 
@@ -26,11 +26,13 @@ def discover(
     pattern: str | None = None,
     channel_names: Sequence[str] | None = None,
     nuclei: str | None = None,
+    exclude: Sequence[Path] = (),
 ) -> Discovery:
     """The images in these files and folders, in order of name, with absolute paths. No pixel is decoded.
 
     `pattern` replaces the imagers' namings. `channel_names` and `nuclei` are evidence of whether a
-    folder's files are channels; nothing is renamed.
+    folder's files are channels; nothing is renamed. The folders in `exclude`, such as a study that lies
+    among its images, are not searched.
     """
     custom = None if pattern is None else custom_naming(pattern)
     found = Discovery()
@@ -40,8 +42,10 @@ def discover(
     unmatched = []
     # Not resolved: the name that the user sees on a linked folder is the plate's.
     for root in sorted({Path(os.path.abspath(path)) for path in paths}):  # noqa: PTH100
-        by_folder = _files_under(root, found)
+        by_folder = _files_under(root, exclude, found)
         matched, rest = _match(by_folder, custom)
+        if not custom and _are_strays(matched, rest):
+            matched, rest = [], {folder: files for folder, files in by_folder.items() if files}
         named |= {file.path: file for file in matched}
         if matched or custom:
             unmatched += [path for files in rest.values() for path in files]
@@ -68,15 +72,16 @@ def discover(
     return _finished(found, paths)
 
 
-def _files_under(root: Path, found: Discovery) -> dict[Path, list[Path]]:
+def _files_under(root: Path, exclude: Sequence[Path], found: Discovery) -> dict[Path, list[Path]]:
     """The files that may be images, by folder. One that is named on its own is never taken for a mask."""
     if not root.exists():
         raise InputError(f"{root} does not exist. Check the path.")
     if not root.is_dir() or is_image(root):
         return {root.parent: [root]}
-    files, others = image_files(root)
+    files, others = image_files(root, exclude)
     if not files:
-        cause = f"holds no images, only {listing(Path(other.subject).name for other in others)}"
+        names = (f"{Path(other.subject).name} ({other.reason})" for other in others)
+        cause = f"holds no usable images, only {listing(names, most=3)}"
         raise InputError(f"{root} {cause if others else 'is empty'}. Give a folder of images.")
     found.left_out.extend(others)
     by_folder = defaultdict(list)
@@ -106,6 +111,13 @@ def _match(
     return matched, rest
 
 
+def _are_strays(matched: list[NamedFile], rest: dict[Path, list[Path]]) -> bool:
+    """A few whole images that happen to be named after wells do not make their folder a plate."""
+    return len(matched) < sum(map(len, rest.values())) and not any(
+        "channel" in file.parts for file in matched
+    )
+
+
 def _named(path: Path, namings: Sequence[Naming]) -> NamedFile | None:
     for naming in namings:
         if match := naming.search(path):
@@ -124,7 +136,8 @@ def _finished(found: Discovery, paths: Sequence[Path]) -> Discovery:
         telling = sorted(left_out, key=lambda problem: problem.reason == "not an image")
         why = listing(telling, most=3) if telling else "Give an image or a folder of images."
         raise InputError(why if len(left_out) == 1 else f"No usable image in {listing(paths)}. {why}")
-    images = found.images
+    # The files of a multi-file OME-TIFF all lead to the same source.
+    images = list({image.source: image for image in found.images}.values())
     names = told_apart(
         {index: image.name for index, image in enumerate(images)},
         lambda index: map(safe_name, _longer_names(images[index])),
@@ -134,7 +147,7 @@ def _finished(found: Discovery, paths: Sequence[Path]) -> Discovery:
         for index, image in enumerate(images)
     ]
     return Discovery(
-        sorted(renamed, key=lambda image: natural(image.name)), left_out, sorted(set(found.namings))
+        sorted(renamed, key=lambda image: natural_key(image.name)), left_out, sorted(set(found.namings))
     )
 
 

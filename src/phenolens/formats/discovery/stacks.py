@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from phenolens.errors import listing
 from phenolens.formats.discovery.found import Discovery
-from phenolens.formats.discovery.names import natural
+from phenolens.formats.images import natural_key
 from phenolens.formats.images.image import Source
 
 
@@ -45,5 +45,8 @@ def stacked(name: str, planes: Sequence[Plane], channels: Sequence[str], found: 
         if len(stack) > 1 and "" in stack:
             found.leave_out(stack.pop(""), "a projection of planes that are there too")
     return Source(
-        tuple(tuple(stacks[channel][z] for z in sorted(stacks[channel], key=natural)) for channel in channels)
+        tuple(
+            tuple(stacks[channel][z] for z in sorted(stacks[channel], key=natural_key))
+            for channel in channels
+        )
     )

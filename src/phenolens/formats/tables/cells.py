@@ -119,7 +119,8 @@ def _find_cell_keys(frame: pl.DataFrame) -> dict[str, str]:
         keys = {key: name for key, name in keys.items() if key != columns.SITE or name == key}
     if columns.IMAGE not in keys:
         others = named(frame.columns, _OTHER_IMAGES[:1] if on_plate else _OTHER_IMAGES)
-        keys |= {columns.IMAGE: name for name in others[:1]}
+        if others:
+            keys[columns.IMAGE] = others[0]
     return keys
 
 

@@ -18,7 +18,9 @@ def guarded(text: pl.Series) -> pl.Series:
     ["'=1+1", '-5', '+/+', 'A01']
     """
     risky = text.str.contains(f"^{_FORMULA}")
-    return ("'" + text).zip_with(risky & ~text.str.contains(_HARMLESS), text) if risky.any() else text
+    if not risky.any():
+        return text
+    return text.zip_with(~risky | text.str.contains(_HARMLESS), "'" + text)
 
 
 def unguarded(text: pl.Series) -> pl.Series:

@@ -22,12 +22,16 @@ class Grid:
 
 def grids_in(rows: Rows, where: str) -> list[Grid]:
     """Every block in a sheet, whether they lie below or beside each other."""
-    return [
-        _grid(rows, top, left, numbers, where)
-        for top, row in enumerate(rows)
-        for left, numbers in _column_numbers(row)
-        if not _is_row_name(row[left]) and _is_row_name(_cell(rows, _next_filled(rows, top), left))
-    ]
+    grids = []
+    for top, row in enumerate(rows):
+        beside_another = False
+        for left, numbers in _column_numbers(row):
+            below = _next_filled(rows, top)
+            # A row of a long table can hold 1, 2 too, but then there is more to its left.
+            if _is_row_name(_cell(rows, below, left)) and (beside_another or not any(rows[below][:left])):
+                grids.append(_grid(rows, top, left, numbers, where))
+                beside_another = True
+    return grids
 
 
 def _column_numbers(row: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
@@ -60,10 +64,13 @@ def _grid(rows: Rows, top: int, left: int, numbers: list[str], where: str) -> Gr
 
 def _refuse_stray_row(rows: Rows, line: int, left: int, width: int, where: str) -> None:
     """A mistyped row letter would otherwise end the block early, unnoticed."""
-    if _is_row_name(_cell(rows, line + 1, left)) and not any(_column_numbers(rows[line])):
+    if line == len(rows) or any(_column_numbers(rows[line])):
+        return
+    has_values = any(rows[line - 1]) and sum(map(bool, rows[line][left : left + width + 1])) > 1
+    if has_values or _is_row_name(_cell(rows, line + 1, left)):
         raise InputError(
             f"{where}, line {line + 1}: '{_cell(rows, line, left)}' is not a row letter. "
-            f"Start each row of the layout with its letter, and each block with the numbers of its {width} columns."
+            "Start each row of the layout with its letter, and each block with its columns' numbers."
         )
 
 

@@ -39,7 +39,10 @@ def spelling(name: str) -> str:
     >>> spelling("Metadata_Well Position"), spelling("Centroid X (µm)")
     ('wellposition', 'centroidxum')
     """
-    return re.sub(r"[\W_]", "", columns.bare(name).casefold().replace("μ", "u"))
+    folded = columns.bare(
+        name.removeprefix("Image_") if name.startswith("Image_Metadata_") else name
+    ).casefold()
+    return re.sub(r"[\W_]", "", folded.replace("μ", "u"))
 
 
 def named(names: Iterable[str], spellings: Sequence[str]) -> list[str]:

@@ -19,7 +19,7 @@ def is_missing(text: pl.Series) -> pl.Series:
 
 
 def with_points(table: Table, names: list[str]) -> pl.DataFrame:
-    """The table with 0,5 as 0.5 and 1,234.5 as 1234.5, still as text, in those of `names` that hold only numbers.
+    """The table with 0,5 as 0.5 and 1,234.5 as 1234.5, as text, in those of `names` that hold only numbers.
 
     1,234 could be either. The other values in its column decide, then the rest of the table.
     """
@@ -64,11 +64,8 @@ def _rewritten(table: Table, name: str, marks: set[str]) -> pl.Series:
     either = point & comma & text.str.contains("[,.]")
     if marks == {","}:
         # A lone 1.234 among decimal commas is as likely typed by hand as grouped by a spreadsheet.
-        has_commas = text.str.contains(",", literal=True).any()
-        doubtful = either & text.str.contains(".", literal=True) & has_commas
-        point = point & ~comma if has_commas else point
-        if table.decimal_comma and not has_commas:
-            doubtful = either
+        doubtful = either & text.str.contains(".", literal=True)
+        point = point & ~comma
     else:
         doubtful = either & text.str.contains(",", literal=True) & (marks != {"."})
     if doubtful.any():

@@ -23,6 +23,7 @@ from phenolens.formats.tables.numbers import with_points
 from phenolens.formats.tables.reading import TableLike, as_text, open_parts
 from phenolens.formats.tables.sheets import Sheet
 from phenolens.formats.tables.table import Table, table_in
+from phenolens.wells import parse_well
 
 _KEYS = (columns.PLATE, columns.WELL, columns.SITE, columns.TIME, columns.IMAGE)
 _KNOWN = {*SAMPLE_SPELLINGS, *(name for names in SPELLINGS.values() for name in names)}
@@ -72,27 +73,36 @@ def _tables(part: Sheet | Table, *, alone: bool) -> list[Table]:
         table = table_in(part, is_text=lambda _: True, is_known=lambda name: spelling(name) in _KNOWN)
     if keys := _find_sample_keys(table.frame):
         return [_standard(table, keys)]
-    if alone:
+    if alone or any(map(_holds_wells, table.frame)):
         raise _no_keys(table.where, f" Its columns are: {listing(table.frame.columns)}.")
     return []
 
 
+def _holds_wells(column: pl.Series) -> bool:
+    return column.count() > 1 and all(map(parse_well, column.drop_nulls()))
+
+
 def _find_sample_keys(frame: pl.DataFrame) -> dict[str, str]:
-    keys = find_keys(frame.columns)
-    if not keys.keys() & {columns.WELL, ROW, columns.IMAGE}:
-        keys |= {columns.IMAGE: name for name in named(frame.columns, SAMPLE_SPELLINGS)[:1]}
-    # "liver" and "24 h" describe a sample, unless they are all that tells two rows apart.
+    keys = find_keys([column.name for column in frame if frame.is_empty() or not column.is_null().all()])
+    samples = named(frame.columns, SAMPLE_SPELLINGS)
+    if samples and not keys.keys() & {columns.WELL, ROW, columns.IMAGE}:
+        keys[columns.IMAGE] = samples[0]
     for key in (columns.SITE, columns.TIME):
-        others = [name for other, name in keys.items() if other != key]
-        if key in keys and others and not frame[keys[key]].str.contains("^[0-9]+$").fill_null(False).all():
-            if frame.n_unique(others) == frame.n_unique([*others, keys[key]]):
-                del keys[key]
+        if key in keys and _only_describes(frame, keys[key], list(keys.values())):
+            del keys[key]
     return keys
+
+
+def _only_describes(frame: pl.DataFrame, name: str, keys: list[str]) -> bool:
+    """A site such as "liver", or a time such as "24 h", is no key unless it is all that tells rows apart."""
+    others = [key for key in keys if key != name]
+    counts = frame[name].str.contains("^[0-9]+$").fill_null(False).all()
+    return not others or (not counts and frame.n_unique(others) == frame.n_unique(keys))
 
 
 def _standard(table: Table, keys: dict[str, str]) -> Table:
     names = [name for name in table.frame.columns if name not in keys.values()]
-    values = with_points(table, names)
+    values = _with_points(table, names)
     renamed = columns.unique_names([metadata_name(name) for name in names])
     frame = pl.DataFrame(
         [
@@ -102,6 +112,11 @@ def _standard(table: Table, keys: dict[str, str]) -> Table:
     )
     counts = [key for key in (columns.SITE, columns.TIME) if key in keys]
     return replace(table, frame=frame.with_columns(pl.col(counts).str.replace("^0+([0-9]+)$", "$1")))
+
+
+def _with_points(table: Table, names: list[str]) -> pl.DataFrame:
+    """Columns without a comma stay exactly as typed."""
+    return with_points(table, [name for name in names if table.frame[name].str.contains(",").any()])
 
 
 def _from_grid(grid: Grid, grids: list[Grid], part: Sheet | Table, sheet_name: str) -> Table:
@@ -116,7 +131,7 @@ def _from_grid(grid: Grid, grids: list[Grid], part: Sheet | Table, sheet_name: s
     schema = {columns.WELL: pl.String, metadata_name(name): pl.String, "line": pl.UInt32}
     frame = pl.DataFrame(cells, schema=schema, orient="row")
     table = Table(frame.drop("line"), part.where, frame["line"], part.decimal_comma)
-    table = replace(table, frame=with_points(table, _values(table)))
+    table = replace(table, frame=_with_points(table, _values(table)))
     several = len(grids) > 1 or sheet_name
     return _on_plate(table, plates[0]) if plates and several else table
 
@@ -137,8 +152,8 @@ def _merged(tables: list[Table]) -> pl.DataFrame:
     for table in tables:
         if sample_keys(table.frame) != keys:
             raise InputError(
-                f"{table.where}: rows are identified by {listing(sample_keys(table.frame))}, but earlier ones "
-                f"by {listing(keys)}. Give every sheet and block the same key columns."
+                f"{table.where}: rows are identified by {listing(sample_keys(table.frame))}, but earlier "
+                f"ones by {listing(keys)}. Give every sheet and block the same key columns."
             )
         for index, row in enumerate(table.frame.iter_rows(named=True)):
             key = tuple(row[name] for name in keys)
@@ -147,7 +162,8 @@ def _merged(tables: list[Table]) -> pl.DataFrame:
                 if known.setdefault(name, value) != value:
                     raise InputError(
                         f"{table.at(index)}: {' '.join(key)} is listed twice, with '{known[name] or ''}' and "
-                        f"'{value or ''}' for {columns.bare(name)}. Keep one, or add a plate, site or time column."
+                        f"'{value or ''}' for {columns.bare(name)}. "
+                        "Keep one, or add a plate, site or time column."
                     )
     if not merged:
         raise InputError(f"{tables[0].where} has a header but no rows. Add a row for each well or image.")

@@ -63,6 +63,8 @@ class TextSheet(Sheet):
             raise self._broken_quotes() from error
 
     def body(self, start: int, width: int, fractions: Collection[int]) -> pl.DataFrame:
+        if fractions:
+            self._refuse_cut_short(start, width)
         # Parsing fractions directly takes a fraction of the time and memory of going through text.
         with suppress(pl.exceptions.PolarsError):
             return self._parse(start, width, fractions)
@@ -70,6 +72,14 @@ class TextSheet(Sheet):
             return self._parse(start, width, ())
         except pl.exceptions.PolarsError:
             return self._parse_row_by_row(start, width)
+
+    def _refuse_cut_short(self, start: int, width: int) -> None:
+        """In a table whose rows are otherwise whole, an unfinished last line is an unfinished copy."""
+        last = self._text[self._text.rfind(b"\n") + 1 :]
+        if last.strip() and 0 < last.count(self._separator.encode()) < width - 1:
+            earlier = self.rows(HEAD_ROWS)[start:-1]
+            if len(earlier) > 10 and all(len(row) == width for row in earlier):
+                raise InputError(f"{self.where} ends in the middle of a row. Copy or export it again.")
 
     def _parse(self, start: int, width: int, fractions: Collection[int]) -> pl.DataFrame:
         schema = {str(index): pl.Float64 if index in fractions else pl.String for index in range(width)}
@@ -98,7 +108,7 @@ class TextSheet(Sheet):
         return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
     def _fit(self, separator: str) -> float:
-        """How many rows a separator splits, and splits alike. One that leaves most rows whole loses to a comma."""
+        """How many rows a separator splits, and splits alike. A comma wins where none splits several."""
         try:
             widths = [len(row) for row in islice(self._split(separator), HEAD_ROWS) if row]
         except csv.Error:

@@ -73,9 +73,11 @@ def _header_row(rows: Sequence[Sequence[str]], is_known: NameTest) -> int:
     filled = {index: sum(map(bool, rows[index])) for index in reach}
     usual = median_high(reach.values())
     wide = [index for index in reach if reach[index] >= usual]
-    known = {index: sum(map(is_known, rows[index])) for index in wide[:20]}
-    if any(known.values()):
-        return max(known, key=lambda index: (known[index] > 0, -_numbers_in(rows[index]), known[index]))
+    known = {index: _known_names(rows, index, is_known) for index in wide[:20]}
+    if headers := [
+        index for index in known if known[index] and (index == wide[0] or not _numbers_in(rows[index]))
+    ]:
+        return max(headers, key=known.__getitem__)
     top = next((index for index in wide if filled[index] > 1), wide[0])
     # Values that outrun their header must not be taken for one.
     if _numbers_in(rows[top]) and filled.get(top - 1, 0) > 1 and not _numbers_in(rows[top - 1]):
@@ -86,6 +88,17 @@ def _header_row(rows: Sequence[Sequence[str]], is_known: NameTest) -> int:
         if starts_table and filled[index] > max(filled.get(above, 0) for above in range(index)):
             return index
     return top
+
+
+def _known_names(rows: Sequence[Sequence[str]], index: int, is_known: NameTest) -> int:
+    """Neither "Plate:" in a title nor a "sample" that recurs down its column is a column's name."""
+    others = [row for row in rows if row != rows[index]]
+    return sum(
+        is_known(cell)
+        and not cell.endswith(":")
+        and not any(row[column : column + 1] == [cell] for row in others)
+        for column, cell in enumerate(rows[index])
+    )
 
 
 def _numbers_in(row: Sequence[str]) -> bool:

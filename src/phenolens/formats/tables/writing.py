@@ -42,16 +42,10 @@ def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: Path) -> No
             _write_parquet(parts, temporary)
         else:
             separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+            write = _write_gzipped if name.endswith(".gz") else _write_text
             with temporary.open("wb") as file:
-                if name.endswith(".gz"):
-                    # No name or time in the header, so that equal tables are equal files.
-                    with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
-                        for index, part in enumerate(parts):
-                            for text in _text_slices(part, separator, header=index == 0):
-                                packed.write(text)
-                else:
-                    for index, part in enumerate(parts):
-                        _write_text(part, file, separator, header=index == 0)
+                for index, part in enumerate(parts):
+                    write(part, file, separator, header=index == 0)
 
 
 def _same_columns(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -80,12 +74,13 @@ def _write_text(frame: pl.DataFrame, file: IO[bytes], separator: str, *, header:
         raise
 
 
-def _text_slices(frame: pl.DataFrame, separator: str, *, header: bool) -> Iterator[bytes]:
+def _write_gzipped(frame: pl.DataFrame, file: IO[bytes], separator: str, *, header: bool) -> None:
+    """A gzip member for each million values. With no time in them, equal tables are equal files."""
     rows = max(1, 2**20 // max(frame.width, 1))
     for start in range(0, max(frame.height, 1), rows):
         text = io.BytesIO()
         _write_text(frame.slice(start, rows), text, separator, header=header and start == 0)
-        yield text.getvalue()
+        file.write(gzip.compress(text.getvalue(), compresslevel=1, mtime=0))
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
