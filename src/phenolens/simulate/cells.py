@@ -1,5 +1,6 @@
 """The shapes of simulated cells, and which pixels each of them owns."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -34,10 +35,10 @@ class Outlines(NamedTuple):
         shapes[:, 1] = np.maximum(radius / np.sqrt(aspect), _LEAST_RADIUS)
         return cls(shapes)
 
-    def reach(self) -> Singles:
-        """A distance from the centre that each outline stays within."""
+    def envelopes(self) -> Singles:
+        """The semi-axes of an ellipse that each outline stays within."""
         waves = np.hypot(self.shapes[:, 2::2], self.shapes[:, 3::2]).sum(axis=1)
-        return np.asarray(self.shapes[:, :2].max(axis=1) * (1 + waves), np.float32)
+        return np.asarray(self.shapes[:, :2] * (1 + waves[:, None]), np.float32)
 
 
 class Territory(NamedTuple):
@@ -66,20 +67,20 @@ class Cells:
 
     @cached_property
     def poses(self) -> NDArray[np.float64]:
-        """A row for each cell: x, y, the cosine and sine of its angle, and its reach."""
-        reach = np.maximum(self.bodies.reach(), self.nuclei.reach() + 1)
-        return np.column_stack([self.x, self.y, np.cos(self.angle), np.sin(self.angle), reach])
+        """A row for each cell: x, y, the cosine and sine of its angle, and its envelope."""
+        envelopes = np.maximum(self.bodies.envelopes(), self.nuclei.envelopes() + 1)
+        return np.column_stack([self.x, self.y, np.cos(self.angle), np.sin(self.angle), envelopes])
 
     @cached_property
     def _longest_reach(self) -> float:
-        return float(self.poses[:, 4].max(initial=0))
+        return float(self.poses[:, 4:].max(initial=0))
 
     def identifiers(self) -> dict[str, NDArray[Any]]:
         """The first columns of a table of these cells."""
         return {LABEL: np.arange(1, len(self.x) + 1, dtype=np.uint32), X: self.x, Y: self.y}
 
     def territory(self, box: Box) -> Territory:
-        """A pixel within several bodies goes to the cell whose nucleus is nearest."""
+        """A pixel within several bodies goes to the nearest nucleus, but each cell keeps its centre."""
         margin = self._longest_reach + 1
         first, last = np.searchsorted(self.y, [box.top - margin, box.bottom + margin])
         band = self.x[first:last]
@@ -89,6 +90,9 @@ class Cells:
         shapes = self.nuclei.shapes, self.bodies.shapes
         near = kernel_array(near, np.int64)
         _claim(near, self.poses, *shapes, box.left, box.top, labels, nearest, second, from_edge)
+        row, column = (np.rint([self.y[near], self.x[near]]) - [[box.top], [box.left]]).astype(np.intp)
+        within = (row >= 0) & (row < box.height) & (column >= 0) & (column < box.width)
+        labels[row[within], column[within]] = near[within] + 1
         return Territory(labels, nearest, np.minimum(from_edge, (second - nearest) / 2))
 
 
@@ -122,13 +126,19 @@ def _claim(
 ) -> None:
     height, width = labels.shape
     for cell in near:
-        x, y, cos, sin, reach = poses[cell, 0], poses[cell, 1], poses[cell, 2], poses[cell, 3], poses[cell, 4]
-        for row in range(max(int(y - reach) - top, 0), min(int(y + reach) + 1 - top, height)):
-            for column in range(max(int(x - reach) - left, 0), min(int(x + reach) + 1 - left, width)):
-                dx, dy = column + left - x, row + top - y
+        x, y, cos, sin = poses[cell, 0], poses[cell, 1], poses[cell, 2], poses[cell, 3]
+        length, breadth = poses[cell, 4], poses[cell, 5]
+        # Only the envelope is visited, as one chord in each row: a long cell fills little of its box.
+        reach = np.hypot(length * sin, breadth * cos)
+        slant = (length * length - breadth * breadth) * sin * cos / (reach * reach)
+        for row in range(max(math.ceil(y - reach) - top, 0), min(math.ceil(y + reach) - top, height)):
+            dy = row + top - y
+            middle = x + slant * dy
+            half = length * breadth / reach * np.sqrt(abs(1 - (dy / reach) ** 2))
+            first, last = math.ceil(middle - half) - left, math.ceil(middle + half) - left
+            for column in range(max(first, 0), min(last, width)):
+                dx = column + left - x
                 distance = np.sqrt(dx * dx + dy * dy)
-                if distance > reach:
-                    continue
                 along, across = (dx * cos + dy * sin) / distance, (dy * cos - dx * sin) / distance
                 from_nucleus = distance - _radius(nuclei, cell, along, across)
                 if from_nucleus >= second[row, column]:

@@ -16,7 +16,7 @@ NO_CELL = -1
 _JAMMED_COVER = 0.4  # The share of the plane that random discs fill before further ones rarely fit.
 _SQUEEZE = 0.93
 _JITTER = 0.25  # Discs vary in size, so that some nuclei touch even where there is room.
-_LEAST_DISTANCE = 3.0  # Pixels. Any closer, and a nucleus could be left without a pixel of its own.
+_LEAST_DISTANCE = 3.0  # Pixels between centres.
 _BATCH = 1 << 17
 
 

@@ -146,14 +146,14 @@ class Plate:
         )
         for well in chosen:
             for site in range(1, self.sites + 1):
-                scene, field = self._field(well, site)[0], f"r{well.row:02d}c{well.column:02d}f{site:02d}"
+                scene = self._field(well, site)[0]
                 planes = {
-                    files.images / f"{field}p01-ch{number}sk1fk1fl1.tiff": plane
+                    files.images / f"{_phenix_stem(well, site, number)}.tiff": plane
                     for number, plane in enumerate(scene.render(), start=1)
                 }
                 if files.masks:
                     for kind, labels in zip(("nuclei", "cells"), scene.masks(), strict=True):
-                        planes[files.masks / f"{field}_{kind}.tif"] = labels
+                        planes[files.masks / f"{_phenix_stem(well, site, 1)}_{kind}.tif"] = labels
                 for path, plane in planes.items():
                     write_tiff(path, plane, pixel_size=self.pixel_size, simulated=True)
         written = self.truth["well"].is_in([str(well) for well in chosen])
@@ -207,3 +207,7 @@ class Plate:
             bounds, cells, channels, self.nucleus_diameter, self.microscope, noise_seed, self.shading
         )
         return scene, responding
+
+
+def _phenix_stem(well: Well, site: int, channel: int) -> str:
+    return f"r{well.row:02d}c{well.column:02d}f{site:02d}p01-ch{channel}sk1fk1fl1"
