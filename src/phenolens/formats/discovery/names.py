@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from itertools import islice
@@ -15,12 +16,12 @@ _LONGEST = 180
 
 
 def safe_name(text: str) -> str:
-    """The text without what Windows, macOS or Linux forbid in a file's name.
+    """The text without what Windows, macOS or Linux forbid in a file's name, and with accents composed.
 
     >>> safe_name("CD3/CD8: 1"), safe_name("aux")
     ('CD3_CD8_ 1', '_aux')
     """
-    name = _UNSAFE.sub("_", text) or "image"
+    name = _UNSAFE.sub("_", unicodedata.normalize("NFC", text)) or "image"
     if len(name.encode()) > _LONGEST:
         name = f"{name.encode()[: _LONGEST - 9].decode(errors='ignore')}_{digest(name)}"
     return f"_{name}" if _RESERVED.match(name) else name

@@ -23,8 +23,8 @@ def read_markers(source: TableLike) -> tuple[str, ...]:
     >>> read_markers(pl.DataFrame({"channel_number": [3, 1, 2], "marker_name": ["DNA", "DNA", "CD3"]}))
     ('DNA_1', 'CD3', 'DNA_2')
     """
-    first = open_parts(source)[0]
-    if isinstance(first, Sheet) and (names := _bare_list(first)):
+    first, *others = open_parts(source)
+    if isinstance(first, Sheet) and not others and (names := _bare_list(first)):
         return unique_names(names)
     table = load_table(source, is_text=lambda _: True, is_known=_is_heading)
     found = named(table.frame.columns, _NAMES) or named(table.frame.columns, ["channel"])
@@ -59,7 +59,7 @@ def _order(table: Table) -> pl.Series | None:
     numbers = with_numbers(table, [name]).frame[name].cast(pl.Float64, strict=False)
     if spelling(name) == "channel" and (numbers.has_nulls() or numbers.is_duplicated().any()):
         return None  # It names a filter or a metal, or counts within each cycle.
-    bad = numbers.is_null() | ~numbers.is_first_distinct()
+    bad = ~numbers.is_finite().fill_null(False) | ~numbers.is_first_distinct()
     if bad.any():
         row = bad.arg_true()[0]
         raise InputError(

@@ -48,7 +48,7 @@ class TextSheet(Sheet):
 
     def __init__(self, path: Path) -> None:
         self.name, self.where = "", str(path)
-        self._text = _as_utf8(path)
+        self._text = _read_text(path).encode()
         if declared := _SEPARATOR_LINE.match(self._text):
             self._separator = declared[1].decode()
             self._text = b"\n" + self._text[declared.end() :]
@@ -144,7 +144,7 @@ def read_sheets(path: Path) -> list[Sheet]:
     return filled
 
 
-def _as_utf8(path: Path) -> bytes:
+def _read_text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
     try:
@@ -156,7 +156,7 @@ def _as_utf8(path: Path) -> bytes:
     if "\0" in text:
         raise InputError(f"{path} is not a text table. Save it as CSV (UTF-8), or give it its true ending.")
     # Excel for Mac ends lines with a carriage return alone.
-    return (text if "\n" in text else text.replace("\r", "\n")).encode()
+    return text if "\n" in text else text.replace("\r", "\n")
 
 
 def _worksheets(path: Path) -> list[Sheet]:
