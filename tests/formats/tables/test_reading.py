@@ -117,3 +117,14 @@ def test_importing_leaves_the_slow_libraries_alone():
     code = "import sys, phenolens.formats.tables; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"pyarrow", "xlsxwriter", "fastexcel", "pandas"} & set(modules.split())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_lone_accent_far_down_a_file(tmp_path, encoding):
+    (tmp_path / "a.csv").write_bytes(("x,y\n" + "1,plain\n" * 50_000 + "2,5 µM\n").encode(encoding))
+    assert read_table(tmp_path / "a.csv")["y"][-1] == "5 µM"
+
+
+def test_greek_letters_are_not_taken_for_windows_text(tmp_path):
+    (tmp_path / "a.csv").write_bytes("well,x\nA1,α\nA2,5 µM\n".encode())  # noqa: RUF001
+    assert read_table(tmp_path / "a.csv")["x"].to_list() == ["\N{GREEK SMALL LETTER ALPHA}", "5 µM"]

@@ -21,6 +21,7 @@ HEAD_ROWS = 200
 """How many rows are looked at to find the separator, the header and the columns of fractions."""
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _SEPARATORS = "\t;,|"
 _SEPARATOR_LINE = re.compile(rb'"?sep=([\t;,|])"?[\t;, ]*\r?\n', re.IGNORECASE)
 
@@ -145,16 +146,19 @@ def read_sheets(path: Path) -> list[Sheet]:
 
 
 def _read_text(path: Path) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
     try:
         raw = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path} cannot be read ({error}). Copy or save it again.") from error
-    match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    text = "\0" if match is None else str(match)
-    if "\0" in text:
-        raise InputError(f"{path} is not a text table. Save it as CSV (UTF-8), or give it its true ending.")
+    encoding = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
+    text = raw.decode(encoding, errors="replace") if encoding else ""
+    if not encoding or "\0" in text or "\N{REPLACEMENT CHARACTER}" in text:
+        raise InputError(
+            f"{path} is not a text table, or has damaged letters. "
+            "Save it as CSV (UTF-8), or give it its true ending."
+        )
     # Excel for Mac ends lines with a carriage return alone.
     return text if "\n" in text else text.replace("\r", "\n")
 
