@@ -75,7 +75,7 @@ def outermost(cells: Runs | None, nuclei: Runs | None) -> Runs:
 
 
 def compile_kernels() -> None:
-    """Run every kernel of the features and of `Runs` on every type of pixel, which caches its machine code."""
+    """Run every kernel of the features and of `Runs` on every type of pixel, so that its code is cached."""
     mask = np.ones((3, 3), np.uint32)
     for dtype in PIXEL_TYPES:
         for features in FEATURE_SETS:
@@ -87,7 +87,7 @@ def compile_kernels() -> None:
 def _trace_labels(mask: NDArray[Any], kind: str, shape: tuple[int, ...]) -> Runs:
     if mask.shape != shape:
         raise InputError(
-            f"The {kind} mask has the shape {mask.shape} and each channel {shape}. Give this image's own mask."
+            f"The {kind} mask has the shape {mask.shape} and each channel {shape}. Give this image's mask."
         )
     with np.errstate(invalid="ignore"):
         labels = mask.astype(np.uint32, copy=False)

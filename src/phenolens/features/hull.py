@@ -12,7 +12,7 @@ from phenolens.kernels import kernel
 class Hulls(NamedTuple):
     """The corners (`x`, `y`) of the hulls of the pixels' centres, clockwise.
 
-    Object `i`'s right side begins at `starts[2 * i]` and goes down; its left at `starts[2 * i + 1]`, going up.
+    Object `i`'s right side goes down from `starts[2 * i]`, and its left side up from `starts[2 * i + 1]`.
     """
 
     starts: NDArray[np.int64]

@@ -86,7 +86,7 @@ def _quantiles(ordered: NDArray[np.float32], offsets: NDArray[np.int64]) -> Floa
 
 @kernel
 def _places(values: NDArray[np.float32], starts: NDArray[np.int64], spans: NDArray[np.int32]) -> Floats:
-    """Rows: the centre of mass (x, y), its distance from the centroid, and the last brightest pixel (x, y)."""
+    """Rows: the centre of mass (x, y), its distance from the centroid, the last brightest pixel (x, y)."""
     rows = np.empty((5, len(starts) - 1))
     pixel = 0
     for index in range(len(starts) - 1):

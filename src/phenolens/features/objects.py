@@ -74,7 +74,8 @@ class Objects:
     @cached_property
     def box_areas(self) -> NDArray[np.int64]:
         left, top, right, bottom = self.runs.boxes.T
-        return (right - left).astype(np.int64) * (bottom - top)
+        areas: NDArray[np.int64] = (right - left).astype(np.int64) * (bottom - top)
+        return areas
 
     def select(self, keep: NDArray[np.bool_]) -> "Objects":
         """The objects of only the pixels that `keep` marks."""

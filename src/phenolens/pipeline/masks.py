@@ -1,5 +1,6 @@
 """An image's masks as runs, from wherever they come, checked before they are measured."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -31,9 +32,14 @@ class Masks:
     cells: Runs | MaskChannel | None = None
     nuclei: Runs | MaskChannel | None = None
 
+    @classmethod
+    def of(cls, opened: Mapping[str, Image]) -> "Masks":
+        """From open masks by the names `cells` and `nuclei`."""
+        return cls(**{compartment: MaskChannel(mask) for compartment, mask in opened.items()})
+
 
 def tile_shape(image: Image, size: int) -> tuple[int, int]:
-    """The width and height of tiles of about `size` squared pixels that cut through none of the file's chunks."""
+    """The width and height of tiles of about `size` squared pixels, made of whole chunks of the file."""
     width, _, chunk_width, chunk_height = image.levels[0]
     tile_width = min(width, max(1, round(size / chunk_width)) * chunk_width)
     return tile_width, max(1, round(size * size / tile_width / chunk_height)) * chunk_height
@@ -58,8 +64,9 @@ def trace_masks(
     )
     if cells and nuclei and not _correspond(cells, nuclei):
         raise InputError(
-            f"The labels of {_name(masks.nuclei)} are not those of {_name(masks.cells)}: most nuclei lie outside "
-            "the cell with the same label. Give each nucleus its cell's label, or measure one mask at a time."
+            f"The labels of {_name(masks.nuclei)} are not those of {_name(masks.cells)}: "
+            "most nuclei lie outside the cell with the same label. "
+            "Give each nucleus its cell's label, or measure one mask at a time."
         )
     return cells, nuclei
 
@@ -72,8 +79,8 @@ def _trace_labels(mask: MaskChannel, runner: Runner, tile_size: int) -> Runs:
     runs = trace_mask(mask.image, mask.channel, runner, tile_size=tile_size)
     if len(runs) == 1 and (pieces := count_pieces(runs)) > _MOST_PIECES:
         raise InputError(
-            f"{_name(mask)} is a binary mask: its {pieces:,} objects all have the value {runs.labels[0]}. Give each "
-            "its own number (label the connected components, as scipy.ndimage.label does), and save that."
+            f"{_name(mask)} is a binary mask: its {pieces:,} objects all have the value {runs.labels[0]}. "
+            "Give each its own number (label the connected components, as scipy.ndimage.label does)."
         )
     return runs
 
@@ -88,7 +95,7 @@ def _check_size(mask: Runs | MaskChannel, image: Image) -> None:
     if not fits:
         raise InputError(
             f"The size of {_name(mask)} is {width} x {height} pixels, but that of {image.source.paths[0]} is "
-            f"{image.bounds.width} x {image.bounds.height}. Give the mask of this image, at its full resolution."
+            f"{image.bounds.width} x {image.bounds.height}. Give this image's mask, at full resolution."
         )
 
 

@@ -77,6 +77,8 @@ def measure_image(
     cells, nuclei = trace_masks(image, masks, runner, tile_size=tile_size)
     runs = outermost(cells, nuclei)
     width, height = tile_shape(image, tile_size)
+    if features != MARKERS and width * height > 4 * tile_size**2:
+        width = height = tile_size  # Gathering would multiply so large a chunk; the reader keeps it decoded.
     step = max(1, _BATCH_PIXELS // (width * min(height, image.bounds.height)))
     indices = range(len(channels))
     grid = _Grid(image, width, height, [indices[first : first + step] for first in indices[::step]])

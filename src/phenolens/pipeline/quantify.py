@@ -1,0 +1,60 @@
+"""From an image and its mask to a cell table, with no study."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import polars as pl
+
+from phenolens.columns import BORDER, IMAGE, LABEL, X, Y
+from phenolens.errors import InputError
+from phenolens.features.families import MARKERS
+from phenolens.features.markers import CELL_ID
+from phenolens.formats.images import Source, image_stem, open_image, open_mask
+from phenolens.formats.images.reader import as_source
+from phenolens.pipeline.channels import channel_names
+from phenolens.pipeline.masks import MaskChannel, Masks
+from phenolens.pipeline.measuring import measure_image
+from phenolens.tasks.runner import Runner
+
+FilePath = str | os.PathLike[str]
+
+
+def quantify(
+    images: FilePath | Sequence[FilePath],
+    mask: FilePath,
+    *,
+    nuclei_mask: FilePath | None = None,
+    markers: FilePath | None = None,
+    channels: Sequence[str] | str | None = None,
+    features: str = MARKERS,
+    runner: Runner | None = None,
+) -> pl.DataFrame:
+    """Measure the cells of `mask` in an image of any size. Several `images` are the channels of one field.
+
+    The channels are named by `channels`, by the marker table `markers`, or else by the files. The `markers`
+    features come as mcquant's table, with `CellID` first; any other set begins with `Metadata_Image`.
+    """
+    runner = runner or Runner()
+    paths = [Path(path) for path in ([images] if isinstance(images, str | os.PathLike) else images)]
+    with ExitStack() as stack:
+        image = stack.enter_context(open_image(_field(paths)))
+        names = channel_names(image.channels, channels=channels, markers=markers, where=str(paths[0]))
+        cells = MaskChannel(stack.enter_context(open_mask(mask)))
+        nuclei = None if nuclei_mask is None else MaskChannel(stack.enter_context(open_mask(nuclei_mask)))
+        if nuclei and features == MARKERS:
+            runner.progress.note("The markers set measures only the cells. For nuclei, use --features basic.")
+        table = measure_image(image, Masks(cells, nuclei), channels=names, features=features, runner=runner)
+    if table.is_empty():
+        runner.progress.note(f"{mask} holds no cells: every pixel is 0.")
+    if features == MARKERS:
+        return table.drop(X, Y, BORDER).rename({LABEL: CELL_ID})
+    return table.insert_column(0, pl.Series(IMAGE, [image_stem(paths[0])] * len(table), pl.String))
+
+
+def _field(paths: Sequence[Path]) -> Source:
+    if not paths:
+        raise InputError("There is no image to measure. Give one, or one file for each channel.")
+    sources = [as_source(path) for path in paths]  # This refuses a file that holds several images.
+    return sources[0] if len(paths) == 1 else Source.of(*paths)
