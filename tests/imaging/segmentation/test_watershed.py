@@ -181,3 +181,10 @@ def test_wrong_shapes_are_named():
 def test_the_settings_import_nothing_heavy():
     code = "import sys, phenolens.imaging.segmentation.settings; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("name", ["E34", "G01", "J02"])
+def test_small_noisy_tissue_is_not_taken_for_noise(data, name):
+    folder = data / "tissue/imc-pancreas"
+    found = segment(tifffile.imread(folder / f"{name}_imc.tiff")[0])
+    assert found.nuclei.max() > 0.4 * (len(np.unique(tifffile.imread(folder / f"{name}_mask.tiff"))) - 1)

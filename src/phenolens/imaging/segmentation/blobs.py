@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 
 from phenolens.imaging.segmentation.filters import Plane, blur, local_maximum, shrink
 
-SIGNIFICANCE = 8.0  # In standard deviations of the noise: beyond what a whole slide of noise reaches.
+# In standard deviations of the noise.
+LIKELY = 4.0  # Noise makes few such blobs.
+CERTAIN = 8.0  # A whole slide of noise makes none.
+_PLENTY = 0.1  # Likely blobs that cover this share of an image are certain together.
 _SCALE_RATIO = 1.6  # Between the two Gaussians of a difference, which then resembles a Laplacian.
 _SYMMETRY = 0.025  # The quantile skewness up to which a histogram counts as symmetric.
 _LEAST_ROUNDNESS = 0.2
@@ -26,6 +29,7 @@ class Blobs:
     response: Plane
     finer: Plane
     coarser: Plane
+    certain: NDArray[np.bool_]
 
 
 def coarse_step(diameter: float) -> int:
@@ -52,25 +56,25 @@ def noise_level(image: Plane) -> float:
     return max(math.sqrt(np.median(variances)), _ROUNDING) if len(variances) else _ROUNDING
 
 
-def find_blobs(coarse: Plane, diameter: float, *, binned: bool) -> Blobs:
-    """Significant maxima of a difference of Gaussians that is tuned to discs of `diameter`."""
+def find_blobs(coarse: Plane, diameter: float) -> Blobs:
+    """Likely maxima of a difference of Gaussians that is tuned to discs of `diameter` coarse pixels."""
     sigma = 0.28 * diameter
-    noise = noise_level(coarse)
-    if not binned:  # Compression and resampling smooth the noise, which hides it from single pixels.
-        noise = max(noise, 2 * noise_level(shrink(coarse, 2)))
     levels = [blur(coarse, sigma * _SCALE_RATIO**power) for power in range(-1, 3)]
     response = levels[1] - levels[2]
-    spread = noise * 0.147 / sigma  # The root of the sum of the filter's squared weights.
+    spread = noise_level(coarse) * 0.147 / sigma  # The root of the sum of the filter's squared weights.
     # Nuclei skew the histogram, even when packed tight. Noise does not, however it was smoothed.
     sparse = response[::2, ::2]
     if _is_symmetric(sparse) and _is_symmetric(levels[0][::2, ::2] - levels[3][::2, ::2]):
         spread = max(spread, float(np.ptp(np.quantile(sparse, [0.25, 0.75]))) / 1.349)
-    y, x = np.nonzero((response > SIGNIFICANCE * spread) & (response == local_maximum(response, 1)))
+    y, x = np.nonzero((response > LIKELY * spread) & (response == local_maximum(response, 1)))
     roundness = _roundness(response, y, x)
     # Noise on a stripe or an edge makes maxima too, so the weaker curvature must be significant by itself.
-    compact = (roundness > _LEAST_ROUNDNESS) & (roundness * response[y, x] > SIGNIFICANCE * spread)
-    y, x = y[compact], x[compact]
-    return Blobs(y, x, response[y, x], levels[0][y, x] - levels[1][y, x], levels[2][y, x] - levels[3][y, x])
+    significance = roundness * response[y, x] / spread
+    kept = (roundness > _LEAST_ROUNDNESS) & (significance > LIKELY)
+    y, x = y[kept], x[kept]
+    finer, coarser = levels[0][y, x] - levels[1][y, x], levels[2][y, x] - levels[3][y, x]
+    plentiful = len(y) >= 5 and len(y) * diameter**2 > _PLENTY * coarse.size
+    return Blobs(y, x, response[y, x], finer, coarser, (significance[kept] > CERTAIN) | plentiful)
 
 
 def _is_symmetric(values: Plane) -> bool:

@@ -14,7 +14,7 @@ from phenolens.imaging.segmentation.segmenter import equivalent_diameters
 from phenolens.imaging.segmentation.settings import SMALLEST_DIAMETER
 
 CANDIDATES = 4.5 * 2 ** (np.arange(11) / 2)  # 4.5 to 144 pixels.
-ROUNDS = 2  # Of segmenting and measuring.
+ROUNDS = 3  # Of segmenting and measuring.
 
 
 def estimate_diameter(samples: Sequence[NDArray[Any]]) -> float | None:
@@ -29,13 +29,16 @@ def estimate_diameter(samples: Sequence[NDArray[Any]]) -> float | None:
     if not evidence.any():
         return None
     diameter = float(CANDIDATES[evidence.argmax()])
+    fruitful = []
     for _ in range(ROUNDS):
         sizes = np.concatenate([_sizes(sample, diameter) for sample in samples])
         sizes = sizes[sizes > diameter / 3]
         if not len(sizes):
-            return None
+            break
+        fruitful.append(diameter)
         diameter = max(weighted_median(sizes, sizes), SMALLEST_DIAMETER)
-    return diameter
+    # What is found at the first guess, but not again at its own measured size, was noise.
+    return fruitful[-1] if len(fruitful) > 1 else None
 
 
 def _evidence(image: Plane) -> NDArray[np.float64]:
@@ -44,10 +47,11 @@ def _evidence(image: Plane) -> NDArray[np.float64]:
     for index, diameter in enumerate(CANDIDATES[min(image.shape) > CANDIDATES]):
         step = coarse_step(diameter)
         coarse = shrink(image, step)
-        blobs = find_blobs(coarse, diameter / step, binned=step > 1)
-        responses = blobs.response[blobs.response >= np.maximum(blobs.finer, blobs.coarser)]
+        blobs = find_blobs(coarse, diameter / step)
+        responses = blobs.response[blobs.certain & (blobs.response >= np.maximum(blobs.finer, blobs.coarser))]
         # The strongest may be an artefact. By count, specks would win; by area, colonies would.
-        evidence[index] = (responses.sum() - 0.95 * responses.max(initial=0)) * diameter**1.25
+        weights = responses**1.5
+        evidence[index] = (weights.sum() - 0.99 * weights.max(initial=0)) * diameter**1.4
     return evidence
 
 

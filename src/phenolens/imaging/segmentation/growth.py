@@ -17,7 +17,7 @@ from phenolens.kernels import kernel
 Labels = NDArray[np.uint32]
 
 # Lengths, in nuclear diameters.
-RING_WIDTH = 0.25
+RING_WIDTH = 0.2
 THINNEST = 0.1  # The ring that a growing cell gets even where it is unstained.
 FURTHEST = 3.0
 VACUOLE = 0.5  # Unstained holes up to this wide are part of a cell.

@@ -16,16 +16,17 @@ from phenolens.imaging.segmentation.thresholds import Threshold, fit_threshold
 # Lengths, in typical diameters.
 WIDEST = 4.0  # Anything wider is background.
 HOLE = 0.4  # Holes up to this wide are nucleoli, not gaps between nuclei.
-SEARCH = 0.7  # Peaks further apart are never one nucleus.
-SEAM_SIGMA = 0.08
+SEARCH = 0.7  # How far a peak looks for higher ground to join.
+SEAM_SIGMA = 0.1
 CROWD_SIGMA = 0.7
 RELIEF_SIGMA = 0.06
 
+SEAM_SMOOTHING = 1.3  # Curvature feels noise more than brightness does, so its blur is wider by this factor.
 DIP = 0.1  # Two peaks are two nuclei if the relief between them drops by this share of the lower.
 # Dark lines in a lone nucleus are texture, and in a crowd they are borders. So the weight of seams rises with
-# the share of the surroundings that is foreground.
-SPARSE, CROWDED = 0.3, 0.8
-SPARSE_SEAMS, CROWDED_SEAMS = 0.7, 4.0
+# the share of the surroundings that is foreground, from `SPARSE` up.
+SPARSE = 0.4
+SPARSE_SEAMS, CROWDED_SEAMS = 0.7, 7.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class WatershedFinder:
     def find(self, image: NDArray[Any]) -> NDArray[np.uint32]:
         height, needed = self.threshold.heights(self.scaling.apply(image))
         foreground = height > needed
-        bodies = height - self._seam_weights(foreground) * seam_depth(height, self._seam_sigma) > needed
+        seams = seam_depth(height, self._seam_sigma, smoothed=self.threshold.sigma)
+        bodies = height - self._seam_weights(foreground) * seams > needed
         foreground, bodies = (fill_holes(mask, self._pixels(HOLE)) for mask in (foreground, bodies))
         # The bodies decide where the summits are. The foreground's own depth leads the seams up to them.
         relief = depth_inside(bodies, self._radius)
@@ -59,15 +61,13 @@ class WatershedFinder:
         relief *= np.sqrt(np.maximum(height, needed))  # Favours cuts through dim places.
         relief = blur(relief, self._relief_sigma)
         relief *= foreground
-        labels = basins(relief, DIP, self._pixels(SEARCH), self._radius)
-        clear = np.zeros(labels.max() + 1, np.uint32)
-        witnesses = labels[height > self.threshold.haze]
-        clear[witnesses] = witnesses
-        return clear.take(labels)
+        return _touching(
+            basins(relief, DIP, self._pixels(SEARCH), self._radius), height > self.threshold.haze
+        )
 
     def _seam_weights(self, foreground: Mask) -> Plane:
         covered = blur(shrink(foreground.astype(np.float32), self.step), self._crowd_sigma)
-        crowding = np.clip((covered - SPARSE) / (CROWDED - SPARSE), 0, 1)
+        crowding = np.clip((covered - SPARSE) / (1 - SPARSE), 0, 1)
         return enlarge(SPARSE_SEAMS + (CROWDED_SEAMS - SPARSE_SEAMS) * crowding, self.step, foreground.shape)
 
     @property
@@ -80,7 +80,7 @@ class WatershedFinder:
 
     @property
     def _seam_sigma(self) -> float:
-        return max(0.8, SEAM_SIGMA * self.diameter)
+        return max(0.9, SEAM_SIGMA * self.diameter, SEAM_SMOOTHING * self.threshold.sigma)
 
     @property
     def _relief_sigma(self) -> float:
@@ -88,6 +88,13 @@ class WatershedFinder:
 
     def _pixels(self, diameters: float) -> int:
         return math.ceil(diameters * self.diameter)
+
+
+def _touching(labels: NDArray[np.uint32], mask: Mask) -> NDArray[np.uint32]:
+    """Only the objects that have a pixel in `mask`."""
+    kept, inside = np.zeros(labels.max() + 1, np.uint32), labels[mask]
+    kept[inside] = inside
+    return kept.take(labels)
 
 
 def fit_finder(

@@ -6,13 +6,14 @@ from phenolens.imaging.segmentation.filters import Plane, blur
 from phenolens.kernels import kernel
 
 
-def seam_depth(image: Plane, sigma: float) -> Plane:
+def seam_depth(image: Plane, sigma: float, *, smoothed: float = 0.0) -> Plane:
     """How deep a valley each pixel lies in, in the image's units; 0 on flat ground and on hilltops.
 
-    It is the larger eigenvalue of the Hessian at the scale `sigma`, times sigma squared.
+    It is the larger eigenvalue of the Hessian at the scale `sigma`, times sigma squared. `smoothed`, which
+    must be less, is the sigma of the blur that the image has had already.
     """
     depth = np.empty(image.shape, np.float32)
-    _upward_curvature(np.pad(blur(image, sigma), 1, "edge"), depth)
+    _upward_curvature(np.pad(blur(image, (sigma**2 - smoothed**2) ** 0.5), 1, "edge"), depth)
     depth *= sigma**2
     return depth
 

@@ -26,12 +26,13 @@ from phenolens.imaging.segmentation.filters import (
 EDGE_HEIGHT = 0.38  # An outline lies this far up from the background to the brightest point near it.
 FAINTEST = 0.2  # Of a typical nucleus's contrast: nothing below it is foreground.
 HAZE = 0.3  # Of the same: what nowhere rises above it is stained cytoplasm or dirt.
-NOISE_MARGIN = 4.0  # Foreground is at least so many standard deviations above the background.
-CLEAN_CONTRAST = 14.0  # Smoothing goes on until the contrast is so many times the noise inside nuclei.
+NOISE_MARGIN = 3.0  # Foreground is at least so many standard deviations above the background.
+CLEAN_CONTRAST = 18.0  # Smoothing goes on until the contrast is so many times the noise inside nuclei.
 PEAK_RADIUS = 2  # In coarse pixels, so a third of a nucleus.
 COARSE_SIGMA = 0.7  # In coarse pixels.
 LEAST_SIGMA = 0.03  # In diameters.
-LEAST_SIGNAL = 14.0  # Contrast x diameter / grain, which is about 3.5 times the root of a blob's ion count.
+# Contrast x diameter / grain, which is about 3.5 times the root of the number of ions in a blob.
+LIKELY_SIGNAL, CERTAIN_SIGNAL = 8.0, 14.0
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class _Sample:
 
 def _measure(image: Plane, diameter: float, step: int, window: int, grey_level: float) -> _Sample:
     coarse = shrink(image, step)
-    blobs = find_blobs(coarse, diameter / step, binned=step > 1)
+    blobs = find_blobs(coarse, diameter / step)
     smooth = blur(coarse, COARSE_SIGMA)
     places = blobs.y, blobs.x
     backgrounds = opening(smooth, window)[places]
@@ -131,9 +132,11 @@ def _measure(image: Plane, diameter: float, step: int, window: int, grey_level: 
         (blobs.coarser < 1.3 * blobs.response)  # Shading responds more at each coarser scale.
         & (contrasts > blobs.response)  # The corner of a bright region does not rise above that region.
         & (contrasts < 10 * blobs.response)  # A slope that ends at the image's edge is all height.
-        & (contrasts * diameter > LEAST_SIGNAL * grains)  # A hot pixel or a few stray ions are all grain.
-        & (brightest - backgrounds > 1.5 * grey_level)  # Rounding turns smooth shading into terraces.
+        & (contrasts * diameter > LIKELY_SIGNAL * grains)  # A hot pixel or a few stray ions are all grain.
+        & (brightest - backgrounds > 2.5 * grey_level)  # Rounding turns smooth shading into terraces.
     )
+    # It takes a certain blob to show that there are nuclei, but only the brightest nuclei may be certain.
+    real &= (real & blobs.certain & (contrasts * diameter > CERTAIN_SIGNAL * grains)).any()
     return _Sample(contrasts[real], backgrounds[real], grains[real], noise_level(coarse))
 
 
