@@ -37,7 +37,7 @@ def _radix_sort(floats: NDArray[np.uint32], offsets: NDArray[np.int64]) -> NDArr
         low = bits = 0
         while varying and not varying >> low & 1:
             low += 1
-        while (most - least) >> (low + bits):
+        while (most - least) >> (low + bits) > 0:
             bits += 1
         passes = (bits + _DIGIT_BITS - 1) // _DIGIT_BITS
         for done in range(passes):
