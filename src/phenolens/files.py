@@ -8,6 +8,7 @@ from pathlib import Path
 
 from phenolens.errors import InputError
 
+PathLike = str | os.PathLike[str]
 PARTIAL_PREFIX = ".partial-"
 
 
@@ -34,6 +35,4 @@ def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     existing = {path.resolve() for path in outputs if path.exists()}
     for path in inputs if existing else ():
         if path.resolve() in existing:
-            raise InputError(
-                f"The output would overwrite {path}, which is an input. Choose another place with -o."
-            )
+            raise InputError(f"The output would overwrite {path}, which is an input. Choose another place with -o.")

@@ -1,6 +1,9 @@
 """The one way that a function becomes a numba kernel."""
 
+import hashlib
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
@@ -26,3 +29,18 @@ def kernel_array(array: NDArray[Any], dtype: type[np.generic] | None = None) -> 
     if dtype is None:
         dtype = next(kind for kind in PIXEL_TYPES if np.can_cast(array.dtype, kind))
     return np.require(array, dtype, ["C", "W", "A", "E"])
+
+
+def cache_folder() -> Path:
+    """Where numba keeps this package's machine code: beside the source, or else in the user's cache."""
+    return Path(str(numba.njit(cache=True)(cache_folder).stats.cache_path))
+
+
+def installation() -> str:
+    """A name that changes when numba would compile again: with the source, numba, Python or the processor."""
+    from llvmlite.binding import get_host_cpu_name
+
+    modules = sorted(Path(__file__).parent.rglob("*.py"))
+    sources = [path.stat().st_mtime_ns for path in modules if b"\n@kernel" in path.read_bytes()]
+    facts = sources, numba.__version__, sys.version, get_host_cpu_name()
+    return hashlib.blake2b(repr(facts).encode(), digest_size=8).hexdigest()

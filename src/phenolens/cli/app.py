@@ -37,8 +37,6 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _global_options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     pass

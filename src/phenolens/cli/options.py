@@ -14,18 +14,14 @@ Paths = Annotated[
     list[Path] | None,
     typer.Argument(metavar="[PATH...]", help="Images, plate folders or a cell table.", show_default=False),
 ]
-Workers = Annotated[
-    int | None, typer.Option(metavar="N", help="How many tasks run at once. Default: every core.")
-]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="How many tasks run at once. Default: every core.")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Seed of everything random.")]
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
     """Turn each parameter that is a settings dataclass into one option per field, and build it on a call."""
     parameters = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {
-        each.name: each.annotation for each in parameters if is_dataclass(each.annotation)
-    }
+    groups: dict[str, Any] = {each.name: each.annotation for each in parameters if is_dataclass(each.annotation)}
 
     @wraps(command)
     def call(**arguments: Any) -> None:
@@ -48,7 +44,6 @@ def _options(group: Any) -> Iterator[inspect.Parameter]:
         if about := field.metadata:
             flag = "--" + field.name.replace("_", "-")
             option = typer.Option(flag, metavar=about["metavar"], help=about["help"])
-            annotation = Annotated[about["kind"] | None, option]  # type: ignore[valid-type]
-            yield inspect.Parameter(
-                field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-            )
+            kind = about["kind"]
+            annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+            yield inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

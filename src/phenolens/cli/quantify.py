@@ -18,17 +18,11 @@ def quantify(
     ],
     *,
     mask: Annotated[Path, typer.Option(metavar="PATH", help="The cells' label mask.")],
-    nuclei_mask: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Nuclei, with their cells' labels.")
-    ] = None,
+    nuclei_mask: Annotated[Path | None, typer.Option(metavar="PATH", help="Nuclei, with their cells' labels.")] = None,
     markers: Annotated[Path | None, typer.Option(metavar="TABLE", help="MCMICRO's markers.csv.")] = None,
-    channels: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Names of the channels, in order.")
-    ] = None,
+    channels: Annotated[str | None, typer.Option(metavar="A,B", help="Names of the channels, in order.")] = None,
     features: Annotated[str, typer.Option(metavar="SET", help="markers or basic.")] = "markers",
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="TABLE", help=".csv, .tsv, .xlsx or .parquet.")
-    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="TABLE", help=".csv, .tsv, .xlsx or .parquet.")],
     workers: Workers = None,
 ) -> None:
     """Measure the cells of a mask in an image, and write their table."""

@@ -32,16 +32,12 @@ def run(
     *,
     inputs: Inputs,
     settings: Settings,
-    defaults: Annotated[
-        bool, typer.Option("--defaults", help="Forget the settings of the last run.")
-    ] = False,
+    defaults: Annotated[bool, typer.Option("--defaults", help="Forget the settings of the last run.")] = False,
     workers: Workers = None,
 ) -> None:
     """Add images, segment them and measure every cell. Resumes where it was stopped."""
     inputs = replace(inputs, paths=paths or ())
-    with terminal_runner(
-        workers, if_stopped="Stopped. Run the same command again to go on from here."
-    ) as runner:
+    with terminal_runner(workers, if_stopped="Stopped. Run the same command again to go on from here.") as runner:
         print_run(phenolens.run(study, inputs, settings, defaults=defaults, runner=runner))
 
 
@@ -71,18 +67,14 @@ def export(
     what: Annotated[str, typer.Argument(metavar="cells|masks|samples", show_default=False)],
     output: Annotated[
         Path,
-        typer.Option(
-            "--output", "-o", metavar="PATH", help="A .csv, .tsv, .xlsx or .parquet; for masks, a folder."
-        ),
+        typer.Option("--output", "-o", metavar="PATH", help="A .csv, .tsv, .xlsx or .parquet; for masks, a folder."),
     ],
     workers: Workers = None,
 ) -> None:
     """Write a study's cells, masks or samples for other tools."""
     with terminal_runner(workers) as runner:
         files = phenolens.export(study, what, output, runner=runner)
-    typer.echo(
-        f"Wrote {files[0]}" if files == [output] else f"Wrote {counted(len(files), 'file')} in {output}"
-    )
+    typer.echo(f"Wrote {files[0]}" if files == [output] else f"Wrote {counted(len(files), 'file')} in {output}")
 
 
 def relink(

@@ -1,1 +1,38 @@
 """Simulated data taken through the real jobs."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from phenolens.errors import InputError, listing
+from phenolens.pipeline.run import RunResult, run
+from phenolens.pipeline.settings import Inputs, Settings
+from phenolens.simulate import TRANSLOCATION, Plate, Tissue
+from phenolens.study.opening import open_for_work
+from phenolens.study.overview import info
+from phenolens.tasks.runner import Runner
+
+
+def run_demo(kind: str, folder: Path, *, seed: int = 0, runner: Runner | None = None) -> RunResult:
+    """Simulate images in `folder/simulated` and run the main job on them, with `folder` as the study."""
+    if kind not in DEMOS:
+        raise InputError(f"There is no demo '{kind}'. Choose from: {listing(DEMOS)}.")
+    runner = runner or Runner()
+    with open_for_work(folder) as opening:
+        if opening.study and not info(opening.study).contents.simulated and opening.study.images():
+            raise InputError(f"{folder} is a study of real images. Give the demo a new folder with -o.")
+        opening.create()
+    runner.progress.note(f"Simulating a {kind} in {folder / 'simulated'}")
+    return run(folder, *DEMOS[kind](folder / "simulated", seed), defaults=True, runner=runner)
+
+
+def _tissue(folder: Path, seed: int) -> tuple[Inputs, Settings]:
+    files = Tissue(2560, 1792, markers=12, seed=seed).write(folder)
+    return Inputs(files.image), Settings()
+
+
+def _screen(folder: Path, seed: int) -> tuple[Inputs, Settings]:
+    files = Plate(channels=TRANSLOCATION, seed=seed).write(folder)
+    return Inputs(files.images, channels=files.channels, samples=files.plate_map), Settings(cell_channel="GFP")
+
+
+DEMOS: dict[str, Callable[[Path, int], tuple[Inputs, Settings]]] = {"tissue": _tissue, "screen": _screen}

@@ -1,17 +1,15 @@
 """Naming an image's channels, and finding one by what the user typed."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from phenolens.columns import find_name, unique_names
 from phenolens.errors import InputError, counted, listing
+from phenolens.files import PathLike
 from phenolens.formats.tables import read_markers
 
 
-def given_names(
-    channels: Sequence[str] | str | None, markers: str | os.PathLike[str] | None
-) -> tuple[str, ...] | None:
+def given_names(channels: Sequence[str] | str | None, markers: PathLike | None) -> tuple[str, ...] | None:
     """The names that the user gave, as a list, as `A,B` or in a marker table; None if they gave none."""
     if channels is not None and markers is not None:
         raise InputError("--channels and --markers both name the channels. Give one of them.")
@@ -29,7 +27,7 @@ def channel_names(
     own: Sequence[str],
     *,
     channels: Sequence[str] | str | None = None,
-    markers: str | os.PathLike[str] | None = None,
+    markers: PathLike | None = None,
     where: str,
 ) -> tuple[str, ...]:
     """The names of the channels of the image `where`: the given ones, in order, or else its `own`."""

@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from phenolens.errors import InputError
+from phenolens.files import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-PathLike = str | os.PathLike[str]
 _LENGTH = re.compile(r"\s*([0-9]*\.?[0-9]+)\s*(px|[uµμ]m)?\s*", re.IGNORECASE)
 
 
-def _option(kind: type, metavar: str, text: str) -> Any:
+def option(kind: type, metavar: str, text: str) -> Any:
     return field(default=None, kw_only=True, metadata={"kind": kind, "metavar": metavar, "help": text})
 
 
@@ -27,25 +27,23 @@ class Inputs:
     """Files to add to a study. With no `paths`, the rest applies to the images that the study has."""
 
     paths: PathLike | Sequence[PathLike] = ()
-    channels: str | Sequence[str] | None = _option(str, "A,B", "Names of the channels, in order.")
-    markers: PathLike | None = _option(Path, "TABLE", "Names of the channels, as in MCMICRO's markers.csv.")
-    samples: "PathLike | pl.DataFrame | pd.DataFrame | None" = _option(
+    channels: str | Sequence[str] | None = option(str, "A,B", "Names of the channels, in order.")
+    markers: PathLike | None = option(Path, "TABLE", "Names of the channels, as in MCMICRO's markers.csv.")
+    samples: "PathLike | pl.DataFrame | pd.DataFrame | None" = option(
         Path, "TABLE", "A plate map, or a table with a row for each image."
     )
-    mask: PathLike | None = _option(Path, "PATH", "A cell mask, or a folder of masks named like the images.")
-    nuclei_mask: PathLike | None = _option(Path, "PATH", "The same for nuclei, with their cells' labels.")
-    cells: "PathLike | pl.DataFrame | pd.DataFrame | None" = _option(
-        Path, "TABLE", "Cells that another tool measured."
-    )
-    positions_from_mask: bool | None = _option(
+    mask: PathLike | None = option(Path, "PATH", "A cell mask, or a folder of masks named like the images.")
+    nuclei_mask: PathLike | None = option(Path, "PATH", "The same for nuclei, with their cells' labels.")
+    cells: "PathLike | pl.DataFrame | pd.DataFrame | None" = option(Path, "TABLE", "Cells that another tool measured.")
+    positions_from_mask: bool | None = option(
         bool,
         "",
         "The cell table's ids are right but its X and Y are not in the image's pixels: use the mask's.",
     )
-    pattern: str | None = _option(
+    pattern: str | None = option(
         str, "REGEX", "How to read file names: groups plate, well (or row, column), site, channel, z, time."
     )
-    pixel_size: float | None = _option(float, "UM", "Microns per pixel, where the files do not say.")
+    pixel_size: float | None = option(float, "UM", "Microns per pixel, where the files do not say.")
 
     def __post_init__(self) -> None:
         if self.pixel_size is not None and not 0 < self.pixel_size < math.inf:
@@ -58,9 +56,7 @@ class Inputs:
 
     @property
     def is_empty(self) -> bool:
-        return not self.path_list and all(
-            getattr(self, each.name) is None for each in fields(self) if each.kw_only
-        )
+        return not self.path_list and all(getattr(self, each.name) is None for each in fields(self) if each.kw_only)
 
 
 @dataclass(frozen=True)
@@ -70,21 +66,15 @@ class Settings:
     A length is in microns where the pixel size is known and in pixels where not, unless it ends in `px` or `um`.
     """
 
-    nuclei: str | None = _option(
-        str, "CHANNEL", "The nuclear stain, by name or number. Default: by its name."
-    )
-    cell_channel: str | None = _option(str, "CHANNEL", "Grow cells on this channel. Default: a ring.")
-    segmenter: str | None = _option(str, "NAME", "How nuclei are found: watershed.")
-    features: str | None = _option(
-        str, "SET", "markers or basic. Default: basic on plates, markers on slides."
-    )
-    diameter: float | str | None = _option(
-        str, "LENGTH", "Of a typical nucleus, as 9um or 14px. Default: estimated."
-    )
-    min_diameter: float | str | None = _option(str, "LENGTH", "Smaller nuclei are dropped, and counted.")
-    max_diameter: float | str | None = _option(str, "LENGTH", "Larger nuclei are dropped, and counted.")
-    cell_radius: float | str | None = _option(str, "LENGTH", "How far a cell may reach beyond its nucleus.")
-    threshold: float | str | None = _option(str, "HOW", "auto, global, adaptive or an intensity.")
+    nuclei: str | None = option(str, "CHANNEL", "The nuclear stain, by name or number. Default: by its name.")
+    cell_channel: str | None = option(str, "CHANNEL", "Grow cells on this channel. Default: a ring.")
+    segmenter: str | None = option(str, "NAME", "How nuclei are found: watershed.")
+    features: str | None = option(str, "SET", "markers or basic. Default: basic on plates, markers on slides.")
+    diameter: float | str | None = option(str, "LENGTH", "Of a typical nucleus, as 9um or 14px. Default: estimated.")
+    min_diameter: float | str | None = option(str, "LENGTH", "Smaller nuclei are dropped, and counted.")
+    max_diameter: float | str | None = option(str, "LENGTH", "Larger nuclei are dropped, and counted.")
+    cell_radius: float | str | None = option(str, "LENGTH", "How far a cell may reach beyond its nucleus.")
+    threshold: float | str | None = option(str, "HOW", "auto, global, adaptive or an intensity.")
 
     @property
     def given(self) -> dict[str, Any]:
@@ -94,9 +84,7 @@ class Settings:
         return replace(earlier, **self.given)
 
 
-def in_pixels(
-    length: float | str | None, pixel_size: float | None, *, option: str, where: str
-) -> float | None:
+def in_pixels(length: float | str | None, pixel_size: float | None, *, option: str, where: str) -> float | None:
     """A typed length in pixels.
 
     >>> [in_pixels(length, 0.5, option="--diameter", where="A01") for length in (8, "8um", "8 px")]
@@ -111,7 +99,5 @@ def in_pixels(
     if unit == "px" or (not unit and pixel_size is None):
         return number
     if pixel_size is None:
-        raise InputError(
-            f"{option} is in microns, but {where} states no pixel size. Give --pixel-size, or use px."
-        )
+        raise InputError(f"{option} is in microns, but {where} states no pixel size. Give --pixel-size, or use px.")
     return number / pixel_size

@@ -28,9 +28,7 @@ def resumable_map(
     paths = [folder / f"{index}.npz" for index in range(len(items))]
     unfinished = [(item, path) for item, path in zip(items, paths, strict=True) if not path.exists()]
     if len(unfinished) < len(items):
-        runner.progress.note(
-            f"{title}: {len(items) - len(unfinished)} of {len(items)} tiles were already done."
-        )
+        runner.progress.note(f"{title}: {len(items) - len(unfinished)} of {len(items)} tiles were already done.")
     for _ in runner.map(partial(_run_and_keep, task), unfinished, title):
         pass
     for path in paths:

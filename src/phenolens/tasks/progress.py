@@ -9,3 +9,16 @@ class Progress:
 
     def note(self, message: str) -> None:
         """Something that the user should know while waiting."""
+
+
+class Prefixed(Progress):
+    """The progress of one part of a job, under that part's name."""
+
+    def __init__(self, whole: Progress, prefix: str) -> None:
+        self._whole, self._prefix = whole, prefix
+
+    def update(self, title: str, done: int, total: int) -> None:
+        self._whole.update(self._prefix + title, done, total)
+
+    def note(self, message: str) -> None:
+        self._whole.note(self._prefix + message)

@@ -1,7 +1,7 @@
 """What a user's paths hold: plates, slides, folders with a file per channel, and their masks."""
 
-from phenolens.formats.discovery.found import Discovery, FoundImage
+from phenolens.formats.discovery.found import HARMLESS, Discovery, FoundImage
 from phenolens.formats.discovery.masks import NamedSource, match_masks
 from phenolens.formats.discovery.search import discover
 
-__all__ = ["Discovery", "FoundImage", "NamedSource", "discover", "match_masks"]
+__all__ = ["HARMLESS", "Discovery", "FoundImage", "NamedSource", "discover", "match_masks"]

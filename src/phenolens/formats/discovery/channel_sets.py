@@ -73,9 +73,7 @@ def _are_channels(labels: list[str], channel_names: Sequence[str] | None, nuclei
     stains = [_stain(label) for label in labels]
     if len(set(stains)) == 1:  # None has a stain, or all have the same one.
         return False
-    series = Counter(
-        re.sub(r"\d+", "", label) for label, stain in zip(labels, stains, strict=True) if not stain
-    )
+    series = Counter(re.sub(r"\d+", "", label) for label, stain in zip(labels, stains, strict=True) if not stain)
     if any(count > max(2, len(labels) / 2) for count in series.values()):
         return False
     return "nuclear" in stains or len(set(stains) - {None}) >= max(2, len(labels) / 5)

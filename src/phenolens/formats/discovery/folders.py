@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from phenolens.errors import Problem
+from phenolens.formats.discovery.found import NOT_AN_IMAGE, THUMBNAIL
 from phenolens.formats.images import is_image, is_vendor_image
 
 _LITTER = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx|@eadir|\$recycle\.bin|icon\r", re.I)
@@ -36,7 +37,7 @@ def image_files(root: Path, exclude: Sequence[Path] = ()) -> tuple[list[Path], l
                 continue
             path = folder / entry.name
             if "thumb" in entry.name.lower() and _THUMBNAIL.search(entry.name):
-                others.append(Problem(entry.path, "a thumbnail"))
+                others.append(Problem(entry.path, THUMBNAIL))
             elif is_image(path):
                 images.append(path)
             elif entry.is_dir():
@@ -44,7 +45,7 @@ def image_files(root: Path, exclude: Sequence[Path] = ()) -> tuple[list[Path], l
             elif is_vendor_image(path):
                 others.append(Problem(entry.path, "a maker's own format; convert it to OME-TIFF first"))
             else:
-                others.append(Problem(entry.path, "not an image"))
+                others.append(Problem(entry.path, NOT_AN_IMAGE))
     return images, others
 
 

@@ -5,6 +5,13 @@ from dataclasses import dataclass, field
 from phenolens.errors import Problem
 from phenolens.formats.images.image import Source
 
+NOT_AN_IMAGE = "not an image"
+THUMBNAIL = "a thumbnail"
+MASK = "a mask, by its name; give it with --mask"
+PROJECTION = "a projection of planes that are there too"
+HARMLESS = (NOT_AN_IMAGE, THUMBNAIL, MASK, PROJECTION)
+"""The reasons for leaving out a file that cost the user no data."""
+
 
 @dataclass(frozen=True)
 class FoundImage:

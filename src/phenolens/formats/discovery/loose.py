@@ -25,9 +25,7 @@ def whole_files(paths: Sequence[Path]) -> Discovery:
     return found
 
 
-def folder_images(
-    paths: Sequence[Path], channel_names: Sequence[str] | None, nuclei: str | None
-) -> Discovery:
+def folder_images(paths: Sequence[Path], channel_names: Sequence[str] | None, nuclei: str | None) -> Discovery:
     """The images that one folder's files make."""
     found = Discovery()
     readable = _readable(paths, found)
@@ -64,9 +62,7 @@ def pattern_images(files: Sequence[NamedFile], channel_names: Sequence[str] | No
     for rest, members in fields.items():
         parts = members[0].parts
         name = safe_name(image_stem(rest).strip(" _-.") or telling_folder(rest.parent).name)
-        planes = [
-            Plane(file.path, file.parts.get("channel", ""), file.parts.get("z", "")) for file in members
-        ]
+        planes = [Plane(file.path, file.parts.get("channel", ""), file.parts.get("z", "")) for file in members]
         if parts.keys() & {"channel", "z"}:
             source = stacked(name, planes, channels, found)
             images = [FoundImage(name, source, tuple(channels) if all(channels) else None)] if source else []
@@ -126,9 +122,7 @@ def _plane_size(sources: Sequence[Source]) -> tuple[int, int] | None:
     return None
 
 
-def _add_fields(
-    fields: dict[str, list[Plane]], channel_names: Sequence[str] | None, found: Discovery
-) -> None:
+def _add_fields(fields: dict[str, list[Plane]], channel_names: Sequence[str] | None, found: Discovery) -> None:
     channels = sorted({plane.channel for planes in fields.values() for plane in planes}, key=natural_key)
     channels = in_given_order(channels, channel_names)
     for field, planes in fields.items():

@@ -136,14 +136,10 @@ def _paired(
                     by_mask[mask].setdefault(image.name, (-len(key), closeness, -shared))
     matches = {}
     for name, ranks in by_image.items():
-        free = {
-            mask: rank for mask, rank in ranks.items() if by_mask[mask][name] == min(by_mask[mask].values())
-        }
+        free = {mask: rank for mask, rank in ranks.items() if by_mask[mask][name] == min(by_mask[mask].values())}
         best = sorted(mask for mask, rank in free.items() if rank == min(free.values()))
         if len(best) > 1:
-            raise InputError(
-                f"{listing(best)} could each be the mask of {name}. Give a folder with only one."
-            )
+            raise InputError(f"{listing(best)} could each be the mask of {name}. Give a folder with only one.")
         if best:
             matches[name] = best[0]
     _refuse_shared(matches)
@@ -154,6 +150,4 @@ def _refuse_shared(matches: dict[str, Path]) -> None:
     owners: dict[Path, str] = {}
     for name, mask in matches.items():
         if (other := owners.setdefault(mask, name)) != name:
-            raise InputError(
-                f"{mask} could be the mask of {other} or of {name}. Name each mask <image>_cells.tif."
-            )
+            raise InputError(f"{mask} could be the mask of {other} or of {name}. Name each mask <image>_cells.tif.")

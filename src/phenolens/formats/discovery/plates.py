@@ -111,9 +111,7 @@ def _longer_names(plate: _Plate) -> Iterator[str]:
     yield f"{plate.name}_{digest(repr(plate))}"
 
 
-def _fields(
-    name: str, plate: _Plate, files: list[NamedFile], channel_names: Sequence[str] | None
-) -> Discovery:
+def _fields(name: str, plate: _Plate, files: list[NamedFile], channel_names: Sequence[str] | None) -> Discovery:
     columns, assumption = _plate_columns(plate.folder, files)
     found = Discovery(namings=[plate.naming.title + assumption])
     fields = defaultdict(list)
@@ -135,18 +133,14 @@ def _fields(
         if source := stacked(image, planes[well, site, time], channels, found):
             labels = tuple(channels) if all(channels) else None
             when = time if timed and time else None
-            found.images.append(
-                FoundImage(image, source, labels, name, well, site, when, shared_extra(members))
-            )
+            found.images.append(FoundImage(image, source, labels, name, well, site, when, shared_extra(members)))
     return found
 
 
 def shared_extra(files: Sequence[NamedFile]) -> dict[str, str]:
     """The user's own groups, where all of an image's files agree."""
     return {
-        group: text
-        for group, text in files[0].extra.items()
-        if all(file.extra.get(group) == text for file in files)
+        group: text for group, text in files[0].extra.items() if all(file.extra.get(group) == text for file in files)
     }
 
 
@@ -170,9 +164,7 @@ def _planes(fields: dict[_Field, list[NamedFile]]) -> tuple[dict[_Field, list[Pl
             channel = f"{channel}_{variant}" if channel in repeated else channel
             numbers[channel].add(file.parts.get("order", ""))
             planes[field].append(Plane(file.path, channel, unpadded(file.parts.get("z", ""))))
-    return planes, sorted(
-        numbers, key=lambda channel: (min(map(natural_key, numbers[channel])), natural_key(channel))
-    )
+    return planes, sorted(numbers, key=lambda channel: (min(map(natural_key, numbers[channel])), natural_key(channel)))
 
 
 def _acquisition(file: NamedFile) -> tuple[str, str]:
@@ -206,6 +198,4 @@ def _plate_columns(folder: Path, files: Sequence[NamedFile]) -> tuple[int, str]:
         if stated := re.search(rb'<(?:\w+:)?Plate\s[^>]*\bColumns="([1-9]\d*)"', sidecar.read_bytes()):
             return int(stated[1]), ""
     size = next((size for size in (96, 384) if max(numbers) <= size), 1536)
-    return PLATE_SHAPES[size][
-        1
-    ], f" (wells numbered along the rows of what is taken to be a {size}-well plate)"
+    return PLATE_SHAPES[size][1], f" (wells numbered along the rows of what is taken to be a {size}-well plate)"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from phenolens.errors import InputError, listing
 from phenolens.formats.discovery.folders import image_files, telling_folder
-from phenolens.formats.discovery.found import Discovery, FoundImage
+from phenolens.formats.discovery.found import MASK, NOT_AN_IMAGE, Discovery, FoundImage
 from phenolens.formats.discovery.loose import folder_images, pattern_images, whole_files
 from phenolens.formats.discovery.masks import masks_among
 from phenolens.formats.discovery.names import digest, safe_name, told_apart
@@ -58,9 +58,7 @@ def discover(
             f"The pattern '{pattern}' matches none of the images, such as {unmatched[0].name}. Correct it."
         )
     for path in unmatched:
-        found.leave_out(
-            path, "its name does not match " + ("the pattern" if custom else "the plate's naming")
-        )
+        found.leave_out(path, "its name does not match " + ("the pattern" if custom else "the plate's naming"))
     on_plates = [file for file in named.values() if "well" in file.parts or "row" in file.parts]
     found.extend(plate_fields(on_plates, channel_names))
     if len(on_plates) < len(named):
@@ -90,14 +88,12 @@ def _files_under(root: Path, exclude: Sequence[Path], found: Discovery) -> dict[
     for folder, members in by_folder.items():
         masks = masks_among(members, root)
         for mask in masks:
-            found.leave_out(mask, "a mask, by its name; give it with --mask")
+            found.leave_out(mask, MASK)
         by_folder[folder] = [path for path in members if path not in masks] if masks else members
     return by_folder
 
 
-def _match(
-    by_folder: dict[Path, list[Path]], custom: Naming | None
-) -> tuple[list[NamedFile], dict[Path, list[Path]]]:
+def _match(by_folder: dict[Path, list[Path]], custom: Naming | None) -> tuple[list[NamedFile], dict[Path, list[Path]]]:
     """The files that follow a naming, and the rest."""
     matched, rest = [], defaultdict(list)
     for folder, files in by_folder.items():
@@ -113,9 +109,7 @@ def _match(
 
 def _are_strays(matched: list[NamedFile], rest: dict[Path, list[Path]]) -> bool:
     """A few whole images that happen to be named after wells do not make their folder a plate."""
-    return len(matched) < sum(map(len, rest.values())) and not any(
-        "channel" in file.parts for file in matched
-    )
+    return len(matched) < sum(map(len, rest.values())) and not any("channel" in file.parts for file in matched)
 
 
 def _named(path: Path, namings: Sequence[Naming]) -> NamedFile | None:
@@ -133,7 +127,7 @@ def _named(path: Path, namings: Sequence[Naming]) -> NamedFile | None:
 def _finished(found: Discovery, paths: Sequence[Path]) -> Discovery:
     left_out = sorted(set(found.left_out))
     if not found.images:
-        telling = sorted(left_out, key=lambda problem: problem.reason == "not an image")
+        telling = sorted(left_out, key=lambda problem: problem.reason == NOT_AN_IMAGE)
         why = listing(telling, most=3) if telling else "Give an image or a folder of images."
         raise InputError(why if len(left_out) == 1 else f"No usable image in {listing(paths)}. {why}")
     # The files of a multi-file OME-TIFF all lead to the same source.
@@ -143,12 +137,9 @@ def _finished(found: Discovery, paths: Sequence[Path]) -> Discovery:
         lambda index: map(safe_name, _longer_names(images[index])),
     )
     renamed = [
-        image if image.name == names[index] else replace(image, name=names[index])
-        for index, image in enumerate(images)
+        image if image.name == names[index] else replace(image, name=names[index]) for index, image in enumerate(images)
     ]
-    return Discovery(
-        sorted(renamed, key=lambda image: natural_key(image.name)), left_out, sorted(set(found.namings))
-    )
+    return Discovery(sorted(renamed, key=lambda image: natural_key(image.name)), left_out, sorted(set(found.namings)))
 
 
 def _longer_names(image: FoundImage) -> Iterator[str]:

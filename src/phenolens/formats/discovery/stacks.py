@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from phenolens.errors import listing
-from phenolens.formats.discovery.found import Discovery
+from phenolens.formats.discovery.found import PROJECTION, Discovery
 from phenolens.formats.images import natural_key
 from phenolens.formats.images.image import Source
 
@@ -43,10 +43,7 @@ def stacked(name: str, planes: Sequence[Plane], channels: Sequence[str], found: 
         return None
     for stack in stacks.values():
         if len(stack) > 1 and "" in stack:
-            found.leave_out(stack.pop(""), "a projection of planes that are there too")
+            found.leave_out(stack.pop(""), PROJECTION)
     return Source(
-        tuple(
-            tuple(stacks[channel][z] for z in sorted(stacks[channel], key=natural_key))
-            for channel in channels
-        )
+        tuple(tuple(stacks[channel][z] for z in sorted(stacks[channel], key=natural_key)) for channel in channels)
     )

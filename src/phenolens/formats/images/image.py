@@ -66,9 +66,7 @@ class Image(ABC):
         return Box(0, 0, self.levels[0].width, self.levels[0].height)
 
     @abstractmethod
-    def read(
-        self, region: Box | None = None, *, level: int = 0, channels: Sequence[int] | None = None
-    ) -> NDArray[Any]:
+    def read(self, region: Box | None = None, *, level: int = 0, channels: Sequence[int] | None = None) -> NDArray[Any]:
         """Pixels as (channel, y, x). `region` is in the level's own pixels and lies inside it."""
 
     @abstractmethod

@@ -32,9 +32,7 @@ def contents(path: Path, series: int, time: int) -> Contents | None:
             return None
         attributes = _attributes(store, groups[series])
         multiscale = attributes["multiscales"][0]
-        arrays = [
-            ZarrArray(store, _join(store, groups[series], one["path"])) for one in multiscale["datasets"]
-        ]
+        arrays = [ZarrArray(store, _join(store, groups[series], one["path"])) for one in multiscale["datasets"]]
     roles = _roles(multiscale, path)
     sizes = [dict(zip(roles, array.shape, strict=True)) for array in arrays]
     if time >= sizes[0].get("t", 1):
@@ -99,9 +97,7 @@ def _axes(multiscale: Json) -> list[Json]:
 def _roles(multiscale: Json, path: Path) -> list[str]:
     roles = [ROLES.get(axis.get("type", ""), axis["name"].lower()) for axis in _axes(multiscale)]
     if roles[-2:] != ["y", "x"] or not set(roles[:-2]) <= set("tcz") or len(set(roles)) < len(roles):
-        raise InputError(
-            f"{path} has the axes {', '.join(roles)}. Export it with time, channel and z, then y and x."
-        )
+        raise InputError(f"{path} has the axes {', '.join(roles)}. Export it with time, channel and z, then y and x.")
     return roles
 
 

@@ -43,9 +43,7 @@ def contents(path: Path, *, labels: bool = False) -> Contents:
     decode = partial(_decode_png, path) if use_libpng else partial(_decode, path, type(picture), lookup)
     coloured = picture.mode in ("RGB", "RGBA", "CMYK") or (lookup is not None and lookup.ndim == 2)
     # Only its pixels tell a grey picture saved as colour, so such a file alone is decoded on opening.
-    preview = (
-        partial(_decode, path, type(picture), None, reduced=True) if picture.format == "JPEG" else decode
-    )
+    preview = partial(_decode, path, type(picture), None, reduced=True) if picture.format == "JPEG" else decode
     rgb = coloured and not _is_grey(np.atleast_3d(preview()), labels)
     stacks = ((WholePlane(path, *picture.size, np.uint16 if depth == 16 else np.uint8, decode),),)
     names = RGB_NAMES if rgb else (None,)

@@ -87,9 +87,7 @@ class PlaneImage(Image):
     def __reduce__(self) -> tuple[Any, ...]:
         return PlaneImage, (self.source, self._labels)
 
-    def read(
-        self, region: Box | None = None, *, level: int = 0, channels: Sequence[int] | None = None
-    ) -> NDArray[Any]:
+    def read(self, region: Box | None = None, *, level: int = 0, channels: Sequence[int] | None = None) -> NDArray[Any]:
         bounds = Box(0, 0, self.levels[level].width, self.levels[level].height)
         region = region or bounds
         if region.clipped(bounds) != region:

@@ -135,9 +135,7 @@ def _stack(tiff: TiffFile, series: TiffPageSeries, path: Path) -> Stack:
 
 
 def _channels(stack: Stack, index: NDArray[np.intp], path: Path) -> list[Channel]:
-    levels = [
-        _planes(stack, level, index.ravel().tolist(), path) for level in range(len(stack.parts[0].levels))
-    ]
+    levels = [_planes(stack, level, index.ravel().tolist(), path) for level in range(len(stack.parts[0].levels))]
     separate, *_, interleaved = stack.parts[0].keyframe.shaped
     channels = []
     for depths in index.tolist():
@@ -155,9 +153,7 @@ def _planes(stack: Stack, level: int, wanted: Sequence[int], path: Path) -> dict
     if series.is_truncated:  # ImageJ lists only the first page of a large stack; the rest follow it.
         return {page: raw_planes(layout, layout.dataoffsets[0] + page * layout.nbytes) for page in wanted}
     if missing := sum(page >= len(pages) or pages[page] is None for page in wanted):
-        raise damaged(
-            path, f"{missing} of its {len(wanted)} planes, or the files that hold them, are missing"
-        )
+        raise damaged(path, f"{missing} of its {len(wanted)} planes, or the files that hold them, are missing")
     return {page: page_planes(pages[page]) for page in wanted}
 
 

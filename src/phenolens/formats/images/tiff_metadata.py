@@ -48,9 +48,7 @@ def imagej_axes(tiff: TiffFile, axes: str, shape: Sequence[int]) -> str:
     labelled = len(labels) == np.prod(shape) and all(labels)
     if labelled:
         wording: NDArray[Any] = np.reshape(labels, shape)
-        axes = "".join(
-            "C" if (wording != wording.take([0], index)).any() else axis for index, axis in enumerate(axes)
-        )
+        axes = "".join("C" if (wording != wording.take([0], index)).any() else axis for index, axis in enumerate(axes))
     if axes == "Z" and "spacing" not in metadata:
         if labelled:
             is_depth = "z:#" in labels[0] or _NUMBERED_DEPTH.search(labels[0]) is not None

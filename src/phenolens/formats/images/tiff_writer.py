@@ -43,9 +43,7 @@ def write_ome_tiff(
         for axis in "XY":
             metadata |= {f"PhysicalSize{axis}": pixel_size, f"PhysicalSize{axis}Unit": "µm"}
     xml, count = OmeXml(Creator="Phenolens"), len(channels)
-    xml.addimage(
-        np.dtype(dtype), (count, height, width), (count, 1, 1, height, width, 1), axes="CYX", **metadata
-    )
+    xml.addimage(np.dtype(dtype), (count, height, width), (count, 1, 1, height, width, 1), axes="CYX", **metadata)
     levels = written_levels(width, height, pyramid)
     _write_tiled(path, read, levels, count, dtype, labels, xml.tostring(declaration=True).encode())
 
@@ -55,9 +53,7 @@ def write_mask_tiff(path: Path, read: Callable[[Box], NDArray[Any]], width: int,
     _write_tiled(path, lambda box, _: read(box), [Box(0, 0, width, height)], 1, np.uint32, True, None)
 
 
-def write_tiff(
-    path: Path, plane: NDArray[Any], *, pixel_size: float | None = None, simulated: bool = False
-) -> None:
+def write_tiff(path: Path, plane: NDArray[Any], *, pixel_size: float | None = None, simulated: bool = False) -> None:
     """Write one small (y, x) plane as a plain zlib-compressed TIFF."""
     from tifffile import imwrite
 

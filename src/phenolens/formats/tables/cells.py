@@ -95,9 +95,7 @@ def read_cell_table(source: TableLike) -> CellTable:
         ]
     )
     if frame.width == 1 and texts:
-        raise InputError(
-            f"{table.where} has only one column. Separate columns with commas, semicolons or tabs."
-        )
+        raise InputError(f"{table.where} has only one column. Separate columns with commas, semicolons or tabs.")
     _refuse_repeats(table, cells, label)
     return CellTable(cells, numbered=label is None, microns=microns)
 
@@ -175,9 +173,7 @@ def _checked_text(table: Table, column: pl.Series) -> pl.Series:
         bad = _not_numbers(text)
         fractions = (text.cast(pl.Float64, strict=False) % 1 > 0).sum()
         if fractions > bad.sum():
-            _refuse(
-                table, column.name, bad, "is not a number, as the others are. Correct it, or leave it blank"
-            )
+            _refuse(table, column.name, bad, "is not a number, as the others are. Correct it, or leave it blank")
     return text
 
 
@@ -195,9 +191,7 @@ def _refuse(table: Table, name: str, bad: pl.Series, complaint: str) -> None:
     if bad.any():
         row = bad.arg_true()[0]
         value = table.frame[name][row]
-        raise InputError(
-            f"{table.at(row)}: '{'' if value is None else value}' in column '{name}' {complaint}."
-        )
+        raise InputError(f"{table.at(row)}: '{'' if value is None else value}' in column '{name}' {complaint}.")
 
 
 def _refuse_repeats(table: Table, cells: pl.DataFrame, label: str | None) -> None:

@@ -39,9 +39,7 @@ def spelling(name: str) -> str:
     >>> spelling("Metadata_Well Position"), spelling("Centroid X (µm)")
     ('wellposition', 'centroidxum')
     """
-    folded = columns.bare(
-        name.removeprefix("Image_") if name.startswith("Image_Metadata_") else name
-    ).casefold()
+    folded = columns.bare(name.removeprefix("Image_") if name.startswith("Image_Metadata_") else name).casefold()
     return re.sub(r"[\W_]", "", folded.replace("μ", "u"))
 
 

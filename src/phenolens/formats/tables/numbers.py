@@ -29,9 +29,7 @@ def with_points(table: Table, names: list[str]) -> pl.DataFrame:
     if any(dtype.is_float() for dtype in table.frame.dtypes):
         table_marks.add(".")
     table_marks = table_marks or ({","} if table.decimal_comma else set())
-    return table.frame.with_columns(
-        _rewritten(table, name, marks or table_marks) for name, marks in numeric.items()
-    )
+    return table.frame.with_columns(_rewritten(table, name, marks or table_marks) for name, marks in numeric.items())
 
 
 def as_numbers(text: pl.Series) -> pl.Series | None:

@@ -11,13 +11,19 @@ import polars as pl
 from phenolens import columns
 from phenolens.errors import InputError, listing
 from phenolens.formats.tables.numbers import as_numbers, with_points
-from phenolens.formats.tables.sheets import Sheet, read_sheets
+from phenolens.formats.tables.sheets import WORKBOOKS, Sheet, read_sheets
 from phenolens.formats.tables.table import NameTest, Table, stripped, table_in
 
 if TYPE_CHECKING:
     import pandas as pd
 
 TableLike: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pd.DataFrame"
+_PARQUET = (".parquet", ".pq")
+
+
+def is_table(path: Path) -> bool:
+    """Whether a file's ending is that of a table."""
+    return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".txt", *WORKBOOKS, *_PARQUET))
 
 
 def is_metadata(name: str) -> bool:
@@ -41,10 +47,7 @@ def read_table(source: TableLike, *, text_columns: Collection[str] | NameTest = 
 def load_table(source: TableLike, *, is_text: NameTest, is_known: NameTest = lambda _: False) -> Table:
     """`read_table`, with what messages need. Of several sheets, the one with a known column is read."""
     parts = open_parts(source)
-    tables = [
-        part if isinstance(part, Table) else table_in(part, is_text=is_text, is_known=is_known)
-        for part in parts
-    ]
+    tables = [part if isinstance(part, Table) else table_in(part, is_text=is_text, is_known=is_known) for part in parts]
     tables = (
         [table for table in tables if any(map(is_known, table.frame.columns))]
         or [table for table in tables if table.frame.width > 1]
@@ -77,7 +80,7 @@ def open_parts(source: TableLike) -> list[Sheet] | list[Table]:
     if not path.is_file():
         cause = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {cause}. Give the path of a CSV, TSV, xlsx or Parquet file.")
-    if path.suffix.lower() not in (".parquet", ".pq"):
+    if path.suffix.lower() not in _PARQUET:
         return read_sheets(path)
     try:
         return [Table(pl.read_parquet(path, glob=False), str(path))]

@@ -41,9 +41,7 @@ def read_samples(source: TableLike) -> pl.DataFrame:
     [{'Metadata_Well': 'B03', 'Metadata_dose': '0.5'}]
     """
     parts = open_parts(source)
-    by_sheet = {
-        part.name if isinstance(part, Sheet) else "": _tables(part, alone=len(parts) == 1) for part in parts
-    }
+    by_sheet = {part.name if isinstance(part, Sheet) else "": _tables(part, alone=len(parts) == 1) for part in parts}
     if not any(by_sheet.values()):
         raise _no_keys(parts[0].where, "")
     described = Counter(

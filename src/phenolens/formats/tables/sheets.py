@@ -20,7 +20,7 @@ from phenolens.formats.tables.formulas import unguarded
 HEAD_ROWS = 200
 """How many rows are looked at to find the separator, the header and the columns of fractions."""
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _SEPARATORS = "\t;,|"
 _SEPARATOR_LINE = re.compile(rb'"?sep=([\t;,|])"?[\t;, ]*\r?\n', re.IGNORECASE)
@@ -84,9 +84,7 @@ class TextSheet(Sheet):
 
     def _parse(self, start: int, width: int, fractions: Collection[int]) -> pl.DataFrame:
         schema = {str(index): pl.Float64 if index in fractions else pl.String for index in range(width)}
-        frame = pl.read_csv(
-            self._text, has_header=False, separator=self._separator, skip_rows=start, schema=schema
-        )
+        frame = pl.read_csv(self._text, has_header=False, separator=self._separator, skip_rows=start, schema=schema)
         return frame.with_columns(unguarded(column) for column in frame if column.dtype == pl.String)
 
     def _parse_row_by_row(self, start: int, width: int) -> pl.DataFrame:
@@ -138,7 +136,7 @@ class Worksheet(Sheet):
 
 def read_sheets(path: Path) -> list[Sheet]:
     """The visible sheets of a workbook that hold anything, or a text file as one sheet."""
-    sheets = _worksheets(path) if path.suffix.lower() in _WORKBOOKS else [TextSheet(path)]
+    sheets = _worksheets(path) if path.suffix.lower() in WORKBOOKS else [TextSheet(path)]
     filled = [sheet for sheet in sheets if any(map(any, sheet.rows(HEAD_ROWS)))]
     if not filled:
         raise InputError(f"{path} is empty. Save the table again.")
@@ -156,8 +154,7 @@ def _read_text(path: Path) -> str:
     text = raw.decode(encoding, errors="replace") if encoding else ""
     if not encoding or "\0" in text or "\N{REPLACEMENT CHARACTER}" in text:
         raise InputError(
-            f"{path} is not a text table, or has damaged letters. "
-            "Save it as CSV (UTF-8), or give it its true ending."
+            f"{path} is not a text table, or has damaged letters. Save it as CSV (UTF-8), or give it its true ending."
         )
     # Excel for Mac ends lines with a carriage return alone.
     return text if "\n" in text else text.replace("\r", "\n")

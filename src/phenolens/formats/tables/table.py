@@ -50,9 +50,7 @@ def table_in(sheet: Sheet, *, is_text: NameTest, is_known: NameTest) -> Table:
     }
     body = stripped(sheet.body(top + 1, len(header), fractions))
     body.columns = list(unique_names([name or f"column_{index}" for index, name in enumerate(header, 1)]))
-    body = body.select(
-        column for column, name in zip(body, header, strict=True) if name or not column.is_null().all()
-    )
+    body = body.select(column for column, name in zip(body, header, strict=True) if name or not column.is_null().all())
     kept = ~body.select(pl.all_horizontal(pl.all().is_null()) | _repeats_header(body)).to_series()
     lines = kept.arg_true() + (top + 2)
     return Table(body if kept.all() else body.filter(kept), sheet.where, lines, sheet.decimal_comma)
@@ -66,17 +64,13 @@ def stripped(frame: pl.DataFrame) -> pl.DataFrame:
 def _header_row(rows: Sequence[Sequence[str]], is_known: NameTest) -> int:
     """The first row that reaches as far to the right as most do; a title or a block of settings does not."""
     reach = {
-        index: max(column for column, cell in enumerate(row) if cell)
-        for index, row in enumerate(rows)
-        if any(row)
+        index: max(column for column, cell in enumerate(row) if cell) for index, row in enumerate(rows) if any(row)
     }
     filled = {index: sum(map(bool, rows[index])) for index in reach}
     usual = median_high(reach.values())
     wide = [index for index in reach if reach[index] >= usual]
     known = {index: _known_names(rows, index, is_known) for index in wide[:20]}
-    if headers := [
-        index for index in known if known[index] and (index == wide[0] or not _numbers_in(rows[index]))
-    ]:
+    if headers := [index for index in known if known[index] and (index == wide[0] or not _numbers_in(rows[index]))]:
         return max(headers, key=known.__getitem__)
     top = next((index for index in wide if filled[index] > 1), wide[0])
     # Values that outrun their header must not be taken for one.
@@ -94,9 +88,7 @@ def _known_names(rows: Sequence[Sequence[str]], index: int, is_known: NameTest) 
     """Neither "Plate:" in a title nor a "sample" that recurs down its column is a column's name."""
     others = [row for row in rows if row != rows[index]]
     return sum(
-        is_known(cell)
-        and not cell.endswith(":")
-        and not any(row[column : column + 1] == [cell] for row in others)
+        is_known(cell) and not cell.endswith(":") and not any(row[column : column + 1] == [cell] for row in others)
         for column, cell in enumerate(rows[index])
     )
 
@@ -109,6 +101,4 @@ def _repeats_header(body: pl.DataFrame) -> pl.Expr:
     """Files that were joined end to end keep each one's header."""
     if body.width < 2 or any(dtype != pl.String for dtype in body.dtypes):
         return pl.lit(False)
-    return pl.all_horizontal(
-        pl.nth(index).eq_missing(pl.lit(name)) for index, name in enumerate(body.columns)
-    )
+    return pl.all_horizontal(pl.nth(index).eq_missing(pl.lit(name)) for index, name in enumerate(body.columns))

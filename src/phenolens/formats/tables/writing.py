@@ -158,8 +158,6 @@ def _fitting_a_sheet(frames: Iterable[pl.DataFrame], path: Path) -> pl.DataFrame
             ),
         ):
             if count > most:
-                raise InputError(
-                    f"{path}: a worksheet holds at most {most:,} {what}. Write .csv or .parquet."
-                )
+                raise InputError(f"{path}: a worksheet holds at most {most:,} {what}. Write .csv or .parquet.")
         parts.append(frame)
     return pl.concat(parts)

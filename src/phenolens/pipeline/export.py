@@ -1,0 +1,66 @@
+"""Writing what a study holds as files for other tools."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from phenolens.errors import InputError, listing
+from phenolens.files import PathLike, refuse_overwriting
+from phenolens.formats.images import write_mask_tiff
+from phenolens.formats.tables import check_table_path, write_table
+from phenolens.study.masks import open_masks
+from phenolens.study.records import COMPARTMENTS, ImageRecord
+from phenolens.study.steps import SEGMENT, Finished
+from phenolens.study.study import Study
+from phenolens.tasks.runner import Runner
+
+
+def export(study: PathLike, what: str, output: PathLike, *, runner: Runner | None = None) -> list[Path]:
+    """Write `cells` or `samples` as a table, or `masks` into a folder, and return the files written."""
+    if what not in EXPORTS:
+        raise InputError(f"A study has no '{what}' to export. Choose from: {listing(EXPORTS)}.")
+    return EXPORTS[what](Study(study), Path(output), runner or Runner())
+
+
+def _cells(study: Study, path: Path, _: Runner) -> list[Path]:
+    check_table_path(path)
+    write_table(study.cell_tables(), path)
+    return [path]
+
+
+def _samples(study: Study, path: Path, _: Runner) -> list[Path]:
+    check_table_path(path)
+    write_table(study.samples(), path)
+    return [path]
+
+
+def _masks(study: Study, folder: Path, runner: Runner) -> list[Path]:
+    records, current = study.images(), study.current()
+    jobs = [(record, current.get(record.name, {}).get(SEGMENT)) for record in records]
+    jobs = [(record, segmented) for record, segmented in jobs if segmented or record.given_masks]
+    if not jobs:
+        raise InputError(f"{study.folder} has no masks yet. Make them with `phenolens run`.")
+    files = [_mask_path(folder, record, role) for record, _ in jobs for role in record.given_masks or COMPARTMENTS]
+    refuse_overwriting(files, (path for record in records for path in record.paths))
+    for _ in runner.map(partial(_write_masks, folder), jobs, "Writing masks"):
+        pass
+    return files
+
+
+def _write_masks(folder: Path, job: tuple[ImageRecord, Finished | None]) -> None:
+    record, segmented = job
+    with open_masks(record, segmented) as masks:
+        for role, mask in masks.items():
+            path, bounds = _mask_path(folder, record, role), record.bounds
+            write_mask_tiff(path, lambda box, mask=mask: mask.read(box)[0], bounds.width, bounds.height)  # type: ignore[misc]
+
+
+def _mask_path(folder: Path, record: ImageRecord, role: str) -> Path:
+    return folder / f"{record.name}_{role}.tif"
+
+
+EXPORTS: dict[str, Callable[[Study, Path, Runner], list[Path]]] = {
+    "cells": _cells,
+    "masks": _masks,
+    "samples": _samples,
+}

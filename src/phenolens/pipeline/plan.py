@@ -1,0 +1,105 @@
+"""Which steps a run needs for each image. Settings are checked here, before any work."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from phenolens.errors import InputError, Problem, listing
+from phenolens.features.families import MARKERS, check_feature_set
+from phenolens.imaging.segmentation import SegmentationSettings
+from phenolens.imaging.stains import nuclear_channel
+from phenolens.pipeline.channels import find_channel
+from phenolens.pipeline.settings import Settings, in_pixels
+from phenolens.study.records import IMAGE, ImageRecord
+from phenolens.study.steps import MEASURE, SEGMENT, Step
+
+SEGMENTERS = ("watershed",)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How one image is segmented."""
+
+    segmenter: str
+    channels: tuple[int, ...]
+    """The nuclear channel, then the cell channel if there is one."""
+    settings: SegmentationSettings
+
+
+@dataclass(frozen=True)
+class Job:
+    """The work on one image. There is no `recipe` where the user gave masks."""
+
+    study: Path
+    record: ImageRecord
+    recipe: Recipe | None
+    features: str
+
+    @property
+    def segmentation(self) -> Step | None:
+        inputs = (self.record.links[IMAGE].content,)
+        return Step(self.study, SEGMENT, asdict(self.recipe), inputs) if self.recipe else None
+
+    @property
+    def measurement(self) -> Step:
+        segmentation, contents = self.segmentation, self.record.contents
+        settings = {"features": self.features, "channels": self.record.channels, "given": list(contents)}
+        inputs = (*contents.values(), *([segmentation.fingerprint] if segmentation else []))
+        return Step(self.study, MEASURE, settings, inputs)
+
+    def with_diameter(self, diameter: float) -> "Job":
+        """An estimate gives way to the user's size limits."""
+        assert self.recipe
+        settings = self.recipe.settings
+        diameter = min(max(diameter, settings.min_diameter or 0), settings.max_diameter or float("inf"))
+        return replace(self, recipe=replace(self.recipe, settings=replace(settings, diameter=diameter)))
+
+
+def plan(
+    study: Path, records: Sequence[ImageRecord], settings: Settings, *, imported: set[str]
+) -> tuple[list[Job], list[Problem]]:
+    """A job for each image that needs one. An image that came with its cells is measured only on request."""
+    if settings.features is not None:
+        check_feature_set(settings.features)
+    if settings.segmenter not in (None, *SEGMENTERS):
+        raise InputError(f"There is no segmenter '{settings.segmenter}'. Choose from: {listing(SEGMENTERS)}.")
+    jobs, problems = [], []
+    for record in records:
+        if not record.pixels or (record.name in imported and settings.features is None):
+            continue
+        if record.name in imported and not record.given_masks:
+            reason = "not measured, as new outlines would not be those of its cell table. Add its mask with --mask."
+            problems.append(Problem(record.name, reason))
+            continue
+        recipe = None if record.given_masks else _recipe(record, settings)
+        jobs.append(Job(study, record, recipe, settings.features or ("basic" if record.well else MARKERS)))
+    return jobs, problems
+
+
+def _recipe(record: ImageRecord, settings: Settings) -> Recipe:
+    nuclei = settings.nuclei or nuclear_channel(record.channels)
+    if nuclei is None and len(record.channels) > 1:
+        raise InputError(
+            f"No channel of {record.name} is named like a nuclear stain. Say which shows the nuclei, "
+            f"with --nuclei and one of: {listing(record.channels, most=60)}."
+        )
+    typed = [nuclei or record.channels[0], *filter(None, [settings.cell_channel])]
+    channels = tuple(find_channel(str(name), record.channels, where=record.name) for name in typed)
+    lengths: Mapping[str, float | None] = {
+        name: in_pixels(
+            getattr(settings, name),
+            record.pixel_size,
+            option=f"--{name.replace('_', '-')}",
+            where=record.name,
+        )
+        for name in ("diameter", "min_diameter", "max_diameter", "cell_radius")
+    }
+    threshold = _threshold(settings.threshold)
+    return Recipe(settings.segmenter or SEGMENTERS[0], channels, SegmentationSettings(threshold=threshold, **lengths))
+
+
+def _threshold(typed: float | str | None) -> float | str:
+    try:
+        return "auto" if typed is None else float(typed)
+    except ValueError:
+        return str(typed).lower()

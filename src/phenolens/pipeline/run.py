@@ -1,0 +1,179 @@
+"""The main job: add, segment, measure, report."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from phenolens.errors import InputError, Problem, counted
+from phenolens.files import PathLike
+from phenolens.pipeline import intake
+from phenolens.pipeline.add import Addition, prepare
+from phenolens.pipeline.compiling import compile_once
+from phenolens.pipeline.masks import Masks
+from phenolens.pipeline.measuring import measure_image
+from phenolens.pipeline.plan import Job, plan
+from phenolens.pipeline.run_report import write_run_report
+from phenolens.pipeline.scheduling import map_images
+from phenolens.pipeline.segmenting import is_blank, segment_image, sized_by_plate
+from phenolens.pipeline.settings import Inputs, Settings
+from phenolens.study.cell_table import save_cells
+from phenolens.study.masks import open_masks, save_masks
+from phenolens.study.opening import open_for_work
+from phenolens.study.overview import Overview, info
+from phenolens.study.records import CELLS, NUCLEI
+from phenolens.study.steps import IMPORT, MEASURE, SEGMENT, Finished
+from phenolens.study.study import PROBLEM, Change, Study
+from phenolens.tasks.runner import Runner
+
+_SETTINGS = "run"
+_RECORD_EVERY = 2.0  # Seconds between transactions.
+
+Outcome = dict[str, Finished]
+"""An image's finished steps, by kind."""
+
+
+@dataclass(frozen=True)
+class RunResult:
+    study: Study
+    overview: Overview
+    report: Path
+    computed: int
+    """Images that this run worked on."""
+    reused: int
+    """Images that an earlier run had finished."""
+    namings: list[str]
+
+    def facts(self) -> dict[str, str]:
+        work = f"{counted(self.computed, 'image')} processed, {self.reused:,} already done"
+        read_as = {"Read as": ", ".join(self.namings)} if self.namings else {}
+        return read_as | self.overview.facts() | {"Work": work, "Report": str(self.report)}
+
+
+def run(
+    study: PathLike,
+    inputs: Inputs | PathLike | None = None,
+    settings: Settings | None = None,
+    *,
+    defaults: bool = False,
+    runner: Runner | None = None,
+) -> RunResult:
+    """Add the inputs to the study in a folder, then segment and measure every image that needs it.
+
+    Finished work is never repeated. The study's tables change only when all images are done, so they never
+    mix two runs' settings. With `defaults`, the settings of the last run are forgotten.
+    """
+    folder, runner = Path(study).absolute(), runner or Runner()
+    inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs or ())
+    settings = settings or Settings()
+    with open_for_work(Path(study)) as opening:
+        if opening.study and not defaults:
+            settings = settings.over(Settings(**opening.study.setting(_SETTINGS) or {}))
+        addition = prepare(opening.study, inputs, runner, nuclei=settings.nuclei)
+        jobs, problems = _plan(folder, opening.study, addition, settings)
+        opened = opening.create()
+        addition.save(opened)
+        opened.apply(Change(settings={_SETTINGS: settings.given}))
+        compile_once(runner.progress)
+        jobs = sized_by_plate(opened, jobs, runner)
+        outcomes, computed = _work(opened, jobs, runner)
+        opened.apply(_conclusion(outcomes, problems))
+        overview = info(opened)
+        work = {"computed": computed, "reused": len(jobs) - computed}
+        report = write_run_report(opened, overview, jobs, {"settings": vars(settings), "work": work})
+    return RunResult(opened, overview, report, **work, namings=addition.namings)
+
+
+def _plan(folder: Path, study: Study | None, addition: Addition, settings: Settings) -> tuple[list[Job], list[Problem]]:
+    records, lost = [], []
+    for name, record in (addition.known | addition.records).items():
+        try:
+            records.append(intake.refreshed(record))
+        except InputError as error:
+            lost.append(Problem(name, str(error)))
+    if not records:
+        raise InputError(lost[0].reason)
+    addition.update(records)
+    current = study.current() if study else {}
+    imported = {name for name, done in current.items() if IMPORT in done} | addition.imported.keys()
+    jobs, skipped = plan(folder, sorted(records, key=lambda record: record.order), settings, imported=imported)
+    if jobs and all(map(_is_blank, jobs)):
+        first = jobs[0].record
+        raise InputError(
+            f"{first.source.paths[0]} is blank: every pixel of its nuclear channel has the same value"
+            + (f", as in all {len(jobs):,} images" if len(jobs) > 1 else "")
+            + ". Choose another channel with --nuclei, or check how the images were exported."
+        )
+    return jobs, lost + skipped
+
+
+def _is_blank(job: Job) -> bool:
+    try:
+        return is_blank(job)
+    except InputError:  # It is reported when its turn comes.
+        return False
+
+
+def _work(study: Study, jobs: Sequence[Job], runner: Runner) -> tuple[dict[str, Outcome | InputError], int]:
+    """Each image's outcome, and how many images needed work."""
+    wanted = [[step for step in (job.segmentation, job.measurement) if step] for job in jobs]
+    done = study.finished(step for steps in wanted for step in steps)
+    outcomes: dict[str, Outcome | InputError] = {}
+    unfinished = []
+    for job, steps in zip(jobs, wanted, strict=True):
+        outcome = {step.kind: done[step.fingerprint] for step in steps if step.fingerprint in done}
+        outcomes[job.record.name] = outcome
+        if len(outcome) < len(steps):
+            unfinished.append((job, outcome))
+    if unfinished and len(unfinished) < len(jobs):
+        runner.progress.note(f"{len(jobs) - len(unfinished):,} of {len(jobs):,} images were already done.")
+    fresh: list[Finished] = []
+    recorded = time.monotonic()
+    title = "Segmenting and measuring"
+    for (job, _), result in map_images(runner, _process, unfinished, title, record_of=lambda work: work[0].record):
+        outcomes[job.record.name] = result
+        fresh += [] if isinstance(result, InputError) else result.values()
+        if time.monotonic() - recorded > _RECORD_EVERY:
+            study.record(fresh)
+            fresh, recorded = [], time.monotonic()
+    return outcomes, len(unfinished)
+
+
+def _process(work: tuple[Job, Outcome], runner: Runner) -> Outcome:
+    job, outcome = work[0], dict(work[1])
+    record, segmentation, step = job.record, job.segmentation, job.measurement
+    with record.open() as image:
+        masks = None
+        if job.recipe and segmentation and SEGMENT not in outcome:
+            found, diameter = segment_image(image, job.recipe, runner, segmentation.checkpoints)
+            save_masks(segmentation, record, {NUCLEI: found.nuclei, CELLS: found.cells})
+            facts = {"diameter": diameter, "too_small": found.too_small, "too_large": found.too_large}
+            outcome[SEGMENT], masks = segmentation.finish(facts), Masks(found.cells, found.nuclei)
+        if MEASURE not in outcome:
+            with open_masks(record, None if masks else outcome.get(SEGMENT)) as stored:
+                cells = measure_image(
+                    image,
+                    masks or Masks.of(stored),
+                    channels=record.channels,
+                    features=job.features,
+                    runner=runner,
+                    checkpoints=step.checkpoints,
+                )
+            outcome[MEASURE] = save_cells(step, cells)
+    return outcome
+
+
+def _conclusion(outcomes: dict[str, Outcome | InputError], problems: list[Problem]) -> Change:
+    failures = [outcome for outcome in outcomes.values() if isinstance(outcome, InputError)]
+    if failures and len(failures) == len(outcomes):
+        raise failures[0]
+    change = Change(problems={PROBLEM + _SETTINGS: problems})
+    for name, outcome in outcomes.items():
+        if isinstance(outcome, InputError):
+            problems.append(Problem(name, str(outcome)))
+            outcome = {}
+        elif not outcome[MEASURE].result["cells"]:
+            cause = "the field is blank, or holds no nuclei" if SEGMENT in outcome else "its mask is empty"
+            problems.append(Problem(name, f"no cells: {cause}."))
+        change.current |= {(name, kind): outcome.get(kind) for kind in (SEGMENT, MEASURE)}
+    return change

@@ -1,0 +1,201 @@
+"""The page that a run leaves in its study."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import median
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from phenolens.columns import X, Y
+from phenolens.errors import counted, listing
+from phenolens.pipeline.plan import Job
+from phenolens.pipeline.previews import outlined_sample, thumbnail
+from phenolens.report import (
+    Block,
+    Gallery,
+    KeyFigures,
+    Plot,
+    Section,
+    Table,
+    cell_map,
+    histogram,
+    plate_heat_map,
+    write_report,
+)
+from phenolens.study.cell_table import cell_count
+from phenolens.study.overview import Overview
+from phenolens.study.records import ImageRecord
+from phenolens.study.steps import MEASURE, SEGMENT, Finished
+from phenolens.study.study import Study
+from phenolens.wells import Well, parse_well
+
+Item = TypeVar("Item")
+Current = Mapping[str, Mapping[str, Finished]]
+
+_MOST_PLATES, _MOST_SLIDES, _SAMPLES, _SIZED_IMAGES = 12, 4, 6, 48
+_AREAS = {"Nuclei_AreaShape_Area": "Nucleus", "Cells_AreaShape_Area": "Cell", "Area": "Cell"}
+
+
+def write_run_report(study: Study, overview: Overview, jobs: Sequence[Job], summary: Mapping[str, object]) -> Path:
+    current = study.current()
+    records = [record for record in study.images() if cell_count(current.get(record.name, {})) is not None]
+    filled = [record for record in records if cell_count(current[record.name])]
+    counts = {
+        "border_cells": _total(current, MEASURE, "border"),
+        "too_small": _total(current, SEGMENT, "too_small"),
+        "too_large": _total(current, SEGMENT, "too_large"),
+    }
+    sections = [
+        Section("Counts", _count_text(counts), [_key_figures(overview, counts), *_size_plots(study, filled)]),
+        _plates(records, current),
+        _slides(study, [record for record in filled if not record.well]),
+        _outlines(study, filled, jobs),
+        Section(
+            "Problems and files left out",
+            blocks=[
+                Table(["What", "Why"], [(each.subject, each.reason) for each in found], caption)
+                for found, caption in ((overview.problems, "Problems"), (overview.left_out, "Files left out"))
+                if found
+            ],
+        ),
+        Section("Images and method", blocks=[Table(["", ""], _method(overview, jobs, current), shown=30)]),
+    ]
+    contents = overview.contents
+    wells = f" from {counted(contents.wells, 'well')}" if contents.wells else ""
+    notices = ["These images are simulated. Nothing here comes from an experiment."] * contents.simulated
+    if overview.problems:
+        notices.append(f"{counted(len(overview.problems), 'problem')} came up; see the list below.")
+    return write_report(
+        study.folder,
+        title=f"Cells of {study.folder.name}",
+        lead=f"{counted(overview.cells, 'cell')} in {counted(overview.measured_images, 'image')}{wells}.",
+        sections=[section for section in sections if section.blocks],
+        summary=overview.summary() | counts | dict(summary),
+        notices=notices,
+    )
+
+
+def _total(current: Current, kind: str, fact: str) -> int:
+    return sum(done[kind].result[fact] or 0 for done in current.values() if kind in done)
+
+
+def _count_text(counts: Mapping[str, int]) -> str:
+    text = "Cells that the image's edge cuts stay in the table, marked in Metadata_Border."
+    if counts["too_small"] or counts["too_large"]:
+        text += f" The size limits dropped {counts['too_small']:,} objects as too small to be nuclei"
+        text += f" and {counts['too_large']:,} as too large."
+    return text
+
+
+def _key_figures(overview: Overview, counts: Mapping[str, int]) -> KeyFigures:
+    contents = overview.contents
+    figures = {
+        "Cells": overview.cells,
+        "Cut by an edge": counts["border_cells"],
+        "Images": contents.images,
+        "Wells": contents.wells,
+        "Plates": len(contents.plates),
+        "Channels": len(contents.channels),
+    }
+    return KeyFigures([(label, value) for label, value in figures.items() if value or label == "Cells"])
+
+
+def _size_plots(study: Study, records: Sequence[ImageRecord]) -> list[Block]:
+    chosen = {record.name: record for record in _spread(records, _SIZED_IMAGES)}
+    areas = [name for name in _AREAS if chosen and name in study.columns()]
+    if not areas:
+        return []
+    microns = all(record.pixel_size for record in chosen.values())
+    tables = study.cell_tables(images=list(chosen), columns=areas)
+    diameters = pl.concat(
+        table.select((pl.all() * 4 / np.pi).sqrt() * (record.pixel_size if microns else 1))
+        for table, record in zip(tables, chosen.values(), strict=True)
+    )
+    caption = "The diameter of the circle with the same area"
+    caption += f", in {len(chosen)} of the images." if len(chosen) < len(records) else "."
+    unit = "µm" if microns else "pixels"
+    return [Plot(histogram(diameters[name], label=f"{_AREAS[name]} diameter ({unit})"), caption) for name in areas]
+
+
+def _plates(records: Sequence[ImageRecord], current: Current) -> Section:
+    plates: dict[str, Counter[Well]] = defaultdict(Counter)
+    timed = len({record.time for record in records}) > 1
+    for record in records:
+        if well := parse_well(record.well or ""):
+            title = (record.plate or "Plate") + (f", time point {record.time}" if timed and record.time else "")
+            done = current[record.name]
+            border = done[MEASURE].result["border"] if MEASURE in done else 0
+            plates[title][well] += (cell_count(done) or 0) - border
+    plots: list[Block] = [
+        Plot(plate_heat_map(plates[title], title=title, label="Cells")) for title in list(plates)[:_MOST_PLATES]
+    ]
+    text = "Cells in each well, over all its sites, without those that a field's edge cuts."
+    if len(plates) > _MOST_PLATES:
+        text += f" The first {_MOST_PLATES} plates are drawn."
+        rows = [(title, len(wells), wells.total(), median(wells.values())) for title, wells in plates.items()]
+        plots.append(Table(["Plate", "Wells", "Cells", "Median per well"], rows))
+    return Section("Plates", text, plots)
+
+
+def _slides(study: Study, records: Sequence[ImageRecord]) -> Section:
+    plots: list[Block] = []
+    for record in _spread([record for record in records if record.pixels], _MOST_SLIDES):
+        if X in study.columns():
+            x, y = study.cells(images=[record.name], columns=[X, Y]).drop_nulls()
+            figure = cell_map(
+                x,
+                y,
+                record.bounds,
+                pixel_size=record.pixel_size,
+                background=thumbnail(record),
+                title=record.name,
+            )
+            plots.append(Plot(figure, counted(len(x), "cell")))
+    text = "Where the cells lie" + (f", in {len(plots)} of the images." if len(plots) < len(records) else ".")
+    return Section("Overview", text, plots)
+
+
+def _outlines(study: Study, records: Sequence[ImageRecord], jobs: Sequence[Job]) -> Section:
+    recipes = {job.record.name: job.recipe for job in jobs}
+    chosen = _spread([record for record in records if recipes.get(record.name) or record.given_masks], _SAMPLES)
+    pictures = [
+        picture
+        for record in chosen
+        for picture in outlined_sample(study, record, recipes.get(record.name), count=_SAMPLES // len(chosen))
+    ]
+    text = "Nuclei are outlined in yellow and cells in white. If they look wrong, run again with --diameter, "
+    text += "--threshold or --cell-channel."
+    text = text if any(recipes.values()) else "The given masks: nuclei in yellow and cells in white."
+    return Section("Outlines", text, [Gallery(pictures)] if pictures else [])
+
+
+def _method(overview: Overview, jobs: Sequence[Job], current: Current) -> list[tuple[str, str]]:
+    segmented = [(job.record, job.recipe) for job in jobs if job.recipe and SEGMENT in current.get(job.record.name, {})]
+    described = {
+        "Segmenter": [recipe.segmenter for _, recipe in segmented],
+        "Nuclear channel": [record.channels[recipe.channels[0]] for record, recipe in segmented],
+        "Nucleus diameter": [
+            _length(diameter, record.pixel_size)
+            for record, _ in segmented
+            if (diameter := current[record.name][SEGMENT].result["diameter"])
+        ],
+        "Threshold": [str(recipe.settings.threshold) for _, recipe in segmented],
+        "Cell outlines": [
+            f"grown on {record.channels[recipe.channels[1]]}" if recipe.channels[1:] else "a ring around the nucleus"
+            for record, recipe in segmented
+        ],
+        "Features": [job.features for job in jobs],
+    }
+    rows = {heading: listing(dict.fromkeys(values)) for heading, values in described.items() if values}
+    return list((overview.contents.facts() | rows).items())
+
+
+def _length(pixels: float, pixel_size: float | None) -> str:
+    return f"{pixels * pixel_size:.3g} µm ({pixels:.3g} px)" if pixel_size else f"{pixels:.3g} px"
+
+
+def _spread(items: Sequence[Item], most: int) -> list[Item]:
+    return [items[index] for index in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]

@@ -1,0 +1,49 @@
+"""Sharing the workers: fields run side by side, and a slide has them all for its tiles."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from phenolens.errors import InputError
+from phenolens.study.records import ImageRecord
+from phenolens.tasks.progress import Prefixed
+from phenolens.tasks.runner import Runner
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+FIELD_PIXELS = 2400 * 2400
+"""An image up to the size of a camera's sensor is one task."""
+
+
+def is_field(record: ImageRecord) -> bool:
+    return record.bounds.width * record.bounds.height <= FIELD_PIXELS
+
+
+def map_images(
+    runner: Runner,
+    task: Callable[[Job, Runner], Result],
+    jobs: Sequence[Job],
+    title: str,
+    *,
+    record_of: Callable[[Job], ImageRecord],
+) -> Iterator[tuple[Job, Result | InputError]]:
+    """Each job with `task(job, runner for its tiles)`, or with the error that bad input caused."""
+    fields = [job for job in jobs if is_field(record_of(job))] if len(jobs) > 1 else []
+    yield from zip(fields, runner.map(partial(_field, task), fields, title), strict=True)
+    slides = [job for job in jobs if not fields or not is_field(record_of(job))]
+    for number, job in enumerate(slides, start=1):
+        heading = f"{record_of(job).name} ({number} of {len(slides)}), " if len(jobs) > 1 else ""
+        yield job, _attempt(task, job, replace(runner, progress=Prefixed(runner.progress, heading)))
+
+
+def _field(task: Callable[[Job, Runner], Result], job: Job) -> Result | InputError:
+    return _attempt(task, job, Runner(workers=1))
+
+
+def _attempt(task: Callable[[Job, Runner], Result], job: Job, runner: Runner) -> Result | InputError:
+    try:
+        return task(job, runner)
+    except InputError as error:
+        return error

@@ -1,0 +1,105 @@
+"""Segmenting a field or a slide, and judging the size of a plate's nuclei."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from phenolens.errors import InputError
+from phenolens.formats.images import Image
+from phenolens.imaging.segmentation import SegmentedRuns, estimate_diameter, fit, segment_tile, stitch, survey
+from phenolens.imaging.tiling import Box, tiles
+from phenolens.pipeline.plan import Job, Recipe
+from phenolens.pipeline.scheduling import FIELD_PIXELS
+from phenolens.study.records import IMAGE
+from phenolens.study.steps import SIZE, Finished, Step
+from phenolens.study.study import Study
+from phenolens.tasks.checkpoints import resumable_map
+from phenolens.tasks.runner import Runner
+
+TILE_SIZE = 2048
+_SIZED_FIELDS = 8
+
+
+def segment_image(
+    image: Image, recipe: Recipe, runner: Runner, checkpoints: Path | None = None
+) -> tuple[SegmentedRuns, float | None]:
+    """The cells, and the typical diameter of nuclei that was used. Thresholds hold for the whole image."""
+    bounds = image.bounds
+    if bounds.width * bounds.height <= FIELD_PIXELS:
+        samples = [image.read(channels=recipe.channels)]
+        read, grid = partial(_crop, samples[0]), [bounds]
+    else:
+        read, grid = partial(image.read, channels=recipe.channels), tiles(bounds, TILE_SIZE)
+        samples = [read(box) for box in survey(partial(image.read, channels=recipe.channels[:1]), bounds)]
+    nuclear = [sample[0] for sample in samples]
+    cell = [sample[1] for sample in samples] if len(recipe.channels) > 1 else None
+    diameter = recipe.settings.diameter or estimate_diameter(nuclear)
+    task = partial(segment_tile, fit(nuclear, cell, recipe.settings, diameter), read, bounds)
+    return stitch(resumable_map(runner, task, grid, "Segmenting", checkpoints)), diameter
+
+
+def sized_by_plate(study: Study, jobs: Sequence[Job], runner: Runner) -> list[Job]:
+    """Give a plate's fields one diameter, so that a treatment that shrinks nuclei does not move the rules."""
+    plates: dict[tuple[object, ...], list[Job]] = defaultdict(list)
+    for job in jobs:
+        if job.record.plate and job.recipe and job.recipe.settings.diameter is None:
+            plates[job.record.plate, job.record.pixel_size].append(job)
+    samples = [_spread(fields) for fields in plates.values()]
+    wanted = [_size_step(sample) for sample in samples]
+    done = study.finished(wanted)
+    unsized = [sample for sample, step in zip(samples, wanted, strict=True) if step.fingerprint not in done]
+    done |= {each.step.fingerprint: each for each in runner.map(_estimate_size, unsized, "Sizing nuclei")}
+    study.record(list(done.values()))
+    sized = {
+        job.record.name: job.with_diameter(diameter)
+        for fields, step in zip(plates.values(), wanted, strict=True)
+        if (diameter := done[step.fingerprint].result["diameter"])
+        for job in fields
+    }
+    return [sized.get(job.record.name, job) for job in jobs]
+
+
+def is_blank(job: Job) -> bool:
+    """Whether the nuclear channel has one value throughout."""
+    if job.recipe is None:
+        return False
+    with job.record.open() as image:
+        read = partial(image.read, channels=job.recipe.channels[:1])
+        first = read(Box(0, 0, 1, 1))
+        return all((read(tile) == first).all() for tile in tiles(image.bounds, TILE_SIZE))
+
+
+def _crop(pixels: NDArray[Any], box: Box) -> NDArray[Any]:
+    return pixels[:, *box.slices()]
+
+
+def _spread(jobs: Sequence[Job]) -> list[Job]:
+    """Steps of the golden ratio fall in different rows and columns, whatever the plate's shape."""
+    order = sorted(range(len(jobs)), key=lambda index: (index * 0.6180339887 + 0.5) % 1)
+    return [jobs[index] for index in sorted(order[:_SIZED_FIELDS])]
+
+
+def _size_step(sample: Sequence[Job]) -> Step:
+    channels = [job.recipe.channels[0] for job in sample if job.recipe]
+    return Step(
+        sample[0].study,
+        SIZE,
+        {"channels": channels},
+        tuple(job.record.links[IMAGE].content for job in sample),
+    )
+
+
+def _estimate_size(sample: Sequence[Job]) -> Finished:
+    step, patches = _size_step(sample), []
+    for job, channel in zip(sample, step.settings["channels"], strict=True):
+        with suppress(InputError), job.record.open() as image:  # A bad field is reported when its turn comes.
+            read = partial(image.read, channels=[channel])
+            patches += [read(box)[0] for box in survey(read, image.bounds)]
+    diameter = estimate_diameter(patches) if patches else None
+    # Rounded, so that plates of one experiment nearly always get the same rules.
+    return step.finish({"diameter": diameter and float(round(diameter))})

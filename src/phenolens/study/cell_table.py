@@ -1,0 +1,97 @@
+"""A study's cell table, put together from each image's measurements, imported columns and sample data."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import polars as pl
+
+from phenolens.columns import BORDER, IMAGE, LABEL, PREFIX, X, Y, find_name
+from phenolens.errors import InputError
+from phenolens.files import atomic_path
+from phenolens.study.fingerprint import fingerprint
+from phenolens.study.records import ImageRecord
+from phenolens.study.steps import IMPORT, MEASURE, Finished, Step
+
+
+def save_cells(step: Step, cells: pl.DataFrame) -> Finished:
+    # Through Python's own file object, so that a full disk is an OSError.
+    with atomic_path(step.output) as temporary, temporary.open("wb") as file:
+        cells.write_parquet(file, compression="lz4", statistics=False)
+    border = int(cells[BORDER].sum()) if BORDER in cells.columns else None
+    return step.finish({"cells": cells.height, "border": border})
+
+
+def load_cells(done: Finished, columns: list[str] | None = None) -> pl.DataFrame:
+    return pl.read_parquet(done.step.existing_output(), columns=columns, glob=False)
+
+
+def cell_count(current: Mapping[str, Finished]) -> int | None:
+    """How many cells an image has, given its current steps; None if it has no table yet."""
+    done = current.get(MEASURE) or current.get(IMPORT)
+    return int(done.result["cells"]) if done else None
+
+
+def samples(records: Sequence[ImageRecord]) -> pl.DataFrame:
+    rows = [{IMAGE: record.name, **record.place, **record.samples} for record in records]
+    schema = {name: pl.String for row in rows for name in row}
+    table = pl.DataFrame(rows, schema=schema or {IMAGE: pl.String})
+    unused = [name for name in ImageRecord("").place if name in schema and table[name].is_null().all()]
+    return table.drop(unused)
+
+
+class CellTable:
+    """Measured and imported columns join on the label. Where both have a column, the measured one stands."""
+
+    def __init__(
+        self, records: Sequence[ImageRecord], current: Mapping[str, Mapping[str, Finished]], *, where: str
+    ) -> None:
+        self._where = where
+        self._samples = {row[IMAGE]: row for row in samples(records).iter_rows(named=True)}
+        self._parts = {
+            name: parts
+            for name in self._samples
+            if (parts := [current[name][kind] for kind in (MEASURE, IMPORT) if kind in current.get(name, {})])
+        }
+        if not self._parts:
+            raise InputError(f"{where} has no measured cells yet. Measure them with: phenolens run {where}")
+        alike = {_layout(done): done for parts in self._parts.values() for done in parts}
+        self._schemas = {layout: pl.read_parquet_schema(done.step.existing_output()) for layout, done in alike.items()}
+        self.schema = self._joint_schema()
+
+    def pieces(self, images: Sequence[str] | None, columns: Sequence[str] | None) -> Iterator[pl.DataFrame]:
+        names, measured = list(self.schema), list(self._parts)
+        wanted = names if columns is None else [find_name(name, names, where=self._where) for name in columns]
+        if images is not None:
+            measured = [find_name(name, measured, kind="measured image", where=self._where) for name in images]
+        return (self._piece(image, wanted) for image in measured)
+
+    def _piece(self, image: str, wanted: Sequence[str]) -> pl.DataFrame:
+        cells = None
+        missing = set(wanted)
+        for done in self._parts[image]:
+            held = [name for name in self._schemas[_layout(done)] if name in missing and name != LABEL]
+            part = load_cells(done, [LABEL, *held])
+            cells = part if cells is None else cells.join(part, on=LABEL, how="left", maintain_order="left")
+            missing -= {LABEL, *held}
+        assert cells is not None
+        constants = dict.fromkeys(missing) | {
+            name: value
+            for name, value in self._samples[image].items()
+            if name in missing or (value is not None and name in wanted)
+        }
+        cells = cells.with_columns(pl.lit(value, self.schema[name]).alias(name) for name, value in constants.items())
+        recast = {name: self.schema[name] for name, kind in cells.schema.items() if kind != self.schema[name]}
+        return (cells.cast(recast) if recast else cells)[list(wanted)]  # type: ignore[arg-type]
+
+    def _joint_schema(self) -> dict[str, pl.DataType]:
+        empty = [pl.DataFrame(schema=schema) for schema in self._schemas.values()]
+        stored = dict(pl.concat(empty, how="diagonal_relaxed").schema)
+        described = dict.fromkeys(next(iter(self._samples.values())), pl.String())
+        kinds = stored | described
+        first = [name for name in (IMAGE, LABEL, X, Y) if name in kinds]
+        order = [*first, *described, *(name for name in stored if name.startswith(PREFIX)), *stored]
+        return {name: kinds[name] for name in order}
+
+
+def _layout(done: Finished) -> str:
+    """Steps with the same settings write the same columns, so one file's schema stands for them all."""
+    return fingerprint(done.step.kind, done.step.settings, done.step.version)

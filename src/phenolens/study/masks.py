@@ -1,0 +1,36 @@
+"""An image's masks: the user's own, read where they lie, or the study's, from a segmentation."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+
+from phenolens.formats.images import Image, open_mask, write_ome_zarr
+from phenolens.imaging.runs import Runs
+from phenolens.study.records import COMPARTMENTS, ImageRecord
+from phenolens.study.steps import Finished, Step
+
+
+def save_masks(step: Step, record: ImageRecord, masks: Mapping[str, Runs]) -> None:
+    """One file for both compartments, since a plate has thousands of fields."""
+    write_ome_zarr(
+        step.output,
+        lambda box, channel: masks[COMPARTMENTS[channel]].paint(box),
+        width=record.bounds.width,
+        height=record.bounds.height,
+        channels=COMPARTMENTS,
+        dtype=np.uint32,
+        pyramid=False,
+        labels=True,
+    )
+
+
+@contextmanager
+def open_masks(record: ImageRecord, segmented: Finished | None = None) -> Iterator[dict[str, Image]]:
+    """The masks by compartment; none if the image has neither given masks nor a segmentation."""
+    with ExitStack() as stack:
+        masks = {role: stack.enter_context(open_mask(link.source)) for role, link in record.given_masks.items()}
+        if segmented and not masks:
+            path = segmented.step.existing_output()
+            masks = {role: stack.enter_context(open_mask(path, channel=role)) for role in COMPARTMENTS}
+        yield masks

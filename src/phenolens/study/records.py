@@ -1,0 +1,114 @@
+"""What a study knows about each of its images."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from phenolens import columns
+from phenolens.errors import InputError
+from phenolens.formats.images import Image, Source, natural_key, open_image
+from phenolens.imaging.tiling import Box
+from phenolens.study.links import Link, LinkCodec
+
+IMAGE, CELLS, NUCLEI = "image", "cells", "nuclei"
+COMPARTMENTS = (NUCLEI, CELLS)
+
+
+@dataclass(frozen=True)
+class Pixels:
+    width: int
+    height: int
+    dtype: str
+    size: float | None
+    """Microns per pixel."""
+    z_planes: int
+    rgb: bool
+    simulated: bool
+
+    @classmethod
+    def of(cls, image: Image) -> "Pixels":
+        width, height = image.bounds.width, image.bounds.height
+        return cls(width, height, image.dtype.name, image.pixel_size, image.z_planes, image.rgb, image.simulated)
+
+
+@dataclass(frozen=True)
+class ImageRecord:
+    """A slide, or one field of a plate at one time. A cell table alone has no `pixels` and no `links`."""
+
+    name: str
+    channels: tuple[str, ...] = ()
+    pixels: Pixels | None = None
+    links: dict[str, Link] = field(default_factory=dict)
+    """The image, and the masks of cells and of nuclei that the user gave."""
+    plate: str | None = None
+    well: str | None = None
+    site: str | None = None
+    time: str | None = None
+    samples: dict[str, str | None] = field(default_factory=dict)
+    """This image's row of the sample table, by `Metadata_` column."""
+
+    @property
+    def source(self) -> Source:
+        if IMAGE not in self.links:
+            raise InputError(f"{self.name} is a cell table with no image. Add its image with: phenolens add")
+        return self.links[IMAGE].source
+
+    @property
+    def bounds(self) -> Box:
+        return Box(0, 0, self.pixels.width, self.pixels.height) if self.pixels else Box(0, 0, 0, 0)
+
+    @property
+    def pixel_size(self) -> float | None:
+        return self.pixels.size if self.pixels else None
+
+    @property
+    def given_masks(self) -> dict[str, Link]:
+        return {role: self.links[role] for role in COMPARTMENTS if role in self.links}
+
+    @property
+    def place(self) -> dict[str, str | None]:
+        return {
+            columns.PLATE: self.plate,
+            columns.WELL: self.well,
+            columns.SITE: self.site,
+            columns.TIME: self.time,
+        }
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for link in self.links.values() for path in link.source.paths]
+
+    @property
+    def contents(self) -> dict[str, str]:
+        """A fingerprint of the image and of each given mask."""
+        return {role: link.content for role, link in sorted(self.links.items())}
+
+    @property
+    def order(self) -> list[Any]:
+        """A sort key: plate, well, site, time and name, with numbers in their natural order."""
+        return [natural_key(text or "") for text in (*self.place.values(), self.name)]
+
+    def open(self) -> Image:
+        return open_image(self.source)
+
+
+def save_records(database: sqlite3.Connection, codec: LinkCodec, records: Iterable[ImageRecord]) -> None:
+    def row(record: ImageRecord) -> tuple[Any, ...]:
+        links = {role: codec.encode(link) for role, link in record.links.items()}
+        documents = record.channels, record.samples, record.pixels and asdict(record.pixels), links
+        return record.name, *record.place.values(), *map(json.dumps, documents)
+
+    database.executemany("INSERT OR REPLACE INTO images VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", map(row, records))
+
+
+def load_records(database: sqlite3.Connection, codec: LinkCodec) -> list[ImageRecord]:
+    records = []
+    for name, plate, well, site, time, *documents in database.execute("SELECT * FROM images"):
+        channels, samples, pixels, stored = map(json.loads, documents)
+        links = {role: codec.decode(link) for role, link in stored.items()}
+        pixels = pixels and Pixels(**pixels)
+        records.append(ImageRecord(name, tuple(channels), pixels, links, plate, well, site, time, samples))
+    return records

@@ -1,0 +1,107 @@
+"""A step is one piece of computing, named by a fingerprint of its inputs and settings.
+
+A worker writes the step's output and then a note that it has finished; it never touches the catalogue. The
+command moves notes into the catalogue as they come, so whatever was finished before a crash is found again.
+"""
+
+import json
+import shutil
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from phenolens.errors import InputError
+from phenolens.files import atomic_path
+from phenolens.study.fingerprint import fingerprint
+from phenolens.version import __version__
+
+WORK_FOLDER = "work"
+SIZE, SEGMENT, MEASURE, IMPORT = "size", "segment", "measure", "import"
+_OUTPUTS = {
+    SEGMENT: ("masks", ".ome.zarr.zip"),
+    MEASURE: ("cells", ".parquet"),
+    IMPORT: ("cells", ".parquet"),
+}
+
+FOLDERS = (WORK_FOLDER, "masks", "cells")
+
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Step:
+    study: Path
+    kind: str
+    settings: dict[str, Any]
+    inputs: tuple[str, ...]
+    version: str = __version__
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.kind, self.settings, self.inputs, self.version)
+
+    @property
+    def output(self) -> Path:
+        folder, ending = _OUTPUTS[self.kind]
+        return self.study / folder / self.fingerprint[0] / f"{self.fingerprint}{ending}"
+
+    @property
+    def has_lost_output(self) -> bool:
+        return self.kind in _OUTPUTS and not self.output.exists()
+
+    def existing_output(self) -> Path:
+        if self.has_lost_output:
+            way_out = "Add the cell table again." if self.kind == IMPORT else "`phenolens run` makes it again."
+            raise InputError(f"{self.output} is missing from the study. {way_out}")
+        return self.output
+
+    @property
+    def checkpoints(self) -> Path:
+        """Where the step keeps its tiles until it has finished."""
+        return self.study / WORK_FOLDER / self.fingerprint
+
+    @property
+    def note(self) -> Path:
+        return self.checkpoints.with_suffix(".json")
+
+    def finish(self, result: Result) -> "Finished":
+        """Call once the output is written. `result` holds the step's few facts, such as a count."""
+        with atomic_path(self.note) as temporary:
+            temporary.write_text(json.dumps(result, allow_nan=False))
+        shutil.rmtree(self.checkpoints, ignore_errors=True)
+        return Finished(self, result)
+
+
+@dataclass(frozen=True)
+class Finished:
+    step: Step
+    result: Result
+
+
+def find_finished(database: sqlite3.Connection, step: Step) -> Finished | None:
+    row = database.execute("SELECT result FROM steps WHERE fingerprint = ?", [step.fingerprint]).fetchone()
+    result = row[0] if row else step.note.read_text() if step.note.exists() else None
+    return None if result is None or step.has_lost_output else Finished(step, json.loads(result))
+
+
+def save_steps(database: sqlite3.Connection, finished: Iterable[Finished]) -> None:
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    for done in finished:
+        step = done.step
+        documents = map(json.dumps, (step.settings, step.inputs, done.result))
+        row = step.fingerprint, step.kind, *documents, step.version, now
+        database.execute("INSERT OR IGNORE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def load_current(database: sqlite3.Connection, study: Path, image: str | None) -> dict[str, dict[str, Finished]]:
+    current: dict[str, dict[str, Finished]] = {}
+    query = "SELECT image, steps.kind, settings, inputs, version, result FROM current JOIN steps USING (fingerprint)"
+    rows = database.execute(query) if image is None else database.execute(f"{query} WHERE image = ?", [image])
+    for name, kind, settings, inputs, version, result in rows:
+        step = Step(study, kind, json.loads(settings), tuple(json.loads(inputs)), version)
+        current.setdefault(name, {})[kind] = Finished(step, json.loads(result))
+    return current

@@ -1,0 +1,48 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from phenolens import Inputs, Study, run
+from phenolens.simulate import Plate
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+
+
+@pytest.fixture(scope="module")
+def plate(tmp_path_factory):
+    return Plate("P1", wells=96, size=200, channels=("DNA", "GFP")).write(tmp_path_factory.mktemp("plate"))
+
+
+@pytest.fixture(scope="module")
+def clean(plate, tmp_path_factory):
+    return run(tmp_path_factory.mktemp("clean"), Inputs(plate.images, channels=plate.channels)).study.cells()
+
+
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
+def test_a_stopped_run_does_only_the_unfinished_work_and_gives_the_same_table(cli, plate, clean, tmp_path, name):
+    study = tmp_path / "study"
+    arguments = ["run", study, plate.images, "--channels", "DNA,GFP"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "phenolens", *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while len(list(study.glob("cells/*/[!.]*"))) < 12 and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(getattr(signal, name))
+        errors = process.stderr.read()
+    assert process.returncode == (130 if name == "SIGINT" else -9)
+    assert ("Run the same command again" in errors, "Traceback" in errors) == (name == "SIGINT", False)
+    finished = {path: path.stat().st_mtime_ns for path in study.glob("cells/*/[!.]*")}
+    assert cli("info", study).status == cli(*arguments).status == 0
+    untouched = sum(path.stat().st_mtime_ns == modified for path, modified in finished.items())
+    work = json.loads((study / "summary.json").read_text())["work"]
+    assert work == {"computed": 96 - untouched, "reused": untouched}
+    assert 4 <= untouched < 96
+    assert Study(study).cells().equals(clean)
+    assert not list(study.rglob(".partial*"))
