@@ -4,12 +4,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import ndimage
 
-from phenolens.imaging.runs import join, trace
+from phenolens.imaging.runs import join, split, trace
 from phenolens.imaging.tiling import Box, tiles
 
-masks = arrays(
-    np.uint32, array_shapes(min_dims=2, max_dims=2), elements=st.sampled_from([0, 1, 5, 2**32 - 1])
-)
+masks = arrays(np.uint32, array_shapes(min_dims=2, max_dims=2), elements=st.sampled_from([0, 1, 5, 2**32 - 1]))
 
 
 @given(masks)
@@ -39,3 +37,12 @@ def test_joined_tiles_equal_the_whole(mask, size):
 def test_take_keeps_only_the_chosen_objects():
     mask = np.array([[1, 2, 3], [1, 0, 3]])
     assert trace(mask).take(np.array([0, 2])).paint(Box(0, 0, 3, 2)).tolist() == [[1, 0, 3], [1, 0, 3]]
+
+
+@given(masks, st.integers(1, 4), st.integers(1, 4))
+def test_split_gives_each_tile_its_own_pixels(mask, width, height):
+    bounds = Box(2, 5, 2 + mask.shape[1], 5 + mask.shape[0])
+    parts = split(trace(mask, left=2, top=5), bounds, width, height)
+    for tile, part in zip(tiles(bounds, width, height), parts, strict=True):
+        assert np.array_equal(part.paint(tile), mask[tile.slices(bounds)])
+        assert part.areas.sum() == np.count_nonzero(mask[tile.slices(bounds)])

@@ -49,9 +49,7 @@ def _contacts(starts: NDArray[np.int64], spans: NDArray[np.int32]) -> NDArray[np
 
 
 @kernel
-def neighbours(
-    spans: NDArray[np.int32], offsets: NDArray[np.int64], pairs: NDArray[np.int64]
-) -> NDArray[np.uint8]:
+def neighbours(spans: NDArray[np.int32], offsets: NDArray[np.int64], pairs: NDArray[np.int64]) -> NDArray[np.uint8]:
     """For each pixel in gathered order, the directions in which its neighbour is in the same object."""
     bits = np.empty(offsets[-1], np.uint8)
     for pixel in range(len(bits)):

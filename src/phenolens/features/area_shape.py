@@ -16,9 +16,7 @@ _STEPS = np.zeros((5, 5))
 _STEPS[2:4, :3] = 1
 _STEPS[0, 2] = _STEPS[1, 3] = np.sqrt(2)
 _STEPS[1, 1:3] = (1 + np.sqrt(2)) / 2
-_STEP_BY_NEIGHBOURS = _STEPS[
-    np.bitwise_count(np.arange(256) & SIDES), np.bitwise_count(np.arange(256) & CORNERS)
-]
+_STEP_BY_NEIGHBOURS = _STEPS[np.bitwise_count(np.arange(256) & SIDES), np.bitwise_count(np.arange(256) & CORNERS)]
 
 
 def area_shape(objects: Objects) -> Columns:

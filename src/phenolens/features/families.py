@@ -19,9 +19,7 @@ from phenolens.imaging.tiling import Box
 SHAPE_FAMILIES: dict[str, Callable[[Objects], Columns]] = {"area_shape": area_shape}
 """Families that need only the masks."""
 
-CHANNEL_FAMILIES: dict[str, Callable[[Objects, NDArray[np.float32], float], Columns]] = {
-    "intensity": intensity
-}
+CHANNEL_FAMILIES: dict[str, Callable[[Objects, NDArray[np.float32], float], Columns]] = {"intensity": intensity}
 """Families of one channel's gathered pixels and their full scale. The channel's name ends each column's."""
 
 MARKERS = "markers"
@@ -48,11 +46,7 @@ def compartments(
 
     If these are only some of an image's objects, `nuclei_within` is every nucleus that overlaps the cells.
     """
-    found = {
-        name: Objects(runs, bounds)
-        for name, runs in (("Nuclei", nuclei), ("Cells", cells))
-        if runs is not None
-    }
+    found = {name: Objects(runs, bounds) for name, runs in (("Nuclei", nuclei), ("Cells", cells)) if runs is not None}
     if cells is not None and nuclei is not None:
         holes = found["Nuclei"] if nuclei_within is None else Objects(nuclei_within, bounds)
         found["Cytoplasm"] = Objects(cytoplasm(cells, holes), bounds)
@@ -86,8 +80,7 @@ def measure_families(
 def _gather(found: Mapping[str, Objects], batch: Batch) -> dict[str, NDArray[np.float32]]:
     """Each compartment's pixels, in single precision as in CellProfiler."""
     gathered = {
-        name: np.empty((len(batch.channels), objects.offsets[-1]), np.float32)
-        for name, objects in found.items()
+        name: np.empty((len(batch.channels), objects.offsets[-1]), np.float32) for name, objects in found.items()
     }
     for window, pixels in batch.windows:
         for name, objects in found.items():

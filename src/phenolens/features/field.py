@@ -60,9 +60,7 @@ def measure(
         block = Block(runs.labels, marker_columns(channels) + SHAPE_COLUMNS, np.concatenate(values))
     else:
         batches = (Batch([name], [(bounds, pixels[[at]])]) for at, name in enumerate(unique_names(channels)))
-        block = measure_families(
-            compartments(cell_runs, nuclear_runs, bounds), batches, pixels.dtype, features
-        )
+        block = measure_families(compartments(cell_runs, nuclear_runs, bounds), batches, pixels.dtype, features)
     return cell_table(cell_runs, nuclear_runs, bounds, block)
 
 

@@ -83,9 +83,7 @@ def _areas(sides: NDArray[np.int64], xs: NDArray[np.int64], ys: NDArray[np.int64
 
 
 @kernel
-def _feret_diameters(
-    sides: NDArray[np.int64], xs: NDArray[np.int64], ys: NDArray[np.int64]
-) -> NDArray[np.float64]:
+def _feret_diameters(sides: NDArray[np.int64], xs: NDArray[np.int64], ys: NDArray[np.int64]) -> NDArray[np.float64]:
     """A hull is narrowest across one of its edges, and has few enough corners to try every pair."""
     diameters = np.empty((2, len(sides) // 2))
     for index in range(len(sides) // 2):

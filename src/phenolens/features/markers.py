@@ -37,6 +37,4 @@ def marker_shapes(objects: Objects) -> NDArray[np.float64]:
     """A row for each of `SHAPE_COLUMNS`, in pixels and radians."""
     areas, ellipses = objects.runs.areas, objects.ellipses
     solidity, extent = areas / objects.hulls.areas(), areas / objects.box_areas
-    return np.stack(
-        [*centroids(objects.runs), areas, *ellipses.axes(), solidity, extent, ellipses.orientation()]
-    )
+    return np.stack([*centroids(objects.runs), areas, *ellipses.axes(), solidity, extent, ellipses.orientation()])

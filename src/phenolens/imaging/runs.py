@@ -63,9 +63,7 @@ class Runs:
     def touching(self, box: Box) -> NDArray[np.intp]:
         """Positions of the objects whose bounding box overlaps `box`."""
         left, top, right, bottom = self.boxes.T
-        return np.flatnonzero(
-            (left < box.right) & (right > box.left) & (top < box.bottom) & (bottom > box.top)
-        )
+        return np.flatnonzero((left < box.right) & (right > box.left) & (top < box.bottom) & (bottom > box.top))
 
     def paint(self, box: Box) -> NDArray[np.uint32]:
         """The label mask of `box`. Where objects overlap, the lower label wins."""
@@ -127,9 +125,7 @@ def split(runs: Runs, bounds: Box, width: int, height: int) -> list[Runs]:
     return [group(labels[start:end], spans[start:end]) for start, end in pairwise([0, *ends])]
 
 
-def _ranges(
-    firsts: NDArray[np.int64], counts: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+def _ranges(firsts: NDArray[np.int64], counts: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
     """Several ranges of indices laid end to end: where each begins, and the indices."""
     starts = np.concatenate([[0], np.cumsum(counts)])
     indices = np.repeat(firsts - starts[:-1], counts)

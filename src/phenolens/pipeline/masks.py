@@ -104,9 +104,7 @@ def _correspond(cells: Runs, nuclei: Runs) -> bool:
 
     Boxes let a ring around the nucleus pass for its cell.
     """
-    shared, in_cells, in_nuclei = np.intersect1d(
-        cells.labels, nuclei.labels, assume_unique=True, return_indices=True
-    )
+    shared, in_cells, in_nuclei = np.intersect1d(cells.labels, nuclei.labels, assume_unique=True, return_indices=True)
     outer, inner = cells.boxes[in_cells], nuclei.boxes[in_nuclei]
     middles = (inner[:, :2] + inner[:, 2:]) / 2
     inside = ((outer[:, :2] <= middles) & (middles <= outer[:, 2:])).all(axis=1)

@@ -163,9 +163,7 @@ def _measure_share(grid: _Grid, channels: Sequence[str], features: str, share: _
     """Read only what the objects cover of each tile, so that a label's far-off piece costs one more chunk."""
     by_tile = zip(*(grid.split(runs) for runs in (share.cells, share.nuclei) if runs), strict=True)
     windows = [_extent(parts) for parts in by_tile if any(parts)]
-    batches = (
-        Batch([channels[at] for at in batch], _read(grid.image, windows, batch)) for batch in grid.batches
-    )
+    batches = (Batch([channels[at] for at in batch], _read(grid.image, windows, batch)) for batch in grid.batches)
     found = compartments(share.cells, share.nuclei, grid.image.bounds, nuclei_within=share.nuclei_within)
     block = measure_families(found, batches, grid.image.dtype, features)
     return {"labels": block.labels, "names": np.array(block.names), "values": block.values}

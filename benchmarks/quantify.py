@@ -1,0 +1,115 @@
+"""`quantify` beside mcquant's method and beside just decoding the files, each in a process of its own.
+
+    python benchmarks/quantify.py FOLDER [--size 8192] [--workers 2] [--repeats 3] [--skip-peer]
+
+The simulated slide is written to FOLDER once. Needs a Unix, for the children's resource use.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+NAME = "simulated-tissue"
+DECODE = """
+import tifffile
+def work():
+    tifffile.imread(image, maxworkers=workers)
+    tifffile.imread(mask, maxworkers=workers)
+"""
+LIBRARY = """
+from phenolens import Runner, quantify
+def work():
+    quantify(image, mask, runner=Runner(workers))
+"""
+PEER = """
+import tifffile
+from skimage.measure import regionprops_table
+SHAPES = ["centroid", "area", "axis_major_length", "axis_minor_length", "eccentricity", "solidity", "extent",
+          "orientation"]
+def work():
+    labels = tifffile.imread(mask)
+    with tifffile.TiffFile(image) as file:
+        for page in file.pages:
+            regionprops_table(labels, page.asarray(), properties=["label", "intensity_mean"])
+    regionprops_table(labels, properties=SHAPES)
+"""
+SCRIPT = """
+import sys, time
+image, mask, workers = sys.argv[1], sys.argv[2], int(sys.argv[3])
+{definition}
+start = time.perf_counter()
+work()
+print(time.perf_counter() - start)
+"""
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    megabytes: float
+    call: str
+
+
+def cost_of(command: list[str], timed_inside: bool) -> Cost:
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as child:
+        printed = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"Failed: {command}")
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    call = f"{float(printed):.2f}" if timed_inside else ""
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes, call)
+
+
+def write_slide(folder: Path, size: int) -> None:
+    """Ten 16-bit channels in zlib tiles, with 100,000 cells in 8192 x 8192 pixels."""
+    from phenolens.simulate import Tissue
+
+    Tissue(size, size, cells=100_000 * size**2 // 8192**2, markers=10, seed=0).write(folder, name=NAME)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--size", type=int, default=8192)
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--skip-peer", action="store_true", help="mcquant's method takes minutes")
+    options = parser.parse_args()
+    folder = options.folder / f"slide-{options.size}"
+    image, mask = folder / f"{NAME}.ome.tif", folder / "masks" / f"{NAME}_cells.ome.tif"
+    if not mask.exists():
+        # In a process of its own, because a child's peak memory starts from its parent's.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_slide, folder, options.size).result()
+
+    def script(definition: str) -> list[str]:
+        code = SCRIPT.format(definition=definition)
+        return [sys.executable, "-c", code, str(image), str(mask), str(options.workers)]
+
+    command = [sys.executable, "-m", "phenolens", "quantify", str(image), "--mask", str(mask)]
+    command += ["--workers", str(options.workers), "-o", str(options.folder / "cells.csv")]
+    rivals = {"decoding alone": script(DECODE), "library": script(LIBRARY), "command line, to CSV": command}
+    rounds = [
+        {name: cost_of(line, line is not command) for name, line in rivals.items()} for _ in range(options.repeats)
+    ]
+    best = {name: min(costs[name] for costs in rounds) for name in rivals}
+    if not options.skip_peer:
+        best["mcquant's method"] = cost_of(script(PEER), True)
+    floor = best["decoding alone"]
+    print(f"{'whole process':<22}{'wall s':>8}{'x':>7}{'CPU s':>8}{'x':>7}{'peak MB':>9}{'call s':>8}")
+    for name, cost in best.items():
+        print(
+            f"{name:<22}{cost.wall:8.2f}{cost.wall / floor.wall:7.2f}{cost.cpu:8.2f}"
+            f"{cost.cpu / floor.cpu:7.2f}{cost.megabytes:9.0f}{cost.call:>8}"
+        )
+
+
+if __name__ == "__main__":
+    main()
