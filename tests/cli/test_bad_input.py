@@ -34,7 +34,7 @@ def made(folder):
 
 
 FAULTS = {
-    "truncated image": (lambda s, t: [truncate(s.image)], "slide.ome.tif", "truncated"),
+    "truncated image": (lambda s, t: [truncate(s.image)], "slide.ome.tif", "incomplete"),
     "mask of another size": (
         lambda s, t: [s.image, "--mask", written(t / "small.tif", np.ones((28, 40), "u2"))],
         "small.tif",

@@ -18,7 +18,7 @@ def test_add_prints_what_it_understood(cli, plate, tmp_path):
     status, out, _ = cli("add", tmp_path / "s", plate.images, "--channels", "DNA, GFP")
     lines = {" ".join(line.split()) for line in out.splitlines()}
     assert status == 0
-    assert {"Plates 1 (P1)", "Wells 6, with up to 1 site each", "Channels 2 (DNA, GFP)"} <= lines
+    assert {"Plates 1 (P1)", "Wells 6, with 1 site each", "Channels 2 (DNA, GFP)"} <= lines
     assert "Opera Phenix" in out
     assert "notes.docx: not an image" in out
 
@@ -50,6 +50,7 @@ def test_quantify_writes_mcquants_table(cli, data, tmp_path):
 def test_the_demo_finds_about_as_many_cells_as_it_planted(cli, tmp_path, kind):
     assert cli("demo", kind, "-o", tmp_path / "demo", "--no-view").status == 0
     summary = json.loads((tmp_path / "demo" / "summary.json").read_text())
-    planted = pl.read_csv(tmp_path / "demo" / "simulated" / "truth.csv").height
+    truth = pl.read_csv(tmp_path / "demo" / "simulated" / "truth.csv")
+    planted = truth["cells"].sum() if kind == "screen" else truth.height
     assert summary["cells"] == pytest.approx(planted, rel=0.15)
     assert "simulated" in (tmp_path / "demo" / "report.html").read_text()

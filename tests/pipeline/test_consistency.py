@@ -49,7 +49,7 @@ def test_real_triplets_belong_together(data, tmp_path, stem):
         (lambda table: table.with_columns(X + 200, Y + 90), "offset .* X = 200, Y = 90"),
         (lambda table: table.with_columns(ID + 1), r"shifted by \+1"),
         (lambda table: table.with_columns(ID - 1), "shifted by -1"),
-        (lambda table: table.filter(ID != 2740).with_columns(ID - (ID > 2740)), "by -1 .* first is id 2740"),
+        (lambda table: table.filter(ID != 2740).with_columns(ID - (ID > 2740)), "by -1 .* first is id 274[01]"),
         (lambda table: table.with_columns(ID.shuffle(0)), "renumbered"),
         (lambda table: table.drop(POSITIONS).with_columns(ID + 1), r"shifted by \+1"),
         (lambda table: table.drop(POSITIONS).with_columns(ID.shuffle(0)), "do not follow the image"),

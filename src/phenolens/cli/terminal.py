@@ -14,6 +14,7 @@ from phenolens.tasks.runner import Runner, available_cores
 
 _BAR = 24
 _SHOWN_PROBLEMS = 12
+_WORTH_TELLING = 0.2  # Seconds that a stage must take to get a line.
 
 
 class TerminalProgress(Progress):
@@ -35,7 +36,8 @@ class TerminalProgress(Progress):
         elapsed = now - self._started
         line = f"{title}: {done:,} of {total:,}"
         if done == total:
-            self.note(f"{line} in {_duration(elapsed)}")
+            if elapsed >= _WORTH_TELLING or self._drawn:
+                self.note(f"{line} in {_duration(elapsed)}")
         elif done:
             line += f", about {_duration(elapsed / done * (total - done))} left"
             self._draw(f"[{'#' * (_BAR * done // total):-<{_BAR}}] {line}") if self._live else self.note(line)

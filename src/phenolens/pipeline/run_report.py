@@ -61,7 +61,7 @@ def write_run_report(study: Study, overview: Overview, jobs: Sequence[Job], summ
                 if found
             ],
         ),
-        Section("Images and method", blocks=[Table(["", ""], _method(overview, jobs, current), shown=30)]),
+        Section("Images and method", blocks=[Table(["Item", "Value"], _method(overview, jobs, current), shown=30)]),
     ]
     contents = overview.contents
     wells = f" from {counted(contents.wells, 'well')}" if contents.wells else ""
@@ -85,7 +85,7 @@ def _total(current: Current, kind: str, fact: str) -> int:
 def _count_text(counts: Mapping[str, int]) -> str:
     text = "Cells that the image's edge cuts stay in the table, marked in Metadata_Border."
     if counts["too_small"] or counts["too_large"]:
-        text += f" The size limits dropped {counts['too_small']:,} objects as too small to be nuclei"
+        text += f" The size limits dropped {counted(counts['too_small'], 'object')} as too small to be nuclei"
         text += f" and {counts['too_large']:,} as too large."
     return text
 

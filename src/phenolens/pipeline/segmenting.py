@@ -32,14 +32,15 @@ def segment_image(
     bounds = image.bounds
     if bounds.width * bounds.height <= FIELD_PIXELS:
         samples = [image.read(channels=recipe.channels)]
-        read, grid = partial(_crop, samples[0]), [bounds]
+        read, side = partial(_crop, samples[0]), max(bounds)
     else:
-        read, grid = partial(image.read, channels=recipe.channels), tiles(bounds, TILE_SIZE)
+        read, side = partial(image.read, channels=recipe.channels), TILE_SIZE
         samples = [read(box) for box in survey(partial(image.read, channels=recipe.channels[:1]), bounds)]
     nuclear = [sample[0] for sample in samples]
     cell = [sample[1] for sample in samples] if len(recipe.channels) > 1 else None
     diameter = recipe.settings.diameter or estimate_diameter(nuclear)
-    task = partial(segment_tile, fit(nuclear, cell, recipe.settings, diameter), read, bounds)
+    segmenter = fit(nuclear, cell, recipe.settings, diameter)
+    task, grid = partial(segment_tile, segmenter, read, bounds), tiles(bounds, side)
     return stitch(resumable_map(runner, task, grid, "Segmenting", checkpoints)), diameter
 
 

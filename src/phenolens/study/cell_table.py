@@ -1,5 +1,6 @@
 """A study's cell table, put together from each image's measurements, imported columns and sample data."""
 
+import io
 from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
@@ -13,9 +14,10 @@ from phenolens.study.steps import IMPORT, MEASURE, Finished, Step
 
 
 def save_cells(step: Step, cells: pl.DataFrame) -> Finished:
-    # Through Python's own file object, so that a full disk is an OSError.
-    with atomic_path(step.output) as temporary, temporary.open("wb") as file:
-        cells.write_parquet(file, compression="lz4", statistics=False)
+    encoded = io.BytesIO()  # polars would report a full disk as a fault in its computation.
+    cells.write_parquet(encoded, compression="lz4", statistics=False)
+    with atomic_path(step.output) as temporary:
+        temporary.write_bytes(encoded.getbuffer())
     border = int(cells[BORDER].sum()) if BORDER in cells.columns else None
     return step.finish({"cells": cells.height, "border": border})
 

@@ -61,7 +61,7 @@ class Contents:
         facts = {
             "Images": f"{self.images:,}" + (f" ({sizes} px)" if self.sizes else " (cell tables, no pixels)"),
             "Plates": self.plates and f"{len(self.plates):,} ({listing(self.plates)})",
-            "Wells": self.wells and f"{self.wells:,}, with up to {counted(self.sites, 'site')} each",
+            "Wells": self.wells and f"{self.wells:,}, with {'up to ' * (self.sites > 1)}{counted(self.sites, 'site')} each",
             "Channels": self.channels and f"{len(self.channels)} ({listing(self.channels, most=60)})",
             "Pixel size": listing(scales, most=3),
             "Z-stacks": self.z_stacks and f"{counted(self.z_stacks, 'image')}, projected by their maximum",

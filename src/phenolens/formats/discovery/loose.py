@@ -101,7 +101,7 @@ def _readable(paths: Sequence[Path], found: Discovery) -> dict[Path, list[Source
         try:
             readable[path] = list(sources_in(path))
         except InputError as error:
-            found.leave_out(path, str(error).removeprefix(str(path)).lstrip(": "))
+            found.leave_out(path, str(error).removeprefix(str(path)).lstrip(": ").removeprefix("is "))
     return readable
 
 
