@@ -20,7 +20,7 @@ from phenolens.features.markers import SHAPE_COLUMNS, marker_columns, marker_sha
 from phenolens.features.objects import Objects
 from phenolens.features.pixels import sum_pixels
 from phenolens.features.table import Block, cell_table
-from phenolens.imaging.runs import Runs, split, trace
+from phenolens.imaging.runs import Runs, join, split, trace
 from phenolens.imaging.tiling import Box
 from phenolens.kernels import PIXEL_TYPES
 
@@ -79,7 +79,7 @@ def compile_kernels() -> None:
         for features in FEATURE_SETS:
             measure(mask[None].astype(dtype), mask, mask, channels=["any"], features=features)
     bounds = Box(0, 0, 3, 3)
-    split(trace(mask), bounds, 2, 2)[0].paint(bounds)
+    join(split(trace(mask), bounds, 2, 2)).paint(bounds)
 
 
 def _trace_labels(mask: NDArray[Any], kind: str, shape: tuple[int, ...]) -> Runs:

@@ -93,16 +93,21 @@ def _places(values: NDArray[np.float32], starts: NDArray[np.int64], spans: NDArr
         x0, y0 = spans[starts[index], LEFT], spans[starts[index], Y]
         area = sum_x = sum_y = peak_x = peak_y = 0
         mass = mass_x = mass_y = 0.0
-        peak = -np.inf
+        peak = np.float32(-np.inf)
         for span in range(starts[index], starts[index + 1]):
-            y = spans[span, Y] - y0
-            for x in range(spans[span, LEFT] - x0, spans[span, RIGHT] - x0):
-                value = np.float64(values[np.uintp(pixel)])
-                pixel += 1
-                area, sum_x, sum_y = area + 1, sum_x + x, sum_y + y
-                mass, mass_x, mass_y = mass + value, mass_x + value * x, mass_y + value * y
-                if value >= peak:
-                    peak, peak_x, peak_y = value, x, y
+            y, left, right = spans[span, Y] - y0, spans[span, LEFT] - x0, spans[span, RIGHT] - x0
+            length = right - left
+            row = values[pixel : pixel + length]
+            pixel += length
+            # The sum of the running totals weighs each pixel by its distance from the right end.
+            total = lever = 0.0
+            for x in range(length):
+                total += row[x]
+                lever += total
+                if row[x] >= peak:
+                    peak, peak_x, peak_y = row[x], left + x, y
+            area, sum_x, sum_y = area + length, sum_x + length * (left + right - 1) // 2, sum_y + length * y
+            mass, mass_x, mass_y = mass + total, mass_x + total * right - lever, mass_y + total * y
         rows[0, index], rows[1, index] = x0 + mass_x / mass, y0 + mass_y / mass
         rows[2, index] = np.hypot(mass_x / mass - sum_x / area, mass_y / mass - sum_y / area)
         rows[3, index], rows[4, index] = x0 + peak_x, y0 + peak_y

@@ -52,8 +52,10 @@ class Runs:
 
     def take(self, indices: NDArray[np.integer[Any]]) -> "Runs":
         """The objects at these positions, which must ascend."""
-        starts, rows = _ranges(self.starts[indices], self.starts[indices + 1] - self.starts[indices])
-        return Runs(self.labels[indices], starts, self.spans.take(rows, axis=0))
+        chosen = kernel_array(indices, np.intp)
+        taken = _unfilled(self.labels[chosen], self.starts[chosen + 1] - self.starts[chosen])
+        _copy(self.starts, self.spans, chosen, taken.starts, taken.spans)
+        return taken
 
     def between(self, first: int, last: int) -> "Runs":
         """The objects at positions `first` up to `last`, excluded, with no copy of their spans."""
@@ -95,19 +97,20 @@ def join(pieces: Sequence[Runs]) -> Runs:
     """The objects of several tiles as one set: a label that is in several becomes one object."""
     if len(pieces) == 1:
         return pieces[0]
-    labels = np.concatenate([piece.labels for piece in pieces])
-    counts = np.concatenate([np.diff(piece.starts) for piece in pieces])
-    spans = np.concatenate([piece.spans for piece in pieces])
-    span_labels = np.repeat(labels, counts)
-    by_label = np.argsort(labels)
-    starts, order = _ranges((np.cumsum(counts) - counts)[by_label], counts[by_label])
-    # Only the few labels that lie in several pieces have spans out of order.
-    _, copies = np.unique(labels, return_counts=True)
-    shared = np.repeat(copies > 1, copies)
-    _, places = _ranges(starts[:-1][shared], counts[by_label][shared])
-    rows = order[places]
-    order[places] = rows[np.lexsort((spans[rows, LEFT], spans[rows, Y], span_labels[rows]))]
-    return Runs(*_fuse(span_labels, spans, order))
+    labels, copies = np.unique(np.concatenate([piece.labels for piece in pieces]), return_counts=True)
+    # Only the few labels that lie in several pieces need their spans sorted. The rest are copied once.
+    shared = [copies[np.searchsorted(labels, piece.labels)] > 1 for piece in pieces]
+    mended = _mend([piece.take(np.flatnonzero(marks)) for piece, marks in zip(pieces, shared, strict=True)])
+    sources = [(piece, np.flatnonzero(~marks)) for piece, marks in zip(pieces, shared, strict=True)]
+    sources.append((mended, np.arange(len(mended))))
+    counts = np.empty(len(labels), np.int64)
+    for piece, chosen in sources:
+        counts[np.searchsorted(labels, piece.labels[chosen])] = np.diff(piece.starts)[chosen]
+    joined = _unfilled(labels, counts)
+    for piece, chosen in sources:
+        targets = joined.starts[np.searchsorted(labels, piece.labels[chosen])]
+        _copy(piece.starts, piece.spans, chosen, targets, joined.spans)
+    return joined
 
 
 def split(runs: Runs, bounds: Box, width: int, height: int) -> list[Runs]:
@@ -125,12 +128,32 @@ def split(runs: Runs, bounds: Box, width: int, height: int) -> list[Runs]:
     return [group(labels[start:end], spans[start:end]) for start, end in pairwise([0, *ends])]
 
 
-def _ranges(firsts: NDArray[np.int64], counts: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
-    """Several ranges of indices laid end to end: where each begins, and the indices."""
+def _mend(pieces: Sequence[Runs]) -> Runs:
+    labels = np.concatenate([piece.span_labels for piece in pieces])
+    spans = np.concatenate([piece.spans for piece in pieces])
+    return Runs(*_fuse(labels, spans, np.lexsort((spans[:, LEFT], spans[:, Y], labels))))
+
+
+def _unfilled(labels: NDArray[np.uint32], counts: NDArray[np.int64]) -> Runs:
+    """Objects with room for so many spans each."""
     starts = np.concatenate([[0], np.cumsum(counts)])
-    indices = np.repeat(firsts - starts[:-1], counts)
-    indices += np.arange(starts[-1])
-    return starts, indices
+    return Runs(labels, starts, np.empty((starts[-1], 3), np.int32))
+
+
+@kernel
+def _copy(
+    starts: NDArray[np.int64],
+    spans: NDArray[np.int32],
+    chosen: NDArray[np.intp],
+    targets: NDArray[np.int64],
+    into: NDArray[np.int32],
+) -> None:
+    """Copy each chosen object's spans to where `targets` says that they begin."""
+    for turn in range(len(chosen)):
+        first = starts[chosen[turn]]
+        for span in range(starts[chosen[turn] + 1] - first):
+            for part in range(3):
+                into[targets[turn] + span, part] = spans[first + span, part]
 
 
 @kernel

@@ -108,7 +108,7 @@ def _correspond(cells: Runs, nuclei: Runs) -> bool:
     outer, inner = cells.boxes[in_cells], nuclei.boxes[in_nuclei]
     middles = (inner[:, :2] + inner[:, 2:]) / 2
     inside = ((outer[:, :2] <= middles) & (middles <= outer[:, 2:])).all(axis=1)
-    return 0 < len(shared) <= 2 * np.count_nonzero(inside)
+    return 0 < len(shared) <= 2 * int(inside.sum())
 
 
 def _name(mask: Runs | MaskChannel | None) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
+from math import isqrt
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -76,13 +77,8 @@ def measure_image(
         )
     cells, nuclei = trace_masks(image, masks, runner, tile_size=tile_size)
     runs = outermost(cells, nuclei)
-    width, height = tile_shape(image, tile_size)
-    if features != MARKERS and width * height > 4 * tile_size**2:
-        width = height = tile_size  # Gathering would multiply so large a chunk; the reader keeps it decoded.
-    step = max(1, _BATCH_PIXELS // (width * min(height, image.bounds.height)))
-    indices = range(len(channels))
-    grid = _Grid(image, width, height, [indices[first : first + step] for first in indices[::step]])
-    folder = checkpoints / f"{features}-{width}x{height}x{step}" if checkpoints else None
+    grid = _plan(image, features, tile_size)
+    folder = checkpoints / f"{features}-{grid.width}x{grid.height}" if checkpoints else None
     if features == MARKERS:
         values = [_means(grid, runs, runner, folder), _shapes(runs, image.bounds, runner)]
         block = Block(runs.labels, marker_columns(channels) + SHAPE_COLUMNS, np.concatenate(values))
@@ -91,6 +87,20 @@ def measure_image(
         results = resumable_map(runner, task, _shares(grid, cells, nuclei), "Measuring", folder)
         block = _assemble(all_labels(cells, nuclei), results)
     return cell_table(cells, nuclei, image.bounds, block)
+
+
+def _plan(image: Image, features: str, tile_size: int) -> _Grid:
+    indices = range(len(image.channels))
+    if features == MARKERS:
+        # Seams are free here, so tiles shrink until a read has all the channels, which may share chunks.
+        width, height = tile_shape(image, min(tile_size, isqrt(_BATCH_PIXELS // 3 // len(indices))))
+    else:
+        width, height = tile_shape(image, tile_size)
+        # A huge chunk is too much to gather at once, and the reader keeps it decoded.
+        if width * height > 4 * tile_size**2:
+            width = height = tile_size
+    step = max(1, _BATCH_PIXELS // (width * min(height, image.bounds.height)))
+    return _Grid(image, width, height, [indices[first : first + step] for first in indices[::step]])
 
 
 def _means(grid: _Grid, runs: Runs, runner: Runner, folder: Path | None) -> NDArray[np.float64]:
