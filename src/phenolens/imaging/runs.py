@@ -51,7 +51,7 @@ class Runs:
         return np.repeat(self.labels, np.diff(self.starts))
 
     def take(self, indices: NDArray[np.integer[Any]]) -> "Runs":
-        """The objects at these positions, which must ascend."""
+        """The objects at these positions. Unless those ascend, the result needs new labels that do."""
         chosen = kernel_array(indices, np.intp)
         taken = _unfilled(self.labels[chosen], self.starts[chosen + 1] - self.starts[chosen])
         _copy(self.starts, self.spans, chosen, taken.starts, taken.spans)
