@@ -1,0 +1,123 @@
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn import metrics
+from sklearn.naive_bayes import GaussianNB
+
+from phenolens import InputError
+from phenolens.learning import (
+    CLASSIFIERS,
+    cross_validate,
+    load_classifier,
+    make_folds,
+    save_classifier,
+    train_classifier,
+)
+
+
+@pytest.fixture
+def cells():
+    """Two classes that differ in a tiny-valued feature, beside a huge noisy one, a constant and an empty one."""
+    random = np.random.default_rng(0)
+    labels = np.repeat(["live", "dead"], 60)
+    signal = (random.normal(size=120) + 8 * (labels == "live")) * 1e-6
+    signal[3] = np.inf
+    noise = random.normal(size=120) * 1e6
+    empty = pl.Series([None] * 120, dtype=pl.Float64)
+    return pl.DataFrame({"signal": signal, "noise": noise, "constant": 7, "empty": empty}), labels
+
+
+class Nearest:
+    def fit(self, features, classes):
+        self.centres = np.array([features[classes == code].mean(axis=0) for code in np.unique(classes)])
+
+    def predict_proba(self, features):
+        distances = np.linalg.norm(features[:, None] - self.centres, axis=2)
+        return np.eye(len(self.centres))[distances.argmin(axis=1)]
+
+
+@pytest.mark.parametrize("kind", [*CLASSIFIERS, lambda seed: GaussianNB()])
+def test_a_saved_model_finds_its_features_by_name(cells, kind, tmp_path):
+    table, labels = cells
+    model = train_classifier(table, labels, kind=kind)
+    save_classifier(model, tmp_path)
+    loaded = load_classifier(tmp_path)
+    shuffled = pd.DataFrame(table.select("empty", "noise", "signal", constant=99, other=1).to_dict(as_series=False))
+    assert loaded.classes == ("dead", "live")
+    assert (loaded.predict(shuffled) == labels).mean() > 0.98
+    np.testing.assert_array_equal(loaded.probabilities(shuffled), model.probabilities(table))
+    assert loaded.probabilities(table.head(0)).shape == (0, 2)
+    with pytest.raises(InputError, match="lacks these features: noise"):
+        loaded.predict(table.drop("noise"))
+
+
+def test_a_users_own_type_is_loaded_only_if_trusted(cells, tmp_path):
+    save_classifier(train_classifier(*cells, kind=lambda seed: Nearest()), tmp_path)
+    with pytest.raises(InputError, match="Nearest"):
+        load_classifier(tmp_path)
+    assert load_classifier(tmp_path, trusted=[f"{__name__}.Nearest"]).kind == "Nearest"
+
+
+def test_folders_that_cannot_be_read_say_why(cells, tmp_path):
+    with pytest.raises(InputError, match="not a classifier's folder"):
+        load_classifier(tmp_path)
+    save_classifier(train_classifier(*cells, kind="logistic"), tmp_path)
+    (tmp_path / "classifier.skops").write_bytes(b"half a file")
+    with pytest.raises(InputError, match="damaged"):
+        load_classifier(tmp_path)
+    (tmp_path / "classifier.json").write_text(json.dumps({"format": 99, "phenolens": "9.0"}))
+    with pytest.raises(InputError, match="Upgrade"):
+        load_classifier(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("features", "labels", "message"),
+    [
+        ([[1], [2]], ["a", "a"], "only 'a'"),
+        ([[1], [2]], ["a", None], "missing in 1 row"),
+        ([[1], [2]], ["a"], "2 rows but 1 label"),
+        ([[1], [1]], ["a", "b"], "No feature varies"),
+        (pl.DataFrame({"well": ["A01", "A02"]}), ["a", "b"], "'well' holds something other"),
+    ],
+)
+def test_bad_training_sets_say_why(features, labels, message):
+    with pytest.raises(InputError, match=message):
+        train_classifier(features, labels)
+
+
+def test_groups_keep_a_patients_signature_from_passing_for_skill():
+    random = np.random.default_rng(1)
+    patients = np.repeat(np.arange(60), 8)
+    features = random.normal(size=(60, 6))[patients] + random.normal(size=(480, 6)) * 0.01
+    labels = patients % 2
+    leaky = cross_validate(features, labels, folds=2)
+    grouped = cross_validate(features, labels, groups=patients, folds=2)
+    assert (leaky.folds.scheme, grouped.folds.scheme) == ("ungrouped", "groups")
+    assert leaky.accuracy > 0.95
+    assert grouped.accuracy < 0.7
+
+
+def test_scores_are_scikit_learns_even_with_a_class_of_one():
+    random = np.random.default_rng(2)
+    labels = np.append(random.integers(3, size=200), 3)
+    result = cross_validate(labels[:, None] + random.normal(size=(201, 2)), labels, kind="logistic")
+    called = result.probabilities.argmax(axis=1)
+    assert result.accuracy == pytest.approx(metrics.accuracy_score(labels, called))
+    assert result.balanced_accuracy == pytest.approx(metrics.balanced_accuracy_score(labels, called))
+    assert result.macro_f1 == pytest.approx(metrics.f1_score(labels, called, average="macro"))
+
+
+def test_folds_spread_a_rare_class_and_fall_back_on_blocks():
+    wells = np.repeat(np.arange(30), 4)
+    folds = make_folds(wells < 5, groups=wells)
+    assert sorted(folds.of_row[:20:4]) == [0, 1, 2, 3, 4]
+    assert (folds.of_row.reshape(30, 4) == folds.of_row[::4, None]).all()
+
+    y, x = np.divmod(np.arange(2500), 50)
+    blocks = make_folds(x % 2, groups=["slide"] * 2500, positions=np.column_stack([x, y]))
+    grid = blocks.of_row.reshape(5, 10, 5, 10)
+    assert (blocks.scheme, len(blocks)) == ("spatial blocks", 5)
+    assert (grid == grid[:, :1, :, :1]).all()
