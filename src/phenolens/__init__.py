@@ -11,12 +11,14 @@ from phenolens.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from phenolens.formats.images import open_image as open_image
+    from phenolens.phenotyping.workspace import Workspace as Workspace
     from phenolens.pipeline.add import add as add
     from phenolens.pipeline.export import export as export
     from phenolens.pipeline.quantify import quantify as quantify
     from phenolens.pipeline.run import run as run
     from phenolens.pipeline.settings import Inputs as Inputs
     from phenolens.pipeline.settings import Settings as Settings
+    from phenolens.server.serving import view as view
     from phenolens.study.overview import info as info
     from phenolens.study.relink import relink as relink
     from phenolens.study.study import Study as Study
@@ -27,6 +29,7 @@ _HOMES = {
     "Runner": "tasks.runner",
     "Settings": "pipeline.settings",
     "Study": "study.study",
+    "Workspace": "phenotyping.workspace",
     "add": "pipeline.add",
     "export": "pipeline.export",
     "info": "study.overview",
@@ -34,6 +37,7 @@ _HOMES = {
     "quantify": "pipeline.quantify",
     "relink": "study.relink",
     "run": "pipeline.run",
+    "view": "server.serving",
 }
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from phenolens.cli import demo, quantify, studies
+from phenolens.cli import demo, quantify, studies, view
 from phenolens.cli.options import with_options
 from phenolens.version import __version__
 
@@ -21,6 +21,7 @@ for command in (
     demo.demo,
     studies.add,
     studies.run,
+    view.view,
     studies.info,
     studies.export,
     studies.relink,

@@ -8,6 +8,7 @@ import typer
 from phenolens.cli.options import Seed, Workers
 from phenolens.cli.studies import print_run
 from phenolens.cli.terminal import terminal_runner
+from phenolens.cli.view import view
 
 
 def demo(
@@ -15,17 +16,15 @@ def demo(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="Default: phenolens-demo-KIND.")
     ] = None,
-    no_view: Annotated[bool, typer.Option("--no-view", help="Do not open the result.")] = False,
+    no_view: Annotated[bool, typer.Option("--no-view", help="Do not open the workbench.")] = False,
     seed: Seed = 0,
     workers: Workers = None,
 ) -> None:
     """Simulate a slide or a plate, run the real job on it and open the result."""
-    import webbrowser
-
     from phenolens.demo import run_demo
 
     with terminal_runner(workers) as runner:
         result = run_demo(kind, output or Path(f"phenolens-demo-{kind}"), seed=seed, runner=runner)
     print_run(result)
     if not no_view:
-        webbrowser.open(result.report.as_uri())
+        view(result.study.folder)

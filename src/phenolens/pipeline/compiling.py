@@ -13,10 +13,12 @@ def compile_once(progress: Progress) -> None:
         return
     from phenolens import features
     from phenolens.imaging import segmentation
+    from phenolens.imaging.polygons import inside_polygon
 
     progress.note("Compiling the kernels. This happens once after installing, and takes under a minute.")
     features.compile_kernels()
     segmentation.compile_kernels()
+    inside_polygon([0], [0], [(0, 0), (1, 0), (0, 1)])
     _receipt().touch()
 
 

@@ -62,7 +62,7 @@ class Study:
 
     def columns(self) -> list[str]:
         """The names of the cell table's columns."""
-        return list(self._cell_table().schema)
+        return list(self.table().schema)
 
     def cells(self, *, images: Sequence[str] | None = None, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """The cell table, of all images or of these, with all columns or with these."""
@@ -72,9 +72,10 @@ class Study:
         self, *, images: Sequence[str] | None = None, columns: Sequence[str] | None = None
     ) -> Iterator[pl.DataFrame]:
         """The cell table one image at a time, each piece with the same columns."""
-        return self._cell_table().pieces(images, columns)
+        return self.table().pieces(images, columns)
 
-    def _cell_table(self) -> cell_table.CellTable:
+    def table(self) -> cell_table.CellTable:
+        """The cell table as it stands now, unread. A later run does not change it."""
         return cell_table.CellTable(self.images(), self.current(), where=str(self.folder))
 
     def masks(self, image: ImageRecord) -> AbstractContextManager[dict[str, Image]]:
@@ -90,6 +91,13 @@ class Study:
         """Those of the steps that need not run again, by fingerprint."""
         with self._catalogue.reading() as database:
             return {step.fingerprint: done for step in wanted if (done := steps.find_finished(database, step))}
+
+    def revision(self) -> tuple[int, int]:
+        """Two numbers that rise: with each change to images or results, and with each person's edit."""
+        with self._catalogue.reading() as database:
+            last_edit = database.execute("SELECT coalesce(max(id), 0) FROM edits").fetchone()[0]
+            changes = database.execute("SELECT value FROM settings WHERE name = 'revision'").fetchone()
+        return int(changes[0]) if changes else 0, last_edit
 
     def problems(self, origin: str = "") -> list[Problem]:
         """Those whose origin begins with `origin`."""
@@ -124,3 +132,4 @@ class Study:
                 database.executemany("INSERT INTO problems VALUES (?, ?, ?)", rows)
             documents = [(name, json.dumps(value)) for name, value in change.settings.items()]
             database.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", documents)
+            database.execute("INSERT INTO settings VALUES ('revision', 1) ON CONFLICT DO UPDATE SET value = value + 1")

@@ -1,0 +1,125 @@
+"""A study's cells as columns in memory. A row is a cell, in the order of images and then of labels."""
+
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from phenolens import columns
+from phenolens.columns import IMAGE, LABEL, PREFIX, find_name
+from phenolens.errors import InputError
+from phenolens.study import steps
+from phenolens.study.cell_table import cell_count
+from phenolens.study.records import COMPARTMENTS
+from phenolens.study.study import Study
+
+Floats = NDArray[np.float64]
+Rows = NDArray[np.intp]
+
+_MEAN_PREFIXES = ("", "Cells_Intensity_MeanIntensity_", "Nuclei_Intensity_MeanIntensity_")
+_MOST_MARKERS = 80
+
+
+class Cells:
+    """Columns are read when they are first asked for, as measured: corrections are a snapshot's."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.records = {record.name: record for record in study.images()}
+        self._current = study.current()
+        measured = any(cell_count(done) is not None for done in self._current.values())
+        self._table = study.table() if measured else None
+        self._loaded: dict[str, pl.Series] = {}
+        self._lock = threading.RLock()
+        self.derived: dict[str, Floats] = {}
+        """Values for every row that last only as long as this object, such as a projection's axes."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def schema(self) -> dict[str, pl.DataType]:
+        return self._table.schema if self._table else {IMAGE: pl.String(), LABEL: pl.UInt32()}
+
+    @cached_property
+    def features(self) -> list[str]:
+        return [name for name, kind in self.schema.items() if kind.is_numeric() and not name.startswith(PREFIX)]
+
+    @cached_property
+    def categories(self) -> list[str]:
+        """The columns of text or of flags."""
+        return [name for name, kind in self.schema.items() if not kind.is_numeric()]
+
+    @cached_property
+    def channel_features(self) -> dict[str, str]:
+        """For each channel that was measured, the column of its mean."""
+        channels = dict.fromkeys(name for record in self.records.values() for name in record.channels)
+        means = {
+            name: [prefix + name for prefix in _MEAN_PREFIXES if prefix + name in self.schema] for name in channels
+        }
+        return {name: found[0] for name, found in means.items() if found}
+
+    @cached_property
+    def markers(self) -> list[str]:
+        """The features that plots start from: the channels' means or, with no channels, the first features."""
+        return list(self.channel_features.values()) or self.features[:_MOST_MARKERS]
+
+    @cached_property
+    def labels(self) -> NDArray[np.uint32]:
+        return self.column(LABEL).to_numpy()
+
+    @cached_property
+    def images(self) -> dict[str, slice]:
+        """The rows of each image of the study; none for one that has no cells."""
+        runs = self.column(IMAGE).rle().struct.unnest()
+        stops = runs["len"].cum_sum()
+        filled = dict(zip(runs["value"], map(slice, stops - runs["len"], stops), strict=True))
+        return {name: filled.get(name, slice(0, 0)) for name in self.records}
+
+    def load(self, names: Sequence[str]) -> None:
+        """Read several columns in one pass over the study's files."""
+        with self._lock:
+            if missing := [name for name in dict.fromkeys(names) if name not in self._loaded]:
+                pieces = self._table.pieces(None, missing) if self._table else [pl.DataFrame(schema=self.schema)]
+                for column in pl.concat(pieces)[missing]:
+                    whole = column.fill_null(np.nan) if column.dtype.is_float() else column
+                    self._loaded[column.name] = whole.rechunk()
+
+    def column(self, name: str) -> pl.Series:
+        name = name if name in self.schema else find_name(name, list(self.schema), where="the cell table")
+        if name not in self._loaded:
+            self.load([name])
+        return self._loaded[name]
+
+    def values(self, name: str) -> Floats:
+        """A numeric column, read-only, with NaN where it is missing."""
+        if name in self.derived:
+            return self.derived[name]
+        column = self.column(name)
+        if not column.dtype.is_numeric():
+            raise InputError(f"{column.name} holds text, not numbers. Choose a feature.")
+        return column.cast(pl.Float64).to_numpy()
+
+    def positions(self) -> tuple[Floats, Floats] | None:
+        return (self.values(columns.X), self.values(columns.Y)) if columns.X in self.schema else None
+
+    def rows_of(self, image: str) -> slice:
+        return self.images[image if image in self.images else find_name(image, list(self.images), kind="image")]
+
+    def find(self, image: str, labels: ArrayLike) -> Rows:
+        """The rows of an image's cells, and -1 for a label that it does not have."""
+        rows, wanted = self.rows_of(image), np.asarray(labels, np.int64)
+        own = self.labels[rows]
+        if not len(own):
+            return np.full(wanted.shape, -1)
+        places = np.searchsorted(own, wanted.astype(np.uint32)).clip(max=len(own) - 1)
+        return np.where(own[places] == wanted, places + rows.start, -1)
+
+    def outlines(self, image: str) -> str:
+        """A name for the masks that an image's labels refer to. It changes with a new segmentation."""
+        contents, done = self.records[image].contents, self._current.get(image, {})
+        given = [contents[role] for role in reversed(COMPARTMENTS) if role in contents]
+        return given[0] if given else done[steps.SEGMENT].step.fingerprint if steps.SEGMENT in done else ""

@@ -1,0 +1,72 @@
+"""A labelling gives cells a class each. A person's label outranks whatever was there."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from phenolens.formats.images import natural_key
+from phenolens.phenotyping.cells import Rows
+from phenolens.phenotyping.palette import colour_at
+from phenolens.phenotyping.tree import Node
+
+TREE = "Metadata_Subset"
+"""The labelling in which a cell's class is the deepest node that holds it."""
+NONE = -1
+
+
+@dataclass(frozen=True)
+class Labelling:
+    name: str
+    classes: list[str]
+    colours: list[str]
+    codes: NDArray[np.int32]
+    """For each cell, the position of its class, or `NONE`."""
+    original: NDArray[np.int32]
+    """The same, before people's labels."""
+    by_person: NDArray[np.bool_]
+
+    @classmethod
+    def of_codes(
+        cls, name: str, classes: Sequence[str], codes: NDArray[np.int32], colours: Sequence[str] | None = None
+    ) -> "Labelling":
+        colours = colours or [colour_at(index) for index in range(len(classes))]
+        return cls(name, list(classes), list(colours), codes, codes, np.zeros(len(codes), np.bool_))
+
+    @classmethod
+    def of_column(cls, column: pl.Series) -> "Labelling":
+        text = column.cast(pl.String)
+        classes = sorted(text.drop_nulls().unique(), key=natural_key)
+        codes = text.cast(pl.Enum(classes)).to_physical().cast(pl.Int32).fill_null(NONE)
+        return cls.of_codes(column.name, classes, codes.to_numpy())
+
+    @classmethod
+    def of_nodes(cls, nodes: Iterable[tuple[Node, NDArray[np.bool_]]], size: int) -> "Labelling":
+        """Later nodes paint over earlier ones."""
+        codes, painted = np.full(size, NONE, np.int32), []
+        for node, mask in nodes:
+            codes[mask] = len(painted)
+            painted.append(node)
+        return cls.of_codes(TREE, [node.name for node in painted], codes, [node.colour for node in painted])
+
+    @property
+    def from_tree(self) -> bool:
+        return self.name == TREE
+
+    def with_labels(self, labels: Iterable[tuple[str | None, Rows]]) -> "Labelling":
+        """With people's labels applied in turn. A label of None takes earlier ones back."""
+        classes, colours = list(self.classes), list(self.colours)
+        codes, by_person = self.codes.copy(), self.by_person.copy()
+        for name, rows in labels:
+            if name is not None and name not in classes:
+                colours.append(colour_at(len(classes)))
+                classes.append(name)
+            codes[rows] = self.original[rows] if name is None else classes.index(name)
+            by_person[rows] = name is not None
+        return Labelling(self.name, classes, colours, codes, self.original, by_person)
+
+    def names(self, rows: Rows | slice = slice(None), *, original: bool = False) -> pl.Series:
+        codes = (self.original if original else self.codes)[rows]
+        return pl.Series(self.name, [*self.classes, None], pl.String).gather(codes)

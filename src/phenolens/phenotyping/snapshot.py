@@ -1,0 +1,203 @@
+"""A study's cells and what people have made of them, at one moment. It never changes, so it can cache."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from phenolens.columns import IDENTIFIERS, bare, find_name
+from phenolens.errors import InputError, Problem, counted, listing
+from phenolens.phenotyping.anchors import CellSet, is_current, locate
+from phenolens.phenotyping.cells import Cells, Floats, Rows
+from phenolens.phenotyping.changes import CellNote, Change, Correction, Gate, Label
+from phenolens.phenotyping.labellings import NONE, TREE, Labelling
+from phenolens.phenotyping.memo import Memo
+from phenolens.phenotyping.recipes import BaseRecipe, InNode, Mask, Picked
+from phenolens.phenotyping.scales import SCALES, ScaleName
+from phenolens.phenotyping.tree import ROOT, Tree
+
+Kind = TypeVar("Kind", bound=Change)
+Value = TypeVar("Value")
+
+
+class Snapshot:
+    """Masks have an element for each row of `cells`. They are shared, and must not be written to."""
+
+    def __init__(self, cells: Cells, changes: Mapping[int, Change], standing: set[int], by_feature: Memo) -> None:
+        self.cells = cells
+        self.tree = Tree(changes, standing)
+        self._changes = {number: change for number, change in changes.items() if number in standing}
+        self._by_feature = by_feature
+        self._masks, self._labellings = Memo(256), Memo(16)
+
+    def changes(self, kind: type[Kind]) -> list[Kind]:
+        """Those that stand, oldest first."""
+        return [change for change in self._changes.values() if isinstance(change, kind)]
+
+    def select(self, recipe: BaseRecipe) -> Mask:
+        """The recipe's cells without the excluded ones, unless it asks for an exclusion by name."""
+        named = [part.node for part in recipe.walk() if isinstance(part, InNode) and self.tree.is_excluded(part.node)]
+        allowed = np.logical_or.reduce([self.included, *map(self.members, named)]) if named else self.included
+        return np.asarray(self.evaluate(recipe) & allowed)
+
+    def subset(self, node: int | str) -> Mask:
+        """The cells of a node, by its id or its name."""
+        return self.select(InNode(node=self.tree[node].id))
+
+    def evaluate(self, recipe: BaseRecipe) -> Mask:
+        if isinstance(recipe, InNode):
+            return self.members(recipe.node)
+        return self._masks.get(recipe.model_dump_json(), lambda: recipe.evaluate(self))
+
+    def members(self, number: int) -> Mask:
+        """A node's cells, with those that are excluded."""
+
+        def compute() -> Mask:
+            node = self.tree.definition(number)
+            if node.parent is None:
+                return self.mask_of(slice(None))
+            try:
+                return self.members(node.parent) & node.recipe.evaluate(self)
+            except InputError:  # Its feature is no longer measured; `problems` says so.
+                return self.mask_of([])
+
+        return self._masks.get(number, compute)
+
+    @cached_property
+    def included(self) -> Mask:
+        included = self.mask_of(slice(None))
+        for node in self.tree:
+            if node.exclusion:
+                included &= ~self.members(node.id)
+        return included
+
+    def mask_of(self, rows: Rows | slice | Sequence[int]) -> Mask:
+        mask = np.zeros(len(self.cells), np.bool_)
+        mask[rows] = True
+        return mask
+
+    def values(self, feature: str) -> Floats:
+        """A numeric column with people's corrections. `cells.values` has the original."""
+        name = self._numeric(feature)
+        if name not in self.corrections:
+            return self.cells.values(name)
+
+        def corrected() -> Floats:
+            values = self.cells.values(name).copy()
+            values[list(self.corrections[name])] = list(self.corrections[name].values())
+            return values
+
+        return self.per_feature(name, "corrected", corrected)
+
+    def scaled(self, feature: str, scale: ScaleName) -> Floats:
+        return self.per_feature(feature, scale, lambda: SCALES[scale].forward(self.values(feature)))
+
+    def per_feature(self, feature: str, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Keep something made from one feature's values, until they are corrected or measured again."""
+        name = self._numeric(feature)
+        return self._by_feature.get((name, tuple(self.corrections.get(name, {}).items()), key), compute)
+
+    def order(self, column: str, *, descending: bool) -> NDArray[np.uint32]:
+        """All rows sorted by a column or a labelling. Ties keep their order, and missing values come last."""
+
+        def sort(values: NDArray[Any]) -> NDArray[np.uint32]:
+            keys = pl.DataFrame({"value": values}, nan_to_null=True).with_row_index()
+            return keys.sort("value", descending=descending, nulls_last=True, maintain_order=True)["index"].to_numpy()
+
+        if column in self.labellings or column in self.cells.categories:
+            codes = self.labelling(column).codes
+            return self._labellings.get((column, descending), lambda: sort(np.where(codes == NONE, np.nan, codes)))
+        return self.per_feature(column, ("order", descending), lambda: sort(self.values(column)))
+
+    @cached_property
+    def corrections(self) -> dict[str, dict[int, float]]:
+        """People's values by feature and row. They do not outlive the outlines that they were typed for."""
+        values: dict[str, dict[int, float | None]] = {}
+        for change in self.changes(Correction):
+            if is_current(self.cells, change.cell):
+                values.setdefault(change.feature, {}).update(
+                    dict.fromkeys(self._rows([change.cell]).tolist(), change.value)
+                )
+        kept = {name: {row: value for row, value in rows.items() if value is not None} for name, rows in values.items()}
+        return {name: rows for name, rows in kept.items() if rows}
+
+    @cached_property
+    def notes(self) -> dict[int, str]:
+        """What people wrote about single cells, by row."""
+        notes = {row: change.note for change in self.changes(CellNote) for row in self._rows([change.cell]).tolist()}
+        return {row: note for row, note in notes.items() if note}
+
+    def gate(self, feature: str, image: str) -> Gate | None:
+        """The latest gate that was set for this image or for all."""
+        gates = self._gates.get(self._numeric(feature), [])
+        return next((gate for gate in reversed(gates) if gate.image in (image, None)), None)
+
+    @cached_property
+    def labellings(self) -> list[str]:
+        """The names of all that can give a cell a class: people's labels, text columns and the tree."""
+        described = {name for record in self.cells.records.values() for name in record.samples}
+        own = [name for name in self.cells.categories if name not in IDENTIFIERS and name not in described]
+        return list(dict.fromkeys([*(change.labelling for change in self.changes(Label)), *own, TREE]))
+
+    def labelling(self, name: str) -> Labelling:
+        """One of `labellings`, or any other column of text, such as the well."""
+        name = find_name(name, list(dict.fromkeys(self.labellings + self.cells.categories)), kind="labelling")
+        return self._labellings.get(name, lambda: self._labelling(name))
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        """What people did that no longer applies, after a new segmentation or other features."""
+        return list(self._problems())
+
+    def _problems(self) -> Iterator[Problem]:
+        remembered = [(f"The label {change.name}", change.cells) for change in self.changes(Label) if change.name]
+        remembered += [("A note", [change.cell]) for change in self.changes(CellNote) if change.note]
+        for node in self.tree:
+            try:
+                self.evaluate(node.recipe)
+            except InputError as error:
+                yield Problem(node.name, f"has no cells. {error}")
+            remembered += [(node.name, part.cells) for part in node.recipe.walk() if isinstance(part, Picked)]
+        for subject, sets in remembered:
+            cells = [
+                f"{each.image} {label}"
+                for each in sets
+                for label in np.array(each.labels)[locate(self.cells, [each]) < 0]
+            ]
+            if cells:
+                yield Problem(subject, f"lost {counted(len(cells), 'cell')} to a new segmentation: {listing(cells)}")
+        for change in self.changes(Correction):
+            if change.value is not None and not is_current(self.cells, change.cell):
+                cell = f"{change.cell.image} {change.cell.labels[0]}"
+                yield Problem(f"The corrected {bare(change.feature)} of {cell}", "was for an earlier segmentation")
+
+    @cached_property
+    def _gates(self) -> dict[str, list[Gate]]:
+        gates: dict[str, list[Gate]] = {}
+        for gate in self.changes(Gate):
+            gates.setdefault(gate.feature, []).append(gate)
+        return gates
+
+    def _labelling(self, name: str) -> Labelling:
+        if name == TREE:
+            nodes = [node for node in self.tree if node.id != ROOT and not self.tree.is_excluded(node.id)]
+            nodes.sort(key=lambda node: len(self.tree.ancestry(node.id)))
+            return Labelling.of_nodes(((node, self.subset(node.id)) for node in nodes), len(self.cells))
+        if name in self.cells.schema:
+            base = self._by_feature.get((name, "classes"), lambda: Labelling.of_column(self.cells.column(name)))
+        else:
+            base = Labelling.of_codes(name, [], np.full(len(self.cells), NONE, np.int32))
+        labels = [(change.name, self._rows(change.cells)) for change in self.changes(Label) if change.labelling == name]
+        return base.with_labels(labels) if labels else base
+
+    def _rows(self, sets: Sequence[CellSet]) -> Rows:
+        rows = locate(self.cells, sets)
+        return rows[rows >= 0]
+
+    def _numeric(self, feature: str) -> str:
+        if feature in self.cells.schema or feature in self.cells.derived:
+            return feature
+        return find_name(feature, list(self.cells.schema), kind="feature", where="the cell table")

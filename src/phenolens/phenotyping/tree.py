@@ -1,0 +1,81 @@
+"""The phenotype tree, as the log of edits leaves it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from phenolens.errors import InputError, listing
+from phenolens.phenotyping.changes import Change, NewNode, NodeDeletion, NodeUpdate
+from phenolens.phenotyping.palette import GREY
+from phenolens.phenotyping.recipes import BaseRecipe, InNode
+
+ROOT = 0
+MOST_DEPTH = 50
+
+
+@dataclass(frozen=True)
+class Node:
+    """The cells of its parent that its recipe chooses. An exclusion takes its cells out of every other node."""
+
+    id: int
+    parent: int | None
+    name: str
+    colour: str
+    note: str
+    recipe: BaseRecipe
+    exclusion: bool
+
+
+class Tree:
+    """A node that was deleted or undone keeps its definition, so that those built on it keep their cells."""
+
+    def __init__(self, changes: Mapping[int, Change], standing: set[int]) -> None:
+        self._defined = {ROOT: Node(ROOT, None, "All cells", GREY, "", InNode(), False)}
+        deleted = set()
+        for number, change in changes.items():
+            if isinstance(change, NewNode):
+                self._defined[number] = Node(id=number, **dict(change))
+            elif isinstance(change, NodeUpdate) and number in standing:
+                updates = change.model_dump(exclude={"node"}, exclude_none=True)
+                self._defined[change.node] = replace(self._defined[change.node], **updates)
+            elif isinstance(change, NodeDeletion) and number in standing:
+                deleted.update(change.nodes)
+        self._shown = {ROOT, *(self._defined.keys() & standing - deleted)}
+        self._children: dict[int, list[int]] = {number: [] for number in self._shown}
+        for number in sorted(self._shown - {ROOT}):
+            self._children[self.parent(number)].append(number)
+
+    def __iter__(self) -> Iterator[Node]:
+        return self.branch(ROOT)
+
+    def __getitem__(self, key: int | str) -> Node:
+        """A node by its id or its name."""
+        matches = [node for node in self if key in (node.id, node.name)]
+        if len(matches) > 1:
+            raise InputError(
+                f"Several nodes are named '{key}'. Rename one, or give an id: {listing(n.id for n in matches)}."
+            )
+        if not matches:
+            raise InputError(f"The tree has no node '{key}'. It has: {listing((node.name for node in self), 30)}.")
+        return matches[0]
+
+    def branch(self, number: int) -> Iterator[Node]:
+        """A node and all below it, each before its children."""
+        yield self._defined[number]
+        for child in self._children[number]:
+            yield from self.branch(child)
+
+    def definition(self, number: int) -> Node:
+        return self._defined.get(number) or self[number]
+
+    def ancestry(self, number: int) -> list[Node]:
+        """The node, its parent and so on up to the root, with any that are no longer shown."""
+        node = self.definition(number)
+        return [node] if node.parent is None else [node, *self.ancestry(node.parent)]
+
+    def parent(self, number: int) -> int:
+        """The nearest ancestor that is shown; the root for the root."""
+        return next((node.id for node in self.ancestry(number)[1:] if node.id in self._shown), ROOT)
+
+    def is_excluded(self, number: int) -> bool:
+        """Whether the node is an exclusion or lies below one."""
+        return any(node.exclusion and node.id in self._shown for node in self.ancestry(number))

@@ -1,0 +1,169 @@
+"""Phenotyping a study. Each method that changes something is one entry in its log, on disk when it returns."""
+
+import copy
+import getpass
+import threading
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from pydantic import ValidationError
+
+from phenolens.columns import IDENTIFIERS, PREFIX, bare, find_name
+from phenolens.errors import InputError
+from phenolens.files import PathLike
+from phenolens.phenotyping.anchors import CellSet, anchor
+from phenolens.phenotyping.cells import Cells
+from phenolens.phenotyping.changes import (
+    KINDS,
+    CellNote,
+    Change,
+    Correction,
+    Gate,
+    Label,
+    NewNode,
+    NodeDeletion,
+    NodeUpdate,
+)
+from phenolens.phenotyping.memo import Memo
+from phenolens.phenotyping.palette import GREY, PALETTE
+from phenolens.phenotyping.recipes import BaseRecipe
+from phenolens.phenotyping.scales import ScaleName
+from phenolens.phenotyping.snapshot import Snapshot
+from phenolens.phenotyping.tree import MOST_DEPTH, ROOT, Node
+from phenolens.study.edits import Edit, history, standing
+from phenolens.study.study import Study
+
+Kind = TypeVar("Kind", bound=Change)
+
+
+@dataclass
+class _Seen:
+    """What has been read of the study so far."""
+
+    revision: tuple[int, int] = (-1, 0)
+    entries: list[Edit] = field(default_factory=list)
+    changes: dict[int, Change] = field(default_factory=dict)
+    by_feature: Memo = field(default_factory=lambda: Memo(0))
+    snapshot: Snapshot | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Workspace:
+    """All that the workbench can do to a study. Several may be open on one study, in any processes."""
+
+    def __init__(self, study: PathLike, *, author: str | None = None) -> None:
+        self.study, self.author = Study(study), author or getpass.getuser()
+        self._seen = _Seen()
+
+    def by(self, author: str) -> Self:
+        """The same workspace and caches, with edits under another name."""
+        other = copy.copy(self)
+        other.author = author
+        return other
+
+    def now(self) -> Snapshot:
+        """The cells and the tree as they stand, with everyone's edits."""
+        seen = self._seen
+        with seen.lock:
+            revision = self.study.revision()
+            if seen.snapshot is None or revision != seen.revision:
+                if seen.snapshot and revision[0] == seen.revision[0]:
+                    cells = seen.snapshot.cells
+                else:
+                    cells, seen.by_feature = Cells(self.study), Memo(256)
+                fresh = self.study.edits.entries(after=seen.entries[-1].id if seen.entries else 0)
+                seen.entries += fresh
+                seen.changes |= {edit.id: KINDS[edit.kind](**edit.content) for edit in fresh if edit.kind in KINDS}
+                stand = {edit.id for edit in standing(seen.entries)}
+                seen.revision, seen.snapshot = revision, Snapshot(cells, seen.changes, stand, seen.by_feature)
+            return seen.snapshot
+
+    def add_node(
+        self,
+        name: str,
+        recipe: BaseRecipe,
+        *,
+        parent: int | str = ROOT,
+        colour: str | None = None,
+        note: str = "",
+        exclusion: bool = False,
+    ) -> Node:
+        """Save a selection as a child of `parent`. An `exclusion` takes its cells out of all other nodes."""
+        now = self.now()
+        above = now.tree[parent].id
+        if len(now.tree.ancestry(above)) >= MOST_DEPTH:
+            raise InputError(f"The tree is at most {MOST_DEPTH} nodes deep. Add this one higher up.")
+        now.evaluate(recipe)
+        used = [node.colour for node in now.tree]
+        colour = colour or (GREY if exclusion else min(PALETTE, key=used.count))
+        fields = {"parent": above, "name": name, "colour": colour, "note": note, "exclusion": exclusion}
+        number = self.save(NewNode, recipe=recipe.lasting(now), **fields).id
+        return self.now().tree.definition(number)
+
+    def update_node(
+        self, node: int | str, *, name: str | None = None, colour: str | None = None, note: str | None = None
+    ) -> None:
+        self.save(NodeUpdate, node=self.now().tree[node].id, name=name, colour=colour, note=note)
+
+    def delete_node(self, node: int | str) -> None:
+        """Delete a node and all below it. Nodes that were combined from them keep their cells."""
+        tree = self.now().tree
+        if tree[node].id == ROOT:
+            raise InputError("The root holds all cells, and cannot be deleted.")
+        self.save(NodeDeletion, nodes=[each.id for each in tree.branch(tree[node].id)])
+
+    def set_gate(self, feature: str, threshold: float, *, image: str | None = None, scale: ScaleName = "log") -> None:
+        """Set the threshold, in the feature's own units, for one image or for all. `Gated` nodes follow it."""
+        cells = self.now().cells
+        image = image and find_name(image, list(cells.records), kind="image", where="the study")
+        self.save(Gate, feature=_feature(cells, feature), image=image, threshold=threshold, scale=scale)
+
+    def label(self, recipe: BaseRecipe, labelling: str, name: str | None) -> None:
+        """Give cells a class in a labelling, which may be new. None takes people's labels back."""
+        now = self.now()
+        known = {bare(each).casefold(): each for each in (*now.labellings, *now.cells.schema, *IDENTIFIERS)}
+        typed = bare(labelling.strip())
+        full = known.get(typed.casefold(), PREFIX + typed)
+        if not typed or (full in known.values() and (full not in now.labellings or now.labelling(full).from_tree)):
+            raise InputError(f"Cells cannot be labelled under the name '{typed}'. Choose another for the labelling.")
+        self.save(Label, labelling=full, name=name, cells=anchor(now.cells, np.flatnonzero(now.select(recipe))))
+
+    def correct(self, image: str, label: int, feature: str, value: float | None) -> None:
+        """Replace one cell's value. The measured one is kept, and None brings it back."""
+        cells = self.now().cells
+        self.save(Correction, feature=_feature(cells, feature), value=value, cell=_cell(cells, image, label))
+
+    def annotate(self, image: str, label: int, note: str) -> None:
+        self.save(CellNote, note=note, cell=_cell(self.now().cells, image, label))
+
+    def undo(self) -> Edit:
+        """Take back this author's latest edit, and return it."""
+        return self.study.edits.undo(author=self.author)
+
+    def redo(self) -> Edit:
+        return self.study.edits.redo(author=self.author)
+
+    def history(self) -> tuple[list[Edit], list[Edit]]:
+        """What this author can undo and redo, the next one last."""
+        self.now()
+        return history(self._seen.entries, self.author)
+
+    def save(self, kind: type[Kind], **fields: Any) -> Edit:
+        try:
+            change = kind(**fields)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(f"The {fault['loc'][0]} cannot be used. {fault['msg']}.") from None
+        return self.study.edits.append(kind.kind, change.model_dump(mode="json"), author=self.author)
+
+
+def _feature(cells: Cells, typed: str) -> str:
+    return find_name(typed, cells.features, kind="feature", where="the cell table")
+
+
+def _cell(cells: Cells, image: str, label: int) -> CellSet:
+    rows = cells.find(image, [label])
+    if rows[0] < 0:
+        raise InputError(f"{image} has no cell {label}.")
+    return anchor(cells, rows)[0]

@@ -1,0 +1,1 @@
+"""The workbench's server. It computes, and the browser draws."""

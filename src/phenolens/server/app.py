@@ -1,0 +1,55 @@
+"""The web application: the API under /api, and the page."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from phenolens.errors import InputError
+from phenolens.phenotyping.workspace import Workspace
+from phenolens.server.jobs import Jobs
+from phenolens.server.routes import edits, study, tree
+from phenolens.server.security import LOOPBACK, Guard
+from phenolens.version import __version__
+
+PAGE = Path(__file__).with_name("static")
+ROUTES = (study, tree, edits)
+
+
+def api() -> FastAPI:
+    # The stock documentation pages would load scripts from the network.
+    app = FastAPI(
+        title="Phenolens",
+        version=__version__,
+        docs_url=None,
+        redoc_url=None,
+        openapi_url="/api/openapi.json",
+        separate_input_output_schemas=False,
+    )
+    for module in ROUTES:
+        app.include_router(module.router, prefix="/api")
+    app.add_exception_handler(InputError, _refused)
+    app.add_exception_handler(OSError, _refused)
+    app.add_exception_handler(RequestValidationError, _malformed)
+    return app
+
+
+def create_app(workspace: Workspace, *, token: str, hosts: Collection[str] = LOOPBACK) -> FastAPI:
+    app = api()
+    app.state.workspace, app.state.jobs = workspace, Jobs()
+    app.mount("/", StaticFiles(directory=PAGE, html=True, check_dir=False))
+    app.add_middleware(Guard, token=token, hosts=hosts)
+    return app
+
+
+async def _refused(_: Request, error: Exception) -> JSONResponse:
+    return JSONResponse({"detail": str(error)}, 400)
+
+
+async def _malformed(_: Request, error: Exception) -> JSONResponse:
+    assert isinstance(error, RequestValidationError)
+    fault = error.errors()[0]
+    return JSONResponse({"detail": f"{'.'.join(map(str, fault['loc'][1:][-3:]))}: {fault['msg']}."}, 422)

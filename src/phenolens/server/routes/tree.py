@@ -1,0 +1,104 @@
+"""Selections and the phenotype tree."""
+
+import numpy as np
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from phenolens.phenotyping.recipes import Recipe, Region
+from phenolens.phenotyping.scope import Scope
+from phenolens.phenotyping.tree import ROOT
+from phenolens.server.context import Now, Work
+
+router = APIRouter()
+
+
+class Counts(BaseModel):
+    total: int
+    excluded: int
+    subset: int
+    selected: int
+    selected_in_subset: int
+    words: str
+    """The selection's recipe."""
+
+
+class NodeInfo(BaseModel):
+    id: int
+    parent: int | None
+    name: str
+    colour: str
+    note: str
+    exclusion: bool
+    words: str
+    regions: list[Region]
+    """The shapes in its recipe, for the viewer to draw."""
+    count: int
+    selected: int
+
+
+class TreeInfo(BaseModel):
+    nodes: list[NodeInfo]
+    """Each before its children."""
+    problems: list[str]
+
+
+class NodeRequest(BaseModel):
+    name: str
+    recipe: Recipe
+    parent: int = ROOT
+    colour: str | None = None
+    note: str = ""
+    exclusion: bool = False
+
+
+class NodePatch(BaseModel):
+    name: str | None = None
+    colour: str | None = None
+    note: str | None = None
+
+
+@router.post("/selection")
+def count_selection(scope: Scope, now: Now) -> Counts:
+    selected, subset = scope.selected(now), scope.model_copy(update={"show": "subset"}).shown(now)
+    return Counts(
+        total=len(now.cells),
+        excluded=len(now.cells) - int(np.count_nonzero(now.included)),
+        subset=int(np.count_nonzero(subset)),
+        selected=int(np.count_nonzero(selected)),
+        selected_in_subset=int(np.count_nonzero(selected & subset)),
+        words=scope.selection.words(now) if scope.selection else "",
+    )
+
+
+@router.post("/tree")
+def tree(scope: Scope, now: Now) -> TreeInfo:
+    selected, nodes = scope.selected(now), []
+    for node in now.tree:
+        members, is_root = now.subset(node.id), node.id == ROOT
+        described = {name: getattr(node, name) for name in ("id", "name", "colour", "note", "exclusion")}
+        nodes.append(
+            NodeInfo(
+                **described,
+                parent=None if is_root else now.tree.parent(node.id),
+                words="every cell that is not excluded" if is_root else node.recipe.words(now),
+                regions=[part for part in node.recipe.walk() if isinstance(part, Region)],
+                count=int(np.count_nonzero(members)),
+                selected=int(np.count_nonzero(members & selected)),
+            )
+        )
+    return TreeInfo(nodes=nodes, problems=[str(problem) for problem in now.problems])
+
+
+@router.post("/nodes")
+def add_node(node: NodeRequest, work: Work) -> int:
+    return work.add_node(**dict(node)).id
+
+
+@router.patch("/nodes/{node}", status_code=204)
+def update_node(node: int, patch: NodePatch, work: Work) -> None:
+    work.update_node(node, **dict(patch))
+
+
+@router.delete("/nodes/{node}", status_code=204)
+def delete_node(node: int, work: Work) -> None:
+    work.delete_node(node)
