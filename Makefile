@@ -1,14 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PAGE := src/phenolens/server/static/index.html
+API_TYPES := web/src/api/schema.d.ts
 
-.PHONY: install demo test lint
+.PHONY: install types demo test lint
 
-install: .venv/installed
+install: .venv/installed $(PAGE)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[test,bench]"
 	touch $@
+
+$(PAGE): $(filter-out $(API_TYPES),$(shell find web/src -type f)) $(wildcard web/*.*) | .venv/installed
+	$(BIN)/python web/build.py
+
+types:
+	$(BIN)/python -m phenolens.server.schema | web/node_modules/.bin/openapi-typescript --default-non-nullable=false --output $(API_TYPES)
 
 demo: install
 	$(BIN)/phenolens demo
@@ -16,8 +24,9 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses auto
 
-lint: install
+lint: install types
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm --prefix web run lint

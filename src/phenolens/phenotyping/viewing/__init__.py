@@ -1,0 +1,1 @@
+"""What the image viewer shows: tiles, contrast, the colours of cells, and pictures of single cells."""

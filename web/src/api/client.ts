@@ -1,0 +1,25 @@
+/** The one client. Its types come from the server's OpenAPI description: `make types`. */
+
+import createClient from "openapi-fetch";
+import type { components, paths } from "./schema";
+
+export type Schemas = components["schemas"];
+export type Recipe = NonNullable<Schemas["Scope"]["selection"]>;
+
+export const api = createClient<paths>({ baseUrl: "." });
+
+api.use({
+  async onResponse({ response }) {
+    if (response.ok) return;
+    const body = await response.json().catch(() => null);
+    throw new Error(body?.detail ?? `The server failed (${response.status}). Its terminal says why.`);
+  },
+  onError({ request }) {
+    if (!request.signal.aborted) return new Error("The server does not answer. Is `phenolens view` still running?");
+  },
+});
+
+/** The body of a reply. A refusal is thrown, with the server's reason as its message. */
+export async function body<Body>(request: Promise<{ data?: Body }>): Promise<Body> {
+  return (await request).data as Body;
+}

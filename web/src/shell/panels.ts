@@ -1,0 +1,44 @@
+/** The table of panels. A line here gives a panel its button, its key and its place in the URL. */
+
+import * as icons from "lucide-react";
+import { type ComponentType, lazy } from "react";
+import { getView, setView } from "../state/view";
+
+export type Dock = "left" | "right" | "bottom";
+
+export interface PanelEntry {
+  id: string;
+  title: string;
+  icon: icons.LucideIcon;
+  dock: Dock;
+  component: ComponentType;
+}
+
+export const PANELS: PanelEntry[] = [
+  {
+    id: "channels",
+    title: "Channels",
+    icon: icons.Layers,
+    dock: "left",
+    component: lazy(() => import("../channels/ChannelsPanel")),
+  },
+];
+
+/** A dock that would get more panels than this closes its oldest. */
+const capacity = (dock: Dock) => (dock === "bottom" && window.innerWidth < 1600 ? 1 : 2);
+
+export function openPanel(id: string): void {
+  const dockOf = (one: string) => PANELS.find((panel) => panel.id === one)?.dock;
+  const dock = dockOf(id);
+  if (!dock) return;
+  setView((view) => {
+    const panels = [...view.panels.filter((one) => one !== id), id];
+    const closed = panels.filter((one) => dockOf(one) === dock).slice(0, -capacity(dock));
+    return { panels: panels.filter((one) => !closed.includes(one)) };
+  });
+}
+
+export function togglePanel(id: string): void {
+  if (getView().panels.includes(id)) setView((view) => ({ panels: view.panels.filter((one) => one !== id) }));
+  else openPanel(id);
+}

@@ -1,0 +1,39 @@
+/** The view lives after the `#` of the URL, as JSON, so it is never sent to the server. */
+
+import { reportError } from "../api/queries";
+import { getView, START, setView, useView, type View } from "./view";
+
+/** Browsers ignore a page that rewrites its address many times a second. */
+const WRITE_MS = 300;
+
+/** The address that restores the present view. */
+export function viewUrl(): string {
+  const changed = Object.entries(getView()).filter(([key, value]) => value !== START[key as keyof View]);
+  const url = new URL(location.href);
+  url.hash = changed.length ? encodeURIComponent(JSON.stringify(Object.fromEntries(changed))) : "";
+  return url.href;
+}
+
+function restore(): void {
+  try {
+    setView({ ...START, ...JSON.parse(decodeURIComponent(location.hash.slice(1)) || "{}") });
+  } catch {
+    reportError("The address is cut short or damaged, so its view could not be restored.");
+  }
+}
+
+export function keepViewInUrl(): void {
+  restore();
+  window.addEventListener("hashchange", restore);
+  let waiting = false;
+  useView.subscribe(() => {
+    if (waiting) return;
+    waiting = true;
+    document.head.ariaBusy = "true";
+    setTimeout(() => {
+      waiting = false;
+      document.head.ariaBusy = null;
+      history.replaceState(null, "", viewUrl());
+    }, WRITE_MS);
+  });
+}

@@ -1,0 +1,1 @@
+export const Viewer = () => <section aria-label="Image viewer" />;
