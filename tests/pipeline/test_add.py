@@ -1,7 +1,9 @@
 import shutil
 
+import numpy as np
 import polars as pl
 import pytest
+import tifffile
 
 from phenolens import InputError, Inputs, Study, add, info, run
 
@@ -89,3 +91,117 @@ def test_a_folder_of_masks_is_matched_by_name(study, data):
 def test_the_summary_says_what_became_of_z_and_time(study, data):
     facts = add(study, data / "tissue" / "format-zoo" / "imagej" / "mitotic_plate_zstack.tiff").facts()
     assert facts["Z-stacks"] == "1 image, projected by their maximum"
+
+
+def cell_table(path, cells, **columns):
+    path.parent.mkdir(exist_ok=True)
+    pl.DataFrame({"ImageNumber": 1, "ObjectNumber": range(1, cells + 1), "Area": 1.5, **columns}).write_csv(path)
+    return path
+
+
+def cells_by_image(study):
+    return dict(Study(study).cells()["Metadata_Image"].value_counts().rows())
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+def test_two_plates_tables_of_one_name_are_both_kept(study, tmp_path, at_once):
+    tables = [cell_table(tmp_path / "p1" / "Cells.csv", 3), cell_table(tmp_path / "p2" / "Cells.csv", 5)]
+    for paths in [tables] if at_once else tables:
+        added = add(study, Inputs(paths))
+    assert "added as p2_1" in added.problems[0].reason
+    add(study, tables[1])
+    assert cells_by_image(study) == {"1": 3, "p2_1": 5}
+
+
+def test_a_corrected_table_replaces_its_cells_and_wells_and_says_so(study, tmp_path):
+    add(study, cell_table(tmp_path / "cells.csv", 3, well="A1"))
+    added = add(study, cell_table(tmp_path / "cells.csv", 2, well="B2"))
+    assert added.facts()["Imported cells"] == "2, in place of the earlier ones of 1 image"
+    assert Study(study).cells()["Metadata_Well"].to_list() == ["B02", "B02"]
+
+
+def test_a_table_that_names_files_meets_them_later(study, data):
+    folder = data / "tissue" / "imc-pancreas"
+    add(study, folder / "cells_upstream.csv")
+    add(study, Inputs(folder, mask=folder, positions_from_mask=True))
+    assert (info(study).contents.images, info(study).cells) == (3, 362)
+
+
+def test_a_study_may_have_wildcards_in_its_path(tmp_path):
+    add(tmp_path / "study [1] é", cell_table(tmp_path / "cells.csv", 3))
+    assert cells_by_image(tmp_path / "study [1] é") == {"1": 3}
+
+
+def test_a_maps_problems_last_until_it_is_corrected(study, plate):
+    add(study, Inputs(plate.images, samples=pl.DataFrame({"well": ["A01"], "dose": ["1"]})))
+    add(study, plate.images)
+    assert "5 wells with no row" in info(study).problems[0].reason
+    add(study, Inputs(samples=plate.plate_map))
+    assert info(study).problems == []
+
+
+def test_each_plate_may_have_a_map_with_its_own_letter_case(study, plate, tmp_path):
+    add(study, Inputs([plate.images, shutil.copytree(plate.images, tmp_path / "P2")]))
+    for name, column in (("P1", "Dose"), ("P2", "dose")):
+        added = add(study, Inputs(samples=pl.DataFrame({"plate": [name], column: [name]})))
+    assert added.problems == []
+    assert Study(study).samples()["Metadata_Dose"].to_list() == ["P1"] * 6 + ["P2"] * 6
+
+
+def test_a_files_row_describes_all_its_time_points(study, tmp_path):
+    tifffile.imwrite(tmp_path / "film.ome.tif", np.zeros((2, 8, 8), np.uint8), metadata={"axes": "TYX"})
+    add(study, Inputs(tmp_path / "film.ome.tif", samples=pl.DataFrame({"file": ["film.ome.tif"], "line": ["HeLa"]})))
+    assert Study(study).samples()["Metadata_line"].to_list() == ["HeLa", "HeLa"]
+
+
+@pytest.mark.parametrize(
+    ("stems", "channels", "expected"),
+    [
+        ("zz aa", "DNA,GFP", {"DNA": "zz", "GFP": "aa"}),
+        ("E_A01_s1_w2 E_A01_s1_w1", "DNA,GFP", {"DNA": "E_A01_s1_w2", "GFP": "E_A01_s1_w1"}),
+        ("ch10 ch2", "DNA,GFP", {"DNA": "ch2", "GFP": "ch10"}),
+        ("DAPI CD3", "CD3,DAPI", {"CD3": "CD3", "DAPI": "DAPI"}),
+        ("DAPI CD3", None, {"CD3": "CD3", "DAPI": "DAPI"}),
+    ],
+)
+def test_files_named_one_by_one_are_channels(study, tmp_path, stems, channels, expected):
+    paths = [tmp_path / f"{stem}.tif" for stem in stems.split()]
+    for path in paths:
+        tifffile.imwrite(path, np.zeros((8, 8), np.uint8))
+    (record,) = add(study, Inputs(paths, channels=channels)).records.values()
+    assert {name: path.stem for name, path in zip(record.channels, record.paths, strict=True)} == expected
+
+
+@pytest.mark.parametrize("option", [{"pattern": "x"}, {"channels": "A,B"}, {"pixel_size": 0.5}])
+def test_an_option_with_nothing_to_act_on_is_refused(study, tmp_path, option):
+    add(study, cell_table(tmp_path / "cells.csv", 3))
+    with pytest.raises(InputError, match="after the study"):
+        add(study, Inputs(**option))
+
+
+def test_a_study_among_its_images_is_not_searched(plate):
+    add(plate.images / "study", plate.images)
+    assert not [file for file in add(plate.images / "study", plate.images).left_out if "sqlite" in file.subject]
+
+
+def test_images_that_await_a_run_are_named(study, slide, tmp_path, cli):
+    run(study, slide.image)
+    assert "1 changed image" in add(study, Inputs(channels="A,B,C,D")).facts()["To measure again"]
+    add(study, cell_table(tmp_path / "cells.csv", 3))
+    assert "1 image not measured: slide" in cli("export", study, "cells", "-o", tmp_path / "out.csv").err
+    assert "1 image with no mask: 1" in cli("export", study, "masks", "-o", tmp_path / "masks").err
+    assert "Name a folder" in cli("export", study, "masks", "-o", tmp_path / "out.csv").err
+
+
+def test_a_copy_of_a_table_adds_no_cells(study, tmp_path):
+    add(study, cell_table(tmp_path / "here" / "Cells.csv", 3))
+    add(study, cell_table(tmp_path / "there" / "Cells.csv", 3))
+    assert cells_by_image(study) == {"1": 3}
+
+
+def test_a_table_from_a_mac_finds_an_image_with_an_accent(study, tmp_path):
+    name = "re\N{COMBINING ACUTE ACCENT}gion"
+    tifffile.imwrite(tmp_path / f"{name}.tif", np.zeros((8, 8), np.uint8))
+    (tmp_path / "map.csv").write_text(f"image,site of biopsy\n{name},{name}\n", encoding="utf-8")
+    add(study, Inputs(tmp_path / f"{name}.tif", samples=tmp_path / "map.csv"))
+    assert Study(study).samples().rows() == [("r\N{LATIN SMALL LETTER E WITH ACUTE}gion",) * 2]

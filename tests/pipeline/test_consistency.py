@@ -99,3 +99,25 @@ def test_measuring_keeps_the_imported_columns_on_their_cells(add_table, table, t
     assert cells["Metadata_kind"].to_list() == [None] * (table.height - 100) + [
         f"type {label}" for label in table["CellID"].tail(100)
     ]
+
+
+def test_calls_under_the_markers_names_are_not_taken_for_means(add_table, table):
+    markers = pl.col(table.columns[1:14])
+    assert add_table(table.with_columns((markers > markers.quantile(0.97)).cast(pl.Int8))).height == table.height
+
+
+def test_mirrored_positions_have_a_way_out(add_table, table):
+    mirrored = table.with_columns(Y_centroid=500 - Y)
+    with pytest.raises(InputError, match="--positions-from-mask"):
+        add_table(mirrored)
+    assert add_table(mirrored, positions_from_mask=True)["Metadata_Y"].to_list() == pytest.approx(table["Y_centroid"])
+
+
+def test_a_table_is_not_joined_to_the_studys_own_cells_unless_it_is_of_them(spleen, table, tmp_path):
+    study = tmp_path / "study"
+    own = run(study, spleen / "ROI002.ome.tif").study.cells(columns=["label", "x", "y"])
+    for foreign, cause in ((table, "study's own"), (table.select("Area", "Extent"), "no cell ids")):
+        with pytest.raises(InputError, match=cause):
+            add(study, Inputs(cells=foreign))
+    add(study, Inputs(cells=own.with_columns(kind=pl.lit("T"))))
+    assert Study(study).cells()["Metadata_kind"].to_list() == ["T"] * own.height

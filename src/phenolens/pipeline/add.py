@@ -2,72 +2,32 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
+
+import polars as pl
 
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.files import PathLike
 from phenolens.formats.discovery import HARMLESS, Discovery, discover, match_masks
 from phenolens.formats.images import Source
 from phenolens.formats.tables import is_table, read_cell_table, read_samples
-from phenolens.imaging.runs import Runs
+from phenolens.formats.tables.reading import TableLike
 from phenolens.pipeline import cell_import, intake
+from phenolens.pipeline.addition import Addition
 from phenolens.pipeline.cell_import import ImportedCells
-from phenolens.pipeline.channels import channel_names, given_names
-from phenolens.pipeline.compiling import compile_once
-from phenolens.pipeline.masks import Masks, trace_masks
-from phenolens.pipeline.sample_data import attach_samples
-from phenolens.pipeline.scheduling import map_images
+from phenolens.pipeline.channels import given_names, renamed
+from phenolens.pipeline.checking import check_together
+from phenolens.pipeline.sample_data import attach_samples, spelled_as_before
 from phenolens.pipeline.settings import Inputs
 from phenolens.study import steps
-from phenolens.study.cell_table import load_cells, save_cells
+from phenolens.study.fingerprint import fingerprint
 from phenolens.study.links import Link
-from phenolens.study.masks import open_masks
 from phenolens.study.opening import open_for_work
-from phenolens.study.overview import Contents
 from phenolens.study.records import CELLS, NUCLEI, ImageRecord
-from phenolens.study.study import LEFT_OUT, PROBLEM, Change, Study
+from phenolens.study.steps import Step
+from phenolens.study.study import PROBLEM, Study
 from phenolens.tasks.runner import Runner
-
-
-@dataclass
-class Addition:
-    """What was understood of some inputs. The study is untouched until `save`."""
-
-    known: dict[str, ImageRecord]
-    """The study's images as they were."""
-    records: dict[str, ImageRecord] = field(default_factory=dict)
-    """The images that the inputs concern, as they will be."""
-    imported: dict[str, ImportedCells] = field(default_factory=dict)
-    namings: list[str] = field(default_factory=list)
-    left_out: list[Problem] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    origin: str = ""
-
-    @property
-    def pictured(self) -> list[ImageRecord]:
-        return [record for record in self.records.values() if record.pixels]
-
-    def facts(self) -> dict[str, str]:
-        facts = {"Read as": listing(self.namings)} if self.namings else {}
-        facts |= Contents.of(list(self.records.values())).facts()
-        if cells := sum(share.cells.height for share in self.imported.values()):
-            facts["Imported cells"] = f"{cells:,}"
-        return facts
-
-    def update(self, records: Sequence[ImageRecord]) -> None:
-        self.records |= {record.name: record for record in records}
-
-    def save(self, study: Study) -> None:
-        change = Change([record for name, record in self.records.items() if record != self.known.get(name)])
-        for record in change.images:
-            change.current |= {(record.name, kind): None for kind in _outdated(self.known.get(record.name), record)}
-        for name, share in self.imported.items():
-            change.current[name, steps.IMPORT] = save_cells(share.step(study.folder), share.cells)
-        if self.origin:
-            change.problems = {LEFT_OUT + self.origin: self.left_out, PROBLEM + self.origin: self.problems}
-        study.apply(change)
 
 
 def add(study: PathLike, inputs: Inputs | PathLike, *, runner: Runner | None = None) -> Addition:
@@ -84,51 +44,51 @@ def add(study: PathLike, inputs: Inputs | PathLike, *, runner: Runner | None = N
 def prepare(study: Study | None, inputs: Inputs, runner: Runner, *, nuclei: str | None = None) -> Addition:
     """Read and check the inputs. One bad image among good ones is a problem; all else that is wrong raises."""
     known = {record.name: record for record in study.images()} if study else {}
-    current = study.current() if study else {}
+    addition = Addition(known, study.current() if study else {}, origin=_origin(inputs))
     tables = [path for path in inputs.path_list if is_table(path)]
-    paths = [path for path in inputs.path_list if path not in tables]
-    cell_tables = [*tables, *([] if inputs.cells is None else [inputs.cells])]
-    if not (paths or cell_tables or known):
-        raise InputError("The study has no images yet. Give images, a plate folder or a cell table after it.")
+    paths = [path for path in inputs.path_list if not is_table(path)]
     names = given_names(inputs.channels, inputs.markers)
     samples = None if inputs.samples is None else read_samples(inputs.samples)
-    addition = Addition(known, origin=_origin(inputs))
     if paths:
-        inside = [study.folder / name for name in steps.FOLDERS] if study else []
-        found = discover(paths, pattern=inputs.pattern, channel_names=names, nuclei=nuclei, exclude=inside)
+        own = _own_folders(study, paths)
+        found = discover(paths, pattern=inputs.pattern, channel_names=names, nuclei=nuclei, exclude=own)
         _take_images(addition, found, paths, runner)
-    elif not cell_tables or (not tables and any(record.pixels for record in known.values())):
-        addition.update(list(known.values()))
+    elif not tables:
+        _take_known(addition, inputs)
     addition.update([_described(record, inputs, names) for record in addition.pictured])
     for role, masks in ((CELLS, inputs.mask), (NUCLEI, inputs.nuclei_mask)):
         if masks is not None:
             _attach_masks(addition, role, Path(masks))
-    earlier = {name: done[steps.IMPORT] for name, done in current.items() if steps.IMPORT in done}
-    for source in cell_tables:
-        table, name = read_cell_table(source), _file_name(source, "cells")
-        if addition.pictured:
-            shares, problems = cell_import.share_out(table, name, addition.pictured)
-            addition.problems += problems
-        else:
-            taken = dict.fromkeys(known, "") | {image: done.step.settings["table"] for image, done in earlier.items()}
-            taken |= {image: share.name for image, share in addition.imported.items()}
-            records, shares = cell_import.tables_alone(table, name, names, taken)
-            addition.update([known.get(record.name, record) for record in records])
-        if twice := shares.keys() & addition.imported.keys():
-            raise InputError(f"Two tables hold the cells of {listing(sorted(twice))}. Give one of them.")
-        addition.imported |= shares
-    for record in addition.pictured:  # A table that came before its image or mask is checked now.
-        if record.name in earlier and record.name not in addition.imported and _outdated(known[record.name], record):
-            settings = earlier[record.name].step.settings
-            cells = load_cells(earlier[record.name])
-            addition.imported[record.name] = ImportedCells(cells, settings["table"], settings["microns"])
-    _check_together(addition, inputs, runner)
+    _take_cells(addition, tables if inputs.cells is None else [*tables, inputs.cells], names)
+    check_together(addition, runner, positions_from_mask=bool(inputs.positions_from_mask))
     if samples is not None:
-        where = _file_name(inputs.samples, "the sample table")
-        described, problems = attach_samples(list(addition.records.values()), samples, where=where)
-        addition.update(described)
-        addition.problems += problems
+        _take_samples(addition, samples, _table_path(inputs.samples, "the sample table").name)
     return addition
+
+
+def _own_folders(study: Study | None, paths: list[Path]) -> list[Path]:
+    """What of a study is not searched for images. A study may lie among its images, or hold them."""
+    if study is None:
+        return []
+    holds_images = any(path.resolve().is_relative_to(study.folder.resolve()) for path in paths)
+    return [study.folder / name for name in steps.FOLDERS] if holds_images else [study.folder]
+
+
+def _take_known(addition: Addition, inputs: Inputs) -> None:
+    """With no path, the options are about the study's own images."""
+    pictured = any(record.pixels for record in addition.known.values())
+    if inputs.cells is not None and not pictured:
+        return
+    if not addition.known:
+        raise InputError("The study has no images yet. Give images, a plate folder or a cell table after it.")
+    if inputs.pattern is not None:
+        raise InputError("--pattern says how to read the files' names. Give their folder again, after the study.")
+    if not pictured and (inputs.channels or inputs.markers or inputs.pixel_size):
+        raise InputError(
+            "The study has only cell tables, so there is no image for channel names or a pixel size. "
+            "Give the images, or the table again, after the study."
+        )
+    addition.update(list(addition.known.values()))
 
 
 def _take_images(addition: Addition, found: Discovery, paths: list[Path], runner: Runner) -> None:
@@ -151,7 +111,8 @@ def _take_images(addition: Addition, found: Discovery, paths: list[Path], runner
 
 def _described(record: ImageRecord, inputs: Inputs, names: Sequence[str] | None) -> ImageRecord:
     assert record.pixels
-    channels = channel_names(record.channels, channels=names, where=str(record.source.paths[0]))
+    where, origin = str(record.source.paths[0]), str(inputs.markers or "--channels")
+    channels = renamed(record.channels, names, where=where, origin=origin)
     return replace(
         record, channels=channels, pixels=replace(record.pixels, size=inputs.pixel_size or record.pixel_size)
     )
@@ -176,52 +137,51 @@ def _attach_masks(addition: Addition, role: str, path: Path) -> None:
         addition.problems.append(Problem(str(path), complaint))
 
 
-def _check_together(addition: Addition, inputs: Inputs, runner: Runner) -> None:
-    doubtful = [
-        (record, addition.imported.get(record.name))
-        for record in addition.pictured
-        if record.name in addition.imported
-        or (record.given_masks and _outdated(addition.known.get(record.name), record))
-    ]
-    if not doubtful:
-        return
-    compile_once(runner.progress)
-    task = partial(_check_one, bool(inputs.positions_from_mask))
-    faults: list[Problem] = []
-    for (record, _), result in map_images(runner, task, doubtful, "Checking", record_of=lambda job: job[0]):
-        if isinstance(result, InputError):
-            if not record.well or len(faults) + 1 == len(doubtful):
-                raise result
-            faults.append(Problem(record.name, str(result)))
-            del addition.records[record.name]
-            addition.imported.pop(record.name, None)
-        elif result:
-            addition.imported[record.name] = result
-    addition.problems += faults
+def _take_cells(addition: Addition, sources: Sequence[TableLike], names: Sequence[str] | None) -> None:
+    pictured = addition.pictured
+    segmented = {record.name for record in pictured if addition.segmentation(record.name)}
+    for source in sources:
+        table, path = read_cell_table(source), _table_path(source, "cells")
+        if pictured:
+            shares, problems = cell_import.share_out(table, path, pictured, segmented)
+        else:
+            records, shares, problems = cell_import.tables_alone(table, path, names, _imports(addition))
+            addition.update(intake.merge_tables(records, addition.known))
+        if twice := shares.keys() & addition.imported.keys():
+            raise InputError(f"Two tables hold the cells of {listing(sorted(twice))}. Give one of them.")
+        addition.imported |= shares
+        addition.problems += problems
+    for record in pictured:  # A table that came before its image or mask is checked now.
+        done = addition.earlier(record.name, steps.IMPORT)
+        if done and record.name not in addition.imported and addition.outdated(record.name):
+            addition.imported[record.name] = ImportedCells.of(done)
 
 
-def _check_one(from_mask: bool, job: tuple[ImageRecord, ImportedCells | None], runner: Runner) -> ImportedCells | None:
-    record, share = job
-    mask: Runs | None = None
-    if record.given_masks:
-        with record.open() as image, open_masks(record) as masks:
-            cells, nuclei = trace_masks(image, Masks.of(masks), runner)
-        mask = nuclei if cells is None else cells
-    return share and cell_import.checked(share, record, mask, from_mask=from_mask)
+def _imports(addition: Addition) -> dict[str, Step | None]:
+    """Every image so far, with the step that gave it a cell table if one did."""
+    earlier = {name: addition.earlier(name, steps.IMPORT) for name in addition.known}
+    pending = {name: share.step(Path()) for name, share in addition.imported.items()}
+    return {name: done.step if done else None for name, done in earlier.items()} | pending
 
 
-def _outdated(before: ImageRecord | None, after: ImageRecord) -> list[str]:
-    """The kinds of step whose outputs no longer describe the image."""
-    if before is None or before.contents != after.contents:
-        return [steps.SEGMENT, steps.MEASURE]
-    return [steps.MEASURE] if before.channels != after.channels else []
+def _take_samples(addition: Addition, table: pl.DataFrame, where: str) -> None:
+    records = list(addition.records.values())
+    table = spelled_as_before(table, [*records, *addition.known.values()])
+    described, problems = attach_samples(records, table, where=where)
+    addition.update(described)
+    addition.problems += problems
+    plates = {record.plate for record in described if record.plate}
+    about = fingerprint(sorted(plates or addition.records))
+    addition.sample_problems = {f"{PROBLEM}samples of {about}": problems}
 
 
 def _origin(inputs: Inputs) -> str:
     """Adding the same things again replaces the problems that they had before."""
-    given: Sequence[object] = inputs.path_list or [inputs.samples, inputs.mask, inputs.nuclei_mask, inputs.cells]
+    given: Sequence[object] = inputs.path_list or [inputs.mask, inputs.nuclei_mask, inputs.cells]
     return ", ".join(sorted(str(Path(path).resolve()) for path in given if isinstance(path, str | os.PathLike)))
 
 
-def _file_name(source: object, otherwise: str) -> str:
-    return Path(source).name if isinstance(source, str | os.PathLike) else otherwise
+def _table_path(source: object, otherwise: str) -> Path:
+    return (
+        Path(source).parent.resolve() / Path(source).name if isinstance(source, str | os.PathLike) else Path(otherwise)
+    )

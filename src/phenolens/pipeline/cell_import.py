@@ -1,7 +1,8 @@
 """Bringing in cells that another tool measured."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -9,46 +10,64 @@ import polars as pl
 from phenolens import columns
 from phenolens.columns import IMAGE, LABEL, WELL, X, Y
 from phenolens.errors import InputError, Problem, counted, listing
+from phenolens.formats.images import image_stem
 from phenolens.formats.tables import CellTable
 from phenolens.imaging.runs import Runs
 from phenolens.pipeline.consistency import MaskCells, check_against_image, check_against_mask
 from phenolens.pipeline.sample_data import find_images, key_of
+from phenolens.study.cell_table import load_cells
 from phenolens.study.fingerprint import digest, fingerprint
 from phenolens.study.records import ImageRecord
-from phenolens.study.steps import IMPORT, Step
+from phenolens.study.steps import IMPORT, Finished, Step
 
 _PLACE = tuple(ImageRecord("").place)
 
 
 @dataclass(frozen=True)
 class ImportedCells:
-    """One image's rows of the table that was in the file `name`."""
+    """One image's rows of the table in the file `path`, which is `cells` for a table given in memory."""
 
     cells: pl.DataFrame
-    name: str
+    path: Path
     microns: bool = False
+
+    @classmethod
+    def of(cls, done: Finished) -> "ImportedCells":
+        return cls(load_cells(done), _table_path(done.step), done.step.settings["microns"])
+
+    @cached_property
+    def content(self) -> str:
+        return digest(self.cells.hash_rows().to_numpy().tobytes())
+
+    def replaces(self, earlier: Step | None) -> bool:
+        """Whether that import was of the same file, perhaps since corrected, or of a copy of it."""
+        if earlier is None:
+            return False
+        path = _table_path(earlier)
+        return path == self.path or (path.name == self.path.name and earlier.inputs == (self.content,))
 
     def step(self, study: Path) -> Step:
         layout = fingerprint([(name, str(kind)) for name, kind in self.cells.schema.items()])
-        content = digest(self.cells.hash_rows().to_numpy().tobytes())
-        return Step(study, IMPORT, {"table": self.name, "columns": layout, "microns": self.microns}, (content,))
+        settings = {"table": str(self.path), "columns": layout, "microns": self.microns}
+        return Step(study, IMPORT, settings, (self.content,))
 
 
 def share_out(
-    table: CellTable, name: str, records: Sequence[ImageRecord]
+    table: CellTable, path: Path, records: Sequence[ImageRecord], segmented: Container[str]
 ) -> tuple[dict[str, ImportedCells], list[Problem]]:
     """The rows of each of these images, by the image's name, and the rows that are of none."""
-    cells = table.cells
+    cells, name = table.cells, path.name
     keys = [key for key in _PLACE if key in cells.columns and any(record.place[key] for record in records)]
     keys = keys if WELL in keys else [IMAGE]
     if IMAGE not in cells.columns:  # Then the file's own name may say, as in ROI1_cells.csv.
         named = [record.name for record in records if name.startswith((f"{record.name}_", f"{record.name}."))]
-        cells = cells.with_columns(pl.lit(max(named, key=len, default=table_stem(name))).alias(IMAGE))
+        cells = cells.with_columns(pl.lit(max(named, key=len, default=_table_stem(path))).alias(IMAGE))
     parts = cells.partition_by(keys, as_dict=True)
     if len(parts) == len(records) == 1 and not _names_another(parts, records[0]):
         owners = dict.fromkeys(parts, records[0].name)
     elif keys == [IMAGE]:
-        owners = {(typed,): found for typed, found in find_images([key[0] for key in parts], records).items()}
+        meant = find_images((key[0] for key in parts), records)
+        owners = {(typed,): names[0] for typed, names in meant.items() if len(names) == 1}
     else:
         owners = {key: record.name for record in records if (key := key_of(record, keys)) in parts}
         if len(owners) < sum(key_of(record, keys) in parts for record in records):
@@ -59,47 +78,56 @@ def share_out(
             f"{name} holds cells of {listing((' '.join(key) for key in parts), 3)}, but the images are "
             f"{listing((record.name for record in records), 3)}. Give it a column 'image' with the images' names."
         )
-    if table.numbered and X not in cells.columns and any(record.given_masks for record in records):
+    if (
+        table.numbered
+        and X not in cells.columns
+        and any(record.given_masks or record.name in segmented for record in records)
+    ):
         raise InputError(f"{name} has no cell ids to link its rows to the mask. Add a column 'CellID'.")
-    shares = {owners[key]: _imported(part, name, table) for key, part in parts.items() if key in owners}
+    shares = {owners[key]: _imported(part, path, table) for key, part in parts.items() if key in owners}
     complaint = f"left out the cells of {counted(len(strays), 'image')} not in the study: {listing(strays, 24)}"
     return shares, [Problem(name, complaint)] if strays else []
 
 
 def tables_alone(
-    table: CellTable, name: str, channels: Sequence[str] | None, taken: Mapping[str, str]
-) -> tuple[list[ImageRecord], dict[str, ImportedCells]]:
-    """An image without pixels for each that the table names. `taken` says which table filled a name before."""
+    table: CellTable, path: Path, channels: Sequence[str] | None, taken: Mapping[str, Step | None]
+) -> tuple[list[ImageRecord], dict[str, ImportedCells], list[Problem]]:
+    """An image without pixels for each that the table names. `taken` has the study's images, with their imports."""
     cells = table.cells
     if IMAGE not in cells.columns:
-        cells = cells.with_columns(pl.lit(table_stem(name)).alias(IMAGE))
+        cells = cells.with_columns(pl.lit(_table_stem(path)).alias(IMAGE))
     if channels is None:  # In MCMICRO's table the markers are all that precedes the first centroid.
         features = [column for column in cells.columns if not column.startswith(columns.PREFIX)]
         channels = features[: features.index("X_centroid")] if "X_centroid" in features else ()
     place = [key for key in _PLACE if key in cells.columns]
     parts = cells.partition_by(IMAGE, as_dict=True)
-    clash = any(taken.get(image, name) != name for (image,) in parts)
-    records, shares = [], {}
-    for (image,), part in parts.items():
+    named = dict(zip(_image_names([typed for (typed,) in parts]), parts.values(), strict=True))
+    shares = {name: _imported(part, path, table) for name, part in named.items()}
+    prefix = _free_prefix(shares, path, taken)
+    shares = {prefix + name: share for name, share in shares.items()}
+    records = []
+    for name, part in named.items():
         if place and part.n_unique(place) > 1:
-            raise InputError(f"{name}: image {image} lies in several wells or plates. Give each image its own name.")
-        image = f"{table_stem(name)}_{image}" if clash else image
+            raise InputError(f"{path.name}: image {name} lies in several wells or plates. Give each its own name.")
         plate, well, site, time = (part[key][0] if key in place else None for key in _PLACE)
-        records.append(ImageRecord(image, tuple(channels), plate=plate, well=well, site=site, time=time))
-        shares[image] = _imported(part, name, table)
-    return records, shares
+        records.append(ImageRecord(prefix + name, tuple(channels), plate=plate, well=well, site=site, time=time))
+    complaint = (
+        f"the study has other images of the same names, so these were added as {listing(shares, 3)}. "
+        "To give a table to images that have pixels, use --cells."
+    )
+    return records, shares, [Problem(path.name, complaint)] if prefix else []
 
 
 def checked(share: ImportedCells, record: ImageRecord, mask: Runs | None, *, from_mask: bool) -> ImportedCells:
     """The rows with positions in pixels, once they are known to belong to the image and its mask."""
-    cells, where = share.cells, f"{share.name}, against {record.name}"
+    cells, where = share.cells, f"{share.path.name}, against {record.name}"
     if share.microns and record.pixel_size:
         cells = cells.with_columns(pl.col(X, Y) / record.pixel_size)
     if mask is None:
         if share.microns and not record.pixel_size:
             raise InputError(f"{where}: positions are in microns, and the pixel size is unknown. Give --pixel-size.")
         check_against_image(cells, record.bounds, where=where)
-        return ImportedCells(cells, share.name)
+        return ImportedCells(cells, share.path)
     if not mask:
         raise InputError(f"{where}: the mask has no cells. Give the mask that the table was measured on.")
     known = MaskCells.of(mask, record.bounds)
@@ -108,15 +136,37 @@ def checked(share: ImportedCells, record: ImageRecord, mask: Runs | None, *, fro
     if from_mask or X not in cells.columns:
         x, y = known.centres[known.rows(cells[LABEL].to_numpy())[0]].T
         cells = cells.with_columns(pl.Series(X, x), pl.Series(Y, y))
-    return ImportedCells(cells, share.name)
+    return ImportedCells(cells, share.path)
 
 
-def table_stem(name: str) -> str:
-    return Path(name.removesuffix(".gz")).stem
+def _table_stem(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).stem
 
 
-def _imported(part: pl.DataFrame, name: str, table: CellTable) -> ImportedCells:
-    return ImportedCells(part.drop(IMAGE, *_PLACE, strict=False).sort(LABEL), name, table.microns)
+def _image_names(typed: list[str]) -> list[str]:
+    """`ROI1.tiff` is `ROI1`, as that file will be if it is added later."""
+    names = [image_stem(Path(text)) if Path(text).name == text else text for text in typed]
+    return names if len(set(names)) == len(names) else typed
+
+
+def _free_prefix(shares: Mapping[str, ImportedCells], path: Path, taken: Mapping[str, Step | None]) -> str:
+    """What keeps a table's images apart from others. Every plate's table may be `Cells.csv`, with an image `1`."""
+
+    def is_free(prefix: str) -> bool:
+        return all(share.replaces(taken[prefix + name]) for name, share in shares.items() if prefix + name in taken)
+
+    namesake = any(step and _table_path(step).name == path.name for step in map(taken.get, shares))
+    stem, folder = _table_stem(path), path.parent.name
+    readable = ("", f"{folder if namesake else stem}_", f"{folder}_{stem}_")
+    return next(filter(is_free, readable), f"{stem}_{fingerprint(str(path))[:8]}_")
+
+
+def _table_path(step: Step) -> Path:
+    return Path(step.settings["table"])
+
+
+def _imported(part: pl.DataFrame, path: Path, table: CellTable) -> ImportedCells:
+    return ImportedCells(part.drop(IMAGE, *_PLACE, strict=False).sort(LABEL), path, table.microns)
 
 
 def _names_another(parts: Mapping[tuple[str, ...], pl.DataFrame], record: ImageRecord) -> bool:

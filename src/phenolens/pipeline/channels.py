@@ -31,16 +31,20 @@ def channel_names(
     where: str,
 ) -> tuple[str, ...]:
     """The names of the channels of the image `where`: the given ones, in order, or else its `own`."""
-    given = given_names(channels, markers)
+    return renamed(own, given_names(channels, markers), where=where, origin=str(markers or "--channels"))
+
+
+def renamed(own: Sequence[str], given: Sequence[str] | None, *, where: str, origin: str) -> tuple[str, ...]:
+    """The same for names that have been read already, from `origin`."""
     if given is None:
         return tuple(own)
     if len(given) != len(own):
         raise InputError(
             f"{where} has {counted(len(own), 'channel')} ({listing(own)}), but {counted(len(given), 'name')} "
-            f"came from {markers or '--channels or --markers'} ({listing(given)}). "
+            f"came from {origin} ({listing(given)}). "
             "Give one name for each channel, in order."
         )
-    return given
+    return tuple(given)
 
 
 def find_channel(typed: str, names: Sequence[str], *, where: str) -> int:

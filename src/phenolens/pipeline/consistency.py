@@ -21,6 +21,7 @@ _NEARLY_ALL = 0.99
 _MOST = 0.9
 _WINDOWS, _WINDOW = 5, 384
 _FEWEST_MEANS = 20
+_MOST_GRADES = 5  # A column with so few values holds calls, such as positive or 2+, and not means.
 _USE_THE_MASK = "Correct the table, or take the positions from the mask with --positions-from-mask."
 _QUANTIFY = "Give the table that was measured on this mask, or leave it out and let `phenolens run` measure."
 
@@ -92,7 +93,8 @@ def check_against_mask(
         placed = bool(near.size and near.mean() >= _NEARLY_ALL)
         if near.size and not placed and not trust_ids:
             raise InputError(
-                f"{where}: {np.mean(~near):.0%} of the cells are not where the mask has their ids. {_QUANTIFY}"
+                f"{where}: {np.mean(~near):.0%} of the cells are not where the mask has their ids. {_QUANTIFY} "
+                "If only its positions are turned or mirrored, use --positions-from-mask."
             )
     if fault := _fault_in_means(table, mask, image, channels, placed=placed):
         raise InputError(f"{where}: {fault}")
@@ -150,7 +152,11 @@ def _fault_in_means(
     table: pl.DataFrame, mask: MaskCells, image: Image, channels: Sequence[str], *, placed: bool
 ) -> str | None:
     """Ranks are compared, since a table may hold logarithms, scaled values or medians."""
-    named = {name: channels.index(name) for name in channels if name in table.columns}
+    named = {
+        name: channels.index(name)
+        for name in channels
+        if name in table.columns and table[name].n_unique() > _MOST_GRADES
+    }
     if not named:
         return None
     sampled, means = _sample_means(mask, image)

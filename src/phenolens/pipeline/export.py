@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from phenolens.errors import InputError, listing
+from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike, refuse_overwriting
 from phenolens.formats.images import write_mask_tiff
 from phenolens.formats.tables import check_table_path, write_table
+from phenolens.study.cell_table import cell_count
 from phenolens.study.masks import open_masks
 from phenolens.study.records import COMPARTMENTS, ImageRecord
 from phenolens.study.steps import SEGMENT, Finished
@@ -22,9 +23,12 @@ def export(study: PathLike, what: str, output: PathLike, *, runner: Runner | Non
     return EXPORTS[what](Study(study), Path(output), runner or Runner())
 
 
-def _cells(study: Study, path: Path, _: Runner) -> list[Path]:
+def _cells(study: Study, path: Path, runner: Runner) -> list[Path]:
     check_table_path(path)
     write_table(study.cell_tables(), path)
+    current = study.current()
+    unmeasured = [record.name for record in study.images() if cell_count(current.get(record.name, {})) is None]
+    _tell_left_out(unmeasured, "not measured", runner)
     return [path]
 
 
@@ -35,8 +39,11 @@ def _samples(study: Study, path: Path, _: Runner) -> list[Path]:
 
 
 def _masks(study: Study, folder: Path, runner: Runner) -> list[Path]:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, and masks are written into a folder. Name a folder with -o.")
     records, current = study.images(), study.current()
     jobs = [(record, current.get(record.name, {}).get(SEGMENT)) for record in records]
+    maskless = [record.name for record, segmented in jobs if not (segmented or record.given_masks)]
     jobs = [(record, segmented) for record, segmented in jobs if segmented or record.given_masks]
     if not jobs:
         raise InputError(f"{study.folder} has no masks yet. Make them with `phenolens run`.")
@@ -44,7 +51,13 @@ def _masks(study: Study, folder: Path, runner: Runner) -> list[Path]:
     refuse_overwriting(files, (path for record in records for path in record.paths))
     for _ in runner.map(partial(_write_masks, folder), jobs, "Writing masks"):
         pass
+    _tell_left_out(maskless, "with no mask", runner)
     return files
+
+
+def _tell_left_out(names: list[str], why: str, runner: Runner) -> None:
+    if names:
+        runner.progress.note(f"Left out {counted(len(names), 'image')} {why}: {listing(names)}. See `phenolens info`.")
 
 
 def _write_masks(folder: Path, job: tuple[ImageRecord, Finished | None]) -> None:

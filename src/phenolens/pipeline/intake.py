@@ -31,6 +31,12 @@ def merge(fresh: Sequence[ImageRecord], known: Mapping[str, ImageRecord]) -> lis
     return [_merged(record, by_source.get(record.source), known) for record in fresh]
 
 
+def merge_tables(fresh: Sequence[ImageRecord], known: Mapping[str, ImageRecord]) -> list[ImageRecord]:
+    """The same for cell tables alone. A corrected table sets the place and the channels anew, unless an image has."""
+    pairs = ((record, known.get(record.name, record)) for record in fresh)
+    return [earlier if earlier.pixels else replace(record, samples=earlier.samples) for record, earlier in pairs]
+
+
 def refreshed(record: ImageRecord) -> ImageRecord:
     """The record as its files are now."""
     try:
@@ -45,7 +51,7 @@ def refreshed(record: ImageRecord) -> ImageRecord:
 
 
 def _merged(record: ImageRecord, same: ImageRecord | None, known: Mapping[str, ImageRecord]) -> ImageRecord:
-    if same and (not record.well or record.name not in known.keys() - {same.name}):
+    if same and (not record.well or record.name not in known):
         # Read with another pattern, a field moves to its new well but keeps its name and so its results.
         record = replace(record, name=same.name)
     earlier = known.get(record.name)

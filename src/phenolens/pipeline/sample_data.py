@@ -1,6 +1,6 @@
 """Giving each image its row of a sample table or plate map."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
@@ -14,6 +14,8 @@ from phenolens.study.records import ImageRecord
 
 Key = tuple[str | None, ...]
 
+_NAME_THE_PLATE = "Write the plates as the images have them, or give one plate's map with no plate column."
+
 
 def attach_samples(
     records: Sequence[ImageRecord], table: pl.DataFrame, *, where: str
@@ -22,65 +24,92 @@ def attach_samples(
 
     A table describes the whole of each plate that it has a row for, so a corrected map leaves no old value.
     """
-    keys = [IMAGE] if IMAGE in table.columns and not _on_plates(records, table) else _place_keys(records, table)
-    if not keys or (lacking := [key for key in keys if all(key_of(r, [key]) == (None,) for r in records)]):
-        needs = listing(bare(key).lower() for key in (lacking if keys else sample_keys(table)))
-        raise InputError(
-            f"{where} identifies its rows by {needs}, which the images' names do not give. "
-            "Say how to read the names with --pattern, or give a table with a column 'image'."
-        )
-    if keys == [IMAGE]:
-        table = table.with_columns(table[IMAGE].replace(find_images(table[IMAGE].to_list(), records)))
-    if table.n_unique(keys) < table.height:
-        twice = table.filter(table.select(keys).is_duplicated()).select(keys).row(0)
-        raise InputError(f"{where} has several rows for {_words(twice)}. Keep one row for each image.")
+    keys = _keys(records, table, where)
+    rows = _rows(records, table, keys, where)
     names = [name for name in table.columns if name not in IDENTIFIERS]
-    rows = {tuple(row[key] for key in keys): row for row in table.iter_rows(named=True)}
-    matched = [record for record in records if key_of(record, keys) in rows]
-    if not matched:
+    with_row = {record.name: record.plate for record in records if key_of(record, keys) in rows}
+    if not with_row:
         raise InputError(
             f"No row of {where} matches an image. By {listing(bare(key).lower() for key in keys)}, it has "
             f"{listing(map(_words, rows), 3)}; the images are "
-            f"{listing(dict.fromkeys(_words(key_of(record, keys)) for record in records), 3)}. Make the two agree."
+            f"{listing(dict.fromkeys(_words(key_of(record, keys)) for record in records), 3)}. "
+            + (_NAME_THE_PLATE if PLATE in keys else "Make the two agree.")
         )
-    plates, with_row = {record.plate for record in matched} - {None}, {record.name for record in matched}
-    described = [
-        _with_values(record, {name: rows.get(key_of(record, keys), {}).get(name) for name in names})
-        for record in records
-        if record.name in with_row or record.plate in plates
-    ]
-    imaged = dict.fromkeys(key_of(record, keys) for record in records)
+    plates = set(with_row.values()) - {None}
+    described, imaged, undescribed = [], set(), {}
+    for record in records:
+        key = key_of(record, keys)
+        imaged.add(key)
+        if key in rows or record.plate in plates:
+            values = {name: rows.get(key, {}).get(name) for name in names}
+            record = replace(record, samples=record.samples | values)
+            described.append(record)
+        if key not in rows and not any(map(record.samples.get, names)):  # An earlier table may have had its row.
+            undescribed[key] = record
     unused = [key for key in rows if key not in imaged and (PLATE not in keys or key[0] in plates)]
-    bare_images = [key for key in imaged if key not in rows]
     problems = [
         Problem(where, f"{counted(len(found), noun)} {complaint}: {listing(map(_words, found), 24)}")
         for found, noun, complaint in (
             (unused, "row", "with no image"),
-            (bare_images, "image" if keys == [IMAGE] else bare(keys[-1]).lower(), "with no row"),
+            (list(undescribed), bare(keys[-1]).lower(), "with no row"),
         )
         if found
     ]
     return described, problems
 
 
-def find_images(typed: Sequence[str], records: Sequence[ImageRecord]) -> dict[str, str]:
-    """For each typed name that means exactly one image, by its name or one of its files, that image's name."""
+def spelled_as_before(table: pl.DataFrame, known: Iterable[ImageRecord]) -> pl.DataFrame:
+    """One plate's `dose` and another's `Dose` are one column."""
+    before = {name.casefold(): name for record in known for name in record.samples}
+    spellings = {name: before.get(name.casefold(), name) for name in table.columns}
+    return table.rename({name: old for name, old in spellings.items() if old not in spellings})
+
+
+def find_images(typed: Iterable[str], records: Sequence[ImageRecord]) -> dict[str, list[str]]:
+    """The images that each typed name means: one, by its name or a file's, or all the series and times of a file."""
+    by_name = {record.name: record for record in records}
     meanings: dict[str, set[str]] = {}
     for record in records:
         for alias in (record.name, *map(image_stem, record.paths)):
             meanings.setdefault(alias.casefold(), set()).add(record.name)
-    exact = {record.name for record in records}
     found = {}
     for text in typed:
         stem = image_stem(Path(PureWindowsPath(text).name))  # A Windows path splits at either slash.
-        names = {text} & exact or meanings.get(text.casefold()) or meanings.get(stem.casefold(), set())
-        if len(names) == 1:
-            found[text] = next(iter(names))
+        names = {text} if text in by_name else meanings.get(text.casefold()) or meanings.get(stem.casefold(), set())
+        if len({tuple(by_name[name].paths[:1]) or name for name in names}) == 1:
+            found[text] = sorted(names)
     return found
 
 
 def key_of(record: ImageRecord, keys: Sequence[str]) -> Key:
     return tuple(record.name if key == IMAGE else record.place[key] for key in keys)
+
+
+def _keys(records: Sequence[ImageRecord], table: pl.DataFrame, where: str) -> list[str]:
+    """The columns that say which image a row is about."""
+    keys = [IMAGE] if IMAGE in table.columns and not _on_plates(records, table) else _place_keys(records, table)
+    lacking = [key for key in keys if all(key_of(record, [key]) == (None,) for record in records)]
+    if lacking or not keys:
+        needs = listing(bare(key).lower() for key in lacking or sample_keys(table))
+        raise InputError(
+            f"{where} identifies its rows by {needs}, which the images' names do not give. "
+            "Say how to read the names with --pattern, or give a table with a column 'image'."
+        )
+    return keys
+
+
+def _rows(
+    records: Sequence[ImageRecord], table: pl.DataFrame, keys: list[str], where: str
+) -> dict[Key, dict[str, str | None]]:
+    meant = find_images(table[IMAGE], records) if keys == [IMAGE] else {}
+    rows = {}
+    for row in table.iter_rows(named=True):
+        typed = tuple(row[key] for key in keys)
+        for key in [(name,) for name in meant.get(typed[0], ())] or [typed]:
+            if key in rows:
+                raise InputError(f"{where} has several rows for {_words(key)}. Keep one row for each image.")
+            rows[key] = row
+    return rows
 
 
 def _on_plates(records: Sequence[ImageRecord], table: pl.DataFrame) -> bool:
@@ -94,12 +123,6 @@ def _place_keys(records: Sequence[ImageRecord], table: pl.DataFrame) -> list[str
         for key in sample_keys(table)
         if key != IMAGE and (table[key].n_unique() > 1 or any(record.place[key] for record in records))
     ]
-
-
-def _with_values(record: ImageRecord, values: dict[str, str | None]) -> ImageRecord:
-    replaced = {name.casefold() for name in values}
-    kept = {name: value for name, value in record.samples.items() if name.casefold() not in replaced}
-    return replace(record, samples=kept | values)
 
 
 def _words(key: Key) -> str:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import polars as pl
 
@@ -40,7 +41,7 @@ def samples(records: Sequence[ImageRecord]) -> pl.DataFrame:
     return table.drop(unused)
 
 
-class CellTable:
+class JoinedCells:
     """Measured and imported columns join on the label. Where both have a column, the measured one stands."""
 
     def __init__(
@@ -56,14 +57,15 @@ class CellTable:
         if not self._parts:
             raise InputError(f"{where} has no measured cells yet. Measure them with: phenolens run {where}")
         alike = {_layout(done): done for parts in self._parts.values() for done in parts}
-        self._schemas = {layout: pl.read_parquet_schema(done.step.existing_output()) for layout, done in alike.items()}
+        self._schemas = {layout: _stored_schema(done) for layout, done in alike.items()}
         self.schema = self._joint_schema()
 
     def pieces(self, images: Sequence[str] | None, columns: Sequence[str] | None) -> Iterator[pl.DataFrame]:
         names, measured = list(self.schema), list(self._parts)
         wanted = names if columns is None else [find_name(name, names, where=self._where) for name in columns]
         if images is not None:
-            measured = [find_name(name, measured, kind="measured image", where=self._where) for name in images]
+            find = partial(find_name, names=measured, kind="measured image", where=self._where)
+            measured = [name if name in self._parts else find(name) for name in images]
         return (self._piece(image, wanted) for image in measured)
 
     def _piece(self, image: str, wanted: Sequence[str]) -> pl.DataFrame:
@@ -92,6 +94,10 @@ class CellTable:
         first = [name for name in (IMAGE, LABEL, X, Y) if name in kinds]
         order = [*first, *described, *(name for name in stored if name.startswith(PREFIX)), *stored]
         return {name: kinds[name] for name in order}
+
+
+def _stored_schema(done: Finished) -> pl.Schema:
+    return pl.scan_parquet(done.step.existing_output(), glob=False).collect_schema()
 
 
 def _layout(done: Finished) -> str:

@@ -74,9 +74,9 @@ class Study:
         """The cell table one image at a time, each piece with the same columns."""
         return self.table().pieces(images, columns)
 
-    def table(self) -> cell_table.CellTable:
+    def table(self) -> cell_table.JoinedCells:
         """The cell table as it stands now, unread. A later run does not change it."""
-        return cell_table.CellTable(self.images(), self.current(), where=str(self.folder))
+        return cell_table.JoinedCells(self.images(), self.current(), where=str(self.folder))
 
     def masks(self, image: ImageRecord) -> AbstractContextManager[dict[str, Image]]:
         """The image's masks, given or computed, to be used in a `with` block."""

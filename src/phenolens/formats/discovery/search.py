@@ -38,7 +38,7 @@ def discover(
     found = Discovery()
     named: dict[Path, NamedFile] = {}
     folders: dict[Path, list[Path]] = {}
-    singles = []
+    singles = defaultdict(list)
     unmatched = []
     # Not resolved: the name that the user sees on a linked folder is the plate's.
     for root in sorted({Path(os.path.abspath(path)) for path in paths}):  # noqa: PTH100
@@ -50,7 +50,7 @@ def discover(
         if matched or custom:
             unmatched += [path for files in rest.values() for path in files]
         elif root in by_folder.get(root.parent, ()):
-            singles.append(root)
+            singles[root.parent].append(root)
         else:
             folders |= rest
     if custom and unmatched and not named:
@@ -64,10 +64,30 @@ def discover(
     if len(on_plates) < len(named):
         elsewhere = [file for file in named.values() if not file.parts.keys() & {"well", "row"}]
         found.extend(pattern_images(elsewhere, channel_names))
-    for files in folders.values():
+    for files in (singles | folders).values():
         found.extend(folder_images(files, channel_names, nuclei))
-    found.extend(whole_files([path for path in singles if path not in folders.get(path.parent, ())]))
+    for folder in singles.keys() & folders.keys():  # A mask that was named on its own, beside its folder.
+        found.extend(whole_files([path for path in singles[folder] if path not in folders[folder]]))
+    if len(found.images) == 1 and channel_names:
+        found.images[0] = _in_typed_order(found.images[0], paths, channel_names)
     return _finished(found, paths)
+
+
+def _in_typed_order(image: FoundImage, paths: Sequence[Path], names: Sequence[str]) -> FoundImage:
+    """Files that were typed one for each name go with the names in that order, as in `quantify`.
+
+    Files in alphabetical order may come from a wildcard, which puts `ch10` before `ch2`, so they stay as found.
+    So do files whose own channel names were typed.
+    """
+    typed = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100
+    own = {name.casefold() for name in image.channels or ()}
+    one_each = sorted(image.source.files) == sorted((path,) for path in typed) and len(typed) == len(names)
+    alphabetical = typed in (sorted(typed), sorted(typed, key=lambda path: str(path).casefold()))
+    if not one_each or alphabetical or own == {name.casefold() for name in names}:
+        return image
+    order = [image.source.files.index((path,)) for path in typed]
+    channels = image.channels and tuple(image.channels[index] for index in order)
+    return replace(image, source=replace(image.source, files=tuple((path,) for path in typed)), channels=channels)
 
 
 def _files_under(root: Path, exclude: Sequence[Path], found: Discovery) -> dict[Path, list[Path]]:

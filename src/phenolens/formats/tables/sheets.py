@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+import unicodedata
 import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -156,6 +157,7 @@ def _read_text(path: Path) -> str:
         raise InputError(
             f"{path} is not a text table, or has damaged letters. Save it as CSV (UTF-8), or give it its true ending."
         )
+    text = unicodedata.normalize("NFC", text)  # macOS writes an accent apart from its letter; images' names do not.
     # Excel for Mac ends lines with a carriage return alone.
     return text if "\n" in text else text.replace("\r", "\n")
 

@@ -1,0 +1,77 @@
+"""What is about to be added to a study, and what that changes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from phenolens.errors import Problem, counted, listing
+from phenolens.pipeline.cell_import import ImportedCells
+from phenolens.study import steps
+from phenolens.study.cell_table import save_cells
+from phenolens.study.overview import Contents
+from phenolens.study.records import ImageRecord
+from phenolens.study.steps import Finished
+from phenolens.study.study import LEFT_OUT, PROBLEM, Change, Study
+
+
+@dataclass
+class Addition:
+    """What was understood of some inputs. The study is untouched until `save`."""
+
+    known: dict[str, ImageRecord]
+    """The study's images as they were."""
+    current: dict[str, dict[str, Finished]]
+    """Their results as they were."""
+    records: dict[str, ImageRecord] = field(default_factory=dict)
+    """The images that the inputs concern, as they will be."""
+    imported: dict[str, ImportedCells] = field(default_factory=dict)
+    namings: list[str] = field(default_factory=list)
+    left_out: list[Problem] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    origin: str = ""
+    sample_problems: dict[str, list[Problem]] = field(default_factory=dict)
+    """Those of `problems` that a later sample table for the same images replaces, by their origin."""
+
+    @property
+    def pictured(self) -> list[ImageRecord]:
+        return [record for record in self.records.values() if record.pixels]
+
+    def facts(self) -> dict[str, str]:
+        facts = {"Read as": listing(self.namings)} if self.namings else {}
+        facts |= Contents.of(list(self.records.values())).facts()
+        if cells := sum(share.cells.height for share in self.imported.values()):
+            replaced = sum(self.earlier(name, steps.IMPORT) is not None for name in self.imported)
+            in_place = f", in place of the earlier ones of {counted(replaced, 'image')}" if replaced else ""
+            facts["Imported cells"] = f"{cells:,}{in_place}"
+        if stale := sum(bool(self.outdated(name) and self.earlier(name, steps.MEASURE)) for name in self.records):
+            facts["To measure again"] = f"{counted(stale, 'changed image')}, with `phenolens run`"
+        return facts
+
+    def earlier(self, name: str, kind: str) -> Finished | None:
+        return self.current.get(name, {}).get(kind)
+
+    def segmentation(self, name: str) -> Finished | None:
+        """The study's own masks of an image, if they still stand."""
+        return None if steps.SEGMENT in self.outdated(name) else self.earlier(name, steps.SEGMENT)
+
+    def outdated(self, name: str) -> list[str]:
+        """The kinds of step whose outputs no longer describe the image."""
+        before, after = self.known.get(name), self.records[name]
+        if before is None or before.contents != after.contents:
+            return [steps.SEGMENT, steps.MEASURE]
+        return [steps.MEASURE] if before.channels != after.channels else []
+
+    def update(self, records: Sequence[ImageRecord]) -> None:
+        self.records |= {record.name: record for record in records}
+
+    def save(self, study: Study) -> None:
+        change = Change([record for name, record in self.records.items() if record != self.known.get(name)])
+        for record in change.images:
+            change.current |= {(record.name, kind): None for kind in self.outdated(record.name)}
+        for name, share in self.imported.items():
+            change.current[name, steps.IMPORT] = save_cells(share.step(study.folder), share.cells)
+        if self.origin:
+            of_samples = {problem for problems in self.sample_problems.values() for problem in problems}
+            rest = [problem for problem in self.problems if problem not in of_samples]
+            change.problems = {LEFT_OUT + self.origin: self.left_out, PROBLEM + self.origin: rest}
+        change.problems |= self.sample_problems
+        study.apply(change)
