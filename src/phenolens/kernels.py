@@ -21,6 +21,12 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def kernel_with_fast_sums(function: Callable[P, R]) -> Callable[P, R]:
+    """A `kernel` that may add floats in any order, which lets its sums use vector instructions."""
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "nsz"})
+    return cast(Callable[P, R], jit(function))
+
+
 def kernel_array(array: NDArray[Any], dtype: type[np.generic] | None = None) -> NDArray[Any]:
     """An array in a form that the kernels are compiled for: contiguous, writable and of `dtype`.
 

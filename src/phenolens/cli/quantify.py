@@ -9,6 +9,7 @@ import phenolens
 from phenolens.cli.options import Workers
 from phenolens.cli.terminal import terminal_runner
 from phenolens.errors import counted
+from phenolens.pipeline.settings import COLOCALISE_HELP, COSTES_HELP
 
 
 def quantify(
@@ -21,7 +22,9 @@ def quantify(
     nuclei_mask: Annotated[Path | None, typer.Option(metavar="PATH", help="Nuclei, with their cells' labels.")] = None,
     markers: Annotated[Path | None, typer.Option(metavar="TABLE", help="MCMICRO's markers.csv.")] = None,
     channels: Annotated[str | None, typer.Option(metavar="A,B", help="Names of the channels, in order.")] = None,
-    features: Annotated[str, typer.Option(metavar="SET", help="markers or basic.")] = "markers",
+    features: Annotated[str, typer.Option(metavar="SET", help="markers, basic or full.")] = "markers",
+    colocalise: Annotated[str | None, typer.Option(metavar="A,B", help=COLOCALISE_HELP)] = None,
+    costes: Annotated[bool, typer.Option("--costes", help=COSTES_HELP)] = False,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="TABLE", help=".csv, .tsv, .xlsx or .parquet.")],
     workers: Workers = None,
 ) -> None:
@@ -39,6 +42,8 @@ def quantify(
             markers=markers,
             channels=channels,
             features=features,
+            colocalise=colocalise,
+            costes=costes,
             runner=runner,
         )
         write_table(cells, output)

@@ -1,6 +1,6 @@
 """Measurements of cells: pure functions of pixels and masks."""
 
-from phenolens.features.families import FEATURE_SETS
 from phenolens.features.field import compile_kernels, measure
+from phenolens.features.selection import FEATURE_SETS
 
 __all__ = ["FEATURE_SETS", "compile_kernels", "measure"]

@@ -71,6 +71,19 @@ def neighbours(spans: NDArray[np.int32], offsets: NDArray[np.int64], pairs: NDAr
 
 
 @kernel
+def links(spans: NDArray[np.int32], offsets: NDArray[np.int64], pairs: NDArray[np.int64]) -> NDArray[np.int32]:
+    steps = np.zeros((2, offsets[-1]), np.int32)
+    for pair in range(len(pairs)):
+        upper, lower = pairs[pair, 0], pairs[pair, 1]
+        left = max(spans[upper, LEFT], spans[lower, LEFT])
+        above, below = offsets[upper] + left - spans[upper, LEFT], offsets[lower] + left - spans[lower, LEFT]
+        ups, downs = steps[0, below:], steps[1, above:]
+        for x in range(min(spans[upper, RIGHT], spans[lower, RIGHT]) - left):
+            ups[x], downs[x] = above - below, below - above
+    return steps
+
+
+@kernel
 def edge(
     spans: NDArray[np.int32], offsets: NDArray[np.int64], bits: NDArray[np.uint8], width: int, height: int
 ) -> NDArray[np.intp]:

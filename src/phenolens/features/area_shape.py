@@ -7,8 +7,6 @@ from phenolens.features.adjacency import CORNERS, SIDES
 from phenolens.features.ellipse import centroids
 from phenolens.features.objects import Columns, Objects
 from phenolens.features.sorting import sort_within
-from phenolens.imaging.runs import LEFT, RIGHT
-from phenolens.kernels import kernel
 
 # The length of outline that a border pixel stands for, by how many other border pixels share a side and
 # how many a corner with it (Benkrid and Crookes 2000, as scikit-image applies it).
@@ -72,44 +70,9 @@ def _euler_numbers(objects: Objects) -> NDArray[np.int64]:
 def _radii(objects: Objects) -> Columns:
     """Statistics of the distance from each pixel to the nearest that is not in its object."""
     offsets, areas = objects.offsets, objects.runs.areas
-    squares = _squared_depths(objects.runs.spans, objects.span_offsets, objects.contacts)
-    depths = np.sqrt(sort_within(squares, offsets), dtype=np.float64)
+    depths = np.sqrt(sort_within(objects.squared_depths, offsets), dtype=np.float64)
     return {
         "MaximumRadius": depths[offsets[1:] - 1],
         "MeanRadius": objects.total(depths) / areas,
         "MedianRadius": (depths[offsets[:-1] + (areas - 1) // 2] + depths[offsets[:-1] + areas // 2]) / 2,
     }
-
-
-@kernel
-def _squared_depths(
-    spans: NDArray[np.int32], offsets: NDArray[np.int64], pairs: NDArray[np.int64]
-) -> NDArray[np.float32]:
-    """An exact Euclidean distance transform: up and down the columns, then along each span."""
-    vertical = np.empty((2, offsets[-1]), np.int32)
-    for way in range(2):
-        steps = vertical[way]
-        for pixel in range(len(steps)):
-            steps[pixel] = 1
-        for turn in range(len(pairs)):
-            pair = len(pairs) - 1 - turn if way else turn
-            known, new = pairs[pair, way], pairs[pair, 1 - way]
-            left = max(spans[known, LEFT], spans[new, LEFT])
-            source = steps[offsets[known] + left - spans[known, LEFT] :]
-            target = steps[offsets[new] + left - spans[new, LEFT] :]
-            for x in range(min(spans[known, RIGHT], spans[new, RIGHT]) - left):
-                target[x] = source[x] + 1
-    squares = np.empty(offsets[-1], np.float32)
-    for pixel in range(len(squares)):
-        vertical[0, pixel] = min(vertical[0, pixel], vertical[1, pixel])
-    for span in range(len(spans)):
-        row = vertical[0, offsets[span] : offsets[span + 1]]
-        for x in range(len(row)):
-            reach = min(x + 1, len(row) - x, row[x])
-            best, aside = reach * reach, 1
-            while aside * aside < best:
-                rise = min(row[np.uintp(x - aside)], row[np.uintp(x + aside)])
-                best = min(best, aside * aside + rise * rise)
-                aside += 1
-            squares[offsets[span] + x] = best
-    return squares

@@ -1,88 +1,136 @@
-"""CellProfiler's families of features, the sets that are made of them, and how they are applied."""
+"""CellProfiler's families of features, and how those of a set are applied."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.errors import InputError, listing
 from phenolens.features.area_shape import area_shape
+from phenolens.features.colocalisation import colocalisation
+from phenolens.features.costes import Thresholds, costes_thresholds
 from phenolens.features.cytoplasm import cytoplasm
+from phenolens.features.granularity import FieldOpenings, cell_granularity
 from phenolens.features.intensity import intensity
-from phenolens.features.objects import Columns, Objects
+from phenolens.features.moments import moments
+from phenolens.features.neighbours import touching
+from phenolens.features.objects import Channel, Columns, Objects
 from phenolens.features.pixels import full_scale, gather_pixels
+from phenolens.features.radial import radial_distribution
+from phenolens.features.selection import BASIC, FULL, Selection
+from phenolens.features.speckles import speckles
 from phenolens.features.table import Block, all_labels
+from phenolens.features.texture import texture
+from phenolens.features.zernike import zernike
 from phenolens.imaging.runs import Runs
 from phenolens.imaging.tiling import Box
 
-SHAPE_FAMILIES: dict[str, Callable[[Objects], Columns]] = {"area_shape": area_shape}
-"""Families that need only the masks."""
+ChannelFamily = Callable[[Objects], Callable[[Channel], Columns]]
+"""Given the objects, it works out what all channels share, and returns what measures one."""
 
-CHANNEL_FAMILIES: dict[str, Callable[[Objects, NDArray[np.float32], float], Columns]] = {"intensity": intensity}
-"""Families of one channel's gathered pixels and their full scale. The channel's name ends each column's."""
 
-MARKERS = "markers"
-FAMILIES = {"basic": ("area_shape", "intensity")}
-FEATURE_SETS = (MARKERS, *FAMILIES)
+def _unprepared(family: Callable[[Objects, Channel], Columns]) -> ChannelFamily:
+    return lambda objects: partial(family, objects)
+
+
+SHAPE_FAMILIES: dict[str, Sequence[Callable[[Objects], Columns]]] = {
+    BASIC: [area_shape],
+    FULL: [area_shape, moments, zernike],
+}
+CHANNEL_FAMILIES: dict[str, Sequence[ChannelFamily]] = {
+    BASIC: [_unprepared(intensity)],
+    FULL: [_unprepared(intensity), texture, radial_distribution, _unprepared(speckles)],
+}
 
 
 class Batch(NamedTuple):
-    """Some channels, and windows of their (channel, y, x) pixels that between them cover the objects."""
+    """Some channels, and windows of their (channel, y, x) pixels that between them cover the objects.
+
+    A whole field comes as one window.
+    """
 
     channels: Sequence[str]
     windows: Iterable[tuple[Box, NDArray[Any]]]
 
 
-def check_feature_set(name: str) -> None:
-    if name not in FEATURE_SETS:
-        raise InputError(f"There is no feature set '{name}'. Choose from: {listing(FEATURE_SETS)}.")
-
-
 def compartments(
     cells: Runs | None, nuclei: Runs | None, bounds: Box, *, nuclei_within: Runs | None = None
-) -> dict[str, Objects]:
+) -> dict[str, Runs]:
     """The objects of each compartment that the masks give.
 
     If these are only some of an image's objects, `nuclei_within` is every nucleus that overlaps the cells.
     """
-    found = {name: Objects(runs, bounds) for name, runs in (("Nuclei", nuclei), ("Cells", cells)) if runs is not None}
+    found = {name: runs for name, runs in (("Nuclei", nuclei), ("Cells", cells)) if runs is not None}
     if cells is not None and nuclei is not None:
-        holes = found["Nuclei"] if nuclei_within is None else Objects(nuclei_within, bounds)
-        found["Cytoplasm"] = Objects(cytoplasm(cells, holes), bounds)
+        found["Cytoplasm"] = cytoplasm(cells, Objects(nuclei if nuclei_within is None else nuclei_within, bounds))
     return found
 
 
+@np.errstate(all="ignore")  # What cannot be computed comes out as NaN or infinite, and then as null.
 def measure_families(
-    found: Mapping[str, Objects], batches: Iterable[Batch], dtype: np.dtype[Any], features: str
+    found: Mapping[str, Runs],
+    bounds: Box,
+    batches: Iterable[Batch],
+    dtype: np.dtype[Any],
+    selection: Selection,
+    *,
+    around: Mapping[str, Runs] | None = None,
 ) -> Block:
-    """The set called `features` for every compartment. Only one batch of channels is held at a time."""
-    chosen = FAMILIES[features]
-    columns: dict[str, Columns] = {name: {} for name in found}
-    for name, objects in found.items():
-        for shape_family in (SHAPE_FAMILIES[key] for key in chosen if key in SHAPE_FAMILIES):
-            columns[name] |= shape_family(objects)
-    for batch in batches:
-        for name, gathered in _gather(found, batch).items():
-            for channel, values in zip(batch.channels, gathered, strict=True):
-                for family in (CHANNEL_FAMILIES[key] for key in chosen if key in CHANNEL_FAMILIES):
-                    measured = family(found[name], values, full_scale(dtype))
-                    columns[name] |= {f"{feature}_{channel}": row for feature, row in measured.items()}
-    labels = all_labels(*(objects.runs for objects in found.values()))
-    names = [f"{name}_{feature}" for name in found for feature in columns[name]]
-    parts = [
-        Block(found[name].runs.labels, list(own), np.stack(list(own.values()))).aligned(labels)
-        for name, own in columns.items()
-    ]
-    return Block(labels, names, np.concatenate(parts))
+    """The features of every compartment. If these are only some of the objects, `around` adds their neighbours.
 
-
-def _gather(found: Mapping[str, Objects], batch: Batch) -> dict[str, NDArray[np.float32]]:
-    """Each compartment's pixels, in single precision as in CellProfiler."""
-    gathered = {
-        name: np.empty((len(batch.channels), objects.offsets[-1]), np.float32) for name, objects in found.items()
+    Only one batch of channels is held at a time, besides those to be colocalised.
+    """
+    parts = {
+        name: _Compartment(Objects(runs, bounds, selection.whole_field), (around or found)[name], selection)
+        for name, runs in found.items()
     }
-    for window, pixels in batch.windows:
-        for name, objects in found.items():
-            gather_pixels(pixels, window, objects, gathered[name])
-    return gathered
+    scale, planes = full_scale(dtype), {}
+    for batch in batches:
+        gathered = {
+            part: np.empty((len(batch.channels), part.objects.offsets[-1]), np.float32) for part in parts.values()
+        }
+        for window, pixels in batch.windows:
+            for part, values in gathered.items():
+                gather_pixels(pixels, window, part.objects, values)
+        for at, name in enumerate(batch.channels):
+            openings = FieldOpenings(pixels[at], scale) if selection.whole_field else None
+            if selection.whole_field and selection.costes and name in selection.colocalised:
+                planes[name] = pixels[at].astype(np.float32).ravel() / np.float32(scale)
+            for part, values in gathered.items():
+                part.measure(Channel(name, values[at], scale), openings)
+    field_costes = {
+        (a, b): costes_thresholds(planes[a], planes[b], np.array([0, len(planes[a])]), scale)
+        for a, b in combinations(planes, 2)
+    }
+    labels = all_labels(*found.values())
+    return Block.joined(labels, [part.finish(name, field_costes) for name, part in parts.items()])
+
+
+class _Compartment:
+    """One compartment's columns, as its channels come by."""
+
+    def __init__(self, objects: Objects, around: Runs, selection: Selection) -> None:
+        self.objects, self._selection = objects, selection
+        self._families = [prepare(objects) for prepare in CHANNEL_FAMILIES[selection.name]]
+        self._colocalised: list[Channel] = []
+        self._columns: Columns = {}
+        for family in SHAPE_FAMILIES[selection.name]:
+            self._columns |= family(objects)
+        if selection.name == FULL:
+            self._columns |= touching(objects, around)
+
+    def measure(self, channel: Channel, openings: FieldOpenings | None) -> None:
+        for family in self._families:
+            self._columns |= family(channel)
+        if self._selection.name == FULL:
+            self._columns |= (openings.granularity if openings else cell_granularity)(self.objects, channel)
+        if channel.name in self._selection.colocalised:
+            self._colocalised.append(channel)
+
+    def finish(self, name: str, field_costes: Mapping[tuple[str, str], Thresholds]) -> Block:
+        if len(self._colocalised) > 1:
+            costes = self._selection.costes
+            self._columns |= colocalisation(self.objects, self._colocalised, costes=costes, field_costes=field_costes)
+        return Block.of(name, self.objects.runs.labels, self._columns)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.features.objects import Columns, Objects
+from phenolens.features.objects import Channel, Columns, Objects
 from phenolens.features.sorting import sort_within
 from phenolens.imaging.runs import LEFT, RIGHT, Y
 from phenolens.kernels import kernel
@@ -14,9 +14,8 @@ _SUMMARIES = ("Integrated", "Mean", "Std", "Min", "Max")
 _QUANTILES = ("LowerQuartile", "Median", "UpperQuartile", "MAD")
 
 
-def intensity(objects: Objects, values: NDArray[np.float32], scale: float) -> Columns:
-    """Features of one channel's gathered `values`, of which `scale` counts as 1."""
-    runs, offsets = objects.runs, objects.offsets
+def intensity(objects: Objects, channel: Channel) -> Columns:
+    runs, offsets, values, scale = objects.runs, objects.offsets, channel.values, channel.scale
     whole = _summaries(values, offsets) / scale
     edge = _summaries(values.take(objects.edge), objects.edge_offsets) / scale
     quantiles = _quantiles(sort_within(values, offsets), offsets) / scale
@@ -24,7 +23,7 @@ def intensity(objects: Objects, values: NDArray[np.float32], scale: float) -> Co
     unknown = ~np.isfinite(whole[0])
     quantiles[:, unknown] = places[:, unknown] = np.nan
     mass_x, mass_y, displacement, peak_x, peak_y = places
-    return {
+    columns = {
         **{f"Intensity_{name}Intensity": row for name, row in zip(_SUMMARIES, whole, strict=True)},
         **{f"Intensity_{name}Intensity": row for name, row in zip(_QUANTILES, quantiles, strict=True)},
         **{f"Intensity_{name}IntensityEdge": row for name, row in zip(_SUMMARIES, edge, strict=True)},
@@ -36,6 +35,7 @@ def intensity(objects: Objects, values: NDArray[np.float32], scale: float) -> Co
         "Location_MaxIntensity_Y": peak_y,
         "Location_MaxIntensity_Z": np.where(unknown, np.nan, 0.0),
     }
+    return {f"{name}_{channel.name}": row for name, row in columns.items()}
 
 
 @kernel

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.features import adjacency
+from phenolens.features.depth import squared_depths
 from phenolens.features.ellipse import Ellipses, fit_ellipses
 from phenolens.features.hull import Hulls, convex_hulls
 from phenolens.imaging.runs import LEFT, RIGHT, Runs
@@ -15,6 +16,14 @@ from phenolens.imaging.tiling import Box
 
 Columns = dict[str, NDArray[Any]]
 """Features by name, with a value for each object. One that cannot be computed is not finite."""
+
+
+class Channel(NamedTuple):
+    """One channel's pixels under some objects, in gathered order. `scale` is the value that counts as 1."""
+
+    name: str
+    values: NDArray[np.float32]
+    scale: float
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,8 @@ class Objects:
 
     runs: Runs
     bounds: Box
+    whole_field: bool = False
+    """Whether to measure these as CellProfiler does a field, in which some numbers depend on the other objects."""
 
     @cached_property
     def span_offsets(self) -> NDArray[np.int64]:
@@ -48,6 +59,16 @@ class Objects:
     def neighbours(self) -> NDArray[np.uint8]:
         """For each pixel, a bit for each of its eight neighbours that is in the same object."""
         return adjacency.neighbours(self.runs.spans, self.span_offsets, self.contacts)
+
+    @cached_property
+    def links(self) -> NDArray[np.int32]:
+        """Rows: how far on in gathered order each pixel's neighbour above and below is, or 0 if it has none."""
+        return adjacency.links(self.runs.spans, self.span_offsets, self.contacts)
+
+    @cached_property
+    def squared_depths(self) -> NDArray[np.float32]:
+        """The square of each pixel's distance to the nearest outside its object, be that beyond the image."""
+        return squared_depths(self.runs.spans, self.span_offsets, self.contacts)
 
     @cached_property
     def edge(self) -> NDArray[np.intp]:

@@ -1,4 +1,4 @@
-"""Each object's values in order, for quantiles."""
+"""Pixels in order of their values, for quantiles, ranks and max-trees."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,25 @@ def sort_within(values: NDArray[np.float32], offsets: NDArray[np.int64]) -> NDAr
     [-1.5, 2.0, 3.0, 0.0, 9.0]
     """
     return _radix_sort(values.view(np.uint32), offsets).view(np.float32)
+
+
+def ascending(values: NDArray[np.float32]) -> NDArray[np.uint32]:
+    """The positions of the values from the least up, and of equal ones from the first.
+
+    >>> ascending(np.array([3, -1.5, 2, -4, 2], np.float32)).tolist()
+    [3, 1, 2, 4, 0]
+    """
+    keys = _keys(values.view(np.uint32))
+    keys.sort()  # NumPy sorts integers with vector instructions, several times faster than it finds an order.
+    return keys.astype(np.uint32)
+
+
+@kernel
+def _keys(floats: NDArray[np.uint32]) -> NDArray[np.uint64]:
+    keys = np.empty(len(floats), np.uint64)
+    for at in range(len(floats)):
+        keys[at] = (floats[at] ^ (0xFFFF_FFFF if floats[at] & _SIGN else _SIGN)) << 32 | at
+    return keys
 
 
 @kernel

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from phenolens.columns import BORDER, LABEL, X, Y
 from phenolens.features.ellipse import centroids
+from phenolens.features.objects import Columns
 from phenolens.imaging.runs import Runs
 from phenolens.imaging.tiling import Box
 
@@ -21,6 +22,15 @@ class Block(NamedTuple):
     labels: NDArray[np.uint32]
     names: Sequence[str]
     values: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, compartment: str, labels: NDArray[np.uint32], columns: Columns) -> "Block":
+        return cls(labels, [f"{compartment}_{name}" for name in columns], np.array([*columns.values()], np.float64))
+
+    @classmethod
+    def joined(cls, labels: NDArray[np.uint32], blocks: Sequence["Block"]) -> "Block":
+        names = [name for block in blocks for name in block.names]
+        return cls(labels, names, np.concatenate([block.aligned(labels) for block in blocks]))
 
     def aligned(self, labels: NDArray[np.uint32]) -> NDArray[np.float64]:
         """The values for `labels`, which ascend and include this block's. The gaps are NaN."""
@@ -37,7 +47,7 @@ def all_labels(*compartments: Runs | None) -> NDArray[np.uint32]:
     return labels[np.diff(labels, prepend=0) > 0]
 
 
-def cell_table(cells: Runs | None, nuclei: Runs | None, bounds: Box, block: Block) -> "pl.DataFrame":
+def cell_table(cells: Runs | None, nuclei: Runs | None, bounds: Box, *blocks: Block) -> "pl.DataFrame":
     """A row for each label in either mask: its identifying columns, then its features, null if not finite."""
     import polars as pl
 
@@ -49,7 +59,8 @@ def cell_table(cells: Runs | None, nuclei: Runs | None, bounds: Box, block: Bloc
             x[rows], y[rows] = centroids(runs)
             border[rows] |= (runs.boxes == bounds).any(axis=1)
     columns = [pl.Series(LABEL, labels), pl.Series(X, x), pl.Series(Y, y), pl.Series(BORDER, border)]
-    values = block.aligned(labels)
-    values[np.isinf(values)] = np.nan
-    columns += [pl.Series(name, row, nan_to_null=True) for name, row in zip(block.names, values, strict=True)]
+    for block in blocks:
+        values = block.aligned(labels)
+        values[np.isinf(values)] = np.nan
+        columns += [pl.Series(name, row, nan_to_null=True) for name, row in zip(block.names, values, strict=True)]
     return pl.DataFrame(columns)

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+FIELD_PIXELS = 2400 * 2400
+"""An image up to the size of a camera's sensor is a field, and is handled whole. A larger one is a slide."""
+
 
 class Box(NamedTuple):
     """The pixels with `left <= x < right` and `top <= y < bottom`."""

@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 
 from phenolens.columns import unique_names
 from phenolens.errors import InputError, counted
-from phenolens.features.families import MARKERS, Batch, check_feature_set, compartments, measure_families
+from phenolens.features.families import Batch, compartments, measure_families
 from phenolens.features.field import outermost
 from phenolens.features.markers import SHAPE_COLUMNS, marker_columns, marker_shapes
+from phenolens.features.neighbours import REACHES
 from phenolens.features.objects import Objects
 from phenolens.features.pixels import sum_pixels
+from phenolens.features.population import population_features
+from phenolens.features.selection import FULL, MARKERS, Selection, select_features
 from phenolens.features.table import Block, all_labels, cell_table
 from phenolens.formats.images.image import Image
 from phenolens.imaging.runs import LEFT, Runs, Y, split
@@ -47,11 +50,13 @@ class _Grid(NamedTuple):
 
 
 class _Share(NamedTuple):
-    """The objects that one task measures whole, and the nuclei that may overlap its cells."""
+    """The objects that one task measures whole. Unless they are all, also the nuclei that may overlap any of
+    these cells, and the cells that may be neighbours."""
 
     cells: Runs | None
     nuclei: Runs | None
-    nuclei_within: Runs | None = None
+    nuclei_around: Runs | None = None
+    cells_around: Runs | None = None
 
 
 def measure_image(
@@ -59,7 +64,7 @@ def measure_image(
     masks: Masks,
     *,
     channels: Sequence[str],
-    features: str,
+    features: Selection | str,
     runner: Runner,
     checkpoints: Path | None = None,
     tile_size: int = TILE_SIZE,
@@ -67,9 +72,9 @@ def measure_image(
     """The table of `phenolens.features.measure`, whatever the tile size and the number of workers.
 
     `channels` names each of the image's. Finished tiles are kept under `checkpoints`, whose name must
-    fingerprint the image, the masks and the channels.
+    fingerprint the image, the masks, the channels and the selection.
     """
-    check_feature_set(features)
+    selection = select_features(features, channels, image.bounds) if isinstance(features, str) else features
     if len(channels) != len(image.channels):
         raise InputError(
             f"{image.source.paths[0]} has {counted(len(image.channels), 'channel')}, "
@@ -77,21 +82,24 @@ def measure_image(
         )
     cells, nuclei = trace_masks(image, masks, runner, tile_size=tile_size)
     runs = outermost(cells, nuclei)
-    grid = _plan(image, features, tile_size)
-    folder = checkpoints / f"{features}-{grid.width}x{grid.height}" if checkpoints else None
-    if features == MARKERS:
+    grid = _plan(image, selection, tile_size)
+    folder = checkpoints / f"{selection.name}-{grid.width}x{grid.height}" if checkpoints else None
+    if selection.name == MARKERS:
         values = [_means(grid, runs, runner, folder), _shapes(runs, image.bounds, runner)]
         block = Block(runs.labels, marker_columns(channels) + SHAPE_COLUMNS, np.concatenate(values))
     else:
-        task = partial(_measure_share, grid, unique_names(channels), features)
+        task = partial(_measure_share, grid, unique_names(channels), selection)
         results = resumable_map(runner, task, _shares(grid, cells, nuclei), "Measuring", folder)
         block = _assemble(all_labels(cells, nuclei), results)
-    return cell_table(cells, nuclei, image.bounds, block)
+    population = population_features(block, runs, image.bounds) if selection.name == FULL else []
+    return cell_table(cells, nuclei, image.bounds, block, *population)
 
 
-def _plan(image: Image, features: str, tile_size: int) -> _Grid:
+def _plan(image: Image, selection: Selection, tile_size: int) -> _Grid:
     indices = range(len(image.channels))
-    if features == MARKERS:
+    if selection.whole_field:
+        width, height = image.bounds.width, image.bounds.height
+    elif selection.name == MARKERS:
         # Seams are free here, so tiles shrink until a read has all the channels, which may share chunks.
         width, height = tile_shape(image, min(tile_size, isqrt(_BATCH_PIXELS // 3 // len(indices))))
     else:
@@ -152,8 +160,9 @@ def _shares(grid: _Grid, cells: Runs | None, nuclei: Runs | None) -> list[_Share
     shares = []
     for own in np.split(labels[order], np.flatnonzero(np.diff(owners[order])) + 1):
         own_cells, own_nuclei = _with_labels(cells, own), _with_labels(nuclei, own)
-        within = nuclei.take(nuclei.touching(_extent([own_cells]))) if nuclei and own_cells else None
-        shares.append(_Share(own_cells, own_nuclei, within))
+        reach = _extent([runs for runs in (own_cells, own_nuclei) if runs]).padded(max(REACHES.values()))
+        around = [None if runs is None else runs.take(runs.touching(reach)) for runs in (nuclei, cells)]
+        shares.append(_Share(own_cells, own_nuclei, *around))
     return shares
 
 
@@ -169,13 +178,16 @@ def _extent(parts: Sequence[Runs]) -> Box:
     return Box(*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist())
 
 
-def _measure_share(grid: _Grid, channels: Sequence[str], features: str, share: _Share) -> Arrays:
+def _measure_share(grid: _Grid, channels: Sequence[str], selection: Selection, share: _Share) -> Arrays:
     """Read only what the objects cover of each tile, so that a label's far-off piece costs one more chunk."""
     by_tile = zip(*(grid.split(runs) for runs in (share.cells, share.nuclei) if runs), strict=True)
-    windows = [_extent(parts) for parts in by_tile if any(parts)]
+    bounds = grid.image.bounds
+    windows = [bounds] if selection.whole_field else [_extent(parts) for parts in by_tile if any(parts)]
     batches = (Batch([channels[at] for at in batch], _read(grid.image, windows, batch)) for batch in grid.batches)
-    found = compartments(share.cells, share.nuclei, grid.image.bounds, nuclei_within=share.nuclei_within)
-    block = measure_families(found, batches, grid.image.dtype, features)
+    found, around = compartments(share.cells, share.nuclei, bounds, nuclei_within=share.nuclei_around), None
+    if selection.name == FULL and (share.cells_around or share.nuclei_around):
+        around = compartments(share.cells_around, share.nuclei_around, bounds)
+    block = measure_families(found, bounds, batches, grid.image.dtype, selection, around=around)
     return {"labels": block.labels, "names": np.array(block.names), "values": block.values}
 
 

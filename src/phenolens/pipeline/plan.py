@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from phenolens.errors import InputError, Problem, listing
-from phenolens.features.families import MARKERS, check_feature_set
+from phenolens.features.selection import FULL, MARKERS, Selection, check_feature_set, select_features
 from phenolens.imaging.segmentation import SegmentationSettings
 from phenolens.imaging.stains import nuclear_channel
 from phenolens.pipeline.channels import find_channel
@@ -33,7 +33,7 @@ class Job:
     study: Path
     record: ImageRecord
     recipe: Recipe | None
-    features: str
+    features: Selection
 
     @property
     def segmentation(self) -> Step | None:
@@ -43,7 +43,7 @@ class Job:
     @property
     def measurement(self) -> Step:
         segmentation, contents = self.segmentation, self.record.contents
-        settings = {"features": self.features, "channels": self.record.channels, "given": list(contents)}
+        settings = {**self.features.settings, "channels": self.record.channels, "given": list(contents)}
         inputs = (*contents.values(), *([segmentation.fingerprint] if segmentation else []))
         return Step(self.study, MEASURE, settings, inputs)
 
@@ -72,8 +72,15 @@ def plan(
             problems.append(Problem(record.name, reason))
             continue
         recipe = None if record.given_masks else _recipe(record, settings)
-        jobs.append(Job(study, record, recipe, settings.features or ("basic" if record.well else MARKERS)))
+        jobs.append(Job(study, record, recipe, _selection(record, settings)))
     return jobs, problems
+
+
+def _selection(record: ImageRecord, settings: Settings) -> Selection:
+    name, costes = settings.features or (FULL if record.well else MARKERS), bool(settings.costes)
+    return select_features(
+        name, record.channels, record.bounds, colocalise=settings.colocalise, costes=costes, where=record.name
+    )
 
 
 def _recipe(record: ImageRecord, settings: Settings) -> Recipe:

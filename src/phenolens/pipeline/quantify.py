@@ -9,8 +9,8 @@ import polars as pl
 
 from phenolens.columns import BORDER, IMAGE, LABEL, X, Y
 from phenolens.errors import InputError
-from phenolens.features.families import MARKERS
 from phenolens.features.markers import CELL_ID
+from phenolens.features.selection import MARKERS, select_features
 from phenolens.formats.images import Source, image_stem, open_image, open_mask
 from phenolens.formats.images.reader import as_source
 from phenolens.pipeline.channels import channel_names
@@ -29,23 +29,31 @@ def quantify(
     markers: FilePath | None = None,
     channels: Sequence[str] | str | None = None,
     features: str = MARKERS,
+    colocalise: Sequence[str] | str | None = None,
+    costes: bool = False,
     runner: Runner | None = None,
 ) -> pl.DataFrame:
     """Measure the cells of `mask` in an image of any size. Several `images` are the channels of one field.
 
     The channels are named by `channels`, by the marker table `markers`, or else by the files. The `markers`
     features come as mcquant's table, with `CellID` first; any other set begins with `Metadata_Image`.
+    `colocalise` and `costes` are as in `phenolens.features.measure`.
     """
     runner = runner or Runner()
     paths = [Path(path) for path in ([images] if isinstance(images, str | os.PathLike) else images)]
     with ExitStack() as stack:
         image = stack.enter_context(open_image(_field(paths)))
         names = channel_names(image.channels, channels=channels, markers=markers, where=str(paths[0]))
+        selection = select_features(
+            features, names, image.bounds, colocalise=colocalise, costes=costes, where=str(paths[0])
+        )
+        if selection.note:
+            runner.progress.note(selection.note)
         cells = MaskChannel(stack.enter_context(open_mask(mask)))
         nuclei = None if nuclei_mask is None else MaskChannel(stack.enter_context(open_mask(nuclei_mask)))
         if nuclei and features == MARKERS:
             runner.progress.note("The markers set measures only the cells. For nuclei, use --features basic.")
-        table = measure_image(image, Masks(cells, nuclei), channels=names, features=features, runner=runner)
+        table = measure_image(image, Masks(cells, nuclei), channels=names, features=selection, runner=runner)
     if table.is_empty():
         runner.progress.note(f"{mask} holds no cells: every pixel is 0.")
     if features == MARKERS:

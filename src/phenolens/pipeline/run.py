@@ -74,6 +74,8 @@ def run(
         opened = opening.create()
         addition.save(opened)
         opened.apply(Change(settings={_SETTINGS: settings.given}))
+        for note in dict.fromkeys(job.features.note for job in jobs if job.features.note):
+            runner.progress.note(note)
         compile_once(runner.progress)
         jobs = sized_by_plate(opened, jobs, runner)
         outcomes, computed = _work(opened, jobs, runner)

@@ -187,7 +187,7 @@ def _method(overview: Overview, jobs: Sequence[Job], current: Current) -> list[t
             f"grown on {record.channels[recipe.channels[1]]}" if recipe.channels[1:] else "a ring around the nucleus"
             for record, recipe in segmented
         ],
-        "Features": [job.features for job in jobs],
+        "Features": [job.features.name for job in jobs],
     }
     rows = {heading: listing(dict.fromkeys(values)) for heading, values in described.items() if values}
     return list((overview.contents.facts() | rows).items())

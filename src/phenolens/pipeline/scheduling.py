@@ -6,15 +6,13 @@ from functools import partial
 from typing import TypeVar
 
 from phenolens.errors import InputError
+from phenolens.imaging.tiling import FIELD_PIXELS
 from phenolens.study.records import ImageRecord
 from phenolens.tasks.progress import Prefixed
 from phenolens.tasks.runner import Runner
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-
-FIELD_PIXELS = 2400 * 2400
-"""An image up to the size of a camera's sensor is one task."""
 
 
 def is_field(record: ImageRecord) -> bool:

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from phenolens.errors import InputError
 from phenolens.formats.images import Image
 from phenolens.imaging.segmentation import SegmentedRuns, estimate_diameter, fit, segment_tile, stitch, survey
-from phenolens.imaging.tiling import Box, tiles
+from phenolens.imaging.tiling import FIELD_PIXELS, Box, tiles
 from phenolens.pipeline.plan import Job, Recipe
-from phenolens.pipeline.scheduling import FIELD_PIXELS
 from phenolens.study.records import IMAGE
 from phenolens.study.steps import SIZE, Finished, Step
 from phenolens.study.study import Study

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
+COLOCALISE_HELP = "The channels that full pairs up, or all or none. Default: all, if there are up to 8."
+COSTES_HELP = "Add Costes's coefficients to full's colocalisation, which is slower."
+
 _LENGTH = re.compile(r"\s*([0-9]*\.?[0-9]+)\s*(px|[uµμ]m)?\s*", re.IGNORECASE)
 
 
@@ -69,7 +72,9 @@ class Settings:
     nuclei: str | None = option(str, "CHANNEL", "The nuclear stain, by name or number. Default: by its name.")
     cell_channel: str | None = option(str, "CHANNEL", "Grow cells on this channel. Default: a ring.")
     segmenter: str | None = option(str, "NAME", "How nuclei are found: watershed.")
-    features: str | None = option(str, "SET", "markers or basic. Default: basic on plates, markers on slides.")
+    features: str | None = option(str, "SET", "markers, basic or full. Default: full on plates, markers on slides.")
+    colocalise: str | Sequence[str] | None = option(str, "A,B", COLOCALISE_HELP)
+    costes: bool | None = option(bool, "", COSTES_HELP)
     diameter: float | str | None = option(str, "LENGTH", "Of a typical nucleus, as 9um or 14px. Default: estimated.")
     min_diameter: float | str | None = option(str, "LENGTH", "Smaller nuclei are dropped, and counted.")
     max_diameter: float | str | None = option(str, "LENGTH", "Larger nuclei are dropped, and counted.")

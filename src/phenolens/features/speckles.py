@@ -1,0 +1,96 @@
+"""The Speckles family: small bright spots, such as foci and vesicles, found in each object's own pixels."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenolens.features.adjacency import EAST, WEST
+from phenolens.features.objects import Channel, Columns, Objects
+from phenolens.kernels import kernel, kernel_with_fast_sums
+
+_REACH = 3
+_LEAST_RIM = 12  # Half of the pixels at that reach.
+_NOISE_MULTIPLE = 3.0
+
+
+def speckles(objects: Objects, channel: Channel) -> Columns:
+    """A speckle is the brightest pixel of a 7 x 7 window, and stands clear of the window's whole rim.
+
+    Its contrast, over the rim's brightest pixel, must exceed three times the object's noise: the mean
+    difference between pixels side by side.
+    """
+    noise = _noise(channel.values, objects.neighbours, objects.offsets)
+    if channel.scale > 1:
+        noise = np.maximum(noise, 0.5)  # Rounding to whole numbers is noise too.
+    thresholds = _NOISE_MULTIPLE * noise
+    counts, contrasts = _speckles(
+        channel.values, objects.runs.starts, objects.span_offsets, objects.neighbours, objects.links, thresholds
+    )
+    return {
+        f"Speckles_Count_{channel.name}": np.where(np.isfinite(noise), counts, np.nan),
+        f"Speckles_IntegratedContrast_{channel.name}": np.where(np.isfinite(noise), contrasts / channel.scale, np.nan),
+    }
+
+
+@kernel_with_fast_sums
+def _noise(
+    values: NDArray[np.float32], neighbours: NDArray[np.uint8], offsets: NDArray[np.int64]
+) -> NDArray[np.float64]:
+    noise = np.empty(len(offsets) - 1)
+    for index in range(len(noise)):
+        own, bits = values[offsets[index] : offsets[index + 1]], neighbours[offsets[index] :]
+        total, pairs = 0.0, 0.0
+        for at in range(len(own) - 1):
+            beside = np.float64(bits[at] & EAST != 0)
+            total, pairs = total + beside * abs(own[at + 1] - own[at]), pairs + beside
+        noise[index] = total / pairs
+    return noise
+
+
+@kernel
+def _speckles(
+    values: NDArray[np.float32],
+    starts: NDArray[np.int64],
+    offsets: NDArray[np.int64],
+    neighbours: NDArray[np.uint8],
+    links: NDArray[np.int32],
+    thresholds: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """Rows: how many there are, and the sum of their contrasts."""
+    found = np.zeros((2, len(thresholds)))
+    for index in range(len(thresholds)):
+        threshold = thresholds[index]
+        for span in range(starts[index], starts[index + 1]):
+            row = values[offsets[span] : offsets[span + 1]]
+            for x in range(len(row)):
+                # The two pixels of the rim that are in this row rule out nearly every pixel.
+                before = row[np.uintp(x - _REACH)] if x >= _REACH else np.float32(-np.inf)
+                after = row[np.uintp(x + _REACH)] if x + _REACH < len(row) else np.float32(-np.inf)
+                if row[x] - max(before, after) > threshold:
+                    contrast = _contrast(values, neighbours, links, offsets[span] + x)
+                    if contrast > threshold:
+                        found[0, index] += 1
+                        found[1, index] += contrast
+    return found
+
+
+@kernel
+def _contrast(values: NDArray[np.float32], neighbours: NDArray[np.uint8], links: NDArray[np.int32], peak: int) -> float:
+    """How far a pixel is above its window's rim: 0 unless it is the first brightest, with enough of a rim."""
+    rim, rim_size = np.float32(-np.inf), 0
+    for way in range(2):
+        middle = peak
+        for dy in range(_REACH + 1):
+            for side, step in ((WEST, -1), (EAST, 1)):
+                pixel = middle
+                for dx in range(_REACH + 1):
+                    if values[pixel] > values[peak] or (values[pixel] == values[peak] and pixel < peak):
+                        return 0.0
+                    if max(dx, dy) == _REACH and (dx or step > 0) and (dy or way):
+                        rim, rim_size = max(rim, values[pixel]), rim_size + 1
+                    if not neighbours[pixel] & side:
+                        break
+                    pixel += step
+            if not links[way, middle]:
+                break
+            middle += links[way, middle]
+    return float(values[peak] - rim) if rim_size >= _LEAST_RIM else 0.0
