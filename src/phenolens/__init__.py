@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from phenolens.pipeline.export import export as export
     from phenolens.pipeline.quantify import quantify as quantify
     from phenolens.pipeline.run import run as run
+    from phenolens.pipeline.segmenter_training import train_segmenter as train_segmenter
     from phenolens.pipeline.settings import Inputs as Inputs
     from phenolens.pipeline.settings import Settings as Settings
     from phenolens.server.serving import view as view
@@ -37,6 +38,7 @@ _HOMES = {
     "quantify": "pipeline.quantify",
     "relink": "study.relink",
     "run": "pipeline.run",
+    "train_segmenter": "pipeline.segmenter_training",
     "view": "server.serving",
 }
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from phenolens.cli import demo, quantify, studies, view
+from phenolens.cli import demo, quantify, segmenters, studies, view
 from phenolens.cli.options import with_options
 from phenolens.version import __version__
 
@@ -26,6 +26,7 @@ for command in (
     studies.export,
     studies.relink,
     quantify.quantify,
+    segmenters.train_segmenter,
 ):
     app.command()(with_options(command))
 

@@ -4,26 +4,32 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from phenolens.errors import InputError, Problem, listing
+from phenolens.errors import Problem
 from phenolens.features.selection import FULL, MARKERS, Selection, check_feature_set, select_features
 from phenolens.imaging.segmentation import SegmentationSettings
-from phenolens.imaging.stains import nuclear_channel
 from phenolens.pipeline.channels import find_channel
+from phenolens.pipeline.nuclear_stain import UNMIXED, find_nuclear_stain
+from phenolens.pipeline.segmenters import Choice, choose
 from phenolens.pipeline.settings import Settings, in_pixels
 from phenolens.study.records import IMAGE, ImageRecord
 from phenolens.study.steps import MEASURE, SEGMENT, Step
-
-SEGMENTERS = ("watershed",)
 
 
 @dataclass(frozen=True)
 class Recipe:
     """How one image is segmented."""
 
-    segmenter: str
+    segmenter: Choice
     channels: tuple[int, ...]
     """The nuclear channel, then the cell channel if there is one."""
     settings: SegmentationSettings
+    hematoxylin: bool = False
+    """The nuclei are unmixed from all three colours. Their channel is then red, which hematoxylin darkens."""
+
+    @property
+    def stains(self) -> tuple[int, ...]:
+        """What the segmenter sees, for `read_stains`."""
+        return (UNMIXED, *self.channels[1:]) if self.hematoxylin else self.channels
 
 
 @dataclass(frozen=True)
@@ -61,8 +67,7 @@ def plan(
     """A job for each image that needs one. An image that came with its cells is measured only on request."""
     if settings.features is not None:
         check_feature_set(settings.features)
-    if settings.segmenter not in (None, *SEGMENTERS):
-        raise InputError(f"There is no segmenter '{settings.segmenter}'. Choose from: {listing(SEGMENTERS)}.")
+    segmenter = choose(settings)
     jobs, problems = [], []
     for record in records:
         if not record.pixels or (record.name in imported and settings.features is None):
@@ -71,7 +76,7 @@ def plan(
             reason = "not measured, as new outlines would not be those of its cell table. Add its mask with --mask."
             problems.append(Problem(record.name, reason))
             continue
-        recipe = None if record.given_masks else _recipe(record, settings)
+        recipe = None if record.given_masks else _recipe(record, settings, segmenter)
         jobs.append(Job(study, record, recipe, _selection(record, settings)))
     return jobs, problems
 
@@ -83,15 +88,13 @@ def _selection(record: ImageRecord, settings: Settings) -> Selection:
     )
 
 
-def _recipe(record: ImageRecord, settings: Settings) -> Recipe:
-    nuclei = settings.nuclei or nuclear_channel(record.channels)
-    if nuclei is None and len(record.channels) > 1:
-        raise InputError(
-            f"No channel of {record.name} is named like a nuclear stain. Say which shows the nuclei, "
-            f"with --nuclei and one of: {listing(record.channels, most=60)}."
-        )
-    typed = [nuclei or record.channels[0], *filter(None, [settings.cell_channel])]
-    channels = tuple(find_channel(str(name), record.channels, where=record.name) for name in typed)
+def _recipe(record: ImageRecord, settings: Settings, segmenter: Choice) -> Recipe:
+    segmenter.check_scale(record.pixel_size, where=record.name)
+    stain = find_nuclear_stain(record, settings.nuclei, trained_on=segmenter.model.channel if segmenter.model else None)
+    cell = (
+        [find_channel(str(settings.cell_channel), record.channels, where=record.name)] if settings.cell_channel else []
+    )
+    channels = (0 if stain == UNMIXED else stain, *cell)
     lengths: Mapping[str, float | None] = {
         name: in_pixels(
             getattr(settings, name),
@@ -102,7 +105,7 @@ def _recipe(record: ImageRecord, settings: Settings) -> Recipe:
         for name in ("diameter", "min_diameter", "max_diameter", "cell_radius")
     }
     threshold = _threshold(settings.threshold)
-    return Recipe(settings.segmenter or SEGMENTERS[0], channels, SegmentationSettings(threshold=threshold, **lengths))
+    return Recipe(segmenter, channels, SegmentationSettings(threshold=threshold, **lengths), stain == UNMIXED)
 
 
 def _threshold(typed: float | str | None) -> float | str:

@@ -17,6 +17,7 @@ from phenolens.study.study import Study
 
 _OUTLINES = {CELLS: (235, 235, 235), NUCLEI: (255, 225, 50)}
 _COLOURS = (70, 130, 255), (30, 200, 90)
+_RGB = (255, 0, 0), (0, 255, 0), (0, 0, 255)
 _CELLS_ACROSS = 8
 _PICTURE = 480
 _LARGEST_THUMBNAIL = 4096 * 4096
@@ -31,11 +32,15 @@ def outlined_sample(study: Study, record: ImageRecord, recipe: Recipe | None, *,
     names = " and ".join(
         f"{record.channels[index]} {colour}" for index, colour in zip(channels, ("blue", "green"), strict=False)
     )
+    ranges = None
+    if recipe and recipe.hematoxylin:
+        channels, colours, names = [0, 1, 2], _RGB, "in its own colours"
+        ranges = [(0, 255)] * 3 if record.pixels and record.pixels.dtype == "uint8" else None
     # An image that cannot be read is among the run's problems already.
     with suppress(InputError), record.open() as image, study.masks(record) as masks:
         for box in _places(points, record.bounds, count):
             factor = math.ceil(_PICTURE / box.width)
-            picture = composite(image.read(box, channels=channels), colours)
+            picture = composite(image.read(box, channels=channels), colours, ranges)
             for role, colour in _OUTLINES.items():
                 if role in masks:
                     picture = draw_outlines(picture, masks[role].read(box)[0], colour, factor=factor)

@@ -8,13 +8,15 @@ from pathlib import Path
 from phenolens.errors import InputError, Problem, counted
 from phenolens.files import PathLike
 from phenolens.pipeline import intake
-from phenolens.pipeline.add import Addition, prepare
+from phenolens.pipeline.add import prepare
+from phenolens.pipeline.addition import Addition
 from phenolens.pipeline.compiling import compile_once
 from phenolens.pipeline.masks import Masks
 from phenolens.pipeline.measuring import measure_image
 from phenolens.pipeline.plan import Job, plan
 from phenolens.pipeline.run_report import write_run_report
 from phenolens.pipeline.scheduling import map_images
+from phenolens.pipeline.segmenters import located
 from phenolens.pipeline.segmenting import is_blank, segment_image, sized_by_plate
 from phenolens.pipeline.settings import Inputs, Settings
 from phenolens.study.cell_table import save_cells
@@ -65,7 +67,7 @@ def run(
     """
     folder, runner = Path(study).absolute(), runner or Runner()
     inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs or ())
-    settings = settings or Settings()
+    settings = located(settings or Settings())
     with open_for_work(Path(study)) as opening:
         if opening.study and not defaults:
             settings = settings.over(Settings(**opening.study.setting(_SETTINGS) or {}))

@@ -11,8 +11,10 @@ import polars as pl
 
 from phenolens.columns import X, Y
 from phenolens.errors import counted, listing
+from phenolens.pipeline.nuclear_stain import stain_name
 from phenolens.pipeline.plan import Job
 from phenolens.pipeline.previews import outlined_sample, thumbnail
+from phenolens.pipeline.segmenters import WATERSHED
 from phenolens.report import (
     Block,
     Gallery,
@@ -167,7 +169,7 @@ def _outlines(study: Study, records: Sequence[ImageRecord], jobs: Sequence[Job])
         for picture in outlined_sample(study, record, recipes.get(record.name), count=_SAMPLES // len(chosen))
     ]
     text = "Nuclei are outlined in yellow and cells in white. If they look wrong, run again with --diameter, "
-    text += "--threshold or --cell-channel."
+    text += "--segmenter or --cell-channel."
     text = text if any(recipes.values()) else "The given masks: nuclei in yellow and cells in white."
     return Section("Outlines", text, [Gallery(pictures)] if pictures else [])
 
@@ -175,14 +177,14 @@ def _outlines(study: Study, records: Sequence[ImageRecord], jobs: Sequence[Job])
 def _method(overview: Overview, jobs: Sequence[Job], current: Current) -> list[tuple[str, str]]:
     segmented = [(job.record, job.recipe) for job in jobs if job.recipe and SEGMENT in current.get(job.record.name, {})]
     described = {
-        "Segmenter": [recipe.segmenter for _, recipe in segmented],
-        "Nuclear channel": [record.channels[recipe.channels[0]] for record, recipe in segmented],
+        "Segmenter": [recipe.segmenter.name for _, recipe in segmented],
+        "Nuclear channel": [stain_name(record, recipe.stains[0]) for record, recipe in segmented],
         "Nucleus diameter": [
             _length(diameter, record.pixel_size)
             for record, _ in segmented
             if (diameter := current[record.name][SEGMENT].result["diameter"])
         ],
-        "Threshold": [str(recipe.settings.threshold) for _, recipe in segmented],
+        "Threshold": [str(recipe.settings.threshold) for _, recipe in segmented if recipe.segmenter.name == WATERSHED],
         "Cell outlines": [
             f"grown on {record.channels[recipe.channels[1]]}" if recipe.channels[1:] else "a ring around the nucleus"
             for record, recipe in segmented

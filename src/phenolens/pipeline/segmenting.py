@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from numpy.typing import NDArray
 
 from phenolens.errors import InputError
 from phenolens.formats.images import Image
-from phenolens.imaging.segmentation import SegmentedRuns, estimate_diameter, fit, segment_tile, stitch, survey
+from phenolens.imaging.segmentation import SegmentedRuns, fit, segment_tile, stitch, survey
 from phenolens.imaging.tiling import FIELD_PIXELS, Box, tiles
+from phenolens.pipeline.nuclear_stain import read_stains
 from phenolens.pipeline.plan import Job, Recipe
 from phenolens.study.records import IMAGE
 from phenolens.study.steps import SIZE, Finished, Step
@@ -27,18 +29,19 @@ _SIZED_FIELDS = 8
 def segment_image(
     image: Image, recipe: Recipe, runner: Runner, checkpoints: Path | None = None
 ) -> tuple[SegmentedRuns, float | None]:
-    """The cells, and the typical diameter of nuclei that was used. Thresholds hold for the whole image."""
+    """The cells, and the typical diameter of nuclei that was used. What is fitted holds for the whole image."""
     bounds = image.bounds
     if bounds.width * bounds.height <= FIELD_PIXELS:
-        samples = [image.read(channels=recipe.channels)]
+        samples = [read_stains(image, recipe.stains)]
         read, side = partial(_crop, samples[0]), max(bounds)
     else:
-        read, side = partial(image.read, channels=recipe.channels), TILE_SIZE
-        samples = [read(box) for box in survey(partial(image.read, channels=recipe.channels[:1]), bounds)]
+        read, side = partial(read_stains, image, recipe.stains), TILE_SIZE
+        samples = [read(box) for box in survey(partial(read_stains, image, recipe.stains[:1]), bounds)]
     nuclear = [sample[0] for sample in samples]
     cell = [sample[1] for sample in samples] if len(recipe.channels) > 1 else None
-    diameter = recipe.settings.diameter or estimate_diameter(nuclear)
-    segmenter = fit(nuclear, cell, recipe.settings, diameter)
+    method = recipe.segmenter.method
+    diameter = recipe.settings.diameter or method.estimate_diameter(nuclear)
+    segmenter = fit(nuclear, cell, recipe.settings, diameter, method)
     task, grid = partial(segment_tile, segmenter, read, bounds), tiles(bounds, side)
     return stitch(resumable_map(runner, task, grid, "Segmenting", checkpoints)), diameter
 
@@ -85,11 +88,11 @@ def _spread(jobs: Sequence[Job]) -> list[Job]:
 
 
 def _size_step(sample: Sequence[Job]) -> Step:
-    channels = [job.recipe.channels[0] for job in sample if job.recipe]
+    recipes = [job.recipe for job in sample if job.recipe]
     return Step(
         sample[0].study,
         SIZE,
-        {"channels": channels},
+        {"channels": [recipe.stains[0] for recipe in recipes], "segmenter": asdict(recipes[0].segmenter)},
         tuple(job.record.links[IMAGE].content for job in sample),
     )
 
@@ -98,8 +101,9 @@ def _estimate_size(sample: Sequence[Job]) -> Finished:
     step, patches = _size_step(sample), []
     for job, channel in zip(sample, step.settings["channels"], strict=True):
         with suppress(InputError), job.record.open() as image:  # A bad field is reported when its turn comes.
-            read = partial(image.read, channels=[channel])
+            read = partial(read_stains, image, [channel])
             patches += [read(box)[0] for box in survey(read, image.bounds)]
-    diameter = estimate_diameter(patches) if patches else None
+    assert sample[0].recipe
+    diameter = sample[0].recipe.segmenter.method.estimate_diameter(patches)
     # Rounded, so that plates of one experiment nearly always get the same rules.
     return step.finish({"diameter": diameter and float(round(diameter))})

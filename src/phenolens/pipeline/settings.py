@@ -69,9 +69,9 @@ class Settings:
     A length is in microns where the pixel size is known and in pixels where not, unless it ends in `px` or `um`.
     """
 
-    nuclei: str | None = option(str, "CHANNEL", "The nuclear stain, by name or number. Default: by its name.")
+    nuclei: str | None = option(str, "CHANNEL", "A name, a number or hematoxylin. Default: by its name.")
     cell_channel: str | None = option(str, "CHANNEL", "Grow cells on this channel. Default: a ring.")
-    segmenter: str | None = option(str, "NAME", "How nuclei are found: watershed.")
+    segmenter: str | None = option(str, "NAME", "net, watershed, cellpose, or a trained model's folder.")
     features: str | None = option(str, "SET", "markers, basic or full. Default: full on plates, markers on slides.")
     colocalise: str | Sequence[str] | None = option(str, "A,B", COLOCALISE_HELP)
     costes: bool | None = option(bool, "", COSTES_HELP)
@@ -79,7 +79,7 @@ class Settings:
     min_diameter: float | str | None = option(str, "LENGTH", "Smaller nuclei are dropped, and counted.")
     max_diameter: float | str | None = option(str, "LENGTH", "Larger nuclei are dropped, and counted.")
     cell_radius: float | str | None = option(str, "LENGTH", "How far a cell may reach beyond its nucleus.")
-    threshold: float | str | None = option(str, "HOW", "auto, global, adaptive or an intensity.")
+    threshold: float | str | None = option(str, "HOW", "The watershed's: auto, global, adaptive or a value.")
 
     @property
     def given(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Nuclei and cells from a nuclear channel and, if there is one, a cell channel. Lengths are in pixels.
 
-`segment` is the one call for an image in memory. For a plate or a slide: `survey` chooses patches,
+`segment` is the one call for an image in memory, with any `Method`. For a plate or a slide: `survey` chooses patches,
 `estimate_diameter` and `fit` learn from them, `segment_tile` works on one tile and `stitch` joins the tiles.
 """
 
@@ -12,19 +12,24 @@ from phenolens.imaging.segmentation.settings import SegmentationSettings
 if TYPE_CHECKING:
     from phenolens.imaging.segmentation.compilation import compile_kernels
     from phenolens.imaging.segmentation.diameter import estimate_diameter
+    from phenolens.imaging.segmentation.fitting import fit, segment
+    from phenolens.imaging.segmentation.net import Net
     from phenolens.imaging.segmentation.patches import survey
     from phenolens.imaging.segmentation.scoring import Matches, matching_score
-    from phenolens.imaging.segmentation.segmenter import NucleusFinder, Segmentation, Segmenter
+    from phenolens.imaging.segmentation.segmenter import Method, NucleusFinder, Segmentation, Segmenter
     from phenolens.imaging.segmentation.stitching import SegmentedRuns, segment_tile, stitch
-    from phenolens.imaging.segmentation.watershed import fit, segment
+    from phenolens.imaging.segmentation.watershed import Watershed
 
 __all__ = [
     "Matches",
+    "Method",
+    "Net",
     "NucleusFinder",
     "Segmentation",
     "SegmentationSettings",
     "SegmentedRuns",
     "Segmenter",
+    "Watershed",
     "compile_kernels",
     "estimate_diameter",
     "fit",
@@ -38,11 +43,13 @@ __all__ = [
 _MODULES = {
     "compilation": ["compile_kernels"],
     "diameter": ["estimate_diameter"],
+    "fitting": ["fit", "segment"],
+    "net": ["Net"],
     "patches": ["survey"],
     "scoring": ["Matches", "matching_score"],
-    "segmenter": ["NucleusFinder", "Segmentation", "Segmenter"],
+    "segmenter": ["Method", "NucleusFinder", "Segmentation", "Segmenter"],
     "stitching": ["SegmentedRuns", "segment_tile", "stitch"],
-    "watershed": ["fit", "segment"],
+    "watershed": ["Watershed"],
 }
 
 

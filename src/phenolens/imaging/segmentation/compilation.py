@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from phenolens.imaging.segmentation.fitting import segment
 from phenolens.imaging.segmentation.settings import SegmentationSettings
-from phenolens.imaging.segmentation.watershed import segment
 
 
 def compile_kernels() -> None:

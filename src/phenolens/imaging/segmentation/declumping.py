@@ -61,6 +61,13 @@ def basins(relief: Plane, dip: float, search: int, longest_walk: int) -> NDArray
     return labels.reshape(padded.shape)[1:-1, 1:-1]
 
 
+def touching(labels: NDArray[np.uint32], mask: Mask) -> NDArray[np.uint32]:
+    """Only the objects that have a pixel in `mask`."""
+    kept, inside = np.zeros(labels.max() + 1, np.uint32), labels[mask]
+    kept[inside] = inside
+    return kept.take(labels)
+
+
 @kernel
 def _measure_depth(mask: Mask, deepest: int, vertical: NDArray[np.int32], depth: Plane) -> None:
     height, width = mask.shape

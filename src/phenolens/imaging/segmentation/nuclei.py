@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.imaging.segmentation.declumping import Mask, basins, depth_inside, fill_holes
+from phenolens.imaging.segmentation.declumping import Mask, basins, depth_inside, fill_holes, touching
 from phenolens.imaging.segmentation.filters import Plane, Scaling, blur, blur_reach, enlarge, shrink
 from phenolens.imaging.segmentation.seams import seam_depth
+from phenolens.imaging.segmentation.segmenter import widest_object
 from phenolens.imaging.segmentation.thresholds import Threshold, fit_threshold
 
 # Lengths, in typical diameters.
-WIDEST = 4.0  # Anything wider is background.
 HOLE = 0.4  # Holes up to this wide are nucleoli, not gaps between nuclei.
 SEARCH = 0.7  # How far a peak looks for higher ground to join.
 SEAM_SIGMA = 0.1
@@ -61,9 +61,7 @@ class WatershedFinder:
         relief *= np.sqrt(np.maximum(height, needed))  # Favours cuts through dim places.
         relief = blur(relief, self._relief_sigma)
         relief *= foreground
-        return _touching(
-            basins(relief, DIP, self._pixels(SEARCH), self._radius), height > self.threshold.haze
-        )
+        return touching(basins(relief, DIP, self._pixels(SEARCH), self._radius), height > self.threshold.haze)
 
     def _seam_weights(self, foreground: Mask) -> Plane:
         covered = blur(shrink(foreground.astype(np.float32), self.step), self._crowd_sigma)
@@ -90,19 +88,12 @@ class WatershedFinder:
         return math.ceil(diameters * self.diameter)
 
 
-def _touching(labels: NDArray[np.uint32], mask: Mask) -> NDArray[np.uint32]:
-    """Only the objects that have a pixel in `mask`."""
-    kept, inside = np.zeros(labels.max() + 1, np.uint32), labels[mask]
-    kept[inside] = inside
-    return kept.take(labels)
-
-
 def fit_finder(
     samples: Sequence[NDArray[Any]], diameter: float, threshold: str | float = "auto", largest: float = 0
 ) -> WatershedFinder | None:
     """A finder that leaves room for nuclei up to `largest` across; None if the samples show no nuclei."""
     diameter, scaling = float(diameter), Scaling.fit(samples)
-    extent = math.ceil(max(WIDEST * diameter, 1.1 * largest))
+    extent = widest_object(diameter, largest)  # Anything wider is background.
     method = threshold if isinstance(threshold, str) else (float(threshold) - scaling.offset) / scaling.span
     fitted = fit_threshold([scaling.apply(sample) for sample in samples], diameter, extent, method)
     return WatershedFinder(diameter, extent, scaling, fitted) if fitted else None

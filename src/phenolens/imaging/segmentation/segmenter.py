@@ -1,6 +1,7 @@
 """What every way of finding nuclei shares: size limits, numbering, cells and the margin that a tile needs."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -28,6 +29,18 @@ class NucleusFinder(Protocol):
         """Moving the image by a multiple of this only moves the result."""
 
     def find(self, image: NDArray[Any]) -> Labels: ...
+
+
+class Method(Protocol):
+    """A way of finding nuclei, before it has seen the images. Samples are (y, x)."""
+
+    def estimate_diameter(self, samples: Sequence[NDArray[Any]]) -> float | None:
+        """Of a typical nucleus in a field, a slide or a plate; None if there are no nuclei."""
+
+    def fit_finder(
+        self, samples: Sequence[NDArray[Any]], diameter: float, threshold: str | float, largest: float
+    ) -> NucleusFinder | None:
+        """For one field or slide, with room for nuclei up to `largest` across; None if there are no nuclei."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +104,11 @@ class Segmenter:
             raise InputError("This segmenter was fitted with a cell channel. Give it one, or fit it without.")
         grown = self.growth.grow(nuclei, cell)
         return np.where(grown > 0, grown, rings)
+
+
+def widest_object(diameter: float, largest: float = 0) -> int:
+    """A finder's `extent`: four typical diameters, or more if the size limit is raised."""
+    return math.ceil(max(4 * diameter, 1.1 * largest))
 
 
 def check_channels(nuclear: NDArray[Any], cell: NDArray[Any] | None) -> None:

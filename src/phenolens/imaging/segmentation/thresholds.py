@@ -73,9 +73,7 @@ def opening(image: Plane, radius: int) -> Plane:
     return local_maximum(local_minimum(image, radius), radius)
 
 
-def fit_threshold(
-    samples: Sequence[Plane], diameter: float, widest: float, method: str | float
-) -> Threshold | None:
+def fit_threshold(samples: Sequence[Plane], diameter: float, widest: float, method: str | float) -> Threshold | None:
     """The threshold for nuclei of about `diameter` and at most `widest`; None if the samples show none.
 
     `method` is one of `THRESHOLD_METHODS`, or a scaled intensity.
@@ -101,9 +99,7 @@ def fit_threshold(
     # An opening runs along the troughs of the noise, about two standard deviations below its mean.
     margin = min(noise * (NOISE_MARGIN * step / sigma + 2 / COARSE_SIGMA) / smoothing_gain, 0.6 * contrast)
     if method == "auto":
-        return Threshold(
-            sigma, step, window, 0.0, max(FAINTEST * contrast, margin), EDGE_HEIGHT, HAZE * contrast
-        )
+        return Threshold(sigma, step, window, 0.0, max(FAINTEST * contrast, margin), EDGE_HEIGHT, HAZE * contrast)
     floor = max(EDGE_HEIGHT * contrast, margin)
     if method == "adaptive":
         return Threshold(sigma, step, window, 0.0, floor)

@@ -1,0 +1,48 @@
+"""Training a segmenter."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import phenolens
+from phenolens.cli.options import Seed, Workers
+from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
+
+
+def train_segmenter(
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGES...", help="Images, or folders of them.")],
+    *,
+    mask: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="A label mask of every nucleus, or a folder of them named like the images."),
+    ] = None,
+    scribbles: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="The same with a few strokes: 1 background, 2 nucleus, 3 boundary."),
+    ] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model's folder.")],
+    nuclei: Annotated[str | None, typer.Option(metavar="CHANNEL", help="The nuclear stain, as for run.")] = None,
+    channels: Annotated[str | None, typer.Option(metavar="A,B", help="Names of the channels, in order.")] = None,
+    markers: Annotated[Path | None, typer.Option(metavar="TABLE", help="MCMICRO's markers.csv.")] = None,
+    pattern: Annotated[str | None, typer.Option(metavar="REGEX", help="How to read file names, as for run.")] = None,
+    steps: Annotated[int | None, typer.Option(metavar="N", help="Train the network so long. Default: 1500.")] = None,
+    minutes: Annotated[float | None, typer.Option(metavar="N", help="Or so long.")] = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+) -> None:
+    """Teach a segmenter your own nuclei, for run --segmenter MODEL."""
+    with terminal_runner(workers) as runner:
+        trained = phenolens.train_segmenter(
+            phenolens.Inputs(images, channels=channels, markers=markers, pattern=pattern),
+            output,
+            mask=mask,
+            scribbles=scribbles,
+            nuclei=nuclei,
+            steps=steps,
+            minutes=minutes,
+            seed=seed,
+            runner=runner,
+        )
+    print_facts(trained.facts())
+    print_problems("Left out", trained.problems, everything=True)

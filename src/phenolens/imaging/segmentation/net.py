@@ -1,0 +1,115 @@
+"""Finding nuclei with the U-Net, which draws each as a hill. torch is loaded when the first image is."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenolens.imaging.runs import trace
+from phenolens.imaging.segmentation.blobs import weighted_median
+from phenolens.imaging.segmentation.declumping import basins, touching
+from phenolens.imaging.segmentation.filters import Plane, Scaling
+from phenolens.imaging.segmentation.growth import Labels
+from phenolens.imaging.segmentation.net_input import USUAL, compress, fit_brightness, zoom_for, zoomed
+from phenolens.imaging.segmentation.segmenter import equivalent_diameters, widest_object
+from phenolens.imaging.segmentation.settings import SMALLEST_DIAMETER
+
+if TYPE_CHECKING:
+    from phenolens.nets import UNet
+
+BUILT_IN = Path(__file__).with_name("nuclei.safetensors")
+DIP = 0.2  # Two peaks are two nuclei if the depth between them drops by this share of the lower.
+SUMMIT = 0.5  # A nucleus reaches this depth, of the 1 that the network was taught. Lower hills are guesses.
+SEARCH = 1.0  # How far a peak looks for higher ground to join, in typical diameters.
+
+
+@dataclass(frozen=True)
+class Net:
+    """The `Method` of `--segmenter net`, or of a model that was trained on masks."""
+
+    weights: Path = BUILT_IN
+
+    def estimate_diameter(self, samples: Sequence[NDArray[Any]]) -> float | None:
+        """Ask the network for the size until it names a zoom that has been tried; then segment and measure."""
+        if not len(samples):
+            return None
+        finder, seen = self.fit_finder(samples, USUAL), {}
+        while finder.zoom not in seen:
+            seen[finder.zoom] = [finder.outputs(sample) for sample in samples]
+            told = np.concatenate([size[inside > 0] for inside, _, size in seen[finder.zoom]])
+            if not len(told):
+                return None
+            finder = self.fit_finder(samples, USUAL * 2 ** float(np.median(told)) / finder.zoom)
+        found = [finder.label(inside, depth) for inside, depth, _ in seen[finder.zoom]]
+        sizes = np.concatenate([equivalent_diameters(trace(labels)) for labels in found])
+        return max(weighted_median(sizes, sizes), SMALLEST_DIAMETER) if len(sizes) else None
+
+    def fit_finder(
+        self, samples: Sequence[NDArray[Any]], diameter: float, threshold: str | float = "auto", largest: float = 0
+    ) -> "NetFinder":
+        return NetFinder(self.weights, diameter, widest_object(diameter, largest), fit_brightness(samples))
+
+
+@dataclass(frozen=True)
+class NetFinder:
+    """It holds the weights' path and not the network, so that it is cheap to send to another process."""
+
+    weights: Path
+    diameter: float
+    extent: int
+    scaling: Scaling
+
+    @property
+    def step(self) -> int:
+        return round(load_net(self.weights).layout.step / self.zoom)
+
+    @property
+    def reach(self) -> int:
+        # Resampling reaches one pixel on the way in and one on the way out.
+        network = math.ceil((load_net(self.weights).layout.reach + 2) / self.zoom) + 2
+        return network + self.extent // 2 + 2 * self._search
+
+    def find(self, image: NDArray[Any]) -> Labels:
+        inside, depth, _ = self.outputs(image)
+        return self.label(inside, depth)
+
+    def label(self, inside: Plane, depth: Plane) -> Labels:
+        from scipy.special import expit
+
+        nuclear = inside > 0
+        relief = np.zeros(depth.shape, np.float32)
+        relief[nuclear] = expit(depth[nuclear])
+        return touching(basins(relief, DIP, self._search, self.extent // 2), relief > SUMMIT)
+
+    def outputs(self, image: NDArray[Any]) -> list[Plane]:
+        """At the image's resolution: the logits of being in a nucleus and of the depth in it, and the size."""
+        from phenolens.nets import predict
+
+        shown = compress(zoomed(self.scaling.apply(image), self.zoom))
+        outputs = predict(load_net(self.weights), shown[None])
+        return [zoomed(np.ascontiguousarray(plane), 1 / self.zoom, image.shape) for plane in outputs]
+
+    @property
+    def zoom(self) -> float:
+        return zoom_for(self.diameter)
+
+    @property
+    def _search(self) -> int:
+        return math.ceil(SEARCH * self.diameter)
+
+
+def load_net(weights: Path) -> "UNet":
+    """One shared copy for each version of the file, on the best device. Do not train it."""
+    return _load(weights, weights.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=4)
+def _load(weights: Path, _version: int) -> "UNet":
+    from phenolens.nets import best_device, load_unet
+
+    return load_unet(weights).to(best_device())
