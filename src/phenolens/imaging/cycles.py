@@ -1,0 +1,70 @@
+"""Cyclic imaging stains DNA in every cycle, so a cell that washed off or slipped shows by its fading."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from phenolens.imaging.stains import nuclear_channel
+
+LOST_BELOW = 0.5
+
+_ISOTOPE = re.compile(r"19[13]|103|iridium|(?<![a-z])(ir|rh)(?![a-z])", re.IGNORECASE)
+_FEWEST_TO_CORRELATE = 50
+_UNRELATED = 0.2
+
+
+def dna_cycles(channels: Sequence[str]) -> list[str]:
+    """The channels that are one nuclear stain in several cycles: names that differ only in their numbers.
+
+    Mass imaging's two isotopes of iridium are recorded at once, and are often called just DNA1 and DNA2.
+
+    >>> dna_cycles(["DNA_6", "CD45", "DNA_7", "DRAQ5"]), dna_cycles(["DNA1", "DNA2"]), dna_cycles(["Ir191", "Ir193"])
+    (['DNA_6', 'DNA_7'], [], [])
+    """
+    stains: dict[str, list[str]] = defaultdict(list)
+    for name in channels:
+        if nuclear_channel([name]) and not _ISOTOPE.search(name):
+            stains[re.sub("[^a-z]", "", name.lower())].append(name)
+    repeated = [
+        names
+        for names in stains.values()
+        if len(names) > 1 and sorted(re.sub("[^a-z0-9]", "", name.lower()) for name in names) != ["dna1", "dna2"]
+    ]
+    first = nuclear_channel([names[0] for names in repeated])
+    return next((names for names in repeated if names[0] == first), [])
+
+
+def lost_in_cycles(dna: ArrayLike, *, below: float = LOST_BELOW) -> NDArray[np.bool_]:
+    """For one image's mean DNA signal as (cell, cycle), whether each cell is lost in each cycle.
+
+    A cell is lost where its signal over its first cycle's is under `below` times that of the cells that
+    stayed, so bleaching and exposure do not matter. A tenth of the cells must stay to set that level; if even
+    their signal is unrelated to the first cycle's, all are lost. A missing value is never a loss.
+
+    >>> lost_in_cycles([[100, 20], [200, 41], [300, 59], [200, 4]])[:, 1].tolist()
+    [False, False, False, True]
+    """
+    signal = np.asarray(dna, np.float64)
+    lost = np.zeros(signal.shape, np.bool_)
+    for cycle in range(1, signal.shape[1]):
+        known = np.isfinite(signal[:, [0, cycle]]).all(axis=1) & (signal[:, 0] > 0)
+        if known.any():
+            lost[known, cycle] = _lost(signal[known, 0], signal[known, cycle], below)
+    return lost
+
+
+def _lost(first: NDArray[np.float64], later: NDArray[np.float64], below: float) -> NDArray[np.bool_]:
+    ratios = later / first
+    high = np.quantile(ratios, 0.9)
+    stayed = ratios >= high / 2
+    if high <= 0 or (stayed.sum() >= _FEWEST_TO_CORRELATE and _unrelated(first[stayed], later[stayed])):
+        return np.ones(len(ratios), np.bool_)
+    return np.asarray(ratios < below * np.median(ratios[stayed]))
+
+
+def _unrelated(first: NDArray[np.float64], later: NDArray[np.float64]) -> bool:
+    (own, both), (_, other) = np.cov(first, later)
+    return bool(own > 0 and both <= _UNRELATED * np.sqrt(own * other))

@@ -1,0 +1,214 @@
+"""Finding the illumination function in the experiment's own images.
+
+The mean of many fields mistakes crowded places for bright ones. Their background is hardly touched by crowding,
+but an unknown part of it is the camera's offset and stray light. How far single cells stand above the background
+is free of both faults, but noisy. So the cells choose among a few shapes, and the simplest that fits them wins:
+even light, the function that all channels share, the background's shape, a vignette, or a free surface.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenolens.imaging.illumination.shading import DIMMEST, POWERS, Floats, Shading, centres, terms
+from phenolens.imaging.illumination.survey import BLOCKS, Survey
+from phenolens.stats.robust import huber_weights, robust_spread
+
+_FREE = len(POWERS) - 1
+_FEWEST_PEAKS = 100
+_ROUNDS = 4
+_REGIONS = 4
+_CONFLUENT = 3
+# A shape must lower chi-square by this much, and by this much more for each number that it fits.
+# Channels pass through the same optics, so sharing a function is likelier even than having none.
+_COST, _COST_PER_NUMBER, _COST_OF_SHARING = 7, 4, -2
+_DOUBT = 0.002
+"""However many cells there are, a coefficient is not taken to be surer than this."""
+_PACKING = 0.2
+"""By what share packing may change how bright cells look."""
+_BLOCK_X, _BLOCK_Y = np.tile(centres(BLOCKS), BLOCKS), np.repeat(centres(BLOCKS), BLOCKS)
+_BLOCK_TERMS = terms(_BLOCK_X, _BLOCK_Y)
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """What cells say of the light: a free surface's coefficients, and their inverse covariance.
+
+    `background` is a surface over all the terms of `POWERS`. `cover` is how much fields disagree about it, as a
+    multiple of their noise.
+    """
+
+    background: Floats
+    estimate: Floats
+    precision: Floats
+    aspect: float
+    cover: float = 0
+
+    @classmethod
+    def pooled(cls, channels: Sequence["_Evidence"]) -> "_Evidence":
+        precision = np.sum([each.precision for each in channels], axis=0)
+        estimate = np.linalg.lstsq(precision, np.sum([each.precision @ each.estimate for each in channels], axis=0))[0]
+        background = np.sum([each.background for each in channels], axis=0)
+        # The channels show the same cells, so together they are not as sure as independent ones would be.
+        return cls(background, estimate, precision / np.sqrt(len(channels)), channels[0].aspect)
+
+    def choose(self, shared: Floats | None = None) -> tuple[Floats, str]:
+        """The coefficients with the least sum of chi-square and cost, and their shape's name."""
+        candidates = [(np.zeros(_FREE), 0, "even")]
+        if shared is not None and shared.any():
+            candidates.append((shared, _COST_OF_SHARING, "that of all channels"))
+        for name, directions in self._shapes().items():
+            projected = directions.T @ self.precision
+            weights = np.linalg.lstsq(projected @ directions, projected @ self.estimate)[0]
+            candidates.append((directions @ weights, _COST + len(weights) * _COST_PER_NUMBER, name))
+        best, _, name = min(candidates, key=lambda candidate: self._misfit(candidate[0]) + candidate[1])
+        return best, name
+
+    def _shapes(self) -> dict[str, Floats]:
+        """Each shape is any sum of its columns."""
+        squared_radii = (_BLOCK_X * self.aspect) ** 2 + _BLOCK_Y**2
+        vignette = np.linalg.lstsq(_BLOCK_TERMS, np.column_stack([squared_radii, squared_radii**2]))[0][1:]
+        free = np.eye(_FREE)
+        return {
+            "the background's": self.background[1:, None],
+            "a vignette": vignette[:, :1],
+            "a quartic vignette": vignette,
+            "an off-centre vignette": np.column_stack([vignette[:, 0], free[:, :2]]),
+            "a quadratic surface": free[:, :5],
+            "a quartic surface": free,
+        }
+
+    def _misfit(self, coefficients: Floats) -> float:
+        error = coefficients - self.estimate
+        return float(error @ self.precision @ error)
+
+
+def fit_shading(fields: Sequence[Sequence[Survey]]) -> list[Shading]:
+    """Each channel's function, from a `survey_light` of each channel of each of a plate's fields.
+
+    A channel in which the cells show no shading, or which has too few of them, gets one with no coefficients.
+    """
+    evidence = [_weigh(surveys) for surveys in zip(*fields, strict=True)]
+    informed = [each for each in evidence if each]
+    shared = _Evidence.pooled(informed).choose()[0] if len(informed) > 1 else None
+    clearest = min(informed, key=lambda each: each.cover, default=None)
+    seen_offset = _offset(clearest.choose(shared)[0], clearest.background) if clearest else 0
+    return [_shading(each, shared, seen_offset) for each in evidence]
+
+
+def _shading(evidence: _Evidence | None, shared: Floats | None, seen_offset: float) -> Shading:
+    """A channel that cells cover hides the camera's offset, and takes the one seen in the clearest channel."""
+    if evidence is None:
+        return Shading(shape="unknown: too few cells")
+    coefficients, shape = evidence.choose(shared)
+    if not coefficients.any():
+        return Shading(shape=shape)
+    offset = _offset(coefficients, evidence.background)
+    if evidence.cover > _CONFLUENT and seen_offset:
+        offset = max(min(seen_offset, (_BLOCK_TERMS @ evidence.background).min()), 0)
+    return Shading(tuple(coefficients.round(6).tolist()), float(f"{offset:.6g}"), shape)
+
+
+def _offset(coefficients: Floats, background: Floats) -> float:
+    """What the background would be with no light."""
+    if not coefficients.any():
+        return 0.0
+    light, floor = 1 + _BLOCK_TERMS[:, 1:] @ coefficients, _BLOCK_TERMS @ background
+    return float(max(min(np.polyfit(light, floor, 1)[1], floor.min()), 0))
+
+
+def _robust_surface(floors: Floats) -> Floats:
+    """Cells only ever raise a floor, so blocks far above the surface lose their say."""
+    weights = np.ones(len(floors))
+    for _ in range(3 * _ROUNDS):
+        surface = np.linalg.lstsq(_BLOCK_TERMS * weights[:, None], floors * weights)[0]
+        residuals = floors - _BLOCK_TERMS @ surface
+        lowest, middle = np.quantile(residuals, [0.1, 0.4])
+        weights = 1 / (1 + (np.maximum(residuals - middle, 0) / (2 * (middle - lowest) or np.inf)) ** 2)
+    return np.asarray(surface)
+
+
+def _background(floors: Floats) -> tuple[Floats, float]:
+    """Each block's floor is read in the fields where it is lowest, once each field's own level is taken off.
+
+    Also gives how much those fields disagree, which is more than noise if cells leave no gaps.
+    """
+    levels = np.quantile(floors - np.quantile(floors, 0.2, axis=0), 0.2, axis=1, keepdims=True)
+    lowest, low, higher = np.quantile(floors - levels + np.median(levels), [0.05, 0.1, 0.2], axis=0)
+    return _robust_surface(low), float(np.median(higher - lowest))
+
+
+def _weigh(surveys: Sequence[Survey]) -> _Evidence | None:
+    """Regress the logarithm of the peaks' heights on the terms, within fields, since wells differ in brightness.
+
+    Each round starts from the shape that the last one chose, and picks the peaks that are tall once it is
+    divided out; otherwise dim places would keep only their brightest cells, and seem better lit than they are.
+    """
+    floors = np.array([survey.floors.ravel() for survey in surveys], np.float64)
+    background, disagreement = _background(floors)
+    noise = float(np.median([survey.noise for survey in surveys]))
+    cover = disagreement / noise if noise else 0
+    x, y, values = np.concatenate([survey.peaks for survey in surveys]).T.astype(np.float64)
+    field = np.repeat(np.arange(len(surveys)), [len(survey.peaks) for survey in surveys])
+    column, row = (((axis + 1) / 2 * _REGIONS).astype(np.intp) for axis in (x, y))
+    region = (field * _REGIONS + row) * _REGIONS + column
+    basis, coefficients = terms(x, y), np.zeros(_FREE)
+    for _ in range(_ROUNDS):
+        light = np.maximum(1 + basis[:, 1:] @ coefficients, DIMMEST)
+        beneath = _without_cells(background, coefficients) if cover > _CONFLUENT else background
+        heights = (values - basis @ beneath) / light
+        tall = _tall(heights, field, noise)
+        if tall.sum() < _FEWEST_PEAKS:
+            return None
+        # Neighbours' glow adds to a cell, so crowding is a term too, lest it pass for light.
+        crowding = np.bincount(region[tall])[region[tall]]
+        design = np.column_stack([basis[tall, 1:] / light[tall, None], np.log(crowding)])
+        step, covariance = _regress(design, np.log(heights[tall]), field[tall], region[tall])
+        estimate, covariance = coefficients + step[:_FREE], covariance[:_FREE, :_FREE] + np.eye(_FREE) * _DOUBT**2
+        coefficients = _Evidence(background, estimate, np.linalg.inv(covariance), surveys[0].aspect).choose()[0]
+    # Cells that are packed wall to wall are thicker, so a shading that looks like their map is less believed.
+    packed = np.mean(floors - _BLOCK_TERMS @ beneath > 0.1 * np.median(heights[tall]), axis=0)
+    doubt = _PACKING * np.linalg.lstsq(_BLOCK_TERMS, packed)[0][1:]
+    return _Evidence(background, estimate, np.linalg.inv(covariance + np.outer(doubt, doubt)), surveys[0].aspect, cover)
+
+
+def _without_cells(background: Floats, coefficients: Floats) -> Floats:
+    """Where the floors are cells too, only the lowest is believed, and the light gives the rest."""
+    light = np.append(1, coefficients)
+    offset = _offset(coefficients, background)
+    level = np.min((_BLOCK_TERMS @ background - offset) / np.maximum(_BLOCK_TERMS @ light, DIMMEST))
+    return np.asarray(max(level, 0) * light + np.eye(len(light))[0] * offset)
+
+
+def _tall(heights: Floats, field: NDArray[np.intp], noise: float) -> NDArray[np.bool_]:
+    """Peaks well above the noise, and at least a third as tall as is typical of their field's."""
+    clear = heights > 10 * noise
+    weights = np.where(clear, heights, 0)
+    # Weighting each peak by its height keeps any number of faint ones from setting the level.
+    logarithms = np.log(heights, where=clear, out=np.zeros(len(heights)))
+    typical = np.exp(np.bincount(field, weights * logarithms) / np.maximum(np.bincount(field, weights), 1e-300))
+    return np.asarray(clear & (heights > typical[field] / 3))
+
+
+def _regress(
+    design: Floats, response: Floats, field: NDArray[np.intp], region: NDArray[np.intp]
+) -> tuple[Floats, Floats]:
+    """Huber regression with a level for each field, and a covariance that lets a region's cells be alike."""
+    table, weights = np.column_stack([design, response]), np.ones(len(response))
+    for _ in range(_ROUNDS):
+        totals = _sums(table * weights[:, None], field)
+        centred = table - totals[field] / np.bincount(field, weights)[field, None]
+        weighted = centred[:, :-1] * weights[:, None]
+        inverse = np.linalg.pinv(weighted.T @ centred[:, :-1])
+        solution = inverse @ (weighted.T @ centred[:, -1])
+        residuals = centred[:, -1] - centred[:, :-1] @ solution
+        weights = huber_weights(residuals)
+    influences = _sums(weighted * residuals[:, None], region) @ inverse
+    # Down-weighted peaks do not pull the estimate back, which makes it less sure than least squares would say.
+    return solution, influences.T @ influences * (weights.mean() / np.mean(weights == 1)) ** 2
+
+
+def _sums(table: Floats, groups: NDArray[np.intp]) -> Floats:
+    return np.column_stack([np.bincount(groups, column) for column in table.T])

@@ -1,0 +1,125 @@
+"""A field's focus and saturation, as CellProfiler's MeasureImageQuality defines them (Bray et al. 2012)."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenolens.features.pixels import full_scale
+
+SCALE = 20
+"""The side of the local focus score's tiles and the distance of the correlation, in pixels."""
+_GREY_LEVELS = 8
+
+
+class FieldQuality(NamedTuple):
+    """One channel's measures. Where one is not defined, as on a blank field, it is NaN."""
+
+    PowerLogLogSlope: float
+    """The slope of the power spectrum on log-log axes. Blur makes it steeper."""
+    FocusScore: float
+    """The pixels' variance over their mean."""
+    LocalFocusScore: float
+    """The variance of the tiles' focus scores over their median."""
+    Correlation: float
+    """Between pixels `SCALE` apart along a row, in eight grey levels."""
+    PercentMaximal: float
+    """Of the pixels, those with the field's greatest value."""
+    PercentMinimal: float
+
+
+def quality_column(measure: str, channel: str) -> str:
+    """CellProfiler's name for it.
+
+    >>> quality_column("Correlation", "DNA"), quality_column("FocusScore", "DNA")
+    ('ImageQuality_Correlation_DNA_20', 'ImageQuality_FocusScore_DNA')
+    """
+    scale = f"_{SCALE}" if measure in ("LocalFocusScore", "Correlation") else ""
+    return f"ImageQuality_{measure}_{channel}{scale}"
+
+
+def field_quality(plane: NDArray[Any]) -> FieldQuality:
+    """The measures of one (y, x) plane of raw pixels. Unsigned integers count from 0 to 1.
+
+    A plane with NaN or infinite pixels has none.
+    """
+    low, high = plane.min(), plane.max()
+    if not np.isfinite([low, high]).all():
+        return FieldQuality(*[math.nan] * len(FieldQuality._fields))
+    maximal, minimal = (100 * np.count_nonzero(plane == end) / plane.size for end in (high, low))
+    scale = full_scale(plane.dtype)
+    above = np.subtract(plane, low, dtype=np.float32)  # Sums of squares are more exact without the pedestal.
+    focus, local_focus = _focus_scores(above, float(low))
+    if low == high:
+        return FieldQuality(math.nan, focus, math.nan, math.nan, maximal, minimal)
+    correlation = _correlation(above, float(high) - float(low))
+    return FieldQuality(_power_slope(above), focus / scale, local_focus / scale, correlation, maximal, minimal)
+
+
+def _focus_scores(above: NDArray[np.float32], pedestal: float) -> tuple[float, float]:
+    """Tiles share the field evenly, so they are at most `SCALE` wide. Those whose mean is 0 have no score."""
+    import cv2
+
+    edges = []
+    for side in above.shape:
+        count = -(-side // SCALE)
+        edges.append(-(-np.arange(count + 1) * side // count))
+    integrals = cv2.integral2(above, sdepth=cv2.CV_64F, sqdepth=cv2.CV_64F)
+    sums, squares = (np.diff(np.diff(integral[np.ix_(*edges)], axis=0), axis=1) for integral in integrals)
+    areas = np.outer(*map(np.diff, edges))
+
+    def scores(sums: Any, squares: Any, areas: Any) -> NDArray[np.float64]:
+        means = np.ravel(sums / areas)
+        variances = np.maximum(np.ravel(squares / areas) - means**2, 0)
+        lit = means + pedestal != 0
+        return np.asarray(variances[lit] / (means[lit] + pedestal))
+
+    whole, local = scores(sums.sum(), squares.sum(), areas.sum()), scores(sums, squares, areas)
+    median = np.median(local) if local.size else 0
+    return float(whole[0]) if whole.size else math.nan, float(local.var() / median) if median > 0 else math.nan
+
+
+def _correlation(above: NDArray[np.float32], span: float) -> float:
+    """Haralick's third feature, from the counts of pairs of levels."""
+    import cv2
+
+    if above.shape[1] <= SCALE:
+        return math.nan
+    levels = np.minimum((above / np.float32(span / _GREY_LEVELS)).astype(np.uint8), _GREY_LEVELS - 1)
+    pairs = levels[:, :-SCALE] * np.uint8(_GREY_LEVELS) + levels[:, SCALE:]
+    counts = cv2.calcHist([pairs], [0], None, [_GREY_LEVELS**2], [0, _GREY_LEVELS**2]).ravel()
+    (left, both), (_, right) = np.cov(np.divmod(np.arange(len(counts)), _GREY_LEVELS), aweights=counts, bias=True)
+    return float(both / math.sqrt(left * right)) if left * right > 0 else math.nan
+
+
+def _power_slope(above: NDArray[np.float32]) -> float:
+    """Power is summed in rings, from the second up to an eighth of the shorter side.
+
+    Only those frequencies are transformed down the columns, and a real image needs only half of them.
+    """
+    reach = min(above.shape) // 8
+    if reach < 4:
+        return math.nan
+    rows, rings, mirrored_rings = _rings(above.shape[0], reach)
+    spectrum = np.fft.fft(np.fft.rfft(above - above.mean(), axis=1)[:, : reach + 1], axis=0)[rows]
+    power = spectrum.real.astype(np.float64) ** 2 + spectrum.imag.astype(np.float64) ** 2
+    sums = np.bincount(rings.ravel(), power.ravel())[:reach]
+    sums += np.bincount(mirrored_rings.ravel(), power[:, 1:].ravel())[:reach]
+    radii = np.flatnonzero(sums[2:] > 0) + 2
+    return float(np.polyfit(np.log(radii), np.log(sums[radii]), 1)[0]) if len(radii) > 1 else math.nan
+
+
+@lru_cache(maxsize=4)
+def _rings(height: int, reach: int) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:
+    """The rows of the spectrum that matter, the ring of each frequency there, and that of its mirror image.
+
+    CellProfiler measures from the nearest corner of the array, so frequency -k lies at k - 1. Rings count from 1.
+    """
+    down, across = np.arange(-reach, reach + 1)[:, None], np.arange(reach + 1)
+
+    def ring(y: NDArray[np.intp], x: NDArray[np.intp]) -> NDArray[np.intp]:
+        return np.asarray(np.sqrt(np.maximum(y, -y - 1) ** 2 + np.maximum(x, -x - 1) ** 2).astype(np.intp) + 1)
+
+    return down.ravel() % height, ring(down, across), ring(-down, -across[1:])
