@@ -121,3 +121,9 @@ def test_a_table_is_not_joined_to_the_studys_own_cells_unless_it_is_of_them(sple
             add(study, Inputs(cells=foreign))
     add(study, Inputs(cells=own.with_columns(kind=pl.lit("T"))))
     assert Study(study).cells()["Metadata_kind"].to_list() == ["T"] * own.height
+
+
+def test_a_channel_named_like_a_shape_column_is_compared_with_its_means(slide, tmp_path):
+    given = {"paths": slide.image, "mask": slide.cell_mask, "channels": "Area,Extent,Solidity,DNA"}
+    cells = run(tmp_path / "first", Inputs(**given)).study.cells()
+    assert add(tmp_path / "second", Inputs(**given, cells=cells)).problems == []

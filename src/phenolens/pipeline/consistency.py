@@ -153,9 +153,10 @@ def _fault_in_means(
 ) -> str | None:
     """Ranks are compared, since a table may hold logarithms, scaled values or medians."""
     named = {
-        name: channels.index(name)
-        for name in channels
-        if name in table.columns and table[name].n_unique() > _MOST_GRADES
+        column: index
+        for index, name in enumerate(channels)
+        if (column := f"{name}_mean" if f"{name}_mean" in table.columns else name) in table.columns
+        and table[column].n_unique() > _MOST_GRADES
     }
     if not named:
         return None
