@@ -49,8 +49,7 @@ def locate(cells: Cells, sets: Iterable[CellSet]) -> Rows:
 
 
 def is_current(cells: Cells, remembered: CellSet) -> bool:
-    """Whether the labels still mean the same cells. Those of a table alone hold when its mask arrives."""
-    return remembered.image in cells.records and remembered.outlines in (None, "", cells.outlines(remembered.image))
+    return cells.has_outlines(remembered.image, remembered.outlines)
 
 
 def _locate(cells: Cells, remembered: CellSet) -> Rows:
