@@ -71,5 +71,6 @@ def _distance_to_colony_edge(runs: Runs, centres: Floats, bounds: Box) -> Floats
         return np.full(len(runs), np.nan)
     depths = cv2.distanceTransform(colonies, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     x, y = np.minimum(np.rint(centres / step).astype(np.intp), [grid.width - 1, grid.height - 1]).T
-    distances: Floats = np.maximum(depths[y, x].astype(np.float64) - 0.5, 0) * step
+    squares = np.rint(depths[y, x].astype(np.float64) ** 2)  # OpenCV's last bit varies from call to call.
+    distances: Floats = np.maximum(np.sqrt(squares) - 0.5, 0) * step
     return distances

@@ -1,0 +1,133 @@
+"""The `full` features beside cp-measure, on two workers against one, and the first compilation.
+
+    python benchmarks/features.py DATA [--repeats 5] [--only peer|workers|compile]
+
+cp-measure compiles for a minute or more on its first run, which is not counted.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+ONE_THREAD = ("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+CHANNELS = ["DNA", "ER", "RNA", "AGP", "Mito"]
+COMPILE = """
+import time
+from phenolens import features
+from phenolens.pipeline.compiling import compile_once
+from phenolens.tasks.runner import Runner
+start = time.process_time()
+features.compile_kernels()
+middle = time.process_time()
+compile_once(Runner().progress)
+print(f"First compilation: {time.process_time() - start:.1f} CPU-seconds, of which the features take {middle - start:.1f}")
+"""
+
+
+def fields(data: Path):
+    """Each field's name, pixels, nuclei and cells."""
+    import numpy as np
+    import tifffile
+    from PIL import Image
+
+    from phenolens.imaging.segmentation import segment
+    from phenolens.simulate import Plate
+
+    folder = data / "screens/phenix-field/images/orig"
+    pixels = np.stack([tifffile.imread(folder / f"r03c03f03p01-ch{n}sk1fk1fl1.tiff") for n in (5, 2, 6, 3, 4)])
+    folder = data / "screens/cellprofiler-reference/phenix"
+    yield "phenix-field", pixels, tifffile.imread(folder / "nuclei.tif"), tifffile.imread(folder / "cells.tif")
+    folder = data / "screens/lincs-fields/images/SQ00015198"
+    pixels = np.stack([Image.open(folder / f"r16c13f01p01-ch{n}sk1fk1fl1.png") for n in range(1, 6)])
+    found = segment(pixels[0], pixels[1])
+    yield "lincs-fields P13", pixels, found.nuclei, found.cells
+    yield "the same, as floats", pixels / np.linspace(255, 300, 1080, dtype=np.float32), found.nuclei, found.cells
+    for size, diameter in ((1080, 12), (2160, 24)):
+        plate = Plate(size=size, cells=1000, nucleus_diameter=diameter, edge_effect=0)
+        yield "simulated", plate.render("A1"), *plate.masks("A1")
+
+
+def cpu_seconds(works, repeats: int) -> list[float]:
+    """The median of each, taken by turns after a first run that is not counted."""
+    from statistics import median
+
+    times = [[] for _ in works]
+    for _ in range(repeats + 1):
+        for work, own in zip(works, times, strict=True):
+            start = time.process_time()
+            work()
+            own.append(time.process_time() - start)
+    return [median(own[1:]) for own in times]
+
+
+def beside_peer(data: Path, repeats: int) -> None:
+    """The peer is given its cytoplasm, has no neighbours, context or speckles to measure, and stops at an array."""
+    import numpy as np
+    from cp_measure.featurizer import featurize, make_featurizer_config
+
+    from phenolens.features import measure
+    from phenolens.features.families import compartments
+    from phenolens.imaging.runs import trace
+    from phenolens.imaging.tiling import Box
+
+    config = make_featurizer_config(CHANNELS, objects=["Nuclei", "Cells", "Cytoplasm"], correlation_costes=False)
+    print("| Field | Pixels | Cells | Phenolens, CPU-s | cp-measure, CPU-s | Ratio |\n|---|---|---|---|---|---|")
+    for name, pixels, nuclei, cells in fields(data):
+        bounds = Box(0, 0, *cells.shape[::-1])
+        found = compartments(trace(cells), trace(nuclei), bounds)
+        masks = np.stack([runs.paint(bounds) for runs in found.values()]).astype(np.int32)
+        ours, peers = cpu_seconds(
+            [
+                partial(measure, pixels, cells, nuclei, channels=CHANNELS, features="full"),
+                partial(featurize, pixels[None], masks[None], config),
+            ],
+            repeats,
+        )
+        size = f"{bounds.width} x {bounds.height} {pixels.dtype}"
+        print(f"| {name} | {size} | {len(found['Cells']):,} | {ours:.3f} | {peers:.3f} | {peers / ours:.1f}x |")
+
+
+def two_workers(environment: dict[str, str]) -> None:
+    """The whole command, start-up and report included, on a plate that comes with its masks."""
+    from phenolens.simulate import Plate
+
+    with tempfile.TemporaryDirectory() as scratch:
+        files = Plate(wells=96, size=1080, cells=150, nucleus_diameter=28).write(Path(scratch), masks=True)
+        seconds = {}
+        for workers in (2, 1, 2):  # The first warms the caches.
+            study = Path(scratch) / f"study-{len(seconds)}"
+            command = ["run", study, files.images, "--mask", files.masks, "--workers", str(workers)]
+            start = time.perf_counter()
+            subprocess.run([sys.executable, "-m", "phenolens", *command], env=environment, check=True, capture_output=True)
+            seconds[workers] = time.perf_counter() - start
+    print(f"96 fields: {seconds[1]:.1f} s on one worker, {seconds[2]:.1f} s on two, {seconds[1] / seconds[2]:.2f}x")
+
+
+def first_compilation(environment: dict[str, str]) -> None:
+    with tempfile.TemporaryDirectory() as empty:
+        cold = environment | {"NUMBA_CACHE_DIR": empty}
+        subprocess.run([sys.executable, "-c", COMPILE], env=cold, check=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--only", choices=["peer", "workers", "compile"])
+    options, environment = parser.parse_args(), dict(os.environ)
+    os.environ.update(dict.fromkeys(ONE_THREAD, "1"))  # Before the libraries are imported.
+    if options.only in (None, "peer"):
+        beside_peer(options.data, options.repeats)
+    if options.only in (None, "workers"):
+        two_workers(environment)
+    if options.only in (None, "compile"):
+        first_compilation(environment)
+
+
+if __name__ == "__main__":
+    main()
