@@ -7,12 +7,15 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel
 
 from phenolens import columns
 from phenolens.columns import IMAGE, LABEL, PREFIX, find_name
 from phenolens.errors import InputError
+from phenolens.phenotyping.projected import Projected
 from phenolens.study import steps
 from phenolens.study.cell_table import cell_count
+from phenolens.study.fingerprint import fingerprint
 from phenolens.study.records import COMPARTMENTS
 from phenolens.study.study import Study
 
@@ -21,6 +24,16 @@ Rows = NDArray[np.intp]
 
 _MEAN_PREFIXES = ("", "Cells_Intensity_MeanIntensity_", "Nuclei_Intensity_MeanIntensity_")
 _MOST_MARKERS = 80
+_WORTH_KEEPING = 0.25  # A column of which this share must be read is read whole, and kept.
+
+
+class CellAddress(BaseModel):
+    """Which cell, and where it lies in its image's pixels, if that is known."""
+
+    image: str
+    label: int
+    x: float | None
+    y: float | None
 
 
 class Cells:
@@ -34,8 +47,11 @@ class Cells:
         self._table = study.table() if measured else None
         self._loaded: dict[str, pl.Series] = {}
         self._lock = threading.RLock()
-        self.derived: dict[str, Floats] = {}
-        """Values for every row that last only as long as this object, such as a projection's axes."""
+        sources = [
+            (name, [done.step.fingerprint for done in self._current.get(name, {}).values()]) for name in self.records
+        ]
+        self.derived = Projected(study.folder, fingerprint([(name, sorted(made)) for name, made in sources]))
+        """Features that are not columns of the table: the axes of projections."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -52,6 +68,11 @@ class Cells:
     def categories(self) -> list[str]:
         """The columns of text or of flags."""
         return [name for name, kind in self.schema.items() if not kind.is_numeric()]
+
+    @cached_property
+    def flags(self) -> list[str]:
+        """The metadata columns that are true or false, such as whether the field's border cuts a cell."""
+        return [name for name, kind in self.schema.items() if kind == pl.Boolean and name.startswith(PREFIX)]
 
     @cached_property
     def channel_features(self) -> dict[str, str]:
@@ -103,6 +124,39 @@ class Cells:
             raise InputError(f"{column.name} holds text, not numbers. Choose a feature.")
         return column.cast(pl.Float64).to_numpy()
 
+    def read(self, image: str) -> pl.DataFrame:
+        """All columns of one image that has cells. Nothing is kept."""
+        assert self._table
+        return next(self._table.pieces([image], None))
+
+    def take(self, rows: Rows, names: Sequence[str]) -> dict[str, pl.Series]:
+        """Some rows of some columns. Rows that lie in a few of many images cost only those images' files."""
+        unread = [name for name in dict.fromkeys(names) if name not in self._loaded]
+        if not len(rows):
+            return {name: pl.Series(name, [], self.schema[name]) for name in names}
+        taken = self._read_rows(rows, unread) if unread else {}
+        return {name: taken[name] if name in taken else self._loaded[name].gather(rows) for name in names}
+
+    def _read_rows(self, rows: Rows, names: Sequence[str]) -> dict[str, pl.Series]:
+        spans = {image: self.images[image] for image in self.column(IMAGE).gather(rows).unique()}
+        if sum(span.stop - span.start for span in spans.values()) >= len(self) * _WORTH_KEEPING:
+            self.load(names)
+            return {name: self._loaded[name].gather(rows) for name in names}
+        assert self._table
+        places = [np.flatnonzero((rows >= span.start) & (rows < span.stop)) for span in spans.values()]
+        pieces = zip(self._table.pieces(list(spans), names), spans.values(), places, strict=True)
+        by_image = pl.concat(piece[rows[own] - span.start] for piece, span, own in pieces)
+        return {column.name: column for column in by_image[np.argsort(np.concatenate(places))]}
+
+    def addresses(self, rows: Rows) -> list[CellAddress]:
+        placed = [columns.X, columns.Y] if columns.X in self.schema else []
+        self.load([IMAGE, LABEL, *placed])
+        table = pl.DataFrame(self.take(rows, [IMAGE, LABEL, *placed])).fill_nan(None)
+        return [
+            CellAddress(image=row[IMAGE], label=row[LABEL], x=row.get(columns.X), y=row.get(columns.Y))
+            for row in table.iter_rows(named=True)
+        ]
+
     def positions(self) -> tuple[Floats, Floats] | None:
         return (self.values(columns.X), self.values(columns.Y)) if columns.X in self.schema else None
 
@@ -123,3 +177,10 @@ class Cells:
         contents, done = self.records[image].contents, self._current.get(image, {})
         given = [contents[role] for role in reversed(COMPARTMENTS) if role in contents]
         return given[0] if given else done[steps.SEGMENT].step.fingerprint if steps.SEGMENT in done else ""
+
+    def has_outlines(self, image: str, outlines: str | None) -> bool:
+        """Whether labels that referred to `outlines` still mean the same cells.
+
+        Those of a table alone hold when its mask arrives, and None stands for today's.
+        """
+        return image in self.records and outlines in (None, "", self.outlines(image))

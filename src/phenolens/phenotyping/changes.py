@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints
 
 from phenolens.columns import bare
 from phenolens.errors import counted
@@ -91,6 +91,26 @@ class Label(Change):
         return f"labelling {cells} “{self.name}”" if self.name else f"restoring the {bare(self.labelling)} of {cells}"
 
 
+class NewLabelling(Change):
+    """A method's classes, which replace any earlier ones of that name. People's labels stay on top of them.
+
+    `method`, `settings` and `within` are enough to compute it again, on this study or another.
+    """
+
+    kind = "labelling"
+    name: Name
+    method: str
+    settings: dict[str, JsonValue]
+    within: Recipe
+    classes: list[Name]
+    colours: list[Colour]
+    output: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]+$")]
+    outlines: dict[str, str]
+
+    def words(self, tree: "Tree") -> str:
+        return f"computing “{bare(self.name)}”"
+
+
 class Correction(Change):
     """A person's value for one cell. With no `value`, the measured one stands again."""
 
@@ -135,5 +155,5 @@ class ChannelGroup(Change):
 
 KINDS: dict[str, type[Change]] = {
     change.kind: change
-    for change in (NewNode, NodeUpdate, NodeDeletion, Gate, Label, Correction, CellNote, ChannelGroup)
+    for change in (NewNode, NodeUpdate, NodeDeletion, Gate, Label, NewLabelling, Correction, CellNote, ChannelGroup)
 }

@@ -15,6 +15,8 @@ from phenolens.phenotyping.tree import Node
 TREE = "Metadata_Subset"
 """The labelling in which a cell's class is the deepest node that holds it."""
 NONE = -1
+SUBCLASS = " / "
+"""Between a class and its subclass in a name, as in `T cell / CD8`."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Labelling:
     original: NDArray[np.int32]
     """The same, before people's labels."""
     by_person: NDArray[np.bool_]
+    probabilities: NDArray[np.float32] | None = None
+    """Of each cell's class, where a method gave them: 1 for a person's label, NaN for no class."""
 
     @classmethod
     def of_codes(
@@ -45,7 +49,8 @@ class Labelling:
     @classmethod
     def of_nodes(cls, nodes: Iterable[tuple[Node, NDArray[np.bool_]]], size: int) -> "Labelling":
         """Later nodes paint over earlier ones."""
-        codes, painted = np.full(size, NONE, np.int32), []
+        codes = np.full(size, NONE, np.int32)
+        painted: list[Node] = []
         for node, mask in nodes:
             codes[mask] = len(painted)
             painted.append(node)
@@ -65,7 +70,17 @@ class Labelling:
                 classes.append(name)
             codes[rows] = self.original[rows] if name is None else classes.index(name)
             by_person[rows] = name is not None
-        return Labelling(self.name, classes, colours, codes, self.original, by_person)
+        sure = None if self.probabilities is None else np.where(by_person, np.float32(1), self.probabilities)
+        return Labelling(self.name, classes, colours, codes, self.original, by_person, sure)
+
+    def counts(self, rows: Rows) -> NDArray[np.intp]:
+        """How many of these cells each class has."""
+        return np.bincount(self.codes[rows] - NONE, minlength=len(self.classes) + 1)[1:]
+
+    def sort_keys(self) -> NDArray[np.float64]:
+        """For each cell, its class's place in the natural order of names; NaN if it has none."""
+        by_name = sorted(range(len(self.classes)), key=lambda code: natural_key(self.classes[code]))
+        return np.append(np.argsort(by_name), np.nan)[self.codes]
 
     def names(self, rows: Rows | slice = slice(None), *, original: bool = False) -> pl.Series:
         codes = (self.original if original else self.codes)[rows]

@@ -1,21 +1,23 @@
 """A study's cells and what people have made of them, at one moment. It never changes, so it can cache."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from phenolens.columns import IDENTIFIERS, bare, find_name
-from phenolens.errors import InputError, Problem, counted, listing
+from phenolens.columns import IDENTIFIERS, find_name
+from phenolens.errors import InputError, Problem
 from phenolens.phenotyping.anchors import CellSet, is_current, locate
 from phenolens.phenotyping.cells import Cells, Floats, Rows
-from phenolens.phenotyping.changes import CellNote, Change, Correction, Gate, Label
+from phenolens.phenotyping.changes import CellNote, Change, Correction, Gate, Label, NewLabelling
+from phenolens.phenotyping.computed import restore
 from phenolens.phenotyping.labellings import NONE, TREE, Labelling
 from phenolens.phenotyping.memo import Memo
-from phenolens.phenotyping.recipes import BaseRecipe, InNode, Mask, Picked
+from phenolens.phenotyping.ordering import stable_order
+from phenolens.phenotyping.problems import find_problems
+from phenolens.phenotyping.recipes import BaseRecipe, InNode, Mask
 from phenolens.phenotyping.scales import SCALES, ScaleName
 from phenolens.phenotyping.tree import ROOT, Tree
 
@@ -74,6 +76,12 @@ class Snapshot:
                 included &= ~self.members(node.id)
         return included
 
+    def exclusions(self) -> Labelling:
+        """For each excluded cell, the last exclusion that holds it."""
+        return Labelling.of_nodes(
+            ((node, self.members(node.id)) for node in self.tree if node.exclusion), len(self.cells)
+        )
+
     def mask_of(self, rows: Rows | slice | Sequence[int]) -> Mask:
         mask = np.zeros(len(self.cells), np.bool_)
         mask[rows] = True
@@ -102,15 +110,20 @@ class Snapshot:
 
     def order(self, column: str, *, descending: bool) -> NDArray[np.uint32]:
         """All rows sorted by a column or a labelling. Ties keep their order, and missing values come last."""
+        if column not in self.labellings and column not in self.cells.categories:
+            key = ("order", descending)
+            return self.per_feature(column, key, lambda: stable_order(self.values(column), descending=descending))
+        labelling = self.labelling(column)
+        return self._labellings.get(
+            (column, descending), lambda: stable_order(labelling.sort_keys(), descending=descending)
+        )
 
-        def sort(values: NDArray[Any]) -> NDArray[np.uint32]:
-            keys = pl.DataFrame({"value": values}, nan_to_null=True).with_row_index()
-            return keys.sort("value", descending=descending, nulls_last=True, maintain_order=True)["index"].to_numpy()
-
-        if column in self.labellings or column in self.cells.categories:
-            codes = self.labelling(column).codes
-            return self._labellings.get((column, descending), lambda: sort(np.where(codes == NONE, np.nan, codes)))
-        return self.per_feature(column, ("order", descending), lambda: sort(self.values(column)))
+    def ranking(self, mask: Mask, column: str | None, *, descending: bool) -> NDArray[np.uint32]:
+        """The mask's rows, sorted by a column or, with None, by image and label."""
+        if column is None:
+            return np.flatnonzero(mask).astype(np.uint32)
+        order = self.order(column, descending=descending)
+        return order.compress(mask[order])
 
     @cached_property
     def corrections(self) -> dict[str, dict[int, float]]:
@@ -136,11 +149,17 @@ class Snapshot:
         return next((gate for gate in reversed(gates) if gate.image in (image, None)), None)
 
     @cached_property
+    def computed(self) -> dict[str, NewLabelling]:
+        """How each computed labelling was last made, in the order in which they were."""
+        latest = {made.name: made for made in self.changes(NewLabelling)}
+        return {made.name: made for made in self.changes(NewLabelling) if latest[made.name] is made}
+
+    @cached_property
     def labellings(self) -> list[str]:
         """The names of all that can give a cell a class: people's labels, text columns and the tree."""
         described = {name for record in self.cells.records.values() for name in record.samples}
         own = [name for name in self.cells.categories if name not in IDENTIFIERS and name not in described]
-        return list(dict.fromkeys([*(change.labelling for change in self.changes(Label)), *own, TREE]))
+        return list(dict.fromkeys([*self.computed, *(change.labelling for change in self.changes(Label)), *own, TREE]))
 
     def labelling(self, name: str) -> Labelling:
         """One of `labellings`, or any other column of text, such as the well."""
@@ -150,29 +169,7 @@ class Snapshot:
     @cached_property
     def problems(self) -> list[Problem]:
         """What people did that no longer applies, after a new segmentation or other features."""
-        return list(self._problems())
-
-    def _problems(self) -> Iterator[Problem]:
-        remembered = [(f"The label {change.name}", change.cells) for change in self.changes(Label) if change.name]
-        remembered += [("A note", [change.cell]) for change in self.changes(CellNote) if change.note]
-        for node in self.tree:
-            try:
-                self.evaluate(node.recipe)
-            except InputError as error:
-                yield Problem(node.name, f"has no cells. {error}")
-            remembered += [(node.name, part.cells) for part in node.recipe.walk() if isinstance(part, Picked)]
-        for subject, sets in remembered:
-            cells = [
-                f"{each.image} {label}"
-                for each in sets
-                for label in np.array(each.labels)[locate(self.cells, [each]) < 0]
-            ]
-            if cells:
-                yield Problem(subject, f"lost {counted(len(cells), 'cell')} to a new segmentation: {listing(cells)}")
-        for change in self.changes(Correction):
-            if change.value is not None and not is_current(self.cells, change.cell):
-                cell = f"{change.cell.image} {change.cell.labels[0]}"
-                yield Problem(f"The corrected {bare(change.feature)} of {cell}", "was for an earlier segmentation")
+        return find_problems(self)
 
     @cached_property
     def _gates(self) -> dict[str, list[Gate]]:
@@ -186,7 +183,10 @@ class Snapshot:
             nodes = [node for node in self.tree if node.id != ROOT and not self.tree.is_excluded(node.id)]
             nodes.sort(key=lambda node: len(self.tree.ancestry(node.id)))
             return Labelling.of_nodes(((node, self.subset(node.id)) for node in nodes), len(self.cells))
-        if name in self.cells.schema:
+        if made := self.computed.get(name):
+            key = name, made.output, *made.classes, *made.colours
+            base = self._by_feature.get(key, lambda: restore(self.cells, made))
+        elif name in self.cells.schema:
             base = self._by_feature.get((name, "classes"), lambda: Labelling.of_column(self.cells.column(name)))
         else:
             base = Labelling.of_codes(name, [], np.full(len(self.cells), NONE, np.int32))

@@ -3,6 +3,7 @@
 import copy
 import getpass
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
@@ -21,12 +22,15 @@ from phenolens.phenotyping.changes import (
     Correction,
     Gate,
     Label,
+    NewLabelling,
     NewNode,
     NodeDeletion,
     NodeUpdate,
 )
+from phenolens.phenotyping.computed import Assignment, store
+from phenolens.phenotyping.labellings import TREE, Labelling
 from phenolens.phenotyping.memo import Memo
-from phenolens.phenotyping.palette import GREY, PALETTE
+from phenolens.phenotyping.palette import GREY, PALETTE, colours_for
 from phenolens.phenotyping.recipes import BaseRecipe
 from phenolens.phenotyping.scales import ScaleName
 from phenolens.phenotyping.snapshot import Snapshot
@@ -122,12 +126,39 @@ class Workspace:
     def label(self, recipe: BaseRecipe, labelling: str, name: str | None) -> None:
         """Give cells a class in a labelling, which may be new. None takes people's labels back."""
         now = self.now()
-        known = {bare(each).casefold(): each for each in (*now.labellings, *now.cells.schema, *IDENTIFIERS)}
-        typed = bare(labelling.strip())
-        full = known.get(typed.casefold(), PREFIX + typed)
-        if not typed or (full in known.values() and (full not in now.labellings or now.labelling(full).from_tree)):
-            raise InputError(f"Cells cannot be labelled under the name '{typed}'. Choose another for the labelling.")
-        self.save(Label, labelling=full, name=name, cells=anchor(now.cells, np.flatnonzero(now.select(recipe))))
+        rows = np.flatnonzero(now.select(recipe))
+        if not len(rows):
+            raise InputError("There are no cells to label. Select some that are not excluded.")
+        self.save(Label, labelling=_labelling(now, labelling), name=name, cells=anchor(now.cells, rows))
+
+    def add_labelling(
+        self,
+        now: Snapshot,
+        name: str,
+        assignment: Assignment,
+        *,
+        method: str,
+        settings: Mapping[str, Any],
+        within: BaseRecipe,
+    ) -> Labelling:
+        """Keep the classes that a method gave rows of `now`. A class that the name had before keeps its colour."""
+        name = self.free_labelling(name)
+        earlier = now.labelling(name) if name in now.labellings else None
+        colours = colours_for(
+            assignment.classes, dict(zip(earlier.classes, earlier.colours, strict=True)) if earlier else {}
+        )
+        output, outlines = store(now.cells, assignment)
+        described = {"method": method, "settings": settings, "within": within.lasting(now), "outlines": outlines}
+        self.save(NewLabelling, name=name, classes=assignment.classes, colours=colours, output=output, **described)
+        return self.now().labelling(name)
+
+    def free_labelling(self, typed: str) -> str:
+        """The full name under which a method may store its classes. Ask before the long work."""
+        now = self.now()
+        name = _labelling(now, typed)
+        if name in now.cells.schema:
+            raise InputError(f"The cell table already has a column {name}. Choose another name for the labelling.")
+        return name
 
     def correct(self, image: str, label: int, feature: str, value: float | None) -> None:
         """Replace one cell's value. The measured one is kept, and None brings it back."""
@@ -149,6 +180,11 @@ class Workspace:
         self.now()
         return history(self._seen.entries, self.author)
 
+    def describe(self, edit: Edit) -> str:
+        """What an edit did, in a few words."""
+        tree = self.now().tree
+        return self._seen.changes[edit.id].words(tree) if edit.kind in KINDS else edit.kind
+
     def save(self, kind: type[Kind], **fields: Any) -> Edit:
         try:
             change = kind(**fields)
@@ -160,6 +196,18 @@ class Workspace:
 
 def _feature(cells: Cells, typed: str) -> str:
     return find_name(typed, cells.features, kind="feature", where="the cell table")
+
+
+def _labelling(now: Snapshot, typed: str) -> str:
+    """The labelling that a typed name means, or a new one's full name if no other column has it."""
+    name = bare(typed.strip())
+    open_to_people = {bare(each).casefold(): each for each in now.labellings if each != TREE}
+    if name.casefold() in open_to_people:
+        return open_to_people[name.casefold()]
+    taken = {bare(each).casefold() for each in (*now.cells.schema, *IDENTIFIERS, TREE)}
+    if not name or name.casefold() in taken:
+        raise InputError(f"Cells cannot be labelled under the name '{name}'. Choose another for the labelling.")
+    return PREFIX + name
 
 
 def _cell(cells: Cells, image: str, label: int) -> CellSet:
