@@ -51,9 +51,9 @@ def set_gate(gate: Gate, work: Work) -> None:
 
 @router.post("/undo")
 def undo(work: Work) -> str:
-    return work.undo().kind
+    return work.describe(work.undo())
 
 
 @router.post("/redo")
 def redo(work: Work) -> str:
-    return work.redo().kind
+    return work.describe(work.redo())

@@ -43,7 +43,7 @@ class Status(BaseModel):
     data_revision: int
     edit_revision: int
     undo: str | None
-    """The kind of edit that this author would undo."""
+    """What this author would undo, in words."""
     redo: str | None
     jobs: list[JobStatus]
 
@@ -75,7 +75,7 @@ def columns(now: Now) -> Columns:
 @router.get("/status")
 def status(work: Work, jobs: AllJobs) -> Status:
     data, edits = work.study.revision()
-    undo, redo = (stack[-1].kind if stack else None for stack in work.history())
+    undo, redo = (work.describe(stack[-1]) if stack else None for stack in work.history())
     return Status(data_revision=data, edit_revision=edits, undo=undo, redo=redo, jobs=jobs.statuses())
 
 

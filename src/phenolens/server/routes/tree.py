@@ -4,7 +4,7 @@ import numpy as np
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from phenolens.phenotyping.recipes import Recipe, Region
+from phenolens.phenotyping.recipes import InClass, Recipe, Region
 from phenolens.phenotyping.scope import Scope
 from phenolens.phenotyping.tree import ROOT
 from phenolens.server.context import Now, Work
@@ -29,6 +29,8 @@ class NodeInfo(BaseModel):
     colour: str
     note: str
     exclusion: bool
+    excluded: bool
+    """Whether it is an exclusion or lies below one."""
     words: str
     regions: list[Region]
     """The shapes in its recipe, for the viewer to draw."""
@@ -39,6 +41,8 @@ class NodeInfo(BaseModel):
 class TreeInfo(BaseModel):
     nodes: list[NodeInfo]
     """Each before its children."""
+    flags: dict[str, int]
+    """For each column of true and false, how many cells that are not excluded it flags."""
     problems: list[str]
 
 
@@ -80,13 +84,16 @@ def tree(scope: Scope, now: Now) -> TreeInfo:
             NodeInfo(
                 **described,
                 parent=None if is_root else now.tree.parent(node.id),
+                excluded=now.tree.is_excluded(node.id),
                 words="every cell that is not excluded" if is_root else node.recipe.words(now),
                 regions=[part for part in node.recipe.walk() if isinstance(part, Region)],
                 count=int(np.count_nonzero(members)),
                 selected=int(np.count_nonzero(members & selected)),
             )
         )
-    return TreeInfo(nodes=nodes, problems=[str(problem) for problem in now.problems])
+    flagged = {name: now.select(InClass(labelling=name, classes=["true"])) for name in now.cells.flags}
+    flags = {name: int(np.count_nonzero(mask)) for name, mask in flagged.items()}
+    return TreeInfo(nodes=nodes, flags=flags, problems=[str(problem) for problem in now.problems])
 
 
 @router.post("/nodes")
