@@ -13,6 +13,7 @@ from phenolens.columns import bare
 from phenolens.errors import counted, listing
 from phenolens.imaging.polygons import inside_polygon
 from phenolens.phenotyping.anchors import CellSet, anchor, locate
+from phenolens.phenotyping.projected import spoken
 from phenolens.phenotyping.scales import ScaleName
 
 if TYPE_CHECKING:
@@ -144,16 +145,21 @@ class Shape(BaseRecipe):
     y: str
     x_scale: ScaleName = "linear"
     y_scale: ScaleName = "linear"
+    x_limits: tuple[float, float] | None = None
+    y_limits: tuple[float, float] | None = None
+    """A cell beyond an axis's limits counts as lying on them, where the plot draws it."""
     points: Vertices
 
     def evaluate(self, now: "Snapshot") -> Mask:
-        return inside_polygon(now.scaled(self.x, self.x_scale), now.scaled(self.y, self.y_scale), self.points)
+        axes = (self.x, self.x_scale, self.x_limits), (self.y, self.y_scale, self.y_limits)
+        x, y = (now.scaled(name, scale).clip(*limits or (None, None)) for name, scale, limits in axes)
+        return inside_polygon(x, y, self.points)
 
     def words(self, now: "Snapshot") -> str:
-        return f"in a shape on {self.y} against {self.x}"
+        return f"in a shape on {spoken(self.y)} against {spoken(self.x)}"
 
     def lasting(self, now: "Snapshot") -> BaseRecipe:
-        return self._as_picked(now) if {self.x, self.y} & now.cells.derived.keys() else self
+        return self._as_picked(now) if self.x in now.cells.derived or self.y in now.cells.derived else self
 
 
 class InClass(BaseRecipe):
@@ -168,6 +174,8 @@ class InClass(BaseRecipe):
         return np.array([*(name in self.classes for name in labelling.classes), False])[labelling.codes]
 
     def words(self, now: "Snapshot") -> str:
+        if self.classes == ["true"] and self.labelling in now.cells.flags:
+            return f"flagged as {bare(self.labelling)}"
         return f"{bare(self.labelling)} is {listing(self.classes)}"
 
     def lasting(self, now: "Snapshot") -> BaseRecipe:
@@ -188,28 +196,30 @@ class Picked(BaseRecipe):
 
     def words(self, now: "Snapshot") -> str:
         count = counted(sum(len(each.labels) for each in self.cells), "cell")
-        return f"{count} ({self.how})" if self.how else f"{count} picked one by one"
+        return f"{count} ({self.how})" if self.how else f"{count} picked by hand"
 
     def lasting(self, now: "Snapshot") -> BaseRecipe:
         return Picked(cells=anchor(now.cells, np.flatnonzero(self.evaluate(now))), how=self.how)
 
 
 class Ranked(BaseRecipe):
-    """Rows `start` up to but not including `stop`, when the cells `within` are sorted by a column."""
+    """Rows `start` up to but not including `stop`, when the cells `within` are sorted by a column, or unsorted."""
 
     kind: Literal["ranked"] = "ranked"
-    column: str
+    column: str | None
     descending: bool = True
     start: int = Field(default=0, ge=0)
     stop: int = Field(ge=0)
     within: "Recipe" = InNode()
 
     def evaluate(self, now: "Snapshot") -> Mask:
-        order = now.order(self.column, descending=self.descending)
-        return now.mask_of(order[now.select(self.within)[order]][self.start : self.stop])
+        ranking = now.ranking(now.select(self.within), self.column, descending=self.descending)
+        return now.mask_of(ranking[self.start : self.stop].astype(np.intp))
 
     def words(self, now: "Snapshot") -> str:
         ranks = f"ranks {self.start + 1:,} to {self.stop:,}" if self.start else f"the first {self.stop:,}"
+        if self.column is None:
+            return f"{ranks} in the table"
         return f"{ranks} by {bare(self.column)}, {'largest' if self.descending else 'smallest'} first"
 
     def lasting(self, now: "Snapshot") -> BaseRecipe:

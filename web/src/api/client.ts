@@ -8,7 +8,13 @@ export type Recipe = NonNullable<Schemas["Scope"]["selection"]>;
 
 export const api = createClient<paths>({ baseUrl: "." });
 
+/** Where this browser keeps the name with which its edits are signed. */
+export const AUTHOR_KEY = "author";
+
 api.use({
+  onRequest({ request }) {
+    request.headers.set("X-Author", encodeURIComponent(localStorage.getItem(AUTHOR_KEY) ?? ""));
+  },
   async onResponse({ response }) {
     if (response.ok) return;
     const body = await response.json().catch(() => null);

@@ -1,6 +1,6 @@
-/** Hand a file to the browser to save. */
-export function download(content: Blob, name: string): void {
-  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(content), download: name });
-  link.click();
-  URL.revokeObjectURL(link.href);
+/** Hand a file, or the address of one, to the browser to save. */
+export function download(content: Blob | string, name: string): void {
+  const href = typeof content === "string" ? content : URL.createObjectURL(content);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
 }

@@ -11,3 +11,13 @@ export function formatValue(value: number | null | undefined): string {
   if (value == null || Number.isNaN(value)) return "–";
   return (Math.abs(value) >= 100 ? whole : significant).format(value);
 }
+
+/** A column's name without its prefix. */
+export const bare = (column: string) => column.replace(/^Metadata_/, "");
+
+/** "12%", "0.4%", and never "0%" for some or "100%" for nearly all. */
+export function formatShare(part: number, whole: number): string {
+  const percent = whole && (100 * part) / whole;
+  if (percent > 0 && percent < 0.1) return "<0.1%";
+  return percent > 99 && percent < 100 ? ">99%" : `${Number(percent.toFixed(percent < 10 ? 1 : 0))}%`;
+}

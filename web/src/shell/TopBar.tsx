@@ -1,6 +1,7 @@
 import { Badge, Button, Group, Text, Tooltip } from "@mantine/core";
 import { useDocumentTitle } from "@mantine/hooks";
 import { useStudy } from "../api/study";
+import { HistoryButtons } from "../history/HistoryButtons";
 import { useView } from "../state/view";
 import { ImagePicker } from "./ImagePicker";
 import logo from "./logo.svg";
@@ -41,6 +42,7 @@ export function TopBar() {
         ))}
       </Group>
       <Group gap={2} wrap="nowrap">
+        <HistoryButtons />
         <ShortcutSheet />
       </Group>
     </header>

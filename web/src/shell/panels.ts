@@ -22,6 +22,49 @@ export const PANELS: PanelEntry[] = [
     dock: "left",
     component: lazy(() => import("../channels/ChannelsPanel")),
   },
+  { id: "tree", title: "Tree", icon: icons.ListTree, dock: "left", component: lazy(() => import("../tree/TreePanel")) },
+  {
+    id: "table",
+    title: "Table",
+    icon: icons.Table2,
+    dock: "bottom",
+    component: lazy(() => import("../table/TablePanel")),
+  },
+  {
+    id: "profile",
+    title: "Profile",
+    icon: icons.ChartCandlestick,
+    dock: "right",
+    component: lazy(() => import("../card/CardPanel")),
+  },
+  {
+    id: "ridges",
+    title: "Ridges",
+    icon: icons.ChartArea,
+    dock: "right",
+    component: lazy(() => import("../ridges/RidgePanel")),
+  },
+  {
+    id: "gating",
+    title: "Gating",
+    icon: icons.SlidersHorizontal,
+    dock: "bottom",
+    component: lazy(() => import("../gating/GatingPanel")),
+  },
+  {
+    id: "scatter",
+    title: "Scatter",
+    icon: icons.ChartScatter,
+    dock: "right",
+    component: lazy(() => import("../scatter/ScatterPanel")),
+  },
+  {
+    id: "projection",
+    title: "Projection",
+    icon: icons.Orbit,
+    dock: "right",
+    component: lazy(() => import("../projection/ProjectionPanel")),
+  },
 ];
 
 /** A dock that would get more panels than this closes its oldest. */

@@ -29,9 +29,11 @@ export function select(recipe: Recipe, mode: SelectMode = "replace", within?: st
   });
 }
 
+export const cellRecipe = ({ image, label }: Cell): Recipe => ({ kind: "picked", cells: [{ image, labels: [label] }] });
+
 /** Select one cell, which also becomes the `focus`. */
 export function selectCell({ image, label }: Cell, mode: SelectMode = "replace"): void {
-  select({ kind: "picked", cells: [{ image, labels: [label] }] }, mode);
+  select(cellRecipe({ image, label }), mode);
   setView({ focus: mode === "subtract" ? null : { image, label } });
 }
 
