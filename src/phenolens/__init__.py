@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from phenolens.phenotyping.workspace import Workspace as Workspace
     from phenolens.pipeline.add import add as add
     from phenolens.pipeline.export import export as export
+    from phenolens.pipeline.quality_control.commands import exclude_fields as exclude_fields
+    from phenolens.pipeline.quality_control.commands import find_lost_cells as find_lost_cells
+    from phenolens.pipeline.quality_control.commands import find_outliers as find_outliers
+    from phenolens.pipeline.quality_control.commands import restore as restore
     from phenolens.pipeline.quantify import quantify as quantify
     from phenolens.pipeline.run import run as run
     from phenolens.pipeline.segmenter_training import train_segmenter as train_segmenter
@@ -32,11 +36,15 @@ _HOMES = {
     "Study": "study.study",
     "Workspace": "phenotyping.workspace",
     "add": "pipeline.add",
+    "exclude_fields": "pipeline.quality_control.commands",
     "export": "pipeline.export",
+    "find_lost_cells": "pipeline.quality_control.commands",
+    "find_outliers": "pipeline.quality_control.commands",
     "info": "study.overview",
     "open_image": "formats.images",
     "quantify": "pipeline.quantify",
     "relink": "study.relink",
+    "restore": "pipeline.quality_control.commands",
     "run": "pipeline.run",
     "train_segmenter": "pipeline.segmenter_training",
     "view": "server.serving",

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from phenolens.cli import demo, quantify, segmenters, studies, view
+from phenolens.cli import demo, quality, quantify, segmenters, studies, view
 from phenolens.cli.options import with_options
 from phenolens.version import __version__
 
@@ -24,6 +24,10 @@ for command in (
     view.view,
     studies.info,
     studies.export,
+    quality.exclude_fields,
+    quality.lost_cells,
+    quality.outliers,
+    quality.restore,
     studies.relink,
     quantify.quantify,
     segmenters.train_segmenter,

@@ -9,6 +9,7 @@ import typer
 
 import phenolens
 from phenolens.cli.options import Paths, StudyFolder, Workers
+from phenolens.cli.quality import print_fields
 from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
 from phenolens.errors import counted
 from phenolens.pipeline.settings import Inputs, Settings
@@ -43,6 +44,7 @@ def run(
 
 def print_run(result: "RunResult") -> None:
     print_facts(result.facts())
+    print_fields(result.overview)
     print_problems("Files left out", result.overview.left_out)
     print_problems("Problems", result.overview.problems)
 
@@ -58,6 +60,7 @@ def info(
         typer.echo(json.dumps(overview.summary(), indent=2))
         return
     print_facts(overview.facts())
+    print_fields(overview, everything=everything)
     print_problems("Files left out", overview.left_out, everything=everything)
     print_problems("Problems", overview.problems, everything=everything)
 
@@ -69,11 +72,12 @@ def export(
         Path,
         typer.Option("--output", "-o", metavar="PATH", help="A .csv, .tsv, .xlsx or .parquet; for masks, a folder."),
     ],
+    everything: Annotated[bool, typer.Option("--all", help="Excluded cells too, and no Winsorising.")] = False,
     workers: Workers = None,
 ) -> None:
     """Write a study's cells, masks or samples for other tools."""
     with terminal_runner(workers) as runner:
-        files = phenolens.export(study, what, output, runner=runner)
+        files = phenolens.export(study, what, output, everything=everything, runner=runner)
     typer.echo(f"Wrote {files[0]}" if files == [output] else f"Wrote {counted(len(files), 'file')} in {output}")
 
 

@@ -18,6 +18,7 @@ from phenolens.pipeline.addition import Addition
 from phenolens.pipeline.cell_import import ImportedCells
 from phenolens.pipeline.channels import given_names, renamed
 from phenolens.pipeline.checking import check_together
+from phenolens.pipeline.quality_control.judging import judge
 from phenolens.pipeline.sample_data import attach_samples, spelled_as_before
 from phenolens.pipeline.settings import Inputs
 from phenolens.study import steps
@@ -37,7 +38,8 @@ def add(study: PathLike, inputs: Inputs | PathLike, *, runner: Runner | None = N
         raise InputError("There is nothing to add. Give images, a plate folder or a table after the study.")
     with open_for_work(Path(study)) as opening:
         addition = prepare(opening.study, inputs, runner or Runner())
-        addition.save(opening.create())
+        addition.save(opened := opening.create())
+        judge(opened, runner or Runner())
     return addition
 
 

@@ -57,7 +57,7 @@ class Addition:
         """The kinds of step whose outputs no longer describe the image."""
         before, after = self.known.get(name), self.records[name]
         if before is None or before.contents != after.contents:
-            return [steps.SEGMENT, steps.MEASURE]
+            return [steps.QUALITY, steps.SEGMENT, steps.MEASURE]
         return [steps.MEASURE] if before.channels != after.channels else []
 
     def update(self, records: Sequence[ImageRecord]) -> None:

@@ -8,33 +8,48 @@ from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike, refuse_overwriting
 from phenolens.formats.images import write_mask_tiff
 from phenolens.formats.tables import check_table_path, write_table
+from phenolens.pipeline.quality_control.judging import judge
 from phenolens.study.cell_table import cell_count
 from phenolens.study.masks import open_masks
+from phenolens.study.opening import open_for_work
+from phenolens.study.overview import info
 from phenolens.study.records import COMPARTMENTS, ImageRecord
 from phenolens.study.steps import SEGMENT, Finished
 from phenolens.study.study import Study
+from phenolens.study.verdicts import FLAG
 from phenolens.tasks.runner import Runner
 
 
-def export(study: PathLike, what: str, output: PathLike, *, runner: Runner | None = None) -> list[Path]:
-    """Write `cells` or `samples` as a table, or `masks` into a folder, and return the files written."""
+def export(
+    study: PathLike, what: str, output: PathLike, *, everything: bool = False, runner: Runner | None = None
+) -> list[Path]:
+    """Write `cells` or `samples` as a table, or `masks` into a folder, and return the files written.
+
+    The cells are those that are not excluded, and Winsorised where a rule says so, unless `everything` is asked for.
+    """
     if what not in EXPORTS:
         raise InputError(f"A study has no '{what}' to export. Choose from: {listing(EXPORTS)}.")
-    return EXPORTS[what](Study(study), Path(output), runner or Runner())
+    write = partial(_cells, cleaned=False) if everything and what == "cells" else EXPORTS[what]
+    return write(Study(study), Path(output), runner or Runner())
 
 
-def _cells(study: Study, path: Path, runner: Runner) -> list[Path]:
+def _cells(study: Study, path: Path, runner: Runner, *, cleaned: bool = True) -> list[Path]:
     check_table_path(path)
-    write_table(study.cell_tables(), path)
+    if cleaned:
+        _apply_rules(study, runner)
+    write_table(study.cell_tables(cleaned=cleaned), path)
+    if cleaned:
+        _tell_cleaning(study, runner)
     current = study.current()
     unmeasured = [record.name for record in study.images() if cell_count(current.get(record.name, {})) is None]
     _tell_left_out(unmeasured, "not measured", runner)
     return [path]
 
 
-def _samples(study: Study, path: Path, _: Runner) -> list[Path]:
+def _samples(study: Study, path: Path, runner: Runner) -> list[Path]:
     check_table_path(path)
-    write_table(study.samples(), path)
+    _apply_rules(study, runner)
+    write_table(study.fields(), path)
     return [path]
 
 
@@ -53,6 +68,22 @@ def _masks(study: Study, folder: Path, runner: Runner) -> list[Path]:
         pass
     _tell_left_out(maskless, "with no mask", runner)
     return files
+
+
+def _apply_rules(study: Study, runner: Runner) -> None:
+    """A command that was stopped may have left the user's rules without their verdicts."""
+    if study.verdicts().unapplied:
+        with open_for_work(study.folder):
+            judge(study, runner)
+
+
+def _tell_cleaning(study: Study, runner: Runner) -> None:
+    checks = info(study).checks
+    changes = [f"{each.rule.name}: {each}." for each in checks.verdicts.standing if each.rule.action != FLAG]
+    if checks.excluded_cells:
+        changes.insert(0, f"Left out {counted(checks.excluded_cells, 'excluded cell')}.")
+    if changes:
+        runner.progress.note("\n".join([*changes, "With --all, every cell is written as it was measured."]))
 
 
 def _tell_left_out(names: list[str], why: str, runner: Runner) -> None:

@@ -8,11 +8,13 @@ from phenolens.errors import Problem
 from phenolens.features.selection import FULL, MARKERS, Selection, check_feature_set, select_features
 from phenolens.imaging.segmentation import SegmentationSettings
 from phenolens.pipeline.channels import find_channel
+from phenolens.pipeline.corrected import Illumination
 from phenolens.pipeline.nuclear_stain import UNMIXED, find_nuclear_stain
-from phenolens.pipeline.segmenters import Choice, choose
+from phenolens.pipeline.scheduling import is_field
+from phenolens.pipeline.segmenters import Choice, Model, choose
 from phenolens.pipeline.settings import Settings, in_pixels
 from phenolens.study.records import IMAGE, ImageRecord
-from phenolens.study.steps import MEASURE, SEGMENT, Step
+from phenolens.study.steps import MEASURE, QUALITY, SEGMENT, Step
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,12 @@ class Recipe:
     settings: SegmentationSettings
     hematoxylin: bool = False
     """The nuclei are unmixed from all three colours. Their channel is then red, which hematoxylin darkens."""
+
+    @classmethod
+    def of(cls, segmentation: Step) -> "Recipe":
+        said, choice = segmentation.settings, segmentation.settings["segmenter"]
+        segmenter = Choice(**choice | {"model": choice["model"] and Model(**choice["model"])})
+        return cls(segmenter, tuple(said["channels"]), SegmentationSettings(**said["settings"]), said["hematoxylin"])
 
     @property
     def stains(self) -> tuple[int, ...]:
@@ -40,17 +48,27 @@ class Job:
     record: ImageRecord
     recipe: Recipe | None
     features: Selection
+    illumination: Illumination | None = None
+
+    @property
+    def quality(self) -> Step | None:
+        """A slide is not a field, and has none."""
+        return Step(self.study, QUALITY, {}, (self.record.links[IMAGE].content,)) if is_field(self.record) else None
+
+    @property
+    def _light(self) -> tuple[str, ...]:
+        return (self.illumination.fingerprint,) if self.illumination else ()
 
     @property
     def segmentation(self) -> Step | None:
-        inputs = (self.record.links[IMAGE].content,)
+        inputs = (self.record.links[IMAGE].content, *self._light)
         return Step(self.study, SEGMENT, asdict(self.recipe), inputs) if self.recipe else None
 
     @property
     def measurement(self) -> Step:
         segmentation, contents = self.segmentation, self.record.contents
         settings = {**self.features.settings, "channels": self.record.channels, "given": list(contents)}
-        inputs = (*contents.values(), *([segmentation.fingerprint] if segmentation else []))
+        inputs = (*contents.values(), *self._light, *([segmentation.fingerprint] if segmentation else []))
         return Step(self.study, MEASURE, settings, inputs)
 
     def with_diameter(self, diameter: float) -> "Job":

@@ -1,19 +1,27 @@
-"""The main job: add, segment, measure, report."""
+"""The main job: add, correct, check, segment, measure, report."""
 
+import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from phenolens.errors import InputError, Problem, counted
+from phenolens.features.pixels import full_scale
+from phenolens.features.selection import MARKERS
 from phenolens.files import PathLike
+from phenolens.formats.images import Image
+from phenolens.imaging.quality import field_quality
 from phenolens.pipeline import intake
 from phenolens.pipeline.add import prepare
 from phenolens.pipeline.addition import Addition
 from phenolens.pipeline.compiling import compile_once
+from phenolens.pipeline.corrected import CorrectedImage
+from phenolens.pipeline.illumination import check_lighting, illuminated, with_references
 from phenolens.pipeline.masks import Masks
 from phenolens.pipeline.measuring import measure_image
 from phenolens.pipeline.plan import Job, plan
+from phenolens.pipeline.quality_control.judging import judge
 from phenolens.pipeline.run_report import write_run_report
 from phenolens.pipeline.scheduling import map_images
 from phenolens.pipeline.segmenters import located
@@ -24,11 +32,10 @@ from phenolens.study.masks import open_masks, save_masks
 from phenolens.study.opening import open_for_work
 from phenolens.study.overview import Overview, info
 from phenolens.study.records import CELLS, NUCLEI
-from phenolens.study.steps import IMPORT, MEASURE, SEGMENT, Finished
-from phenolens.study.study import PROBLEM, Change, Study
+from phenolens.study.steps import IMPORT, MEASURE, QUALITY, SEGMENT, Finished
+from phenolens.study.study import ILLUMINATION, PROBLEM, RUN, Change, Study
 from phenolens.tasks.runner import Runner
 
-_SETTINGS = "run"
 _RECORD_EVERY = 2.0  # Seconds between transactions.
 
 Outcome = dict[str, Finished]
@@ -67,24 +74,27 @@ def run(
     """
     folder, runner = Path(study).absolute(), runner or Runner()
     inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs or ())
-    settings = located(settings or Settings())
+    settings = with_references(located(settings or Settings()))
     with open_for_work(Path(study)) as opening:
         if opening.study and not defaults:
-            settings = settings.over(Settings(**opening.study.setting(_SETTINGS) or {}))
+            settings = settings.over(Settings(**opening.study.setting(RUN) or {}))
         addition = prepare(opening.study, inputs, runner, nuclei=settings.nuclei)
         jobs, problems = _plan(folder, opening.study, addition, settings)
+        lighting = check_lighting(settings, jobs)
         opened = opening.create()
         addition.save(opened)
-        opened.apply(Change(settings={_SETTINGS: settings.given}))
+        opened.apply(Change(settings={RUN: settings.given}))
         for note in dict.fromkeys(job.features.note for job in jobs if job.features.note):
             runner.progress.note(note)
         compile_once(runner.progress)
+        jobs, light = illuminated(opened, jobs, lighting, runner)
         jobs = sized_by_plate(opened, jobs, runner)
         outcomes, computed = _work(opened, jobs, runner)
-        opened.apply(_conclusion(outcomes, problems))
+        opened.apply(replace(_conclusion(outcomes, problems), settings={ILLUMINATION: light}))
+        judge(opened, runner)
         overview = info(opened)
         work = {"computed": computed, "reused": len(jobs) - computed}
-        report = write_run_report(opened, overview, jobs, {"settings": vars(settings), "work": work})
+        report = write_run_report(opened, overview, {"work": work})
     return RunResult(opened, overview, report, **work, namings=addition.namings)
 
 
@@ -120,7 +130,7 @@ def _is_blank(job: Job) -> bool:
 
 def _work(study: Study, jobs: Sequence[Job], runner: Runner) -> tuple[dict[str, Outcome | InputError], int]:
     """Each image's outcome, and how many images needed work."""
-    wanted = [[step for step in (job.segmentation, job.measurement) if step] for job in jobs]
+    wanted = [[step for step in (job.quality, job.segmentation, job.measurement) if step] for job in jobs]
     done = study.finished(step for steps in wanted for step in steps)
     outcomes: dict[str, Outcome | InputError] = {}
     unfinished = []
@@ -146,7 +156,14 @@ def _work(study: Study, jobs: Sequence[Job], runner: Runner) -> tuple[dict[str, 
 def _process(work: tuple[Job, Outcome], runner: Runner) -> Outcome:
     job, outcome = work[0], dict(work[1])
     record, segmentation, step = job.record, job.segmentation, job.measurement
-    with record.open() as image:
+    with record.open() as raw:
+        if (checked := job.quality) and QUALITY not in outcome:
+            outcome[QUALITY] = checked.finish({"channels": _quality(raw)})
+        image = scaled = raw
+        if job.illumination:
+            corrections = job.illumination.of(raw)
+            image = CorrectedImage(raw, corrections)
+            scaled = CorrectedImage(raw, corrections, 1 if job.features.name == MARKERS else full_scale(raw.dtype))
         masks = None
         if job.recipe and segmentation and SEGMENT not in outcome:
             found, diameter = segment_image(image, job.recipe, runner, segmentation.checkpoints)
@@ -156,7 +173,7 @@ def _process(work: tuple[Job, Outcome], runner: Runner) -> Outcome:
         if MEASURE not in outcome:
             with open_masks(record, None if masks else outcome.get(SEGMENT)) as stored:
                 cells = measure_image(
-                    image,
+                    scaled,
                     masks or Masks.of(stored),
                     channels=record.channels,
                     features=job.features,
@@ -167,11 +184,16 @@ def _process(work: tuple[Job, Outcome], runner: Runner) -> Outcome:
     return outcome
 
 
+def _quality(image: Image) -> list[list[float | None]]:
+    measured = (field_quality(image.read(channels=[channel])[0]) for channel in range(len(image.channels)))
+    return [[float(value) if math.isfinite(value) else None for value in channel] for channel in measured]
+
+
 def _conclusion(outcomes: dict[str, Outcome | InputError], problems: list[Problem]) -> Change:
     failures = [outcome for outcome in outcomes.values() if isinstance(outcome, InputError)]
     if failures and len(failures) == len(outcomes):
         raise failures[0]
-    change = Change(problems={PROBLEM + _SETTINGS: problems})
+    change = Change(problems={PROBLEM + RUN: problems})
     for name, outcome in outcomes.items():
         if isinstance(outcome, InputError):
             problems.append(Problem(name, str(outcome)))
@@ -179,5 +201,5 @@ def _conclusion(outcomes: dict[str, Outcome | InputError], problems: list[Proble
         elif not outcome[MEASURE].result["cells"]:
             cause = "the field is blank, or holds no nuclei" if SEGMENT in outcome else "its mask is empty"
             problems.append(Problem(name, f"no cells: {cause}."))
-        change.current |= {(name, kind): outcome.get(kind) for kind in (SEGMENT, MEASURE)}
+        change.current |= {(name, kind): outcome.get(kind) for kind in (QUALITY, SEGMENT, MEASURE)}
     return change

@@ -11,10 +11,13 @@ import polars as pl
 
 from phenolens.columns import X, Y
 from phenolens.errors import counted, listing
+from phenolens.pipeline.illumination_report import illumination_section
 from phenolens.pipeline.nuclear_stain import stain_name
-from phenolens.pipeline.plan import Job
+from phenolens.pipeline.plan import Recipe
 from phenolens.pipeline.previews import outlined_sample, thumbnail
+from phenolens.pipeline.quality_control.report import cell_section, field_section
 from phenolens.pipeline.segmenters import WATERSHED
+from phenolens.pipeline.settings import Settings
 from phenolens.report import (
     Block,
     Gallery,
@@ -28,21 +31,23 @@ from phenolens.report import (
     write_report,
 )
 from phenolens.study.cell_table import cell_count
+from phenolens.study.field_table import Current
 from phenolens.study.overview import Overview
 from phenolens.study.records import ImageRecord
-from phenolens.study.steps import MEASURE, SEGMENT, Finished
-from phenolens.study.study import Study
+from phenolens.study.steps import MEASURE, SEGMENT
+from phenolens.study.study import ILLUMINATION, RUN, Study
 from phenolens.wells import Well, parse_well
 
 Item = TypeVar("Item")
-Current = Mapping[str, Mapping[str, Finished]]
 
 _MOST_PLATES, _MOST_SLIDES, _SAMPLES, _SIZED_IMAGES = 12, 4, 6, 48
 _AREAS = {"Nuclei_AreaShape_Area": "Nucleus", "Cells_AreaShape_Area": "Cell", "Area": "Cell"}
 
 
-def write_run_report(study: Study, overview: Overview, jobs: Sequence[Job], summary: Mapping[str, object]) -> Path:
+def write_run_report(study: Study, overview: Overview, summary: Mapping[str, object] | None = None) -> Path:
+    """It shows the study as it stands, so any command that changes that can write it again."""
     current = study.current()
+    recipes = {name: Recipe.of(done[SEGMENT].step) for name, done in current.items() if SEGMENT in done}
     records = [record for record in study.images() if cell_count(current.get(record.name, {})) is not None]
     filled = [record for record in records if cell_count(current[record.name])]
     counts = {
@@ -54,7 +59,10 @@ def write_run_report(study: Study, overview: Overview, jobs: Sequence[Job], summ
         Section("Counts", _count_text(counts), [_key_figures(overview, counts), *_size_plots(study, filled)]),
         _plates(records, current),
         _slides(study, [record for record in filled if not record.well]),
-        _outlines(study, filled, jobs),
+        _outlines(study, filled, recipes),
+        illumination_section(study.setting(ILLUMINATION) or ()),
+        field_section(records, current, overview.checks.verdicts),
+        cell_section(current, overview.checks.verdicts),
         Section(
             "Problems and files left out",
             blocks=[
@@ -63,19 +71,27 @@ def write_run_report(study: Study, overview: Overview, jobs: Sequence[Job], summ
                 if found
             ],
         ),
-        Section("Images and method", blocks=[Table(["Item", "Value"], _method(overview, jobs, current), shown=30)]),
+        Section(
+            "Images and method",
+            blocks=[Table(["Item", "Value"], _method(overview, records, recipes, current), shown=30)],
+        ),
     ]
     contents = overview.contents
     wells = f" from {counted(contents.wells, 'well')}" if contents.wells else ""
     notices = ["These images are simulated. Nothing here comes from an experiment."] * contents.simulated
     if overview.problems:
         notices.append(f"{counted(len(overview.problems), 'problem')} came up; see the list below.")
+    if flagged := len(overview.checks.flagged_fields):
+        notices.append(f"{counted(flagged, 'field')} flagged for quality, but not excluded; see below.")
+    if excluded := overview.checks.excluded_cells:
+        notices.append(f"{counted(excluded, 'cell')} excluded from exported tables, but counted on this page.")
+    settings = {"settings": vars(Settings(**study.setting(RUN) or {}))}
     return write_report(
         study.folder,
         title=f"Cells of {study.folder.name}",
         lead=f"{counted(overview.cells, 'cell')} in {counted(overview.measured_images, 'image')}{wells}.",
         sections=[section for section in sections if section.blocks],
-        summary=overview.summary() | counts | dict(summary),
+        summary=overview.summary() | counts | settings | dict(summary or {}),
         notices=notices,
     )
 
@@ -160,8 +176,7 @@ def _slides(study: Study, records: Sequence[ImageRecord]) -> Section:
     return Section("Overview", text, plots)
 
 
-def _outlines(study: Study, records: Sequence[ImageRecord], jobs: Sequence[Job]) -> Section:
-    recipes = {job.record.name: job.recipe for job in jobs}
+def _outlines(study: Study, records: Sequence[ImageRecord], recipes: Mapping[str, Recipe]) -> Section:
     chosen = _spread([record for record in records if recipes.get(record.name) or record.given_masks], _SAMPLES)
     pictures = [
         picture
@@ -170,12 +185,14 @@ def _outlines(study: Study, records: Sequence[ImageRecord], jobs: Sequence[Job])
     ]
     text = "Nuclei are outlined in yellow and cells in white. If they look wrong, run again with --diameter, "
     text += "--segmenter or --cell-channel."
-    text = text if any(recipes.values()) else "The given masks: nuclei in yellow and cells in white."
+    text = text if recipes else "The given masks: nuclei in yellow and cells in white."
     return Section("Outlines", text, [Gallery(pictures)] if pictures else [])
 
 
-def _method(overview: Overview, jobs: Sequence[Job], current: Current) -> list[tuple[str, str]]:
-    segmented = [(job.record, job.recipe) for job in jobs if job.recipe and SEGMENT in current.get(job.record.name, {})]
+def _method(
+    overview: Overview, records: Sequence[ImageRecord], recipes: Mapping[str, Recipe], current: Current
+) -> list[tuple[str, str]]:
+    segmented = [(record, recipes[record.name]) for record in records if record.name in recipes]
     described = {
         "Segmenter": [recipe.segmenter.name for _, recipe in segmented],
         "Nuclear channel": [stain_name(record, recipe.stains[0]) for record, recipe in segmented],
@@ -189,7 +206,7 @@ def _method(overview: Overview, jobs: Sequence[Job], current: Current) -> list[t
             f"grown on {record.channels[recipe.channels[1]]}" if recipe.channels[1:] else "a ring around the nucleus"
             for record, recipe in segmented
         ],
-        "Features": [job.features.name for job in jobs],
+        "Features": [done[MEASURE].step.settings["features"] for done in current.values() if MEASURE in done],
     }
     rows = {heading: listing(dict.fromkeys(values)) for heading, values in described.items() if values}
     return list((overview.contents.facts() | rows).items())

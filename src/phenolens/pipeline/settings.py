@@ -64,11 +64,14 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Settings:
-    """How to segment and measure. None means as in the study's last run or, failing that, the default.
+    """How to correct, segment and measure. None means as in the study's last run or, failing that, the default.
 
     A length is in microns where the pixel size is known and in pixels where not, unless it ends in `px` or `um`.
     """
 
+    illumination: str | None = option(str, "HOW", "plate (the default on plates), reference, single or none.")
+    flat: PathLike | None = option(Path, "IMAGE", "An evenly lit sample, to correct the illumination by.")
+    dark: PathLike | float | None = option(str, "IMAGE", "A picture with no light, or the camera's offset as a number.")
     nuclei: str | None = option(str, "CHANNEL", "A name, a number or hematoxylin. Default: by its name.")
     cell_channel: str | None = option(str, "CHANNEL", "Grow cells on this channel. Default: a ring.")
     segmenter: str | None = option(str, "NAME", "net, watershed, cellpose, or a trained model's folder.")

@@ -12,13 +12,18 @@ from phenolens.files import atomic_path
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.records import ImageRecord
 from phenolens.study.steps import IMPORT, MEASURE, Finished, Step
+from phenolens.study.verdicts import Verdicts
 
 
-def save_cells(step: Step, cells: pl.DataFrame) -> Finished:
+def write_cells(step: Step, cells: pl.DataFrame) -> None:
     encoded = io.BytesIO()  # polars would report a full disk as a fault in its computation.
     cells.write_parquet(encoded, compression="lz4", statistics=False)
     with atomic_path(step.output) as temporary:
         temporary.write_bytes(encoded.getbuffer())
+
+
+def save_cells(step: Step, cells: pl.DataFrame) -> Finished:
+    write_cells(step, cells)
     border = int(cells[BORDER].sum()) if BORDER in cells.columns else None
     return step.finish({"cells": cells.height, "border": border})
 
@@ -45,9 +50,14 @@ class JoinedCells:
     """Measured and imported columns join on the label. Where both have a column, the measured one stands."""
 
     def __init__(
-        self, records: Sequence[ImageRecord], current: Mapping[str, Mapping[str, Finished]], *, where: str
+        self,
+        records: Sequence[ImageRecord],
+        current: Mapping[str, Mapping[str, Finished]],
+        verdicts: Verdicts | None = None,
+        *,
+        where: str,
     ) -> None:
-        self._where = where
+        self._where, self._verdicts = where, verdicts or Verdicts()
         self._samples = {row[IMAGE]: row for row in samples(records).iter_rows(named=True)}
         self._parts = {
             name: parts
@@ -60,17 +70,26 @@ class JoinedCells:
         self._schemas = {layout: _stored_schema(done) for layout, done in alike.items()}
         self.schema = self._joint_schema()
 
-    def pieces(self, images: Sequence[str] | None, columns: Sequence[str] | None) -> Iterator[pl.DataFrame]:
+    @property
+    def features(self) -> list[str]:
+        return [name for name, kind in self.schema.items() if kind.is_numeric() and not name.startswith(PREFIX)]
+
+    def pieces(
+        self, images: Sequence[str] | None, columns: Sequence[str] | None, *, cleaned: bool = False
+    ) -> Iterator[pl.DataFrame]:
+        """An image at a time. If `cleaned`, without the excluded cells, and Winsorised where a rule says so."""
+        if cleaned and self._verdicts.unapplied:
+            raise InputError(f"{self._where} has a rule that is not in force. {self._verdicts.unapplied[0]}")
         names, measured = list(self.schema), list(self._parts)
         wanted = names if columns is None else [find_name(name, names, where=self._where) for name in columns]
         if images is not None:
             find = partial(find_name, names=measured, kind="measured image", where=self._where)
             measured = [name if name in self._parts else find(name) for name in images]
-        return (self._piece(image, wanted) for image in measured)
+        return (self._piece(image, wanted, cleaned) for image in measured)
 
-    def _piece(self, image: str, wanted: Sequence[str]) -> pl.DataFrame:
+    def _piece(self, image: str, wanted: Sequence[str], cleaned: bool) -> pl.DataFrame:
         cells = None
-        missing = set(wanted)
+        missing = set(wanted) - set(self._verdicts.columns)
         for done in self._parts[image]:
             held = [name for name in self._schemas[_layout(done)] if name in missing and name != LABEL]
             part = load_cells(done, [LABEL, *held])
@@ -83,16 +102,22 @@ class JoinedCells:
             if name in missing or (value is not None and name in wanted)
         }
         cells = cells.with_columns(pl.lit(value, self.schema[name]).alias(name) for name, value in constants.items())
+        if flagged := set(wanted) & set(self._verdicts.columns):
+            cells = cells.with_columns(
+                **{name: flag for name, flag in self._verdicts.flags(image).items() if name in flagged}
+            )
         recast = {name: self.schema[name] for name, kind in cells.schema.items() if kind != self.schema[name]}
-        return (cells.cast(recast) if recast else cells)[list(wanted)]  # type: ignore[arg-type]
+        cells = cells.cast(recast) if recast else cells  # type: ignore[arg-type]
+        return (self._verdicts.cleaned(image, cells) if cleaned else cells)[list(wanted)]
 
     def _joint_schema(self) -> dict[str, pl.DataType]:
         empty = [pl.DataFrame(schema=schema) for schema in self._schemas.values()]
         stored = dict(pl.concat(empty, how="diagonal_relaxed").schema)
         described = dict.fromkeys(next(iter(self._samples.values())), pl.String())
-        kinds = stored | described
+        flags = dict.fromkeys(self._verdicts.columns, pl.Boolean())
+        kinds = stored | described | flags
         first = [name for name in (IMAGE, LABEL, X, Y) if name in kinds]
-        order = [*first, *described, *(name for name in stored if name.startswith(PREFIX)), *stored]
+        order = [*first, *described, *(name for name in stored if name.startswith(PREFIX)), *flags, *stored]
         return {name: kinds[name] for name in order}
 
 

@@ -10,7 +10,8 @@ from phenolens.study.catalogue import FORMAT_VERSION
 from phenolens.study.cell_table import cell_count
 from phenolens.study.records import ImageRecord
 from phenolens.study.relink import missing_files
-from phenolens.study.study import LEFT_OUT, PROBLEM, Study
+from phenolens.study.study import ILLUMINATION, LEFT_OUT, PROBLEM, Study
+from phenolens.study.verdicts import EXCLUDE, FLAG, Verdicts
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ class Contents:
         facts = {
             "Images": f"{self.images:,}" + (f" ({sizes} px)" if self.sizes else " (cell tables, no pixels)"),
             "Plates": self.plates and f"{len(self.plates):,} ({listing(self.plates)})",
-            "Wells": self.wells and f"{self.wells:,}, with {'up to ' * (self.sites > 1)}{counted(self.sites, 'site')} each",
+            "Wells": self.wells
+            and f"{self.wells:,}, with {'up to ' * (self.sites > 1)}{counted(self.sites, 'site')} each",
             "Channels": self.channels and f"{len(self.channels)} ({listing(self.channels, most=60)})",
             "Pixel size": listing(scales, most=3),
             "Z-stacks": self.z_stacks and f"{counted(self.z_stacks, 'image')}, projected by their maximum",
@@ -71,6 +73,52 @@ class Contents:
             "Origin": self.simulated and "simulated by Phenolens",
         }
         return {heading: str(text) for heading, text in facts.items() if text}
+
+
+@dataclass(frozen=True)
+class Checks:
+    """What was corrected, flagged and excluded."""
+
+    illumination: list[str]
+    verdicts: Verdicts
+    excluded_cells: int
+
+    @property
+    def excluded_fields(self) -> list[Problem]:
+        return [Problem(*found) for found in self.verdicts.fields(EXCLUDE).items()]
+
+    @property
+    def flagged_fields(self) -> list[Problem]:
+        """Those that are not excluded as well."""
+        excluded = self.verdicts.fields(EXCLUDE)
+        return [Problem(name, why) for name, why in self.verdicts.fields(FLAG).items() if name not in excluded]
+
+    @property
+    def problems(self) -> list[Problem]:
+        notes = [Problem(each.rule.name, note) for each in self.verdicts.standing for note in each.finding.notes]
+        return [*self.verdicts.unapplied, *notes]
+
+    def facts(self) -> dict[str, str]:
+        return {verdict.rule.name: str(verdict) for verdict in self.verdicts.standing}
+
+    def summary(self) -> dict[str, object]:
+        rules = {
+            each.rule.name: {
+                "action": each.rule.action,
+                "about": each.finding.about,
+                "fields": len(each.finding.fields or ()),
+                "cells": sum(each.finding.cells.values()),
+                "validation": each.finding.validation,
+            }
+            for each in self.verdicts.standing
+        }
+        return {
+            "illumination": self.illumination,
+            "rules": rules,
+            "flagged_fields": {each.subject: each.reason for each in self.flagged_fields},
+            "excluded_fields": {each.subject: each.reason for each in self.excluded_fields},
+            "excluded_cells": self.excluded_cells,
+        }
 
 
 @dataclass(frozen=True)
@@ -85,12 +133,22 @@ class Overview:
     """All that needs a look, `missing` too."""
     left_out: list[Problem]
     """Files among the images that are something else, such as thumbnails."""
+    checks: Checks
 
     def facts(self) -> dict[str, str]:
         cells = f"{self.cells:,}"
         if self.measured_images < self.contents.images:
             cells += f" ({self.measured_images:,} of {counted(self.contents.images, 'image')} measured)"
-        return self.contents.facts() | {"Cells": cells} | ({"Edits": f"{self.edits:,}"} if self.edits else {})
+        if self.checks.excluded_cells:
+            cells += f", of which {self.checks.excluded_cells:,} are excluded"
+        light = {"Illumination": "; ".join(self.checks.illumination)} if self.checks.illumination else {}
+        return (
+            self.contents.facts()
+            | light
+            | {"Cells": cells}
+            | self.checks.facts()
+            | ({"Edits": f"{self.edits:,}"} if self.edits else {})
+        )
 
     def summary(self) -> dict[str, object]:
         """As `info --json` and `summary.json` give it."""
@@ -101,6 +159,7 @@ class Overview:
             "edits": self.edits,
             "problems": [str(problem) for problem in self.problems],
             "left_out": [str(problem) for problem in self.left_out],
+            **self.checks.summary(),
             "format_version": FORMAT_VERSION,
         }
 
@@ -109,17 +168,21 @@ def info(study: PathLike) -> Overview:
     """What a study holds. No image is opened."""
     study = Study(study)
     records = study.images()
-    counts = [count for done in study.current().values() if (count := cell_count(done)) is not None]
+    counts = {name: count for name, done in study.current().items() if (count := cell_count(done)) is not None}
+    verdicts, corrections = study.verdicts(), Counter(plate["how"] for plate in study.setting(ILLUMINATION) or ())
+    light = [how + f" ({counted(plates, 'plate')})" * (len(corrections) > 1) for how, plates in corrections.items()]
+    checks = Checks(light, verdicts, sum(verdicts.excluded_cells(counts).values()))
     missing = [
         Problem(str(folder), f"{counted(count, 'file')} missing. If moved, mend with `phenolens relink`.")
         for folder, count in Counter(path.parent for path in missing_files(records)).items()
     ]
     return Overview(
         contents=Contents.of(records),
-        cells=sum(counts),
+        cells=sum(counts.values()),
         measured_images=len(counts),
         edits=len(study.edits.entries()),
         missing=missing,
-        problems=missing + study.problems(PROBLEM),
+        problems=missing + study.problems(PROBLEM) + checks.problems,
         left_out=study.problems(LEFT_OUT),
+        checks=checks,
     )

@@ -21,13 +21,15 @@ from phenolens.version import __version__
 
 WORK_FOLDER = "work"
 SIZE, SEGMENT, MEASURE, IMPORT = "size", "segment", "measure", "import"
+SHADING, QUALITY, JUDGE = "shading", "quality", "judge"
 _OUTPUTS = {
     SEGMENT: ("masks", ".ome.zarr.zip"),
     MEASURE: ("cells", ".parquet"),
     IMPORT: ("cells", ".parquet"),
+    JUDGE: ("flags", ".parquet"),
 }
 
-FOLDERS = (WORK_FOLDER, "masks", "cells")
+FOLDERS = (WORK_FOLDER, "masks", "cells", "flags")
 
 Result = dict[str, Any]
 

@@ -15,13 +15,17 @@ from phenolens.formats.images import Image
 from phenolens.study import cell_table, steps
 from phenolens.study.catalogue import Catalogue
 from phenolens.study.edits import EditLog
+from phenolens.study.field_table import field_table
 from phenolens.study.links import LinkCodec
 from phenolens.study.masks import open_masks
 from phenolens.study.records import ImageRecord, load_records, save_records
 from phenolens.study.steps import Finished, Step
+from phenolens.study.verdicts import RULES, VERDICTS, Rule, Verdicts
 
 LEFT_OUT, PROBLEM = "left out: ", "problem: "
 """Beginnings of an origin: a file that was never meant as an image, or something that needs a look."""
+RUN, ILLUMINATION = "run", "illumination"
+"""The settings that hold the last run's options, and what it did about each plate's light."""
 
 
 @dataclass
@@ -60,23 +64,40 @@ class Study:
         """One row per image: its place on the plate and its row of the sample table."""
         return cell_table.samples(self.images())
 
+    def fields(self) -> pl.DataFrame:
+        """`samples`, with each image's count of cells, its quality measures, its flags and their reasons."""
+        return field_table(self.images(), self.current(), self.verdicts())
+
+    def rules(self) -> list[Rule]:
+        """The rules of quality control that the user has set."""
+        return [Rule(**rule) for rule in self.setting(RULES) or ()]
+
+    def verdicts(self) -> Verdicts:
+        """What those rules and the automatic ones found."""
+        return Verdicts.load(self.folder, self.rules(), self.setting(VERDICTS))
+
     def columns(self) -> list[str]:
         """The names of the cell table's columns."""
         return list(self.table().schema)
 
-    def cells(self, *, images: Sequence[str] | None = None, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        """The cell table, of all images or of these, with all columns or with these."""
-        return pl.concat(self.cell_tables(images=images, columns=columns))
+    def cells(
+        self, *, images: Sequence[str] | None = None, columns: Sequence[str] | None = None, cleaned: bool = False
+    ) -> pl.DataFrame:
+        """The cell table, of all images or of these, with all columns or with these.
+
+        Every cell is there as it was measured, unless `cleaned` applies the user's exclusions and Winsorising.
+        """
+        return pl.concat(self.cell_tables(images=images, columns=columns, cleaned=cleaned))
 
     def cell_tables(
-        self, *, images: Sequence[str] | None = None, columns: Sequence[str] | None = None
+        self, *, images: Sequence[str] | None = None, columns: Sequence[str] | None = None, cleaned: bool = False
     ) -> Iterator[pl.DataFrame]:
         """The cell table one image at a time, each piece with the same columns."""
-        return self.table().pieces(images, columns)
+        return self.table().pieces(images, columns, cleaned=cleaned)
 
     def table(self) -> cell_table.JoinedCells:
         """The cell table as it stands now, unread. A later run does not change it."""
-        return cell_table.JoinedCells(self.images(), self.current(), where=str(self.folder))
+        return cell_table.JoinedCells(self.images(), self.current(), self.verdicts(), where=str(self.folder))
 
     def masks(self, image: ImageRecord) -> AbstractContextManager[dict[str, Image]]:
         """The image's masks, given or computed, to be used in a `with` block."""
@@ -130,6 +151,8 @@ class Study:
                 database.execute("DELETE FROM problems WHERE origin = ?", [origin])
                 rows = [(origin, problem.subject, problem.reason) for problem in problems]
                 database.executemany("INSERT INTO problems VALUES (?, ?, ?)", rows)
+            if change.images or change.current:
+                database.execute("DELETE FROM settings WHERE name = ?", [VERDICTS])
             documents = [(name, json.dumps(value)) for name, value in change.settings.items()]
             database.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", documents)
             database.execute("INSERT INTO settings VALUES ('revision', 1) ON CONFLICT DO UPDATE SET value = value + 1")

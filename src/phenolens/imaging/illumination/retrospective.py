@@ -12,9 +12,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.imaging.illumination.shading import DIMMEST, POWERS, Floats, Shading, centres, terms
-from phenolens.imaging.illumination.survey import BLOCKS, Survey
-from phenolens.stats.robust import huber_weights, robust_spread
+from phenolens.imaging.illumination.background import (
+    BLOCK_TERMS,
+    BLOCK_X,
+    BLOCK_Y,
+    camera_offset,
+    shared_background,
+    without_cells,
+)
+from phenolens.imaging.illumination.shading import DIMMEST, POWERS, Floats, Shading, terms
+from phenolens.imaging.illumination.survey import Survey
+from phenolens.stats.robust import huber_weights
 
 _FREE = len(POWERS) - 1
 _FEWEST_PEAKS = 100
@@ -28,8 +36,6 @@ _DOUBT = 0.002
 """However many cells there are, a coefficient is not taken to be surer than this."""
 _PACKING = 0.2
 """By what share packing may change how bright cells look."""
-_BLOCK_X, _BLOCK_Y = np.tile(centres(BLOCKS), BLOCKS), np.repeat(centres(BLOCKS), BLOCKS)
-_BLOCK_TERMS = terms(_BLOCK_X, _BLOCK_Y)
 
 
 @dataclass(frozen=True)
@@ -68,8 +74,8 @@ class _Evidence:
 
     def _shapes(self) -> dict[str, Floats]:
         """Each shape is any sum of its columns."""
-        squared_radii = (_BLOCK_X * self.aspect) ** 2 + _BLOCK_Y**2
-        vignette = np.linalg.lstsq(_BLOCK_TERMS, np.column_stack([squared_radii, squared_radii**2]))[0][1:]
+        squared_radii = (BLOCK_X * self.aspect) ** 2 + BLOCK_Y**2
+        vignette = np.linalg.lstsq(BLOCK_TERMS, np.column_stack([squared_radii, squared_radii**2]))[0][1:]
         free = np.eye(_FREE)
         return {
             "the background's": self.background[1:, None],
@@ -94,7 +100,7 @@ def fit_shading(fields: Sequence[Sequence[Survey]]) -> list[Shading]:
     informed = [each for each in evidence if each]
     shared = _Evidence.pooled(informed).choose()[0] if len(informed) > 1 else None
     clearest = min(informed, key=lambda each: each.cover, default=None)
-    seen_offset = _offset(clearest.choose(shared)[0], clearest.background) if clearest else 0
+    seen_offset = camera_offset(clearest.choose(shared)[0], clearest.background) if clearest else 0
     return [_shading(each, shared, seen_offset) for each in evidence]
 
 
@@ -105,39 +111,10 @@ def _shading(evidence: _Evidence | None, shared: Floats | None, seen_offset: flo
     coefficients, shape = evidence.choose(shared)
     if not coefficients.any():
         return Shading(shape=shape)
-    offset = _offset(coefficients, evidence.background)
+    offset = camera_offset(coefficients, evidence.background)
     if evidence.cover > _CONFLUENT and seen_offset:
-        offset = max(min(seen_offset, (_BLOCK_TERMS @ evidence.background).min()), 0)
+        offset = max(min(seen_offset, (BLOCK_TERMS @ evidence.background).min()), 0)
     return Shading(tuple(coefficients.round(6).tolist()), float(f"{offset:.6g}"), shape)
-
-
-def _offset(coefficients: Floats, background: Floats) -> float:
-    """What the background would be with no light."""
-    if not coefficients.any():
-        return 0.0
-    light, floor = 1 + _BLOCK_TERMS[:, 1:] @ coefficients, _BLOCK_TERMS @ background
-    return float(max(min(np.polyfit(light, floor, 1)[1], floor.min()), 0))
-
-
-def _robust_surface(floors: Floats) -> Floats:
-    """Cells only ever raise a floor, so blocks far above the surface lose their say."""
-    weights = np.ones(len(floors))
-    for _ in range(3 * _ROUNDS):
-        surface = np.linalg.lstsq(_BLOCK_TERMS * weights[:, None], floors * weights)[0]
-        residuals = floors - _BLOCK_TERMS @ surface
-        lowest, middle = np.quantile(residuals, [0.1, 0.4])
-        weights = 1 / (1 + (np.maximum(residuals - middle, 0) / (2 * (middle - lowest) or np.inf)) ** 2)
-    return np.asarray(surface)
-
-
-def _background(floors: Floats) -> tuple[Floats, float]:
-    """Each block's floor is read in the fields where it is lowest, once each field's own level is taken off.
-
-    Also gives how much those fields disagree, which is more than noise if cells leave no gaps.
-    """
-    levels = np.quantile(floors - np.quantile(floors, 0.2, axis=0), 0.2, axis=1, keepdims=True)
-    lowest, low, higher = np.quantile(floors - levels + np.median(levels), [0.05, 0.1, 0.2], axis=0)
-    return _robust_surface(low), float(np.median(higher - lowest))
 
 
 def _weigh(surveys: Sequence[Survey]) -> _Evidence | None:
@@ -147,7 +124,7 @@ def _weigh(surveys: Sequence[Survey]) -> _Evidence | None:
     divided out; otherwise dim places would keep only their brightest cells, and seem better lit than they are.
     """
     floors = np.array([survey.floors.ravel() for survey in surveys], np.float64)
-    background, disagreement = _background(floors)
+    background, disagreement = shared_background(floors)
     noise = float(np.median([survey.noise for survey in surveys]))
     cover = disagreement / noise if noise else 0
     x, y, values = np.concatenate([survey.peaks for survey in surveys]).T.astype(np.float64)
@@ -157,7 +134,7 @@ def _weigh(surveys: Sequence[Survey]) -> _Evidence | None:
     basis, coefficients = terms(x, y), np.zeros(_FREE)
     for _ in range(_ROUNDS):
         light = np.maximum(1 + basis[:, 1:] @ coefficients, DIMMEST)
-        beneath = _without_cells(background, coefficients) if cover > _CONFLUENT else background
+        beneath = without_cells(background, coefficients) if cover > _CONFLUENT else background
         heights = (values - basis @ beneath) / light
         tall = _tall(heights, field, noise)
         if tall.sum() < _FEWEST_PEAKS:
@@ -167,19 +144,14 @@ def _weigh(surveys: Sequence[Survey]) -> _Evidence | None:
         design = np.column_stack([basis[tall, 1:] / light[tall, None], np.log(crowding)])
         step, covariance = _regress(design, np.log(heights[tall]), field[tall], region[tall])
         estimate, covariance = coefficients + step[:_FREE], covariance[:_FREE, :_FREE] + np.eye(_FREE) * _DOUBT**2
-        coefficients = _Evidence(background, estimate, np.linalg.inv(covariance), surveys[0].aspect).choose()[0]
+        coefficients = _Evidence(
+            background, estimate, np.linalg.inv(covariance).astype(np.float64), surveys[0].aspect
+        ).choose()[0]
     # Cells that are packed wall to wall are thicker, so a shading that looks like their map is less believed.
-    packed = np.mean(floors - _BLOCK_TERMS @ beneath > 0.1 * np.median(heights[tall]), axis=0)
-    doubt = _PACKING * np.linalg.lstsq(_BLOCK_TERMS, packed)[0][1:]
-    return _Evidence(background, estimate, np.linalg.inv(covariance + np.outer(doubt, doubt)), surveys[0].aspect, cover)
-
-
-def _without_cells(background: Floats, coefficients: Floats) -> Floats:
-    """Where the floors are cells too, only the lowest is believed, and the light gives the rest."""
-    light = np.append(1, coefficients)
-    offset = _offset(coefficients, background)
-    level = np.min((_BLOCK_TERMS @ background - offset) / np.maximum(_BLOCK_TERMS @ light, DIMMEST))
-    return np.asarray(max(level, 0) * light + np.eye(len(light))[0] * offset)
+    packed = np.mean(floors - BLOCK_TERMS @ beneath > 0.1 * np.median(heights[tall]), axis=0)
+    doubt = _PACKING * np.linalg.lstsq(BLOCK_TERMS, packed)[0][1:]
+    precision = np.asarray(np.linalg.inv(covariance + np.outer(doubt, doubt)), np.float64)
+    return _Evidence(background, estimate, precision, surveys[0].aspect, cover)
 
 
 def _tall(heights: Floats, field: NDArray[np.intp], noise: float) -> NDArray[np.bool_]:

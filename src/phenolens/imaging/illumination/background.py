@@ -1,0 +1,61 @@
+"""The surface of the background, which is where a field has no cells."""
+
+import numpy as np
+
+from phenolens.imaging.illumination.shading import DIMMEST, Floats, Shading, centres, terms
+from phenolens.imaging.illumination.survey import BLOCKS, Survey
+from phenolens.stats.robust import robust_spread
+
+_ROUNDS = 12
+BLOCK_X, BLOCK_Y = np.tile(centres(BLOCKS), BLOCKS), np.repeat(centres(BLOCKS), BLOCKS)
+BLOCK_TERMS = terms(BLOCK_X, BLOCK_Y)
+
+
+def single_image_shading(survey: Survey, offset: float = 0) -> Shading:
+    """The function that makes one field's background even. An `offset` that is too low corrects too little.
+
+    A background that is too faint above the offset, or too much hidden by cells, gives none.
+    """
+    floors = survey.floors.ravel().astype(np.float64)
+    surface = _robust_surface(floors)
+    fitted = BLOCK_TERMS @ surface
+    if fitted.min() - offset <= 5 * max(robust_spread(floors - fitted), survey.noise):
+        return Shading(shape="unknown: too little background")
+    return Shading(tuple((surface[1:] / (surface[0] - offset)).round(6).tolist()), offset, "the background's")
+
+
+def shared_background(floors: Floats) -> tuple[Floats, float]:
+    """Each block's floor is read in the fields where it is lowest, once each field's own level is taken off.
+
+    Also gives how much those fields disagree, which is more than noise if cells leave no gaps.
+    """
+    levels = np.quantile(floors - np.quantile(floors, 0.2, axis=0), 0.2, axis=1, keepdims=True)
+    lowest, low, higher = np.quantile(floors - levels + np.median(levels), [0.05, 0.1, 0.2], axis=0)
+    return _robust_surface(low), float(np.median(higher - lowest))
+
+
+def camera_offset(coefficients: Floats, background: Floats) -> float:
+    """What the background would be with no light."""
+    if not coefficients.any():
+        return 0.0
+    light, floor = 1 + BLOCK_TERMS[:, 1:] @ coefficients, BLOCK_TERMS @ background
+    return float(max(min(np.polyfit(light, floor, 1)[1], floor.min()), 0))
+
+
+def without_cells(background: Floats, coefficients: Floats) -> Floats:
+    """Where the floors are cells too, only the lowest is believed, and the light gives the rest."""
+    light = np.append(1, coefficients)
+    offset = camera_offset(coefficients, background)
+    level = np.min((BLOCK_TERMS @ background - offset) / np.maximum(BLOCK_TERMS @ light, DIMMEST))
+    return np.asarray(max(level, 0) * light + np.eye(len(light))[0] * offset)
+
+
+def _robust_surface(floors: Floats) -> Floats:
+    """Cells only ever raise a floor, so blocks far above the surface lose their say."""
+    weights = np.ones(len(floors))
+    for _ in range(_ROUNDS):
+        surface = np.linalg.lstsq(BLOCK_TERMS * weights[:, None], floors * weights)[0]
+        residuals = floors - BLOCK_TERMS @ surface
+        lowest, middle = np.quantile(residuals, [0.1, 0.4])
+        weights = 1 / (1 + (np.maximum(residuals - middle, 0) / (2 * (middle - lowest) or np.inf)) ** 2)
+    return np.asarray(surface)

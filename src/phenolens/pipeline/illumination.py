@@ -1,0 +1,183 @@
+"""Choosing each field's illumination correction, and finding each plate's function."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenolens.columns import find_name
+from phenolens.errors import InputError, counted
+from phenolens.formats.images import open_image
+from phenolens.imaging.illumination import Correction, FlatField, Shading, Survey, fit_shading, survey_light
+from phenolens.imaging.tiling import Box
+from phenolens.pipeline.corrected import Illumination
+from phenolens.pipeline.plan import Job
+from phenolens.pipeline.scheduling import is_field
+from phenolens.pipeline.settings import Settings
+from phenolens.study.fingerprint import digest, fingerprint
+from phenolens.study.records import IMAGE, ImageRecord
+from phenolens.study.steps import SHADING, Step
+from phenolens.study.study import Study
+from phenolens.tasks.runner import Runner
+
+PLATE, REFERENCE, SINGLE, NONE = METHODS = ("plate", "reference", "single", "none")
+FEWEST_FIELDS = 16
+_MOST_FIELDS = 192
+_MAP_SIDE = 24
+
+Description = dict[str, Any]
+"""What was done to some fields, for `info` and the report: their `plate`, `how`, and each channel's `functions`."""
+
+
+@dataclass(frozen=True)
+class Lighting:
+    """The checked settings. References are (channel, y, x); a dark one may be a single number in that shape."""
+
+    method: str
+    asked: bool
+    """By default only plates are corrected, as loose images need not share a microscope."""
+    flat: NDArray[np.float32] | None = None
+    dark: NDArray[np.float32] | None = None
+
+
+def with_references(settings: Settings) -> Settings:
+    """As one command's options are to be remembered: references in full paths, and implying their method."""
+    given = {name: str(typed) for name in ("flat", "dark") if (typed := getattr(settings, name)) is not None}
+    typed = settings.illumination or (REFERENCE if given else None)
+    method = typed and find_name(typed, METHODS, kind="illumination correction", where="Phenolens")
+    if unused := [name for name in given if method != REFERENCE and (name, method) != ("dark", SINGLE)]:
+        raise InputError(f"--illumination {method} does not use --{unused[0]}. Give one or the other.")
+    paths: Any = {
+        name: text if _is_number(text) else str(Path(text).expanduser().resolve()) for name, text in given.items()
+    }
+    return replace(settings, illumination=method, **paths)
+
+
+def check_lighting(settings: Settings, jobs: Sequence[Job]) -> Lighting:
+    """Read the references, and see that they fit every field."""
+    lighting = Lighting(settings.illumination or PLATE, asked=settings.illumination is not None)
+    if lighting.method == REFERENCE and settings.flat is None:
+        raise InputError("Correcting from references needs --flat. For --dark alone, add --illumination single.")
+    fields = [job.record for job in jobs if _is_correctable(job.record)]
+    if lighting.method in (REFERENCE, SINGLE):
+        lighting = replace(lighting, dark=_reference(str(settings.dark or 0), fields))
+    if lighting.method == REFERENCE:
+        lighting = replace(lighting, flat=_reference(str(settings.flat), fields))
+        if fields:
+            _from_references(lighting, fields[0])
+    return lighting
+
+
+def illuminated(
+    study: Study, jobs: Sequence[Job], lighting: Lighting, runner: Runner
+) -> tuple[list[Job], list[Description]]:
+    """The jobs with their corrections, and what was done to each plate."""
+    plates: dict[tuple[object, ...], list[ImageRecord]] = defaultdict(list)
+    for record in (job.record for job in jobs if lighting.asked or job.record.well):
+        plates[record.plate, record.pixels, record.channels].append(record)
+    chosen: dict[str, Illumination | None] = {}
+    descriptions = []
+    for fields in plates.values():
+        illumination, how, functions = _correct(study, fields, lighting, runner)
+        chosen |= dict.fromkeys((record.name for record in fields), illumination)
+        described = [
+            _described(name, each, fields[0].bounds) for name, each in zip(fields[0].channels, functions, strict=False)
+        ]
+        descriptions.append({"plate": fields[0].plate, "fields": len(fields), "how": how, "functions": described})
+    return [replace(job, illumination=chosen.get(job.record.name)) for job in jobs], descriptions
+
+
+def _correct(
+    study: Study, fields: Sequence[ImageRecord], lighting: Lighting, runner: Runner
+) -> tuple[Illumination | None, str, Sequence[Correction]]:
+    first = fields[0]
+    if lighting.method == NONE:
+        return None, "off", ()
+    if not _is_correctable(first):
+        return None, "off for slides and colour pictures", ()
+    if lighting.method == REFERENCE:
+        illumination = _from_references(lighting, first)
+        return illumination, "from references", illumination.corrections
+    if lighting.method == SINGLE:
+        assert lighting.dark is not None
+        offsets = np.broadcast_to(np.median(lighting.dark, axis=(1, 2)), len(first.channels)).tolist()
+        illumination = Illumination(fingerprint(SINGLE, offsets), offsets=offsets)
+        with suppress(InputError), first.open() as image:
+            return illumination, "from each image alone", illumination.of(image)
+        return illumination, "from each image alone", ()
+    # A site's later time points show the same cells again.
+    sites = list({(record.well or record.name, record.site): record for record in reversed(fields)}.items())
+    if len(sites) < FEWEST_FIELDS:
+        return None, f"off, as it takes {FEWEST_FIELDS} fields of a plate", ()
+    sample = [record for _, record in sorted(sites, key=lambda site: fingerprint(site[0]))[:_MOST_FIELDS]]
+    shadings = _plate_shadings(study, sample, runner)
+    if not any(shading.coefficients for shading in shadings):
+        return None, "not applied, as the cells show no shading", shadings
+    identity = fingerprint([(shading.coefficients, shading.offset) for shading in shadings])
+    return Illumination(identity, shadings), f"from {counted(len(sample), 'field')} of the plate", shadings
+
+
+def _plate_shadings(study: Study, sample: Sequence[ImageRecord], runner: Runner) -> list[Shading]:
+    step = Step(study.folder, SHADING, {}, tuple(record.links[IMAGE].content for record in sample))
+    done = study.finished([step]).get(step.fingerprint)
+    if done is None:
+        title = "Judging the light" + (f" of {sample[0].plate}" if sample[0].plate else "")
+        surveys = list(filter(None, runner.map(_survey, sample, title)))
+        done = step.finish({"channels": [asdict(shading) for shading in fit_shading(surveys)]})
+    study.record([done])
+    return [Shading(tuple(each["coefficients"]), each["offset"], each["shape"]) for each in done.result["channels"]]
+
+
+def _survey(record: ImageRecord) -> list[Survey] | None:
+    with suppress(InputError), record.open() as image:  # A bad field is reported when its turn comes.
+        return [survey_light(image.read(channels=[channel])[0]) for channel in range(len(image.channels))]
+    return None
+
+
+def _is_correctable(record: ImageRecord) -> bool:
+    return is_field(record) and not (record.pixels and record.pixels.rgb)
+
+
+def _is_number(text: str) -> bool:
+    return text.replace(".", "", 1).isdecimal()
+
+
+def _reference(typed: str, fields: Sequence[ImageRecord]) -> NDArray[np.float32]:
+    if _is_number(typed):
+        return np.full((1, 1, 1), float(typed), np.float32)
+    with open_image(Path(typed)) as image:
+        for record in fields:
+            if image.bounds != record.bounds or len(image.channels) not in (1, len(record.channels)):
+                raise InputError(
+                    f"{typed} has {_size(len(image.channels), image.bounds)}, but {record.name} has "
+                    f"{_size(len(record.channels), record.bounds)}. A reference must be of the fields' size, "
+                    "with one channel or all of theirs, in their order."
+                )
+        return image.read().astype(np.float32)
+
+
+def _size(channels: int, bounds: Box) -> str:
+    return f"{counted(channels, 'channel')} of {bounds.width} x {bounds.height} px"
+
+
+def _from_references(lighting: Lighting, record: ImageRecord) -> Illumination:
+    assert lighting.flat is not None
+    assert lighting.dark is not None
+    shape = len(record.channels), record.bounds.height, record.bounds.width
+    pairs = zip(np.broadcast_to(lighting.flat, shape), np.broadcast_to(lighting.dark, shape), strict=True)
+    identity = fingerprint(digest(lighting.flat.tobytes()), digest(lighting.dark.tobytes()))
+    return Illumination(identity, [FlatField.of(flat, dark) for flat, dark in pairs])
+
+
+def _described(channel: str, correction: Correction, bounds: Box) -> Description:
+    import cv2
+
+    size = _MAP_SIDE, max(1, round(_MAP_SIDE * bounds.height / bounds.width))
+    light = cv2.resize(correction.light(bounds), size, interpolation=cv2.INTER_AREA).astype(float)
+    shape, offset = (correction.shape, correction.offset) if isinstance(correction, Shading) else ("the flat's", None)
+    return {"channel": channel, "shape": shape, "offset": offset, "light": light.round(3).tolist()}
