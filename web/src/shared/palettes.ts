@@ -15,6 +15,8 @@ export const CHANNEL_COLOURS = ["#3d6bff", "#00e070", "#ff33cc", "#ffd000", "#00
 
 export const SELECTED = "#ffb000";
 export const SUBSET = "#56b4e9";
+/** Cells that have no colour of their own. */
+export const PLAIN = "#d5dbe5";
 /** Cells that are only context: outside the subset, or without a class or a value. */
 export const CONTEXT = "#737d8d";
 

@@ -47,13 +47,14 @@ export const SHORTCUTS: Shortcut[] = [
 /** What the views handle themselves. */
 export const GESTURES = [
   { keys: "Scroll, + −", label: "Zoom" },
-  { keys: "Drag, arrows", label: "Move" },
+  { keys: "Right drag, arrows", label: "Move, with any tool" },
   { keys: "Shift", label: "Add to the selection" },
   { keys: "Alt", label: "Subtract from the selection" },
   { keys: "Shift+click", label: "Select a range of the table's rows" },
   { keys: "mod+click", label: "Add or remove a row" },
   { keys: "Double-click", label: "Correct a value, or rename a node" },
   { keys: "Enter", label: "Close a polygon" },
+  { keys: "Shift+S", label: "Save the image as PNG" },
   { keys: ", .", label: "Gating: nudge the threshold" },
   { keys: "J, K", label: "Gating: next or previous marker" },
   { keys: "G", label: "Gating: accept, and go on" },

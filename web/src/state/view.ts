@@ -36,8 +36,8 @@ export interface View {
   cellOpacity: number;
   colouring: Colouring;
   compartment: string;
-  /** What becomes of the cells outside the viewer's scope, and of the image there. */
-  rest: "faint" | "hidden" | "dimmed" | "grey";
+  /** What becomes of the cells outside the viewer's scope. "dimmed" darkens the image there. */
+  rest: "grey" | "dimmed" | "hidden";
   regionsShown: boolean;
   /** The cell that was last clicked or flown to. */
   focus: Cell | null;
@@ -62,10 +62,10 @@ export const START: View = {
   blending: "additive",
   cells: "outline",
   cellsShown: true,
-  cellOpacity: 0.7,
+  cellOpacity: 0.8,
   colouring: { by: "selection" },
   compartment: "cells",
-  rest: "faint",
+  rest: "grey",
   regionsShown: true,
   focus: null,
   panels: ["channels"],

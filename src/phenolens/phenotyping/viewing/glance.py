@@ -21,6 +21,8 @@ class CellClass:
 class Glance:
     image: str
     label: int
+    number: int
+    """What stands for it in a tile of cells."""
     x: float
     y: float
     excluded: bool
@@ -38,5 +40,5 @@ def glance(now: Snapshot, slide: Slide, row: int, features: Sequence[str] = ()) 
         if (code := each.codes[row]) != NONE
     ]
     finite = {feature: value if math.isfinite(value) else None for feature, value in values.items()}
-    label = int(now.cells.labels[row])
-    return Glance(slide.record.name, label, *slide.centre(row), not now.included[row], finite, classes)
+    label, number = int(now.cells.labels[row]), row - slide.rows.start + 1
+    return Glance(slide.record.name, label, number, *slide.centre(row), not now.included[row], finite, classes)
