@@ -47,10 +47,8 @@ class Cells:
         self._table = study.table() if measured else None
         self._loaded: dict[str, pl.Series] = {}
         self._lock = threading.RLock()
-        sources = [
-            (name, [done.step.fingerprint for done in self._current.get(name, {}).values()]) for name in self.records
-        ]
-        self.derived = Projected(study.folder, fingerprint([(name, sorted(made)) for name, made in sources]))
+        made = {name: sorted(done.step.fingerprint for done in own.values()) for name, own in self._current.items()}
+        self.derived = Projected(study.folder, fingerprint(list(self.records), made))
         """Features that are not columns of the table: the axes of projections."""
 
     def __len__(self) -> int:

@@ -14,11 +14,13 @@ def compile_once(progress: Progress) -> None:
     from phenolens import features
     from phenolens.imaging import segmentation
     from phenolens.imaging.polygons import inside_polygon
+    from phenolens.stats import histograms
 
     progress.note("Compiling the kernels. This happens once after installing, and takes under a minute.")
     features.compile_kernels()
     segmentation.compile_kernels()
     inside_polygon([0], [0], [(0, 0), (1, 0), (0, 1)])
+    histograms.compile_kernels()
     _receipt().touch()
 
 

@@ -1,0 +1,216 @@
+"""How quickly the workbench answers on a slide of 1,000,000 cells and 40 markers.
+
+python benchmarks/workbench.py FOLDER [--requests 100]
+
+The slide is made once, and kept in FOLDER. It is one simulated block, repeated: its compressed tiles are
+written many times over, its labels are offset, and its measured table is jittered. Each request goes over
+HTTP to `phenolens view`, with parameters that the server has not seen.
+"""
+
+import argparse
+import itertools
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import numpy as np
+import polars as pl
+import psutil
+import tifffile
+from imagecodecs import deflate_encode, png_decode
+from playwright.sync_api import sync_playwright
+
+import phenolens
+from phenolens.formats.images import write_mask_tiff
+from phenolens.simulate import Tissue
+
+TILE, REPEATS, BLOCK_CELLS, MARKERS = 512, 20, 2500, 40
+SIDE = TILE * REPEATS
+IMAGE = "slide"
+
+
+def write_slide(path, block, channels):
+    sides = [SIDE >> level for level in range(6)]
+    with tifffile.TiffWriter(path, bigtiff=True, ome=True) as writer:
+        for level, side in enumerate(sides):
+            step = 1 << level
+            small = block.reshape(MARKERS, TILE // step, step, TILE // step, step).mean(axis=(2, 4)).astype(np.uint16)
+            tiles = [deflate_encode(np.tile(plane, (step, step)).tobytes(), level=1) for plane in small]
+            first = {"subifds": len(sides) - 1, "metadata": {"axes": "CYX", "Channel": {"Name": channels}}}
+            writer.write(
+                (tile for tile in tiles for _ in range((-(-side // TILE)) ** 2)),
+                shape=(MARKERS, side, side),
+                dtype=np.uint16,
+                tile=(TILE, TILE),
+                compression="zlib",
+                photometric="minisblack",
+                **({"subfiletype": 1, "metadata": None} if level else first),
+            )
+
+
+def make_study(folder):
+    tissue = Tissue(TILE, TILE, cells=BLOCK_CELLS, markers=MARKERS, nucleus_diameter=6)
+    files, labels = tissue.write(folder / "block", pyramid=False), tissue.masks()[1]
+    image, mask, table = folder / f"{IMAGE}.ome.tif", folder / f"{IMAGE}_mask.tif", folder / f"{IMAGE}.parquet"
+    write_slide(image, tissue.render(), list(tissue.channels))
+
+    def offset_labels(box):
+        return np.where(labels, labels + (box.top // TILE * REPEATS + box.left // TILE) * BLOCK_CELLS, 0)
+
+    write_mask_tiff(mask, offset_labels, SIDE, SIDE)
+    measure = ["quantify", files.image, "--mask", files.cell_mask, "-o", folder / "block.csv"]
+    subprocess.run([sys.executable, "-m", "phenolens", *measure], check=True, capture_output=True)
+    measured, rng = pl.read_csv(folder / "block.csv"), np.random.default_rng(0)
+    blocks = pl.DataFrame({"block": range(REPEATS**2)}).join(measured, how="cross")
+    blocks.with_columns(
+        pl.col("CellID") + pl.col("block") * BLOCK_CELLS,
+        pl.col("X_centroid") + pl.col("block") % REPEATS * TILE,
+        pl.col("Y_centroid") + pl.col("block") // REPEATS * TILE,
+        *(pl.col(name) * rng.lognormal(0, 0.1, blocks.height) for name in tissue.channels),
+    ).drop("block").write_parquet(table)
+    phenolens.add(folder / "study", phenolens.Inputs(image, mask=mask, cells=table))
+
+
+@contextmanager
+def serve(study):
+    """The server's URL, a client, and a list whose one item is the peak of its resident memory."""
+    command = [sys.executable, "-m", "phenolens", "view", study, "--no-browser", "--port", "0"]
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        url, peak, stopped = server.stdout.readline().strip(), [0], threading.Event()
+
+        def watch():
+            while not stopped.wait(0.02):
+                peak[0] = max(peak[0], server.memory_info().rss)
+
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        try:
+            address, token = url.split("/?token=")
+            headers = {"Authorization": f"token {token}"}
+            with httpx.Client(base_url=f"{address}/api", headers=headers, trust_env=False, timeout=120) as client:
+                yield url, client, peak
+        finally:
+            stopped.set()
+            watcher.join()
+            server.kill()
+
+
+def requests(client):
+    """For each kind of request: its target in ms, if it has one, and a function that sends a fresh one."""
+    rng, columns = np.random.default_rng(0), client.get("/columns").json()
+    markers = columns["markers"]
+    tiles = [itertools.cycle(rng.permutation(REPEATS**2).tolist()) for _ in range(2)]
+
+    def tile(path, places, **more):
+        row, column = divmod(next(places), REPEATS)
+        return client.get(path, params={"image": IMAGE, "level": 0, "row": row, "column": column, **more})
+
+    def some_range():
+        """Anything from nearly all cells to a few."""
+        return {"kind": "range", "feature": rng.choice(markers), "low": rng.uniform(100, 800)}
+
+    def lasso(centre, radius):
+        turns = np.linspace(0, 2 * np.pi, 200, endpoint=False)
+        reach = radius * rng.uniform(0.3, 1) * (1 + 0.2 * np.sin(5 * turns))
+        return (centre + np.c_[np.cos(turns), np.sin(turns)] * reach[:, None]).tolist()
+
+    def region():
+        return {"kind": "region", "image": IMAGE, "points": lasso(rng.uniform(0.3, 0.7, 2) * SIDE, SIDE / 2)}
+
+    def shape():
+        x, y = rng.choice(markers[:4], 2, replace=False)
+        return {"kind": "shape", "x": x, "y": y, "x_scale": "log", "y_scale": "log", "points": lasso(6, 2)}
+
+    def selected():
+        return {"show": "selection", "selection": some_range()}
+
+    def page():
+        order = {"sort": rng.choice(markers), "descending": bool(rng.integers(2)), "start": int(rng.integers(900_000))}
+        return client.post("/table/page", json={"scope": {}, "columns": markers[:20], "count": 100, **order})
+
+    def post(path, **body):
+        return client.post(path, json=body)
+
+    return {
+        "Image tile": (15, lambda: tile("/image/tile", tiles[0], channel=rng.integers(MARKERS))),
+        "Label tile": (15, lambda: tile("/image/cell-tile", tiles[1])),
+        "All ridges for a selection": (150, lambda: post("/ridges", scope=selected())),
+        "Range selection": (50, lambda: post("/selection", selection=some_range())),
+        "Polygon in the image": (50, lambda: post("/selection", selection=region())),
+        "Polygon in a plot": (50, lambda: post("/selection", selection=shape())),
+        "Sorted table page": (100, page),
+        "Scatter of 4 markers": (None, lambda: post("/cloud", scope=selected(), features=markers[:4], most=15_000)),
+        "Gate trial": (
+            None,
+            lambda: post("/gating/trial", scope={}, feature=markers[2], threshold=some_range()["low"]),
+        ),
+    }
+
+
+def milliseconds(send):
+    start = time.perf_counter()
+    send().raise_for_status()
+    return 1000 * (time.perf_counter() - start)
+
+
+def first_image_served(study):
+    start = time.perf_counter()
+    with serve(study) as (_, client, _):
+        top = len(client.get("/image", params={"image": IMAGE}).json()["levels"]) - 1
+        client.get("/image/contrast", params={"image": IMAGE, "channel": 0}).raise_for_status()
+        place = {"level": top, "row": 0, "column": 0, "channel": 0}
+        client.get("/image/tile", params={"image": IMAGE, **place}).raise_for_status()
+        return time.perf_counter() - start
+
+
+def first_image_drawn(study, browser):
+    """Until the middle of the viewer is no longer blank, in a browser that is running but has nothing cached."""
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        page, start = context.new_page(), time.perf_counter()
+        with serve(study) as (url, _, _):
+            page.goto(url, wait_until="commit")
+            page.wait_for_event("response", lambda response: "/api/image/tile" in response.url)
+            middle = {"x": 700, "y": 350, "width": 100, "height": 100}
+            while np.median(png_decode(page.screenshot(clip=middle))[..., :3].max(axis=2)) < 40:
+                if time.perf_counter() - start > 60:
+                    sys.exit("The viewer stayed blank for a minute.")
+            return time.perf_counter() - start
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--requests", type=int, default=100)
+    arguments = parser.parse_args()
+    study = arguments.folder / "study"
+    if not study.exists():
+        make_study(arguments.folder)
+    cells = len(phenolens.Workspace(study).now().cells)
+    print(f"{cells:,} cells, {MARKERS} markers, {SIDE:,} pixels square: one simulated block repeated, with jitter.\n")
+    print("| Request | First, ms | Median, ms | 95th percentile, ms | Target, ms |\n|---|---|---|---|---|")
+    with serve(study) as (_, client, peak):
+        for name, (target, send) in requests(client).items():
+            first, *rest = (milliseconds(send) for _ in range(1 + arguments.requests))
+            print(f"| {name} | {first:.0f} | {np.median(rest):.1f} | {np.percentile(rest, 95):.1f} | {target or ''} |")
+        shutil.rmtree(study / "projections", ignore_errors=True)
+        pca = milliseconds(lambda: client.post("/projection", json={"method": "PCA"}))
+        print(f"| PCA of all cells | {pca:.0f} | | | |")
+    print(f"\nThe server's peak memory: {peak[0] / 2**20:,.0f} MB")
+
+    def report(name, seconds):
+        print(f"From `view` to the first image {name}: {', '.join(f'{each:.2f}' for each in seconds)} s (target 3)")
+
+    report("served", [first_image_served(study) for _ in range(3)])
+    with sync_playwright() as playwright:
+        software = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-gpu-compositing"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=software)
+        report("drawn in Chromium, with no GPU", [first_image_drawn(study, browser) for _ in range(3)])
+
+
+if __name__ == "__main__":
+    main()
