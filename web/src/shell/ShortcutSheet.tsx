@@ -1,5 +1,5 @@
 import { Group, Kbd, Modal, Text } from "@mantine/core";
-import { useDisclosure, useHotkeys } from "@mantine/hooks";
+import { useDisclosure, useHotkeys, useWindowEvent } from "@mantine/hooks";
 import { Keyboard } from "lucide-react";
 import { IconButton } from "../shared/IconButton";
 import { GESTURES, SHORTCUTS } from "./shortcuts";
@@ -15,6 +15,12 @@ export function ShortcutSheet() {
     ["?", toggle],
     ...bound.map(({ keys, run }): [string, () => void] => [keys, () => run()]),
   ]);
+  // Keys are ignored while an input has the focus, so one that was only clicked gives it up.
+  useWindowEvent("click", ({ target }) => {
+    const chose = target instanceof Element && target.closest("[role=option], [type=radio], [type=checkbox]");
+    const focused = document.activeElement;
+    if (chose && focused instanceof HTMLInputElement && !chose.matches(":focus-visible")) focused.blur();
+  });
   return (
     <>
       <IconButton icon={Keyboard} label="Keys" shortcut="?" onClick={toggle} />

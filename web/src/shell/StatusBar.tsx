@@ -58,7 +58,7 @@ function Activity() {
   const busy = useIsMutating() + fetching > 0;
   return (
     <Group w={12} aria-busy={busy}>
-      {busy && <Loader size={12} color="gray" />}
+      {busy && <Loader size={12} color="gray" className="late" />}
     </Group>
   );
 }

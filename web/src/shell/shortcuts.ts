@@ -14,9 +14,12 @@ export interface Shortcut {
   run: () => void;
 }
 
+/** Escape is then meant for the popup. */
+const popupIsOpen = () => document.querySelector("[role=dialog], [role=menu]") !== null;
+
 export const SHORTCUTS: Shortcut[] = [
   ...TOOLS.map(({ tool, key, label }) => ({ keys: key, label, run: () => setView({ tool }) })),
-  { keys: "Escape", label: "Clear the selection", run: clearSelection },
+  { keys: "Escape", label: "Clear the selection", run: () => popupIsOpen() || clearSelection() },
   {
     keys: "N",
     label: "Save the selection as a node",

@@ -11,7 +11,8 @@ import { type Cell, type Channel, setView, useView } from "./view";
 type ImageInfo = Schemas["ImageInfo"];
 
 const RGB_COLOURS = ["#ff0000", "#00ff00", "#0000ff"];
-const FIRST_SHOWN = 4;
+/** More than three colours soon add up to white, but a short panel is meant to be seen whole. */
+const firstShown = (count: number) => (count <= 5 ? count : 3);
 /** Further rounds of the nuclear stain, and the blanks of cyclic imaging. */
 const UNINFORMATIVE = /dapi|hoechst|dna|blank|empty|background|control|autofl|^(af|bg|a)[ _-]?\d*$/i;
 
@@ -21,7 +22,7 @@ function defaultChannels({ channels, nuclear_channel: nuclear, rgb }: ImageInfo)
   if (rgb) return channels.slice(0, 3).map((name, index) => styled(name, cycle(RGB_COLOURS, index)));
   if (channels.length === 1) return channels.map((name) => styled(name, "#ffffff"));
   const rank = (name: string) => (name === nuclear ? 0 : UNINFORMATIVE.test(name) ? 2 : 1);
-  const first = channels.toSorted((a, b) => rank(a) - rank(b)).slice(0, FIRST_SHOWN);
+  const first = channels.toSorted((a, b) => rank(a) - rank(b)).slice(0, firstShown(channels.length));
   return first.map((name, index) => styled(name, cycle(CHANNEL_COLOURS, index)));
 }
 

@@ -84,7 +84,7 @@ export function HoverCard({ stage, image, hasMask, pointer }: Props) {
       ))}
       {listed.map(({ name, feature, colour }) => (
         <div key={feature} className="viewer-row">
-          <Key name={name} colour={colour ?? "transparent"} />
+          <Key name={name} colour={colour} />
           <Text size="xs">{formatValue(cell.values[feature])}</Text>
         </div>
       ))}

@@ -1,4 +1,4 @@
-import { ColorSwatch, Group, Text, UnstyledButton } from "@mantine/core";
+import { Box, Group, Text, UnstyledButton } from "@mantine/core";
 import { bare, formatCount, formatValue } from "../shared/format";
 import { modeOf } from "../shared/SelectionSurface";
 import { select } from "../state/selection";
@@ -6,10 +6,10 @@ import { type Legend, RAMP, VIEWER } from "./useCells";
 
 const GRADIENT = `linear-gradient(to right, ${RAMP.filter((_, step) => step % 15 === 0)})`;
 
-export function Key({ name, colour }: { name: string; colour: string }) {
+export function Key({ name, colour }: { name: string; colour?: string }) {
   return (
     <Group gap={6} wrap="nowrap" miw={0}>
-      <ColorSwatch color={colour} size={10} radius={2} withShadow={false} flex="none" />
+      <Box bg={colour} w={10} h={10} bdrs={2} flex="none" />
       <Text size="xs" truncate>
         {name}
       </Text>

@@ -29,6 +29,8 @@ def contrast(pyramid: Pyramid, channel: int) -> Contrast:
     values = sample[np.isfinite(sample)].astype(np.float64)
     photograph = pyramid.image.rgb and sample.dtype == np.uint8
     low, high = (0.0, 255.0) if photograph else display_range(values)
+    if not photograph and values.size and (quartile := float(np.quantile(values, 0.25, method="lower"))) < high:
+        low = quartile  # The haze of several channels would add up to grey.
     minimum, maximum = float(values.min(initial=min(low, 0))), float(values.max(initial=high))
     counts = np.histogram(np.sqrt((values - minimum) / (maximum - minimum)), BINS, (0, 1))[0]
     return Contrast((low, high), minimum, maximum, counts.tolist())

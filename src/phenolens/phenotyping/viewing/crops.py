@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from phenolens.columns import find_name
 from phenolens.imaging.tiling import Box
 from phenolens.phenotyping.changes import ChannelStyle
-from phenolens.phenotyping.viewing.contrast import contrast
 from phenolens.phenotyping.viewing.slides import Slide
 from phenolens.report.pictures import WHITE, Rgb, composite, draw_outlines
 
@@ -31,7 +30,7 @@ def crop(slide: Slide, label: int, channels: Sequence[ChannelStyle], *, size: in
         names = slide.record.channels
         index = names.index(find_name(style.name, names, kind="channel", where=slide.record.name))
         plane[...] = slide.image.read(box, 0, index)[nearest]
-        ranges.append(style.range or contrast(slide.image, index).range)
+        ranges.append(style.range or slide.contrast(index).range)
     colours = [np.array(list(bytes.fromhex(style.colour[1:]))) * style.opacity for style in shown]
     picture = composite(planes, [tuple(colour) for colour in colours], ranges)
     return draw_outlines(picture, inside[nearest], WHITE) if outline else picture

@@ -14,6 +14,7 @@ from phenolens.errors import InputError
 from phenolens.imaging.tiling import Box
 from phenolens.phenotyping.cells import Cells
 from phenolens.phenotyping.memo import Memo
+from phenolens.phenotyping.viewing.contrast import Contrast, contrast
 from phenolens.study.pyramids import Pyramid
 from phenolens.study.records import CELLS, IMAGE
 from phenolens.tasks.runner import Runner
@@ -36,6 +37,7 @@ class Slide:
         self.record = record = cells.records[name]
         self.cells: Cells = weakref.proxy(cells)
         self._image: Pyramid | None = None
+        self._contrasts = Memo(len(record.channels))
         self.masks: dict[str, Pyramid] = {}
         """By compartment, with that of whole cells first."""
         files, folder = ExitStack(), cells.study.folder
@@ -70,6 +72,9 @@ class Slide:
     def tile_type(self) -> Literal["uint8", "uint16", "float32"]:
         stored = self.record.pixels and self.record.pixels.dtype
         return "uint8" if stored == "uint8" else "uint16" if stored == "uint16" else "float32"
+
+    def contrast(self, channel: int) -> Contrast:
+        return self._contrasts.get(channel, lambda: contrast(self.image, channel))
 
     def pixel_tile(self, level: int, column: int, row: int, channel: int) -> NDArray[Any]:
         return self.image.tile(level, column, row, channel).astype(self.tile_type, copy=False)

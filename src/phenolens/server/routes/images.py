@@ -11,7 +11,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from phenolens.imaging.stains import nuclear_channel
 from phenolens.phenotyping.changes import ChannelGroup, ChannelStyle
 from phenolens.phenotyping.viewing.channel_groups import channel_groups
-from phenolens.phenotyping.viewing.contrast import Contrast, contrast
+from phenolens.phenotyping.viewing.contrast import Contrast
 from phenolens.phenotyping.viewing.crops import as_png, crop
 from phenolens.phenotyping.viewing.slides import Slide, open_slide
 from phenolens.server.context import AllJobs, Now, Work
@@ -103,7 +103,7 @@ def cell_tile(slide: OpenSlide, level: int, column: int, row: int, compartment: 
 
 @router.get("/image/contrast")
 def channel_contrast(slide: OpenSlide, channel: int) -> Contrast:
-    return contrast(slide.image, channel)
+    return slide.contrast(channel)
 
 
 @router.get("/crop", response_class=Png)

@@ -19,12 +19,22 @@ precision highp float;
 uniform highp sampler2D tile;
 in vec2 texel;
 out vec4 colour;
+
+float strengthAt(vec2 at) {
+  float value = textureLod(tile, at / vec2(textureSize(tile, 0)), 0.0).r;
+  return value > given.low ? min((value - given.low) / given.span, 1.0) : 0.0; // NaN is 0.
+}
+
 void main() {
+  vec2 width = fwidth(texel), reach = width / 4.0;
   // Enlarged pixels stay square, with edges that are smooth over one screen pixel.
   vec2 edge = round(texel);
-  vec2 at = edge + clamp((texel - edge) / min(fwidth(texel), 1.0), -0.5, 0.5);
-  float value = texture(tile, at / vec2(textureSize(tile, 0))).r;
-  float strength = value > given.low ? min((value - given.low) / given.span, 1.0) : 0.0; // NaN is 0.
+  float strength = strengthAt(edge + clamp((texel - edge) / min(width, 1.0), -0.5, 0.5));
+  if (width.x > 2.0) { // Smaller than the last level, as in the overview, one sample would sparkle.
+    vec2 turned = vec2(reach.x, -reach.y);
+    strength = strengthAt(texel + reach) + strengthAt(texel - reach);
+    strength = (strength + strengthAt(texel + turned) + strengthAt(texel - turned)) / 4.0;
+  }
   colour = mix(vec4(given.paper), given.full, strength * given.opacity);
 }`;
 

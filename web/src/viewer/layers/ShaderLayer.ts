@@ -20,6 +20,8 @@ const GLSL_TYPES = { f32: "float", u32: "highp uint", "vec4<f32>": "vec4" };
 /** Colours are premultiplied, and the canvas stays opaque. */
 export const OVER: RenderPipelineParameters = {
   blend: true,
+  blendColorOperation: "add",
+  blendAlphaOperation: "add",
   blendColorSrcFactor: "one",
   blendColorDstFactor: "one-minus-src-alpha",
   blendAlphaSrcFactor: "zero",
@@ -37,6 +39,7 @@ void main() {
 }`;
 
 export abstract class ShaderLayer<Props extends object> extends Layer<Props & { frame: Frame }> {
+  static layerName = "ShaderLayer";
   declare state: { owned: Map<string, { destroy(): void }> };
 
   initializeState(): void {
