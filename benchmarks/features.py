@@ -25,7 +25,7 @@ start = time.process_time()
 features.compile_kernels()
 middle = time.process_time()
 compile_once(Runner().progress)
-print(f"First compilation: {time.process_time() - start:.1f} CPU-seconds, of which the features take {middle - start:.1f}")
+print(f"First compilation: {time.process_time() - start:.1f} CPU-s, of which the features take {middle - start:.1f}")
 """
 
 
@@ -103,7 +103,9 @@ def two_workers(environment: dict[str, str]) -> None:
             study = Path(scratch) / f"study-{len(seconds)}"
             command = ["run", study, files.images, "--mask", files.masks, "--workers", str(workers)]
             start = time.perf_counter()
-            subprocess.run([sys.executable, "-m", "phenolens", *command], env=environment, check=True, capture_output=True)
+            subprocess.run(
+                [sys.executable, "-m", "phenolens", *command], env=environment, check=True, capture_output=True
+            )
             seconds[workers] = time.perf_counter() - start
     print(f"96 fields: {seconds[1]:.1f} s on one worker, {seconds[2]:.1f} s on two, {seconds[1] / seconds[2]:.2f}x")
 

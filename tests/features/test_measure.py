@@ -1,8 +1,13 @@
 """Against scikit-image, SciPy and NumPy on random masks, and against values worked out on paper."""
 
+from importlib import import_module
+from itertools import product
+from pkgutil import iter_modules
+
 import numpy as np
 import polars as pl
 import pytest
+from features.blobs import blobs
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -11,19 +16,12 @@ from scipy.spatial.distance import pdist
 from skimage.measure import regionprops
 from skimage.segmentation import find_boundaries
 
+import phenolens.features
 from phenolens.errors import InputError
 from phenolens.features import FEATURE_SETS, compile_kernels, measure
 from phenolens.features.sorting import sort_within
 
 seeds = st.integers(0, 10_000)
-
-
-def blobs(seed, shape=(23, 31)):
-    """Labels from smooth to speckled, with holes, several pieces and contact with the border."""
-    rng = np.random.default_rng(seed)
-    noise = ndimage.gaussian_filter(rng.normal(size=shape), rng.uniform(0.2, 3))
-    pieces, count = ndimage.label(noise > np.quantile(noise, rng.uniform(0.1, 0.9)))
-    return np.r_[0, rng.integers(1, 9, count)][pieces]
 
 
 def basic(pixels, cells, nuclei=None):
@@ -109,8 +107,10 @@ def test_moving_and_renumbering_changes_only_positions(seed):
     assert basic(*moved).select(alone).reverse().equals(basic(pixels, mask).select(alone))
 
 
-@given(st.lists(arrays(np.float32, st.integers(0, 40), elements=st.floats(width=32, allow_nan=False)), min_size=1))
-def test_radix_sort(groups):
+@pytest.mark.parametrize("elements", [st.floats(width=32, allow_nan=False), st.integers(0, 5)])
+@given(drawn=st.data())
+def test_sorting_within_groups(elements, drawn):
+    groups = drawn.draw(st.lists(arrays(np.float32, st.integers(0, 40), elements=elements), min_size=1))
     offsets = np.cumsum([0, *map(len, groups)])
     expected = np.concatenate([np.sort(group) for group in groups])
     assert np.array_equal(sort_within(np.concatenate(groups), offsets), expected)
@@ -143,9 +143,10 @@ def test_what_cannot_be_computed_is_null():
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_a_pixel_that_is_not_finite_spoils_only_its_cell(features, bad):
     pixels, mask = np.array([[[1, bad, 2, 3, 4]]]), np.array([[1, 1, 0, 2, 2]])
-    table = measure(pixels, mask, channels=["A"], features=features).select(pl.col("^(.*_)?A$"))
+    table = measure(pixels, mask, channels=["A"], features=features).select(pl.col("^(.*_)?A(_.*)?$"))
+    clean = measure(np.nan_to_num(pixels, nan=1, posinf=1), mask, channels=["A"], features=features)
     assert set(table.row(0)) == {None}
-    assert None not in table.row(1)
+    assert table.row(1) == clean.select(table.columns).row(1)
 
 
 @pytest.mark.parametrize("features", FEATURE_SETS)
@@ -180,11 +181,14 @@ def test_bad_input_is_refused(change, message):
 
 
 def test_compile_kernels_leaves_none_for_later():
-    from phenolens.features import adjacency, area_shape, cytoplasm, ellipse, hull, intensity, pixels, sorting
-    from phenolens.imaging import runs
-
-    modules = (adjacency, area_shape, cytoplasm, ellipse, hull, intensity, pixels, sorting, runs)
-    kernels = [item for module in modules for item in vars(module).values() if hasattr(item, "signatures")]
+    names = [module.name for module in iter_modules(phenolens.features.__path__, "phenolens.features.")]
+    modules = [import_module(name) for name in (*names, "phenolens.imaging.runs")]
+    kernels = {item for module in modules for item in vars(module).values() if hasattr(item, "signatures")}
     compile_kernels()
-    counts = [len(item.signatures) for item in kernels]
-    assert counts == [4 if item.__module__ == pixels.__name__ else 1 for item in kernels]
+    counts = {item: len(item.signatures) for item in kernels if item.signatures}  # Inner kernels may be cached within.
+    mask = blobs(0)
+    for dtype, per_cell in product(["u1", "u2", "i2", "f4", "f8"], [False, True]):
+        pixels = np.random.default_rng(0).uniform(0, 200, (2, *mask.shape)).astype(dtype)
+        measure(pixels, mask, blobs(1), channels=["A", "B"], features="full", costes=True, per_cell=per_cell)
+    assert counts == {item: len(item.signatures) for item in kernels if item.signatures}
+    assert all(count == (4 if item.__module__.endswith("pixels") else 1) for item, count in counts.items())

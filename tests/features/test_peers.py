@@ -1,9 +1,13 @@
 """Against the tables of mcquant and CellProfiler on real images."""
 
+import warnings
+from itertools import combinations
+
 import numpy as np
 import polars as pl
 import pytest
 import tifffile
+from polars.testing import assert_frame_equal
 
 from phenolens.features import measure
 
@@ -32,24 +36,64 @@ def test_markers_are_mcquants_on_every_row(data, name):
         np.testing.assert_allclose(table[column], expected[column], rtol=1e-6, atol=1e-12, err_msg=column)
 
 
-@pytest.mark.parametrize("name", FIELDS)
-def test_basic_is_cellprofilers_on_every_object(data, name):
+def reference_field(data, name):
     pattern, channels = FIELDS[name]
     folder = data / "screens" / "cellprofiler-reference" / name
     pixels = np.stack([tifffile.imread(data / "screens" / pattern.format(n)) for n in channels.values()])
-    cells, nuclei = tifffile.imread(folder / "cells.tif"), tifffile.imread(folder / "nuclei.tif")
-    table = measure(pixels, cells, nuclei, channels=list(channels), features="basic")
+    return folder, list(channels), pixels, tifffile.imread(folder / "cells.tif"), tifffile.imread(folder / "nuclei.tif")
+
+
+@pytest.mark.parametrize("name", FIELDS)
+def test_full_is_cellprofilers_on_every_object(data, name):
+    folder, channels, pixels, *masks = reference_field(data, name)
+    table = measure(pixels, *masks, channels=channels, features="full")
+    agreeing = columns = 0
     for compartment in ("Nuclei", "Cells", "Cytoplasm"):
         expected = pl.read_csv(folder / f"{compartment}.csv.gz", infer_schema_length=None)
-        expected = expected.select(pl.col("^(AreaShape|Intensity|Location)_.*$"))
-        expected = expected.drop(pl.col("^.*(Zernike|Moment|Inertia|Location_Center_).*$"))
+        expected = expected.drop("ImageNumber", "ObjectNumber").cast(pl.Float64)
         ours = table.select(pl.col(f"^{compartment}_.*$").name.map(lambda name: name.split("_", 1)[1]))
+        ours = ours.drop(pl.col("^(Context|Speckles)_.*$"))
         assert sorted(ours.columns) == sorted(expected.columns)
-        for column in expected.drop(pl.col("^Location_MaxIntensity_[XY].*$")).columns:
-            np.testing.assert_allclose(ours[column], expected[column], rtol=1e-4, atol=1e-6, err_msg=column)
+        for column in expected.columns:
+            found, wanted = ours[column].to_numpy(), expected[column].to_numpy()
+            agrees = np.allclose(found, wanted, rtol=1e-4, atol=1e-6, equal_nan=True)
+            assert agrees or column.startswith(("Location_MaxIntensity_X", "Location_MaxIntensity_Y")), column
+            agreeing, columns = agreeing + agrees, columns + 1
         for plane, channel in zip(pixels, channels, strict=True):  # Either may pick any of equal pixels.
             peaks = [
                 plane[tuple(side[f"Location_MaxIntensity_{axis}_{channel}"].cast(int) for axis in "YX")]
                 for side in (ours, expected)
             ]
             assert np.array_equal(*peaks)
+    assert agreeing >= 0.98 * columns
+    print(f"\n{name}: {agreeing} of {columns} columns agree")  # noqa: T201
+
+
+def test_basic_is_a_part_of_full(data):
+    _, channels, pixels, *masks = reference_field(data, "examplehuman")
+    basic, full = (measure(pixels, *masks, channels=channels, features=name) for name in ("basic", "full"))
+    assert basic.equals(full.select(basic.columns))
+
+
+def test_floats_from_0_to_1_give_the_integers_features(data):
+    _, channels, pixels, *masks = reference_field(data, "examplehuman")
+    whole, floats = (
+        measure(image, *masks, channels=channels, features="full").drop(pl.col("^.*Speckles.*$"))
+        for image in (pixels, pixels / 255)
+    )
+    assert_frame_equal(whole, floats, rel_tol=1e-4, abs_tol=1e-4)
+
+
+@pytest.mark.parametrize("name", FIELDS)
+def test_costes_is_cp_measures_when_it_follows_cellprofiler(data, name):
+    peer = pytest.importorskip("cp_measure.core._costes_compat")
+    _, channels, pixels, cells, _ = reference_field(data, name)
+    pixels, cells, scale = pixels[:3, :512, :512], cells[:512, :512], np.iinfo(pixels.dtype).max
+    table = measure(pixels, cells, channels=channels[:3], features="full", costes=True)
+    planes = dict(zip(channels, pixels / np.float32(scale), strict=False))
+    for a, b in combinations(planes, 2):
+        with warnings.catch_warnings(action="ignore"):
+            expected = peer.image_costes(planes[a], planes[b], cells.astype(int), scale, "Faster")
+        for pair, values in zip((f"{a}_{b}", f"{b}_{a}"), expected, strict=True):
+            wanted = values[table["Metadata_Label"].to_numpy() - 1]
+            np.testing.assert_allclose(table[f"Cells_Correlation_Costes_{pair}"], wanted, rtol=1e-4)

@@ -10,7 +10,7 @@ from scipy import ndimage
 from skimage.segmentation import expand_labels
 
 from phenolens.errors import InputError
-from phenolens.features import FEATURE_SETS, measure
+from phenolens.features import FEATURE_SETS, measure, selection
 from phenolens.formats.images import open_image, open_mask
 from phenolens.imaging.runs import trace
 from phenolens.pipeline import measuring
@@ -31,6 +31,12 @@ def scene():
     cells[cells == 70_001] = nuclei[nuclei == 140_002] = 0
     nuclei[28:40, 26:40] = 210_003
     return rng.integers(0, 60_000, (3, *cells.shape), np.uint16), cells, nuclei
+
+
+@pytest.fixture(autouse=True)
+def as_slides(monkeypatch):
+    """Images this small are fields, which `full` would measure whole."""
+    monkeypatch.setattr(selection, "FIELD_PIXELS", 0)
 
 
 def saved(path, array, layout="tiles"):
@@ -55,6 +61,17 @@ def test_tiles_and_workers_change_nothing(tmp_path, monkeypatch, scene, features
     masks = Masks(MaskChannel(open_mask(saved(tmp_path / "cells.tif", cells))), trace(nuclei))
     table = measured(image, masks, features, Runner(workers), tile_size=tile_size)
     assert_frame_equal(table, measure(*scene, channels=NAMES, features=features), check_exact=True)
+
+
+@pytest.mark.parametrize(("limit", "own"), [(90 * 131, ""), (90 * 131 - 1, "Cell")])
+def test_the_size_of_an_image_and_not_of_its_tiles_makes_it_a_slide(tmp_path, monkeypatch, scene, limit, own):
+    monkeypatch.setattr(selection, "FIELD_PIXELS", limit)
+    image = open_image(saved(tmp_path / "image.tif", scene[0]))
+    chosen = selection.select_features("full", NAMES, image.bounds, colocalise="A,C", costes=True)
+    table = measured(image, Masks(*map(trace, scene[1:])), chosen, tile_size=40)
+    assert table.equals(measure(*scene, channels=NAMES, features="full", colocalise="A,C", costes=True))
+    names = {f"Cells_{own}Granularity_1_B", f"Cells_Correlation_{own}RWC_A_C", f"Cells_Correlation_{own}Costes_C_A"}
+    assert names <= set(table.columns)
 
 
 @pytest.mark.parametrize("features", FEATURE_SETS)

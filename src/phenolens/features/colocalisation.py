@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 
 from phenolens.features.costes import Thresholds, costes_thresholds
 from phenolens.features.objects import Channel, Columns, Objects
-from phenolens.features.sorting import ascending
-from phenolens.kernels import kernel, kernel_with_fast_sums
+from phenolens.features.sorting import dense_ranks
+from phenolens.kernels import kernel_with_fast_sums
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 
 _THRESHOLD = np.float32(0.15)  # Of the object's brightest pixel.
-_WHOLE_NUMBERS = 1 << 16
 
 
 class _Stain:
@@ -29,7 +28,9 @@ class _Stain:
         self.values = channel.values / np.float32(channel.scale)
         self.thresholds = _THRESHOLD * np.maximum.reduceat(self.values, objects.offsets[:-1])
         self.means, self.spreads, self.above = _summaries(self.values, objects.offsets, self.thresholds)
-        self.ranks, self.levels = _ranks(objects, channel.values)
+        groups = objects.offsets[-1:] if objects.whole_field else objects.runs.areas
+        self.ranks, levels = dense_ranks(channel.values, groups)
+        self.levels = np.full(len(objects.runs), levels)
 
 
 def colocalisation(
@@ -56,7 +57,7 @@ def colocalisation(
             found = field_costes.get((a.name, b.name)) or costes_thresholds(
                 a.values, b.values, objects.offsets, a.scale
             )
-            limits = [np.resize(limit, len(objects.runs)) for limit in found]
+            limits = [np.full(len(objects.runs), limit) for limit in found]
             both = _pair_sums(objects, a, b, *limits)[1:3]
             for pair, stain, limit, part in zip((ab, ba), (a, b), limits, both, strict=True):
                 features[f"{own}Costes_{pair}"] = part / _summaries(stain.values, objects.offsets, limit)[2]
@@ -70,50 +71,6 @@ def _pair_sums(objects: Objects, a: _Stain, b: _Stain, least_a: Singles, least_b
     return _sums(a.values, b.values, a.ranks, b.ranks, objects.offsets, a.means, b.means, least_a, least_b, levels)
 
 
-def _ranks(objects: Objects, values: Singles) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """How many different values lie below each pixel's, and how many there are for each object."""
-    count = len(objects.runs)
-    if not objects.whole_field:
-        owners = np.repeat(np.arange(count, dtype=np.int32), objects.runs.areas)
-        return _ranks_by_order(values, ascending(values), owners, count)
-    ranks, levels = _ranks_by_count(values)
-    if not levels:
-        ranks, (levels,) = _ranks_by_order(values, ascending(values), np.zeros(len(values), np.int32), 1)
-    return ranks, np.full(count, levels, np.int32)
-
-
-@kernel
-def _ranks_by_count(values: Singles) -> tuple[NDArray[np.int32], int]:
-    """Whole numbers of 16 bits need no sort. For any others, this finds no levels."""
-    ranks, table = np.empty(len(values), np.int32), np.zeros(_WHOLE_NUMBERS, np.int32)
-    whole = True
-    for at in range(len(values)):
-        whole &= (values[at] >= 0) & (values[at] < _WHOLE_NUMBERS) & (values[at] == np.floor(values[at]))
-    if not whole:
-        return ranks, 0
-    for at in range(len(values)):
-        table[np.uint32(np.int32(values[at]))] = 1
-    levels = 0
-    for value in range(len(table)):
-        table[value], levels = levels, levels + table[value]
-    for at in range(len(values)):
-        ranks[at] = table[np.uint32(np.int32(values[at]))]
-    return ranks, levels
-
-
-@kernel
-def _ranks_by_order(
-    values: Singles, order: NDArray[np.uint32], owners: NDArray[np.int32], count: int
-) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    ranks, levels, latest = np.empty(len(values), np.int32), np.zeros(count, np.int32), np.zeros(count, np.float32)
-    for turn in range(len(order)):
-        pixel = order[turn]
-        owner, value = np.uint32(owners[pixel]), values[pixel]
-        levels[owner] += np.isfinite(value) & ((value != latest[owner]) | (levels[owner] == 0))
-        ranks[pixel], latest[owner] = levels[owner] - 1, value
-    return ranks, levels
-
-
 @kernel_with_fast_sums
 def _summaries(values: Singles, offsets: NDArray[np.int64], thresholds: Singles) -> Floats:
     """Rows: the mean, the sum of squares about it, and the sum of the values that reach the threshold."""
@@ -122,8 +79,8 @@ def _summaries(values: Singles, offsets: NDArray[np.int64], thresholds: Singles)
         own, threshold = values[offsets[index] : offsets[index + 1]], thresholds[index]
         total = above = spread = 0.0
         for at in range(len(own)):
-            total += own[at]
-            above += own[at] if own[at] >= threshold else np.float32(0)
+            total += float(own[at])
+            above += float(own[at] if own[at] >= threshold else np.float32(0))
         mean = total / len(own)
         for at in range(len(own)):
             spread += (own[at] - mean) * (own[at] - mean)
@@ -166,7 +123,7 @@ def _sums(
             x, y = np.float64(a[at]), np.float64(b[at])
             cross += (x - mean_a) * (y - mean_b)
             both = (a[at] >= least_a) & (b[at] >= least_b)
-            x, y = (x if both else 0.0), (y if both else 0.0)
+            x, y = (x, y) if both else (np.float64(0), np.float64(0))
             gap = abs(np.float64(np.int32(rank_a[at] - rank_b[at])))
             sum_a, sum_b, square_a, square_b = sum_a + x, sum_b + y, square_a + x * x, square_b + y * y
             product, apart_a, apart_b = product + x * y, apart_a + x * gap, apart_b + y * gap

@@ -8,6 +8,7 @@ from phenolens.imaging.tiling import Box
 from phenolens.kernels import kernel
 
 _FAR = 1 << 20
+_LANES = 32
 _NOWHERE = Box(-1, -1, -1, -1)
 
 
@@ -46,17 +47,30 @@ def _squared_depths(
             for x in range(min(spans[known, RIGHT], spans[new, RIGHT]) - first):
                 target[x] = source[x] + 1
     squares = np.empty(offsets[-1], np.float32)
-    for pixel in range(len(squares)):
-        vertical[0, pixel] = min(vertical[0, pixel], vertical[1, pixel])
+    longest = 0
     for span in range(len(spans)):
-        row = vertical[0, offsets[span] : offsets[span + 1]]
+        longest = max(longest, offsets[span + 1] - offsets[span])
+    rises, best = np.empty(3 * longest + _LANES, np.float32), np.zeros(longest + _LANES, np.float32)
+    for at in range(len(rises)):
+        rises[at] = np.inf
+    for span in range(len(spans)):
+        start, length, reach = offsets[span], offsets[span + 1] - offsets[span], 0
+        above, below, own, row = vertical[0, start:], vertical[1, start:], rises[longest:], squares[start:]
         before, after = _FAR if spans[span, LEFT] == left else 1, _FAR if spans[span, RIGHT] == right else 0
-        for x in range(len(row)):
-            reach = min(x + before, len(row) - x + after, row[x])
-            best, aside = reach * reach, 1
-            while aside * aside < best and aside < len(row):
-                rise = min(row[np.uintp(max(x - aside, 0))], row[np.uintp(min(x + aside, len(row) - 1))])
-                best = min(best, aside * aside + rise * rise)
-                aside += 1
-            squares[offsets[span] + x] = best if best < _FAR * _FAR else np.inf
+        for x in range(length):
+            rise = min(above[x], below[x])
+            nearest = min(x + before, length - x + after, rise)
+            own[x], best[x] = np.float32(rise) * np.float32(rise), np.float32(nearest) * np.float32(nearest)
+            reach = max(reach, nearest)
+        # A whole span tries each sideways distance at once, in whole vectors.
+        for aside in range(1, min(reach, length)):
+            square, leftward, rightward = (
+                np.float32(aside * aside),
+                np.uintp(longest - aside),
+                np.uintp(longest + aside),
+            )
+            for lane in range(np.uintp((length + _LANES - 1) // _LANES * _LANES)):
+                best[lane] = min(best[lane], square + min(rises[leftward + lane], rises[rightward + lane]))
+        for x in range(length):
+            row[x], own[x] = best[x] if best[x] < _FAR * _FAR else np.inf, np.inf
     return squares

@@ -12,7 +12,7 @@ from phenolens.features.area_shape import area_shape
 from phenolens.features.colocalisation import colocalisation
 from phenolens.features.costes import Thresholds, costes_thresholds
 from phenolens.features.cytoplasm import cytoplasm
-from phenolens.features.granularity import FieldOpenings, cell_granularity
+from phenolens.features.granularity import field_openings, granularity
 from phenolens.features.intensity import intensity
 from phenolens.features.moments import moments
 from phenolens.features.neighbours import touching
@@ -41,7 +41,7 @@ SHAPE_FAMILIES: dict[str, Sequence[Callable[[Objects], Columns]]] = {
 }
 CHANNEL_FAMILIES: dict[str, Sequence[ChannelFamily]] = {
     BASIC: [_unprepared(intensity)],
-    FULL: [_unprepared(intensity), texture, radial_distribution, _unprepared(speckles)],
+    FULL: [_unprepared(intensity), texture, granularity, radial_distribution, _unprepared(speckles)],
 }
 
 
@@ -95,11 +95,11 @@ def measure_families(
             for part, values in gathered.items():
                 gather_pixels(pixels, window, part.objects, values)
         for at, name in enumerate(batch.channels):
-            openings = FieldOpenings(pixels[at], scale) if selection.whole_field else None
+            openings = field_openings(pixels[at], scale) if selection.whole_field else None
             if selection.whole_field and selection.costes and name in selection.colocalised:
                 planes[name] = pixels[at].astype(np.float32).ravel() / np.float32(scale)
             for part, values in gathered.items():
-                part.measure(Channel(name, values[at], scale), openings)
+                part.measure(Channel(name, values[at], scale, openings))
     field_costes = {
         (a, b): costes_thresholds(planes[a], planes[b], np.array([0, len(planes[a])]), scale)
         for a, b in combinations(planes, 2)
@@ -121,13 +121,11 @@ class _Compartment:
         if selection.name == FULL:
             self._columns |= touching(objects, around)
 
-    def measure(self, channel: Channel, openings: FieldOpenings | None) -> None:
+    def measure(self, channel: Channel) -> None:
         for family in self._families:
             self._columns |= family(channel)
-        if self._selection.name == FULL:
-            self._columns |= (openings.granularity if openings else cell_granularity)(self.objects, channel)
         if channel.name in self._selection.colocalised:
-            self._colocalised.append(channel)
+            self._colocalised.append(channel._replace(openings=None))
 
     def finish(self, name: str, field_costes: Mapping[tuple[str, str], Thresholds]) -> Block:
         if len(self._colocalised) > 1:

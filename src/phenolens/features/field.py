@@ -83,8 +83,8 @@ def compile_kernels() -> None:
     for dtype in PIXEL_TYPES:
         for features in (MARKERS, BASIC):
             measure(pixels.astype(dtype), mask, mask, channels=channels, features=features)
-    for per_cell in (False, True):
-        measure(pixels, mask, mask, channels=channels, features=FULL, costes=True, per_cell=per_cell)
+    for image, per_cell in ((pixels, False), (pixels / 2, True)):
+        measure(image, mask, mask, channels=channels, features=FULL, costes=True, per_cell=per_cell)
     join(split(trace(mask), bounds, 2, 2)).paint(bounds)
 
 

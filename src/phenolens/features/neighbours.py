@@ -22,7 +22,7 @@ def touching(objects: Objects, around: Runs) -> Columns:
     top, bottom = (int(spans[0, Y]), int(spans[-1, Y])) if len(spans) else (0, 0)
     rows = np.searchsorted(spans[:, Y], np.arange(top, bottom + 2))
     selves = np.searchsorted(around.labels, runs.labels)
-    columns = {}
+    columns: Columns = {}
     for name, reach in REACHES.items():
         rises = np.arange(reach + 1)
         widths = np.sqrt(np.array([[reach], [reach + 0.5]]) ** 2 - rises**2).astype(np.intp)

@@ -24,6 +24,8 @@ class Channel(NamedTuple):
     name: str
     values: NDArray[np.float32]
     scale: float
+    openings: NDArray[np.float32] | None = None
+    """Those of the whole field, for its granularity."""
 
 
 @dataclass(frozen=True)

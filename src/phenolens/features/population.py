@@ -4,6 +4,7 @@ import numpy as np
 
 from phenolens.features.context import context
 from phenolens.features.neighbours import closest
+from phenolens.features.objects import Columns
 from phenolens.features.table import Block
 from phenolens.imaging.runs import Runs
 from phenolens.imaging.tiling import Box
@@ -21,7 +22,11 @@ def population_features(measured: Block, outermost: Runs, bounds: Box) -> list[B
     blocks = []
     for name, own in present.items():
         labels, places = measured.labels[own], centres[name][own]
-        columns = {"Number_Object_Number": labels, "Location_Center_X": places[:, 0], "Location_Center_Y": places[:, 1]}
+        columns: Columns = {
+            "Number_Object_Number": labels,
+            "Location_Center_X": places[:, 0],
+            "Location_Center_Y": places[:, 1],
+        }
         if name == "Cytoplasm":
             columns |= {f"Parent_{of}": np.where(present[of][own], labels, np.nan) for of in ("Cells", "Nuclei")}
         elif "Cytoplasm" in present:

@@ -3,28 +3,27 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.features.adjacency import EAST, WEST
+from phenolens.features.adjacency import CORNERS, EAST, SIDES, WEST
 from phenolens.features.objects import Channel, Columns, Objects
 from phenolens.kernels import kernel, kernel_with_fast_sums
 
 _REACH = 3
 _LEAST_RIM = 12  # Half of the pixels at that reach.
 _NOISE_MULTIPLE = 3.0
+_LEAST_SHARE = 0.1
 
 
 def speckles(objects: Objects, channel: Channel) -> Columns:
-    """A speckle is the brightest pixel of a 7 x 7 window, and stands clear of the window's whole rim.
+    """A speckle is the brightest pixel of a 7 x 7 window, off the object's outline, and clear of the window's rim.
 
-    Its contrast, over the rim's brightest pixel, must exceed three times the object's noise: the mean
-    difference between pixels side by side.
+    Its contrast, over the rim's brightest pixel, must exceed a tenth of its value and three times the object's
+    noise, which is the mean difference between pixels side by side.
     """
     noise = _noise(channel.values, objects.neighbours, objects.offsets)
     if channel.scale > 1:
         noise = np.maximum(noise, 0.5)  # Rounding to whole numbers is noise too.
     thresholds = _NOISE_MULTIPLE * noise
-    counts, contrasts = _speckles(
-        channel.values, objects.runs.starts, objects.span_offsets, objects.neighbours, objects.links, thresholds
-    )
+    counts, contrasts = _speckles(channel.values, objects.offsets, objects.neighbours, objects.links, thresholds)
     return {
         f"Speckles_Count_{channel.name}": np.where(np.isfinite(noise), counts, np.nan),
         f"Speckles_IntegratedContrast_{channel.name}": np.where(np.isfinite(noise), contrasts / channel.scale, np.nan),
@@ -49,7 +48,6 @@ def _noise(
 @kernel
 def _speckles(
     values: NDArray[np.float32],
-    starts: NDArray[np.int64],
     offsets: NDArray[np.int64],
     neighbours: NDArray[np.uint8],
     links: NDArray[np.int32],
@@ -58,16 +56,20 @@ def _speckles(
     """Rows: how many there are, and the sum of their contrasts."""
     found = np.zeros((2, len(thresholds)))
     for index in range(len(thresholds)):
-        threshold = thresholds[index]
-        for span in range(starts[index], starts[index + 1]):
-            row = values[offsets[span] : offsets[span + 1]]
-            for x in range(len(row)):
-                # The two pixels of the rim that are in this row rule out nearly every pixel.
-                before = row[np.uintp(x - _REACH)] if x >= _REACH else np.float32(-np.inf)
-                after = row[np.uintp(x + _REACH)] if x + _REACH < len(row) else np.float32(-np.inf)
-                if row[x] - max(before, after) > threshold:
-                    contrast = _contrast(values, neighbours, links, offsets[span] + x)
-                    if contrast > threshold:
+        own, bits = values[offsets[index] : offsets[index + 1]], neighbours[offsets[index] :]
+        threshold, likely = thresholds[index], np.empty(max(len(own) - 2 * _REACH, 0), np.bool_)
+        for at in range(len(likely)):  # Its own row rules out nearly every pixel, in a loop of vector instructions.
+            value = own[at + 3]
+            peak = (bits[at + 3] == SIDES | CORNERS) & (value > own[at + 2]) & (value >= own[at + 4])
+            left = (value - own[at] > threshold) | (bits[at + 1] & bits[at + 2] & WEST == 0)
+            right = (value - own[at + 6] > threshold) | (bits[at + 4] & bits[at + 5] & EAST == 0)
+            likely[at] = peak & left & right
+        for at in range(len(likely)):
+            if likely[at]:
+                pixel = offsets[index] + at + _REACH
+                if values[pixel + links[0, pixel]] < values[pixel] >= values[pixel + links[1, pixel]]:
+                    contrast = _contrast(values, neighbours, links, pixel)
+                    if contrast > max(threshold, _LEAST_SHARE * values[pixel]):
                         found[0, index] += 1
                         found[1, index] += contrast
     return found

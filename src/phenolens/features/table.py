@@ -60,7 +60,9 @@ def cell_table(cells: Runs | None, nuclei: Runs | None, bounds: Box, *blocks: Bl
             border[rows] |= (runs.boxes == bounds).any(axis=1)
     columns = [pl.Series(LABEL, labels), pl.Series(X, x), pl.Series(Y, y), pl.Series(BORDER, border)]
     for block in blocks:
-        values = block.aligned(labels)
+        values = block.aligned(labels).ravel()
         values[np.isinf(values)] = np.nan
-        columns += [pl.Series(name, row, nan_to_null=True) for name, row in zip(block.names, values, strict=True)]
+        # Slices of one long column take a third of the time of thousands of new ones, all of it with the GIL.
+        long = pl.Series(values, nan_to_null=True)
+        columns += [long.slice(row * len(labels), len(labels)).alias(name) for row, name in enumerate(block.names)]
     return pl.DataFrame(columns)

@@ -136,7 +136,7 @@ def _haralick(
                 seen = matrix[entry]
                 matrix[entry], used[entries] = seen + 1, entry
                 entries += np.uintp(seen == 0)
-        total, squares, joint, darkest = 0, 0, 0.0, _LEVELS
+        total, squares, joint, darkest = np.int64(0), np.int64(0), 0.0, np.intp(_LEVELS)
         for at in range(entries):
             low, high = np.intp(used[at]) >> 8, np.intp(used[at]) & 255
             count = np.int64(matrix[used[at]]) * (low > 0)
@@ -149,7 +149,7 @@ def _haralick(
             doubled = np.intp(low == high)
             squares += count * count << (1 + doubled)
             joint += n_log_n[np.uintp(count << doubled)] * (2 - doubled)
-            total, darkest = total + 2 * count, min(darkest, low)
+            total, darkest = total + 2 * count, np.minimum(darkest, low)
         first = second = contrast = 0
         single = summed = gapped = closeness = gap_squares = 0.0
         for level in range(darkest, brightest[index] + 1):
