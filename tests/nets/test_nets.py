@@ -89,6 +89,11 @@ def test_weights_survive_a_file(tmp_path):
     np.testing.assert_array_equal(predict(loaded, image), predict(net, image))
 
 
+def test_a_frozen_copy_predicts_the_same():
+    net, image = trained(Schedule(steps=5))[0], draw(np.random.default_rng(0))[0][0]
+    np.testing.assert_allclose(predict(net.frozen(), image), predict(net, image), atol=1e-5)
+
+
 def test_a_pickle_is_not_loaded(tmp_path):
     torch.save(UNet(TINY).state_dict(), tmp_path / "net.safetensors")
     with pytest.raises(InputError, match="not the weights"):

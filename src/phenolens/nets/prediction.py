@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from phenolens.imaging.tiling import Box, tiles
 from phenolens.nets.unet import UNet
 
-BLOCK = 1280  # Pixels. With the default layout, a block needs about 250 MB.
+BLOCK = 1152  # Pixels. With the default layout, a block needs about 250 MB.
 
 
 def predict(net: UNet, image: NDArray[np.float32], *, threads: int = 1, block: int = BLOCK) -> NDArray[np.float32]:

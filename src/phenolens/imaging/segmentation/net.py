@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from phenolens.imaging.runs import trace
 from phenolens.imaging.segmentation.blobs import weighted_median
-from phenolens.imaging.segmentation.declumping import basins, touching
-from phenolens.imaging.segmentation.filters import Plane, Scaling
+from phenolens.imaging.segmentation.declumping import basins, fill_holes, touching
+from phenolens.imaging.segmentation.filters import Plane, Scaling, blur, blur_reach
 from phenolens.imaging.segmentation.growth import Labels
 from phenolens.imaging.segmentation.net_input import USUAL, compress, fit_brightness, zoom_for, zoomed
 from phenolens.imaging.segmentation.segmenter import equivalent_diameters, widest_object
@@ -23,8 +23,10 @@ if TYPE_CHECKING:
     from phenolens.nets import UNet
 
 BUILT_IN = Path(__file__).with_name("nuclei.safetensors")
-DIP = 0.2  # Two peaks are two nuclei if the depth between them drops by this share of the lower.
-SUMMIT = 0.5  # A nucleus reaches this depth, of the 1 that the network was taught. Lower hills are guesses.
+DIP = 0.35  # Two peaks are two nuclei if the depth between them drops by this share of the lower.
+SUMMIT = 0.4  # A nucleus reaches this depth, of the 1 that the network was taught. Lower hills are guesses.
+RELIEF_SIGMA = 0.05  # In typical diameters. It takes ripples off the hills.
+HOLE = 0.3  # In typical diameters. Holes up to this wide are nucleoli.
 SEARCH = 1.0  # How far a peak looks for higher ground to join, in typical diameters.
 
 
@@ -72,7 +74,7 @@ class NetFinder:
     def reach(self) -> int:
         # Resampling reaches one pixel on the way in and one on the way out.
         network = math.ceil((load_net(self.weights).layout.reach + 2) / self.zoom) + 2
-        return network + self.extent // 2 + 2 * self._search
+        return network + max(self._hole + 2, blur_reach(self._sigma)) + self.extent // 2 + 2 * self._search
 
     def find(self, image: NDArray[Any]) -> Labels:
         inside, depth, _ = self.outputs(image)
@@ -81,9 +83,9 @@ class NetFinder:
     def label(self, inside: Plane, depth: Plane) -> Labels:
         from scipy.special import expit
 
-        nuclear = inside > 0
+        nuclear = fill_holes(inside > 0, self._hole)
         relief = np.zeros(depth.shape, np.float32)
-        relief[nuclear] = expit(depth[nuclear])
+        relief[nuclear] = expit(blur(depth, self._sigma)[nuclear])
         return touching(basins(relief, DIP, self._search, self.extent // 2), relief > SUMMIT)
 
     def outputs(self, image: NDArray[Any]) -> list[Plane]:
@@ -99,12 +101,20 @@ class NetFinder:
         return zoom_for(self.diameter)
 
     @property
+    def _sigma(self) -> float:
+        return RELIEF_SIGMA * self.diameter
+
+    @property
+    def _hole(self) -> int:
+        return math.ceil(HOLE * self.diameter)
+
+    @property
     def _search(self) -> int:
         return math.ceil(SEARCH * self.diameter)
 
 
 def load_net(weights: Path) -> "UNet":
-    """One shared copy for each version of the file, on the best device. Do not train it."""
+    """One shared copy for each version of the file, on the best device."""
     return _load(weights, weights.stat().st_mtime_ns)
 
 
@@ -112,4 +122,4 @@ def load_net(weights: Path) -> "UNet":
 def _load(weights: Path, _version: int) -> "UNet":
     from phenolens.nets import best_device, load_unet
 
-    return load_unet(weights).to(best_device())
+    return load_unet(weights).frozen().to(best_device())

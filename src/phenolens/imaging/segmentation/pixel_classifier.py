@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from phenolens.errors import InputError
 from phenolens.imaging.runs import trace
 from phenolens.imaging.segmentation.blobs import weighted_median
-from phenolens.imaging.segmentation.declumping import basins, depth_inside, fill_holes, touching
+from phenolens.imaging.segmentation.declumping import basins, depth_inside, fill_holes
 from phenolens.imaging.segmentation.filters import Plane, Scaling, blur, blur_reach
 from phenolens.imaging.segmentation.growth import Labels
 from phenolens.imaging.segmentation.net_input import compress, fit_brightness
@@ -26,8 +26,7 @@ CLASSES = BACKGROUND, NUCLEUS, BOUNDARY = "background", "nucleus", "boundary"
 """Drawn as 1, 2 and 3. A pixel that is 0 was not drawn on."""
 MOST_PIXELS = 12_000  # Of each class. Neighbours in a stroke add time but teach little.
 BLOCK = 512  # The features of a block take 30 MB.
-SMOOTHING = 1.0  # Pixels: a forest's votes are grainy.
-CUT = 0.3  # A boundary one pixel wide keeps 0.4 of its vote through the smoothing.
+SMOOTHING = 0.7  # Pixels. A forest's votes are grainy, but a boundary one pixel wide must keep its majority.
 DIP = 0.12  # Two peaks are two nuclei if the relief between them drops by this share of the lower.
 HOLE, SEARCH, RELIEF_SIGMA = 0.4, 0.7, 0.06  # In typical diameters.
 
@@ -102,12 +101,10 @@ def train_pixel_classifier(scribbled: Sequence[Scribbled], seed: int = 0) -> tup
 
 
 def _forest(seed: int) -> Estimator:
-    """A small one, since it is asked about every pixel."""
+    """Small, as it is asked about every pixel. Unweighted, or a few boundary pixels would cut up the nuclei."""
     from sklearn.ensemble import RandomForestClassifier
 
-    forest: Estimator = RandomForestClassifier(
-        n_estimators=24, max_depth=12, min_samples_leaf=3, class_weight="balanced", random_state=seed
-    )
+    forest: Estimator = RandomForestClassifier(n_estimators=24, max_depth=12, min_samples_leaf=3, random_state=seed)
     return forest
 
 
@@ -139,10 +136,10 @@ def _probabilities(classifier: Classifier, plane: Plane) -> dict[str, Plane]:
 def _nuclei(probabilities: dict[str, Plane], diameter: float, extent: int) -> Labels:
     """Cut at necks and along boundaries. A boundary's own pixels go to the nuclei on either side."""
     foreground = fill_holes(probabilities[BACKGROUND] < 0.5, math.ceil(HOLE * diameter))
-    bodies = foreground & (probabilities.get(BOUNDARY, 0) < CUT)
-    relief = depth_inside(bodies, extent // 2) + 0.2 * depth_inside(foreground, extent // 2)
+    bodies = fill_holes(foreground & (probabilities.get(BOUNDARY, 0) < 0.5), math.ceil(HOLE * diameter))
+    relief = depth_inside(bodies, extent // 2) + 0.5 * depth_inside(foreground, extent // 2)
     relief = blur(relief, _relief_sigma(diameter)) * foreground
-    return touching(basins(relief, DIP, math.ceil(SEARCH * diameter), extent // 2), bodies)
+    return basins(relief, DIP, math.ceil(SEARCH * diameter), extent // 2)
 
 
 def _relief_sigma(diameter: float) -> float:
