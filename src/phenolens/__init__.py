@@ -11,9 +11,9 @@ from phenolens.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from phenolens.formats.images import open_image as open_image
+    from phenolens.phenotyping.export import export as export
     from phenolens.phenotyping.workspace import Workspace as Workspace
     from phenolens.pipeline.add import add as add
-    from phenolens.pipeline.export import export as export
     from phenolens.pipeline.quality_control.commands import exclude_fields as exclude_fields
     from phenolens.pipeline.quality_control.commands import find_lost_cells as find_lost_cells
     from phenolens.pipeline.quality_control.commands import find_outliers as find_outliers
@@ -37,7 +37,7 @@ _HOMES = {
     "Workspace": "phenotyping.workspace",
     "add": "pipeline.add",
     "exclude_fields": "pipeline.quality_control.commands",
-    "export": "pipeline.export",
+    "export": "phenotyping.export",
     "find_lost_cells": "pipeline.quality_control.commands",
     "find_outliers": "pipeline.quality_control.commands",
     "info": "study.overview",

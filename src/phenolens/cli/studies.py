@@ -67,17 +67,23 @@ def info(
 
 def export(
     study: StudyFolder,
-    what: Annotated[str, typer.Argument(metavar="cells|masks|samples", show_default=False)],
+    what: Annotated[str, typer.Argument(metavar="cells|masks|samples|regions|tree", show_default=False)],
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", metavar="PATH", help="A .csv, .tsv, .xlsx or .parquet; for masks, a folder."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A table; a .json for the tree; else a folder.",
+        ),
     ],
+    within: Annotated[str | None, typer.Option(metavar="NODE", help="Only the cells of this node of the tree.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Excluded cells too, and no Winsorising.")] = False,
     workers: Workers = None,
 ) -> None:
-    """Write a study's cells, masks or samples for other tools."""
+    """Write a study's cells, masks, samples, regions or phenotype tree for other tools."""
     with terminal_runner(workers) as runner:
-        files = phenolens.export(study, what, output, everything=everything, runner=runner)
+        files = phenolens.export(study, what, output, within=within, everything=everything, runner=runner)
     typer.echo(f"Wrote {files[0]}" if files == [output] else f"Wrote {counted(len(files), 'file')} in {output}")
 
 

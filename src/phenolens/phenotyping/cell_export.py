@@ -7,42 +7,58 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from phenolens.columns import PREFIX, bare
+from phenolens.columns import LABEL, PREFIX, bare
 from phenolens.errors import counted
 from phenolens.formats.tables import write_table
-from phenolens.phenotyping.changes import Label
-from phenolens.phenotyping.labellings import TREE
+from phenolens.phenotyping.cells import Rows
+from phenolens.phenotyping.changes import Change, Label
+from phenolens.phenotyping.labellings import NONE, TREE
 from phenolens.phenotyping.recipes import BaseRecipe, InNode, Mask
 from phenolens.phenotyping.snapshot import Snapshot
+from phenolens.study.overview import info
+from phenolens.study.verdicts import FLAG
 from phenolens.tasks.runner import Runner
 
 ORIGINAL = f"{PREFIX}Original_"
 NOTE = f"{PREFIX}Cell_Note"
-EXCLUDED = f"{PREFIX}Excluded"
+EXCLUSION = f"{PREFIX}Exclusion"
 
 
 def write_cells(
-    now: Snapshot, path: Path, *, within: BaseRecipe | None = None, keep_excluded: bool = False, runner: Runner
+    now: Snapshot, path: Path, *, within: BaseRecipe | None = None, everything: bool = False, runner: Runner
 ) -> None:
-    """Write all cells or a recipe's, and tell the runner's progress how many were left out as excluded."""
-    now.cells.study.table()  # Refuses a study with no cells.
-    recipe = within or InNode()
-    everything = now.evaluate(recipe)
-    chosen = everything if keep_excluded else now.select(recipe)
-    write_table(_pieces(now, chosen, runner), path)
-    if left_out := int(np.count_nonzero(everything & ~chosen)):
-        runner.progress.note(f"Left out {counted(left_out, 'excluded cell')}. --keep-excluded writes them too.")
+    """Write all cells or a recipe's, and tell the runner's progress what was left out or changed."""
+    study = now.cells.study
+    as_stored = study.cell_tables(cleaned=not everything)  # Refuses a study with no cells.
+    if within is None and not now.changes(Change):
+        write_table(as_stored, path)  # With nothing in memory for each of the study's cells.
+        left_out = info(study).checks.excluded_cells
+    else:
+        asked, kept = now.evaluate(within or InNode()), now.select(within or InNode())
+        write_table(_pieces(now, asked if everything else kept, not everything, runner), path)
+        left_out = int(np.count_nonzero(asked & ~kept))
+        for problem in now.problems:
+            runner.progress.note(str(problem))
+    if not everything:
+        changes = [f"Left out {counted(left_out, 'excluded cell')}."] if left_out else []
+        changes += [f"{each.rule.name}: {each}." for each in study.verdicts().standing if each.rule.action != FLAG]
+        if changes:
+            runner.progress.note("\n".join([*changes, "With --all, no cell is left out or Winsorised."]))
 
 
-def _pieces(now: Snapshot, chosen: Mask, runner: Runner) -> Iterator[pl.DataFrame]:
-    exclusions = now.exclusions() if (chosen & ~now.included).any() else None
+def _pieces(now: Snapshot, chosen: Mask, cleaned: bool, runner: Runner) -> Iterator[pl.DataFrame]:
+    exclusions = now.exclusions()
+    any_excluded = (exclusions.codes[chosen] != NONE).any()
 
     def read(image: str) -> pl.DataFrame:
-        span, piece = now.cells.images[image], now.cells.read(image)
-        edited = [*_classes(now, span), *_corrections(now, span, piece), *_notes(now, span)]
-        if exclusions:
-            edited.append(exclusions.names(span).alias(EXCLUDED))
-        piece = piece.with_columns(edited).filter(chosen[span])
+        piece = now.cells.read(image, cleaned=cleaned)
+        rows = now.cells.find(image, piece[LABEL])
+        edited = [*_classes(now, rows), *_corrections(now, rows, piece)]
+        if now.notes:
+            edited.append(pl.Series(NOTE, [now.notes.get(row) for row in rows.tolist()], pl.String))
+        if any_excluded:
+            edited.append(exclusions.names(rows).alias(EXCLUSION))
+        piece = piece.with_columns(edited).filter(chosen[rows])
         return piece[sorted(piece.columns, key=lambda name: not name.startswith(PREFIX))]
 
     filled = {image: span for image, span in now.cells.images.items() if span.stop}
@@ -51,29 +67,27 @@ def _pieces(now: Snapshot, chosen: Mask, runner: Runner) -> Iterator[pl.DataFram
     return one_at_a_time.map(read, wanted or list(filled)[:1], "Writing cells")  # With no cells, still the header.
 
 
-def _classes(now: Snapshot, span: slice) -> Iterator[pl.Series]:
+def _classes(now: Snapshot, rows: Rows) -> Iterator[pl.Series]:
     labelled = dict.fromkeys(change.labelling for change in now.changes(Label))
     for name in {**now.computed, **labelled}:
         labelling = now.labelling(name)
-        yield labelling.names(span)
+        yield labelling.names(rows)
         if labelling.probabilities is not None:
-            yield pl.Series(f"{name}_Probability", labelling.probabilities[span], nan_to_null=True)
+            yield pl.Series(f"{name}_Probability", labelling.probabilities[rows], nan_to_null=True)
         if name in labelled and (name in now.computed or name in now.cells.schema):
-            yield labelling.names(span, original=True).alias(ORIGINAL + bare(name))
+            yield labelling.names(rows, original=True).alias(ORIGINAL + bare(name))
     if now.labelling(TREE).classes:
-        yield now.labelling(TREE).names(span)
+        yield now.labelling(TREE).names(rows)
 
 
-def _corrections(now: Snapshot, span: slice, piece: pl.DataFrame) -> Iterator[pl.Series]:
+def _corrections(now: Snapshot, rows: Rows, piece: pl.DataFrame) -> Iterator[pl.Series]:
+    """A person's value outranks Winsorising. Whole numbers stay whole unless a correction is not."""
     for name, values in now.corrections.items():
         if name in piece.columns:
-            # A column of whole numbers stays one, unless a correction is not whole.
             stored, typed = piece[name].dtype, pl.Series(list(values.values()), dtype=pl.Float64)
             fits = stored.is_float() or typed.cast(stored, strict=False).cast(pl.Float64).equals(typed)
-            yield pl.Series(name, now.values(name)[span], nan_to_null=True).cast(stored if fits else pl.Float64)
-            yield piece[name].alias(ORIGINAL + name)
-
-
-def _notes(now: Snapshot, span: slice) -> Iterator[pl.Series]:
-    if now.notes:
-        yield pl.Series(NOTE, [now.notes.get(row) for row in range(span.start, span.stop)], pl.String)
+            corrections = pl.Series(rows).replace_strict(values, default=None, return_dtype=pl.Float64)
+            corrected = corrections.zip_with(corrections.is_not_null(), piece[name].cast(pl.Float64))
+            yield corrected.cast(stored if fits else pl.Float64).alias(name)
+            measured = now.cells.column(name).gather(rows).alias(ORIGINAL + name)
+            yield measured.fill_nan(None) if measured.dtype.is_float() else measured

@@ -18,6 +18,7 @@ from phenolens.study.cell_table import cell_count
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.records import COMPARTMENTS
 from phenolens.study.study import Study
+from phenolens.study.verdicts import EXCLUDED
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
@@ -73,6 +74,11 @@ class Cells:
         return [name for name, kind in self.schema.items() if kind == pl.Boolean and name.startswith(PREFIX)]
 
     @cached_property
+    def passed(self) -> NDArray[np.bool_]:
+        """For each row, whether the rules of quality control let it stand."""
+        return ~self.column(EXCLUDED).to_numpy() if EXCLUDED in self.flags else np.ones(len(self), np.bool_)
+
+    @cached_property
     def channel_features(self) -> dict[str, str]:
         """For each channel that was measured, the column of its mean."""
         channels = dict.fromkeys(name for record in self.records.values() for name in record.channels)
@@ -122,10 +128,10 @@ class Cells:
             raise InputError(f"{column.name} holds text, not numbers. Choose a feature.")
         return column.cast(pl.Float64).to_numpy()
 
-    def read(self, image: str) -> pl.DataFrame:
-        """All columns of one image that has cells. Nothing is kept."""
+    def read(self, image: str, *, cleaned: bool) -> pl.DataFrame:
+        """All columns of one image that has cells, as `Study.cells` gives them. Nothing is kept."""
         assert self._table
-        return next(self._table.pieces([image], None))
+        return next(self._table.pieces([image], None, cleaned=cleaned))
 
     def take(self, rows: Rows, names: Sequence[str]) -> dict[str, pl.Series]:
         """Some rows of some columns. Rows that lie in a few of many images cost only those images' files."""

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def find_problems(now: "Snapshot") -> list[Problem]:
-    return [*_empty_nodes(now), *_lost_cells(now), *_outdated_corrections(now)]
+    return [*_empty_nodes(now), *_lost_cells(now), *_outdated_corrections(now), *now.cells.study.verdicts().unapplied]
 
 
 def _empty_nodes(now: "Snapshot") -> Iterator[Problem]:

@@ -30,7 +30,7 @@ class Scope(BaseModel):
             return now.mask_of([])
         mask = now.select(self.selection)
         if now.tree.is_excluded(self.node):
-            mask |= now.evaluate(self.selection) & now.members(self.node)
+            mask |= now.evaluate(self.selection) & now.select(InNode(node=self.node))
         return self._in_image(now, mask)
 
     def _in_image(self, now: Snapshot, mask: Mask) -> Mask:

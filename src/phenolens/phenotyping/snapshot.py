@@ -43,7 +43,7 @@ class Snapshot:
         """The recipe's cells without the excluded ones, unless it asks for an exclusion by name."""
         named = [part.node for part in recipe.walk() if isinstance(part, InNode) and self.tree.is_excluded(part.node)]
         allowed = np.logical_or.reduce([self.included, *map(self.members, named)]) if named else self.included
-        return np.asarray(self.evaluate(recipe) & allowed)
+        return np.asarray(self.evaluate(recipe) & allowed & self.cells.passed)
 
     def subset(self, node: int | str) -> Mask:
         """The cells of a node, by its id or its name."""
@@ -70,7 +70,8 @@ class Snapshot:
 
     @cached_property
     def included(self) -> Mask:
-        included = self.mask_of(slice(None))
+        """The cells that neither a rule of quality control nor a node excludes."""
+        included = self.cells.passed.copy()
         for node in self.tree:
             if node.exclusion:
                 included &= ~self.members(node.id)
@@ -158,7 +159,7 @@ class Snapshot:
     def labellings(self) -> list[str]:
         """The names of all that can give a cell a class: people's labels, text columns and the tree."""
         described = {name for record in self.cells.records.values() for name in record.samples}
-        own = [name for name in self.cells.categories if name not in IDENTIFIERS and name not in described]
+        own = [name for name in self.cells.categories if name not in {*IDENTIFIERS, *described, *self.cells.flags}]
         return list(dict.fromkeys([*self.computed, *(change.labelling for change in self.changes(Label)), *own, TREE]))
 
     def labelling(self, name: str) -> Labelling:

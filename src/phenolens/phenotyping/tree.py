@@ -49,7 +49,7 @@ class Tree:
 
     def __getitem__(self, key: int | str) -> Node:
         """A node by its id or its name."""
-        matches = [node for node in self if key in (node.id, node.name)]
+        matches = [node for node in self if key == node.name] or [node for node in self if str(key) == str(node.id)]
         if len(matches) > 1:
             raise InputError(
                 f"Several nodes are named '{key}'. Rename one, or give an id: {listing(n.id for n in matches)}."

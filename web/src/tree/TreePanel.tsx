@@ -40,6 +40,12 @@ export default function TreePanel() {
         <ul className="tree" aria-label="Subsets">
           <Branch node={root} parent={root} nodes={tree.nodes} />
         </ul>
+        {tree.excluded_by_rules > 0 && (
+          <Text size="xs" c="red.3" p="xs">
+            Quality control has excluded {counted(tree.excluded_by_rules, "cell")}. To bring them back, run{" "}
+            <code>phenolens restore</code>.
+          </Text>
+        )}
         {tree.nodes.length === 1 && (
           <Text size="xs" c="dimmed" p="xs">
             Select cells in the image, a plot or the table, and save them here. Click a node to work within it.

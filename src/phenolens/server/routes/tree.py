@@ -8,6 +8,7 @@ from phenolens.phenotyping.recipes import InClass, Recipe, Region
 from phenolens.phenotyping.scope import Scope
 from phenolens.phenotyping.tree import ROOT
 from phenolens.server.context import Now, Work
+from phenolens.study.verdicts import EXCLUDED
 
 router = APIRouter()
 
@@ -43,6 +44,7 @@ class TreeInfo(BaseModel):
     """Each before its children."""
     flags: dict[str, int]
     """For each column of true and false, how many cells that are not excluded it flags."""
+    excluded_by_rules: int
     problems: list[str]
 
 
@@ -91,9 +93,16 @@ def tree(scope: Scope, now: Now) -> TreeInfo:
                 selected=int(np.count_nonzero(members & selected)),
             )
         )
-    flagged = {name: now.select(InClass(labelling=name, classes=["true"])) for name in now.cells.flags}
+    flagged = {
+        name: now.select(InClass(labelling=name, classes=["true"])) for name in now.cells.flags if name != EXCLUDED
+    }
     flags = {name: int(np.count_nonzero(mask)) for name, mask in flagged.items()}
-    return TreeInfo(nodes=nodes, flags=flags, problems=[str(problem) for problem in now.problems])
+    return TreeInfo(
+        nodes=nodes,
+        flags=flags,
+        excluded_by_rules=int(np.count_nonzero(~now.cells.passed)),
+        problems=[str(problem) for problem in now.problems],
+    )
 
 
 @router.post("/nodes")
