@@ -25,7 +25,7 @@ def clean(plate, tmp_path_factory):
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
 def test_a_stopped_run_does_only_the_unfinished_work_and_gives_the_same_table(cli, plate, clean, tmp_path, name):
     study = tmp_path / "study"
-    arguments = ["run", study, plate.images, "--channels", "DNA,GFP"]
+    arguments = ["run", study, plate.images, "--channels", "DNA,GFP", "--features", "basic"]
     with subprocess.Popen(
         [sys.executable, "-m", "phenolens", *arguments],
         stderr=subprocess.PIPE,

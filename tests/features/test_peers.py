@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import tifffile
 from polars.testing import assert_frame_equal
+from skimage.segmentation import relabel_sequential
 
 from phenolens.features import measure
 
@@ -97,3 +98,19 @@ def test_costes_is_cp_measures_when_it_follows_cellprofiler(data, name):
         for pair, values in zip((f"{a}_{b}", f"{b}_{a}"), expected, strict=True):
             wanted = values[table["Metadata_Label"].to_numpy() - 1]
             np.testing.assert_allclose(table[f"Cells_Correlation_Costes_{pair}"], wanted, rtol=1e-4)
+
+
+def test_a_field_of_odd_size_is_cp_measures_when_it_follows_cellprofiler(data):
+    """Granularity stretches sides that are no multiple of 16, and a crop has other ties and roundings."""
+    bulk = pytest.importorskip("cp_measure.bulk")
+    _, _, pixels, cells, _ = reference_field(data, "examplehuman")
+    plane, labels = pixels[2, 5:404, 30:391] / np.float32(255), relabel_sequential(cells[5:404, 30:391])[0].astype(int)
+    table = measure(plane[None], labels, channels=["A"], features="full")
+    spectrum = bulk.measuregranularity.get_granularity(labels, plane, resampling="cellprofiler")
+    rings = bulk.measureobjectintensitydistribution.get_radial_distribution(
+        labels, plane, center_tie_break="global_quicksort"
+    )
+    expected = {f"{name}_A": row for name, row in spectrum.items()}
+    expected |= {name.replace("AtD_", "AtD_A_"): row for name, row in rings.items() if "FracAtD" in name}
+    for name, row in expected.items():
+        np.testing.assert_allclose(table[f"Cells_{name}"], row, rtol=1e-4, atol=1e-5, err_msg=name)

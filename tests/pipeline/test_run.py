@@ -28,7 +28,8 @@ def inputs(plate):
 
 def test_bbbc013_shows_its_translocation(data, study):
     folder = data / "screens" / "bbbc013-translocation"
-    result = run(study, Inputs(folder / "images", channels="GFP,DNA", samples=folder / "BBBC013_platemap.csv"))
+    inputs = Inputs(folder / "images", channels="GFP,DNA", samples=folder / "BBBC013_platemap.csv")
+    result = run(study, inputs, Settings(features="basic"))
     assert (result.overview.contents.wells, result.overview.problems) == (96, [])
     assert 17_000 <= result.overview.cells <= 22_000
     ratio = pl.col("Nuclei_Intensity_MeanIntensity_GFP") / pl.col("Cytoplasm_Intensity_MeanIntensity_GFP")
@@ -74,8 +75,16 @@ def test_new_features_reuse_the_masks_and_earlier_settings_hold(inputs, study):
     masks = {path: path.stat().st_mtime_ns for path in study.glob("masks/*/*")}
     assert "Solidity" in run(study, settings=Settings(features="markers")).study.columns()
     assert {path: path.stat().st_mtime_ns for path in study.glob("masks/*/*")} == masks
-    assert run(study, settings=Settings(features="basic")).computed == 0
+    assert run(study, settings=Settings(features="full")).computed == 0
     assert run(study, defaults=True).computed == 6
+
+
+def test_plates_get_the_full_features_and_costes_on_request(inputs, study):
+    columns = set(run(study, inputs).study.columns())
+    assert {"Cytoplasm_Granularity_1_GFP", "Nuclei_Correlation_RWC_DNA_GFP", "Cells_Context_LocalDensity"} <= columns
+    more = set(run(study, settings=Settings(costes=True)).study.columns()) - columns
+    assert len(more) == 6
+    assert all("_Correlation_Costes_" in name for name in more)
 
 
 def test_an_image_that_was_written_to_is_measured_again(slide, study, tmp_path):

@@ -131,4 +131,6 @@ class _Compartment:
         if len(self._colocalised) > 1:
             costes = self._selection.costes
             self._columns |= colocalisation(self.objects, self._colocalised, costes=costes, field_costes=field_costes)
-        return Block.of(name, self.objects.runs.labels, self._columns)
+        block = Block.of(name, self.objects.runs.labels, self._columns)
+        self._columns, self._colocalised = {}, []  # On a slide these are hundreds of megabytes.
+        return block
