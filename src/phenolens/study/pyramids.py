@@ -1,6 +1,7 @@
 """Every zoom level of an image or a mask, as tiles: the file's own levels where it has them, and ours where not."""
 
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.errors import InputError
+from phenolens.files import PARTIAL_PREFIX
 from phenolens.formats.images import Image, Level, open_image, write_ome_zarr
 from phenolens.formats.images.cache import MEGABYTE, Shelf
 from phenolens.formats.images.chunking import CHUNK
@@ -22,6 +24,7 @@ FOLDER = "pyramids"
 _QUICK_PIXELS = 2048 * 2048
 """Up to this size an image is halved about as fast as stored levels are read, so a plate's fields store none."""
 
+_ABANDONED_SECONDS = 3600
 _RECENT = Shelf(256 * MEGABYTE)
 
 
@@ -91,6 +94,9 @@ class Pyramid:
         """Store the levels beyond the file's last one in the study, if that is possible and worth it."""
         if not self.wants_building:
             return
+        for path in self._path.parent.glob(f"{PARTIAL_PREFIX}*"):
+            if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:  # Left by a server that was killed.
+                path.unlink(missing_ok=True)
         level, count = self.levels[self._first_missing], len(self.image.channels)
         total, done = len(tiles(level.bounds, TILE)) * count, 0
 

@@ -14,9 +14,16 @@ export function viewUrl(): string {
   return url.href;
 }
 
+/** A link may come from another release, in which a part of the view had another form. */
+const isLike = (usual: unknown, value: unknown) => usual === null || usual?.constructor === value?.constructor;
+
 function restore(): void {
   try {
-    setView({ ...START, ...JSON.parse(decodeURIComponent(location.hash.slice(1)) || "{}") });
+    const given = Object.entries(JSON.parse(decodeURIComponent(location.hash.slice(1)) || "{}"));
+    setView({
+      ...START,
+      ...Object.fromEntries(given.filter(([key, value]) => isLike(START[key as keyof View], value))),
+    });
   } catch {
     reportError("The address is cut short or damaged, so its view could not be restored.");
   }

@@ -43,6 +43,8 @@ const INSET_SIDE = 150;
 const MOST_POINTS = { main: 200_000, inset: 20_000 };
 /** Narrower cells than this many screen pixels may fall between the pixels of a coarse mask. */
 const SMALL_CELL = 4;
+/** Up to this many selected cells are marked with points of this width, to be found on a whole slide. */
+const [FEW_SELECTED, MARKER] = [2000, 7];
 const STILL = matchMedia("(prefers-reduced-motion: reduce)").matches;
 const FLIGHT = {
   transitionDuration: 350,
@@ -224,7 +226,7 @@ export class Stage {
       ...layers,
       mask ? new MaskLayer(common, look, { id: "main mask", source: mask, paint }) : dots("main", "every", 1.5),
       channels.length === 0 && !mask && dots("inset", "every", 1),
-      (small || !mask) && dots("main", "selected", paint.selected > MOST_POINTS.inset ? 1.5 : SMALL_CELL),
+      (small || !mask) && dots("main", "selected", paint.selected > FEW_SELECTED ? 1.5 : MARKER),
       dots("inset", "selected", 1.5),
     ];
   }

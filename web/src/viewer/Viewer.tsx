@@ -1,5 +1,5 @@
 import "./viewer.css";
-import { Divider, Group } from "@mantine/core";
+import { Code, Divider, Group } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { Camera, Maximize, ZoomIn, ZoomOut } from "lucide-react";
 import { useEffect, useLayoutEffect, useRef, useState } from "react";
@@ -10,7 +10,7 @@ import { IconButton } from "../shared/IconButton";
 import { Notice } from "../shared/Notice";
 import { ToolPicker } from "../shared/ToolPicker";
 import { useChannels } from "../state/channels";
-import { setView, useView } from "../state/view";
+import { getView, START, setView, useView } from "../state/view";
 import { CellControls } from "./CellControls";
 import { exportPicture } from "./exportPicture";
 import { Gestures } from "./Gestures";
@@ -62,7 +62,13 @@ function ImageViewer({ image }: { image: Schemas["ImageInfo"] }) {
       <div className="viewer-bar">
         <ToolPicker />
         <Divider orientation="vertical" my={8} />
-        <CellControls compartments={image.compartments} />
+        {layout?.count === 0 && image.compartments.length === 0 ? (
+          <span className="viewer-label">
+            No cells yet. Find them with <Code>phenolens run</Code>
+          </span>
+        ) : (
+          <CellControls compartments={image.compartments} />
+        )}
         <Group gap={0} ml="auto" wrap="nowrap">
           <IconButton icon={ZoomOut} label="Zoom out" shortcut="−" className="viewer-spare" onClick={zoom(-0.5)} />
           <IconButton icon={ZoomIn} label="Zoom in" shortcut="+" className="viewer-spare" onClick={zoom(0.5)} />
@@ -76,14 +82,20 @@ function ImageViewer({ image }: { image: Schemas["ImageInfo"] }) {
           <canvas ref={marks} className="viewer-marks" />
         </Gestures>
         {scene && <LegendCard channels={channelsListed ? [] : channels} legend={legend} />}
-        {layout && !scene && (
-          <div className="viewer-stage">
-            <Notice>
-              This table has no positions, so there is no map to draw. Open a plot or the table from the top bar.
-            </Notice>
-          </div>
-        )}
+        {layout && !scene && <NoMap />}
       </section>
+    </div>
+  );
+}
+
+/** A table without positions opens on its rows and its plots instead. */
+function NoMap() {
+  useEffect(() => {
+    if (getView().panels === START.panels) setView({ panels: ["tree", "table", "scatter"] });
+  }, []);
+  return (
+    <div className="viewer-stage">
+      <Notice>This table has no positions, so there is no map to draw. Select cells in the plots and the table.</Notice>
     </div>
   );
 }

@@ -44,6 +44,7 @@ export class TileCache {
   private textures = new Map<string, Texture>();
   private drawn = new Set<string>();
   private wanted = new Map<string, Tile>();
+  private queue: [string, Tile][] = [];
   private loading = new Set<string>();
   private failed = new Map<string, number>();
 
@@ -83,9 +84,8 @@ export class TileCache {
     const due = [...this.wanted].filter(([key]) => (this.failed.get(key) ?? 0) < Date.now());
     // A place's channels load together, so that it does not appear one colour at a time.
     due.sort(([, { place: a }], [, { place: b }]) => b[0] - a[0] || a[2] - b[2] || a[1] - b[1]);
-    for (const [key, tile] of due) {
-      if (this.loading.size < MOST_LOADING && !this.loading.has(key)) this.load(device, key, tile);
-    }
+    this.queue = due.filter(([key]) => !this.loading.has(key));
+    this.loadNext(device);
     for (const [key, texture] of this.textures) {
       if (this.textures.size <= MOST_KEPT || this.drawn.has(key)) break;
       texture.destroy();
@@ -106,6 +106,10 @@ export class TileCache {
     return texture;
   }
 
+  private loadNext(device: Device): void {
+    for (const [key, tile] of this.queue.splice(0, MOST_LOADING - this.loading.size)) this.load(device, key, tile);
+  }
+
   private async load(device: Device, key: string, { source, place, width, height }: Tile): Promise<void> {
     this.loading.add(key);
     try {
@@ -119,6 +123,7 @@ export class TileCache {
       reportError(error);
     }
     this.loading.delete(key);
+    this.loadNext(device);
     this.onArrival();
   }
 }

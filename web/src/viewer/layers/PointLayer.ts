@@ -33,9 +33,11 @@ ${ROLES_GLSL}
 in vec2 centre;
 in vec4 paint;
 out vec4 ink;
+out float ringed;
 void main() {
   float alpha = given.opacity * (roleOf(paint) == REST ? ${FAINT} : 1.0);
-  ink = vec4(paint.rgb * alpha, alpha);
+  ringed = float(roleOf(paint) == SELECTED && given.size >= 5.0);
+  ink = ringed > 0.0 ? vec4(paint.rgb, 1.0) : vec4(paint.rgb * alpha, alpha);
   gl_Position = vec4((2.0 * (centre - given.seen.xy) / (given.seen.zw - given.seen.xy) - 1.0) * vec2(1, -1), 0, 1);
   gl_PointSize = given.size + 1.0;
 }`;
@@ -43,9 +45,11 @@ void main() {
 const FRAGMENT = `#version 300 es
 precision highp float;
 in vec4 ink;
+in float ringed;
 out vec4 colour;
 void main() {
-  colour = ink * clamp((0.5 - length(gl_PointCoord - 0.5)) * (given.size + 1.0), 0.0, 1.0);
+  float depth = (0.5 - length(gl_PointCoord - 0.5)) * (given.size + 1.0);
+  colour = mix(ink, vec4(1.0), ringed * clamp(2.2 - depth, 0.0, 1.0)) * clamp(depth, 0.0, 1.0);
 }`;
 
 const DENSITY_FRAGMENT = `#version 300 es

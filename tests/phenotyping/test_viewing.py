@@ -1,0 +1,50 @@
+import numpy as np
+import polars as pl
+import pytest
+import tifffile
+
+import phenolens
+from phenolens.errors import InputError
+from phenolens.phenotyping.changes import ChannelStyle
+from phenolens.phenotyping.viewing.crops import crop
+from phenolens.phenotyping.viewing.slides import UNLISTED, open_slide
+
+
+@pytest.fixture(scope="module")
+def dense(data, tmp_path_factory):
+    """Sparse labels, of which the table has every other one."""
+    stem, folder = data / "tissue/mif-5plex-dense/image", tmp_path_factory.mktemp("dense")
+    table = pl.read_csv(f"{stem}_mcquant.csv").sort("CellID")[::2]
+    phenolens.add(folder, phenolens.Inputs(f"{stem}.ome.tif", mask=f"{stem}_mask.tif", cells=table))
+    slide = open_slide(cells := phenolens.Workspace(folder).now().cells, next(iter(cells.records)))
+    yield slide, tifffile.imread(f"{stem}.ome.tif"), tifffile.imread(f"{stem}_mask.tif"), table
+
+
+def test_a_tile_of_cells_numbers_the_tables_cells_and_marks_the_others(dense):
+    slide, _, mask, table = dense
+    numbers = {label: number for number, label in enumerate([0, *table["CellID"]])}
+    expected = np.vectorize(lambda label: numbers.get(label, UNLISTED + int(label)), [np.int64])(np.pad(mask, 1))
+    assert np.array_equal(slide.cell_tile(0, 0, 0), expected)
+
+
+def test_a_crop_is_the_cell_in_its_surroundings(dense):
+    slide, pixels, mask, table = dense
+    cell = table.filter(pl.col("X_centroid").is_between(200, 300), pl.col("Y_centroid") > 200).row(0, named=True)
+    channels = [ChannelStyle(name="CD4", colour="#00ff00", range=(0, 255))]
+    x, y, margin = round(cell["X_centroid"]), round(cell["Y_centroid"]), max(12, round(1.75 * slide.diameter))
+    part, size = np.s_[y - margin : y + margin + 1, x - margin : x + margin + 1], 2 * margin + 1
+    plain = crop(slide, cell["CellID"], channels, size=size, outline=False)
+    assert np.array_equal(plain[..., 1], pixels[1][part].clip(max=255))
+    outline = crop(slide, cell["CellID"], channels, size=size)[..., 0] == 255
+    assert outline.any()
+    assert (mask[part][outline] == cell["CellID"]).all()
+    with pytest.raises(InputError, match="has no cell"):
+        crop(slide, 2**40, channels)
+
+
+def test_automatic_contrast_saturates_few_pixels(dense):
+    slide, pixels, *_ = dense
+    for channel, plane in enumerate(pixels):
+        contrast = slide.contrast(channel)
+        assert 0 < (plane >= contrast.range[1]).mean() < 0.02
+        assert sum(contrast.counts) == plane.size
