@@ -36,3 +36,14 @@ def test_several_files_are_the_channels_of_one_field(tmp_path):
     table = quantify(images, mask, channels=["DNA", "Actin"], features="basic")
     assert table.columns[:2] == ["Metadata_Image", "Metadata_Label"]
     assert table.select("Metadata_Image", "Cells_Intensity_MeanIntensity_DNA").rows() == [("dna", 0.2)]
+
+
+def test_full_says_when_it_leaves_colocalisation_out(cli, tmp_path):
+    image, mask, table = tmp_path / "image.tif", tmp_path / "mask.tif", tmp_path / "cells.parquet"
+    pixels = np.random.default_rng(0).integers(0, 256, (9, 20, 20), np.uint8)
+    tifffile.imwrite(image, pixels, metadata={"axes": "CYX"})
+    tifffile.imwrite(mask, np.pad(np.ones((12, 12), np.uint8), 4))
+    arguments = ["quantify", image, "--mask", mask, "--channels", ",".join("ABCDEFGHI"), "--features", "full"]
+    assert "9 channels make 36 pairs" in cli(*arguments, "-o", table).err
+    assert "left out" not in cli(*arguments, "--colocalise", "B,D", "--costes", "-o", table).err
+    assert "Cells_Correlation_Costes_D_B" in pl.read_parquet_schema(table)
