@@ -22,12 +22,13 @@ def region_features(tree: Tree) -> dict[str, list[Feature]]:
     """For each image with regions, an annotation for each node that was drawn on it."""
     features: dict[str, list[Feature]] = {}
     for node in tree:
-        for image, outline in _outlines(node.recipe):
+        for image, outline in outlines(node.recipe):
             features.setdefault(image, []).append(_annotation(node, image, outline))
     return features
 
 
-def _outlines(recipe: BaseRecipe) -> Iterator[tuple[str, BaseGeometry]]:
+def outlines(recipe: BaseRecipe) -> Iterator[tuple[str, BaseGeometry]]:
+    """What a recipe draws on each image."""
     for image in dict.fromkeys(part.image for part in recipe.walk() if isinstance(part, Region)):
         pieces = shapely.get_parts(shapely.get_parts(_outline(recipe, image)))
         if areas := [piece for piece in pieces if piece.area]:

@@ -67,11 +67,9 @@ def plate_heat_map(values: Mapping[Well, float], *, title: str, label: str) -> "
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     if len(absent_rows):
-        axes.set_xlabel(
-            f"× no value ({counted(len(absent_rows), 'well')})", color=MUTED, fontsize=9, loc="right"
-        )
+        axes.set_xlabel(f"× no value ({counted(len(absent_rows), 'well')})", color=MUTED, fontsize=9, loc="right")
     if len(absent_rows) < grid.size:
-        _add_colour_bar(axes, mesh, label)
+        add_colour_bar(axes, mesh, label)
     return figure
 
 
@@ -135,7 +133,7 @@ def cell_map(
             alpha=1 if background is None else 0.6,
             interpolation="nearest",
         )
-        _add_colour_bar(axes, density, "Cells per mm²" if pixel_size else "Cells per million pixels")
+        add_colour_bar(axes, density, "Cells per mm²" if pixel_size else "Cells per million pixels")
     axes.set(aspect="equal", xlim=(left, right), ylim=(bottom, top))
     return figure
 
@@ -152,7 +150,7 @@ def _bin_edges(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.linspace(low, high, bins + 1)
 
 
-def _add_colour_bar(axes: "Axes", colours: "ScalarMappable", label: str) -> None:
+def add_colour_bar(axes: "Axes", colours: "ScalarMappable", label: str) -> None:
     bar = axes.figure.colorbar(colours, cax=axes.inset_axes((1.03, 0, 0.03, 1)))
     bar.set_label(label, **_TEXT)
     bar.ax.spines[:].set_visible(False)

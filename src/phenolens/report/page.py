@@ -100,9 +100,7 @@ def _numeric(rows: Sequence[Sequence[object]]) -> list[bool]:
 
 def _plot_uri(figure: "Figure") -> str:
     png = io.BytesIO()
-    figure.savefig(
-        png, format="png", dpi=_PLOT_DPI, metadata={"Software": None}, pil_kwargs={"compress_level": 3}
-    )
+    figure.savefig(png, format="png", dpi=_PLOT_DPI, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
     return _png_uri(png.getvalue())
 
 

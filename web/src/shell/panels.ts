@@ -65,6 +65,13 @@ export const PANELS: PanelEntry[] = [
     dock: "right",
     component: lazy(() => import("../projection/ProjectionPanel")),
   },
+  {
+    id: "spatial",
+    title: "Spatial",
+    icon: icons.Waypoints,
+    dock: "right",
+    component: lazy(() => import("../spatial/SpatialPanel")),
+  },
 ];
 
 /** A dock that would get more panels than this closes its oldest. */

@@ -1,0 +1,1 @@
+"""Tissue: where classes of cells lie, and how that differs between patients."""

@@ -1,0 +1,50 @@
+"""Cellular neighbourhoods (Schürch et al. 2020): recurring mixtures of classes, over all images together."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from phenolens.phenotyping.computed import Assignment
+from phenolens.stats.spatial import surroundings
+from phenolens.tissue.maps import CellMaps
+from phenolens.tissue.settings import WINDOW
+
+_NAMING_SHARE = 0.2
+
+
+class Neighbourhoods(NamedTuple):
+    assignment: Assignment
+    """The largest neighbourhood is the first. Each is named after its main classes."""
+    composition: pl.DataFrame
+    """Each class's mean share of the windows of each neighbourhood."""
+
+
+def find_neighbourhoods(cells: CellMaps, count: int, *, seed: int) -> Neighbourhoods:
+    """k-means on each cell's window. There are fewer than `count` if the windows hold fewer mixtures."""
+    from sklearn.cluster import KMeans
+
+    windows = [surroundings(each.points, each.codes, len(cells.classes), count=WINDOW - 1) for each in cells.maps]
+    # Windows repeat, so the distinct ones, sorted and weighted, give the same clusters for far less work.
+    table = pl.DataFrame(np.concatenate(windows), orient="row")
+    kinds = table.select(pl.struct(pl.all()).rank("dense") - 1).to_series().to_numpy()
+    _, firsts, weights = np.unique(kinds, return_index=True, return_counts=True)
+    mixtures = table[firsts].to_numpy()
+    fitted = KMeans(min(count, len(mixtures)), n_init=4, random_state=seed).fit(mixtures, sample_weight=weights)
+    order = np.argsort(-np.bincount(fitted.labels_, weights), kind="stable")
+    centres = fitted.cluster_centers_[order].clip(0)
+    names = [f"{number}: {_main_classes(centre, cells.classes)}" for number, centre in enumerate(centres, start=1)]
+    rows = np.concatenate([each.rows for each in cells.maps])
+    composition = {
+        "neighbourhood": np.repeat(names, len(cells.classes)),
+        "class": cells.classes * len(names),
+        "share": centres.ravel(),
+    }
+    return Neighbourhoods(Assignment(rows, names, np.argsort(order)[fitted.labels_][kinds]), pl.DataFrame(composition))
+
+
+def _main_classes(shares: np.ndarray, classes: list[str]) -> str:
+    first, *others = np.argsort(-shares, kind="stable")[:2]
+    return " + ".join(
+        classes[code][:60] for code in [first, *(code for code in others if shares[code] >= _NAMING_SHARE)]
+    )

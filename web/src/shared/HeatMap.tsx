@@ -1,0 +1,64 @@
+import { interpolateRdBu } from "d3-scale-chromatic";
+import { formatValue } from "./format";
+import { ramp } from "./palettes";
+import "./heatMap.css";
+
+interface Props {
+  label: string;
+  rows: string[];
+  columns: string[];
+  values: (number | null)[][];
+  /** White at zero, red above it and blue below. */
+  centred?: boolean;
+  onPick?: (row: number, column: number) => void;
+}
+
+const MOST_WRITTEN = 10;
+
+/** A table of coloured squares with named rows and columns. A missing value has no colour. */
+export function HeatMap({ label, rows, columns, values, centred, onPick }: Props) {
+  const reach = Math.max(...values.flat().map((value) => Math.abs(value ?? 0))) || 1;
+  const style = (share: number) =>
+    centred
+      ? { background: interpolateRdBu(0.5 - share / 2), color: Math.abs(share) > 0.6 ? "white" : "black" }
+      : { background: ramp(share), color: share < 0.6 ? "white" : "black" };
+  return (
+    <table className="heat-map" aria-label={label}>
+      <thead>
+        <tr>
+          <td />
+          {columns.map((name) => (
+            <th key={name} scope="col" title={name}>
+              <span>{name}</span>
+            </th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {rows.map((rowName, row) => (
+          <tr key={rowName}>
+            <th scope="row" title={rowName}>
+              {rowName}
+            </th>
+            {columns.map((columnName, column) => {
+              const value = values[row]?.[column] ?? null;
+              return (
+                <td key={columnName}>
+                  <button
+                    type="button"
+                    title={`${rowName}, ${columnName}: ${formatValue(value)}`}
+                    style={value === null ? undefined : style(value / reach)}
+                    disabled={!onPick}
+                    onClick={() => onPick?.(row, column)}
+                  >
+                    {columns.length <= MOST_WRITTEN && formatValue(value && Number(value.toFixed(reach > 1 ? 1 : 2)))}
+                  </button>
+                </td>
+              );
+            })}
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
