@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from phenolens.errors import Problem, counted
@@ -17,7 +16,7 @@ from phenolens.tissue.settings import NEAREST, WINDOW
 Tables = Mapping[str, pl.DataFrame]
 
 _MAPS, _STRIPS = 2, 4
-_RATE = 0.05
+_RATE, _FEWEST_CONTACTS = 0.05, 10
 
 
 def write_spatial_report(
@@ -25,7 +24,7 @@ def write_spatial_report(
 ) -> Path:
     total = sum(len(each.rows) for each in cells.maps)
     sections = [_counts(cells, tables), _neighbours(cells, tables, settings), _neighbourhoods(cells, tables)]
-    lead = f"{counted(total, 'cell')} in {counted(len(cells.maps), 'image')}. {_closest_pair(cells, tables)}"
+    lead = f"{counted(total, 'cell')} in {counted(len(cells.maps), 'image')}. {_closest_pair(tables)}"
     summary = {"cells": total, "images": len(cells.maps), "classes": cells.classes, "unit": cells.unit}
     if "comparisons" in tables:
         tested = tables["comparisons"].drop_nulls("p")
@@ -46,15 +45,15 @@ def write_spatial_report(
     )
 
 
-def _closest_pair(cells: CellMaps, tables: Tables) -> str:
-    ratios = np.triu(np.nan_to_num(enrichment_matrix(tables, cells.classes)), 1)
-    first, second = np.unravel_index(ratios.argmax(), ratios.shape)
-    if ratios.max() <= 0:
-        return "No two classes are neighbours more often than by chance."
-    return (
-        f"Of two different classes, {cells.classes[first]} and {cells.classes[second]} keep closest company: "
-        f"{2 ** ratios.max():.1f} times as often as by chance."
-    )
+def _closest_pair(tables: Tables) -> str:
+    """Of the pairs that are enriched in the typical image, on enough contacts to say so."""
+    unlike = tables["enrichment"].filter(pl.col("class") != pl.col("neighbour"))
+    typical = unlike.group_by("class", "neighbour").agg(pl.col("log2_ratio", "q", "expected").median())
+    sure = typical.filter(pl.col("log2_ratio") > 0, pl.col("q") <= _RATE, pl.col("expected") >= _FEWEST_CONTACTS)
+    if sure.is_empty():
+        return "No two different classes are clearly neighbours more often than by chance."
+    first, second, ratio, *_ = sure.sort("log2_ratio", "class", "neighbour").row(-1)
+    return f"The closest company is kept by {first} and {second}: {2**ratio:.1f} times as often as by chance."
 
 
 def _counts(cells: CellMaps, tables: Tables) -> Section:
