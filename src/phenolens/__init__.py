@@ -11,7 +11,25 @@ from phenolens.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from phenolens.formats.images import open_image as open_image
+    from phenolens.phenotyping.classes import delete_labelling as delete_labelling
+    from phenolens.phenotyping.classes import labels_from_nodes as labels_from_nodes
+    from phenolens.phenotyping.classes import make_nodes as make_nodes
+    from phenolens.phenotyping.classes import merge_classes as merge_classes
+    from phenolens.phenotyping.classes import recolour_class as recolour_class
+    from phenolens.phenotyping.classes import rename_class as rename_class
+    from phenolens.phenotyping.classifying.applying import classify as classify
+    from phenolens.phenotyping.classifying.settings import Training as Training
+    from phenolens.phenotyping.classifying.training import train as train
+    from phenolens.phenotyping.clustering import cluster as cluster
+    from phenolens.phenotyping.clustering import scan_clusters as scan_clusters
+    from phenolens.phenotyping.clustering import split_class as split_class
     from phenolens.phenotyping.export import export as export
+    from phenolens.phenotyping.heat_map import heat_map as heat_map
+    from phenolens.phenotyping.labelling_import import import_labelling as import_labelling
+    from phenolens.phenotyping.overview import info as info
+    from phenolens.phenotyping.reasons import explain as explain
+    from phenolens.phenotyping.replaying.replay import replay as replay
+    from phenolens.phenotyping.rule_gating import gate as gate
     from phenolens.phenotyping.workspace import Workspace as Workspace
     from phenolens.pipeline.add import add as add
     from phenolens.pipeline.quality_control.commands import exclude_fields as exclude_fields
@@ -24,28 +42,48 @@ if TYPE_CHECKING:
     from phenolens.pipeline.settings import Inputs as Inputs
     from phenolens.pipeline.settings import Settings as Settings
     from phenolens.server.serving import view as view
-    from phenolens.study.overview import info as info
     from phenolens.study.relink import relink as relink
     from phenolens.study.study import Study as Study
     from phenolens.tasks.runner import Runner as Runner
+    from phenolens.tissue.settings import SpatialSettings as SpatialSettings
+    from phenolens.tissue.spatial import spatial as spatial
 
 _HOMES = {
     "Inputs": "pipeline.settings",
     "Runner": "tasks.runner",
     "Settings": "pipeline.settings",
+    "SpatialSettings": "tissue.settings",
     "Study": "study.study",
+    "Training": "phenotyping.classifying.settings",
     "Workspace": "phenotyping.workspace",
     "add": "pipeline.add",
+    "classify": "phenotyping.classifying.applying",
+    "cluster": "phenotyping.clustering",
+    "delete_labelling": "phenotyping.classes",
     "exclude_fields": "pipeline.quality_control.commands",
+    "explain": "phenotyping.reasons",
     "export": "phenotyping.export",
     "find_lost_cells": "pipeline.quality_control.commands",
     "find_outliers": "pipeline.quality_control.commands",
-    "info": "study.overview",
+    "gate": "phenotyping.rule_gating",
+    "heat_map": "phenotyping.heat_map",
+    "import_labelling": "phenotyping.labelling_import",
+    "info": "phenotyping.overview",
+    "labels_from_nodes": "phenotyping.classes",
+    "make_nodes": "phenotyping.classes",
+    "merge_classes": "phenotyping.classes",
     "open_image": "formats.images",
     "quantify": "pipeline.quantify",
+    "recolour_class": "phenotyping.classes",
     "relink": "study.relink",
+    "rename_class": "phenotyping.classes",
+    "replay": "phenotyping.replaying.replay",
     "restore": "pipeline.quality_control.commands",
     "run": "pipeline.run",
+    "scan_clusters": "phenotyping.clustering",
+    "spatial": "tissue.spatial",
+    "split_class": "phenotyping.clustering",
+    "train": "phenotyping.classifying.training",
     "train_segmenter": "pipeline.segmenter_training",
     "view": "server.serving",
 }

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from phenolens.cli import demo, quality, quantify, segmenters, studies, view
+from phenolens.cli import classifiers, demo, phenotypes, quality, quantify, segmenters, spatial, studies, view
 from phenolens.cli.options import with_options
 from phenolens.version import __version__
 
@@ -24,12 +24,19 @@ for command in (
     view.view,
     studies.info,
     studies.export,
+    phenotypes.gate,
+    phenotypes.cluster,
+    phenotypes.label,
+    phenotypes.replay,
     quality.exclude_fields,
     quality.lost_cells,
     quality.outliers,
     quality.restore,
+    spatial.spatial,
     studies.relink,
     quantify.quantify,
+    classifiers.train,
+    classifiers.classify,
     segmenters.train_segmenter,
 ):
     app.command()(with_options(command))

@@ -69,11 +69,13 @@ def _pieces(now: Snapshot, chosen: Mask, cleaned: bool, runner: Runner) -> Itera
 
 def _classes(now: Snapshot, rows: Rows) -> Iterator[pl.Series]:
     labelled = dict.fromkeys(change.labelling for change in now.changes(Label))
-    for name in {**now.computed, **labelled}:
+    for name in now.made_labellings:
         labelling = now.labelling(name)
         yield labelling.names(rows)
         if labelling.probabilities is not None:
             yield pl.Series(f"{name}_Probability", labelling.probabilities[rows], nan_to_null=True)
+        if labelling.trained_on is not None:
+            yield pl.Series(f"{name}_Trained_On", labelling.trained_on[rows])
         if name in labelled and (name in now.computed or name in now.cells.schema):
             yield labelling.names(rows, original=True).alias(ORIGINAL + bare(name))
     if now.labelling(TREE).classes:

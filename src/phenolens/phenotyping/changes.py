@@ -2,13 +2,15 @@
 
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, model_validator
 
 from phenolens.columns import bare
-from phenolens.errors import counted
+from phenolens.errors import counted, listing
+from phenolens.learning.clustering.model import Clustering
 from phenolens.phenotyping.anchors import CellSet
-from phenolens.phenotyping.recipes import Recipe
+from phenolens.phenotyping.recipes import BaseRecipe, InClass, Recipe
 from phenolens.phenotyping.scales import ScaleName
+from phenolens.study.edits import STEP
 
 if TYPE_CHECKING:
     from phenolens.phenotyping.tree import Tree
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 Note = Annotated[str, StringConstraints(max_length=20_000)]
 Colour = Annotated[str, StringConstraints(pattern=r"^#[0-9a-fA-F]{6}$")]
+
+CLUSTER = "cluster"
 
 
 class Change(BaseModel):
@@ -106,9 +110,90 @@ class NewLabelling(Change):
     colours: list[Colour]
     output: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]+$")]
     outlines: dict[str, str]
+    parents: dict[Name, Name] = {}
+    """The class that each subclass belongs to, where its name does not spell that out."""
 
     def words(self, tree: "Tree") -> str:
         return f"computing “{bare(self.name)}”"
+
+    def means_the_same_as(self, other: "NewLabelling") -> bool:
+        """Whether a class of one is that class of the other. A cluster's number means nothing beyond its own fit."""
+        same_names = (self.method, self.classes) == (other.method, other.classes)
+        return same_names and (self.method != CLUSTER or self.settings == other.settings)
+
+
+class ClassEdit(Change):
+    """A change to a labelling's classes. The nodes and the selections that name them follow it."""
+
+    labelling: Name
+
+    def successors(self, name: str) -> list[str]:
+        """The classes that now hold a class's cells; the first is the class itself, under its new name."""
+        return [name]
+
+    def follow(self, recipe: BaseRecipe) -> BaseRecipe:
+        def rewrite(part: BaseRecipe) -> BaseRecipe:
+            if not isinstance(part, InClass) or part.labelling != self.labelling:
+                return part
+            heirs = (self.successors(name)[: 1 if part.subclasses else None] for name in part.classes)
+            return part.model_copy(update={"classes": list(dict.fromkeys(name for own in heirs for name in own))})
+
+        return recipe.rewritten(rewrite)
+
+
+class ClassUpdate(ClassEdit):
+    """New names, by the old ones, and colours, by the new ones. Classes that get one name are merged."""
+
+    kind = "class update"
+    names: dict[str, Name] = {}
+    colours: dict[str, Colour] = {}
+
+    def successors(self, name: str) -> list[str]:
+        return [self.names.get(name, name)]
+
+    def words(self, tree: "Tree") -> str:
+        return f"{'renaming' if self.names else 'recolouring'} “{listing(self.names or self.colours, 3)}”"
+
+
+class ClassSplit(ClassEdit):
+    """The computed cells of `parent` go to `classes`, one for each of the model's clusters."""
+
+    kind = "class split"
+    parent: Name
+    classes: list[Name]
+    colours: list[Colour]
+    model: Clustering
+
+    @model_validator(mode="after")
+    def _a_class_for_each_cluster(self) -> "ClassSplit":
+        if not len(self.classes) == len(self.colours) == self.model.fitted.size:
+            raise ValueError("there must be a class and a colour for each cluster")
+        return self
+
+    def successors(self, name: str) -> list[str]:
+        return [name, *self.classes] if name == self.parent else [name]
+
+    def words(self, tree: "Tree") -> str:
+        return f"splitting “{self.parent}”"
+
+
+class LabellingDeletion(Change):
+    kind = "labelling deletion"
+    labelling: Name
+
+    def words(self, tree: "Tree") -> str:
+        return f"deleting the labelling “{bare(self.labelling)}”"
+
+
+class Step(Change):
+    """Several entries that stand, and are undone, as one."""
+
+    kind = STEP
+    doing: str
+    parts: list[int]
+
+    def words(self, tree: "Tree") -> str:
+        return self.doing
 
 
 class Correction(Change):
@@ -155,5 +240,8 @@ class ChannelGroup(Change):
 
 KINDS: dict[str, type[Change]] = {
     change.kind: change
-    for change in (NewNode, NodeUpdate, NodeDeletion, Gate, Label, NewLabelling, Correction, CellNote, ChannelGroup)
+    for change in (
+        *(NewNode, NodeUpdate, NodeDeletion, Gate, Label, Correction, CellNote, ChannelGroup),
+        *(NewLabelling, ClassUpdate, ClassSplit, LabellingDeletion, Step),
+    )
 }

@@ -1,17 +1,23 @@
 """Labellings that a method computed. The log records that it was run, and how; the classes lie in a file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from phenolens.columns import IMAGE, LABEL
+from phenolens.errors import InputError
+from phenolens.learning.clustering.model import Clustering, Placed
 from phenolens.phenotyping.cells import Cells, Rows
-from phenolens.phenotyping.changes import NewLabelling
+from phenolens.phenotyping.changes import ClassEdit, ClassSplit, ClassUpdate, NewLabelling
 from phenolens.phenotyping.labellings import NONE, Labelling
 from phenolens.study.labellings import load_classes, save_classes
+
+if TYPE_CHECKING:
+    from phenolens.phenotyping.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,12 @@ class Assignment:
     classes: Sequence[str]
     codes: NDArray[np.integer]
     probabilities: NDArray[np.floating] | None = None
+    parents: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """The class that a subclass belongs to, where its name does not spell that out."""
+    trained_on: NDArray[np.bool_] | None = None
+    """For a classifier, which of the rows it learned from."""
+    colours: Mapping[str, str] = field(default_factory=dict)
+    """Those that classes should have, unless the labelling has its own for them."""
 
 
 def store(cells: Cells, assignment: Assignment) -> tuple[str, dict[str, str]]:
@@ -30,6 +42,8 @@ def store(cells: Cells, assignment: Assignment) -> tuple[str, dict[str, str]]:
     table = {IMAGE: images, LABEL: cells.labels[assignment.rows], "code": assignment.codes.astype(np.int32)}
     if assignment.probabilities is not None:
         table["probability"] = assignment.probabilities.astype(np.float32)
+    if assignment.trained_on is not None:
+        table["trained_on"] = assignment.trained_on
     outlines = {image: cells.outlines(image) for image in images.unique(maintain_order=True)}
     return save_classes(cells.study.folder, pl.DataFrame(table)), outlines
 
@@ -38,6 +52,7 @@ def restore(cells: Cells, made: NewLabelling) -> Labelling:
     """The stored classes on today's rows. Images that were segmented again have none."""
     table, stale = load_classes(cells.study.folder, made.output), outdated_images(cells, made)
     codes, probabilities = np.full(len(cells), NONE, np.int32), np.full(len(cells), np.nan, np.float32)
+    trained_on = np.zeros(len(cells), np.bool_) if "trained_on" in table.columns else None
     for (image,), part in table.partition_by(IMAGE, as_dict=True).items():
         if image not in stale:
             rows = cells.find(image, part[LABEL].to_numpy())
@@ -45,8 +60,61 @@ def restore(cells: Cells, made: NewLabelling) -> Labelling:
             codes[rows] = part["code"].to_numpy()
             if "probability" in part.columns:
                 probabilities[rows] = part["probability"].to_numpy()
-    labelling = Labelling.of_codes(made.name, made.classes, codes, made.colours)
-    return replace(labelling, probabilities=probabilities if "probability" in table.columns else None)
+            if trained_on is not None:
+                trained_on[rows] = part["trained_on"].to_numpy()
+    labelling = replace(Labelling.of_codes(made.name, made.classes, codes, made.colours), trained_on=trained_on)
+    return replace(
+        labelling, probabilities=probabilities if "probability" in table.columns else None, parents=made.parents
+    )
+
+
+def edited(now: "Snapshot", labelling: Labelling, edits: Sequence[ClassEdit]) -> Labelling:
+    """Computed classes, before people's labels, after each renaming and split in turn."""
+    for edit in edits:
+        if isinstance(edit, ClassUpdate):
+            labelling = labelling.renamed(edit.names)
+        elif isinstance(edit, ClassSplit) and edit.parent in labelling.classes:
+            labelling = _split(now, labelling, edit)
+    return labelling
+
+
+def recoloured(labelling: Labelling, edits: Sequence[ClassEdit]) -> Labelling:
+    chosen: dict[str, str] = {}
+    for edit in edits:
+        if isinstance(edit, ClassUpdate):
+            chosen = {edit.names.get(name, name): colour for name, colour in chosen.items()} | edit.colours
+    return replace(labelling, colours=list(map(chosen.get, labelling.classes, labelling.colours)))
+
+
+def feature_rows(now: "Snapshot", features: Sequence[str], rows: Rows) -> NDArray[np.float32]:
+    """(rows, features), with people's corrections."""
+    now.cells.load([name for name in features if name in now.cells.schema])
+    matrix = np.empty((len(rows), len(features)), np.float32, order="F")
+    for column, name in zip(matrix.T, features, strict=True):
+        column[:] = now.values(name)[rows]
+    return matrix
+
+
+def placed(now: "Snapshot", model: Clustering, rows: Rows) -> Placed:
+    return model.place(feature_rows(now, model.features, rows))
+
+
+def _split(now: "Snapshot", labelling: Labelling, split: ClassSplit) -> Labelling:
+    """The model is applied here, so the split holds for whichever cells a rerun puts in the class."""
+    known = set(labelling.classes)
+    fresh = {name: colour for name, colour in zip(split.classes, split.colours, strict=True) if name not in known}
+    classes, colours = [*labelling.classes, *fresh], [*labelling.colours, *fresh.values()]
+    codes, sure, parent = labelling.codes.copy(), labelling.probabilities, classes.index(split.parent)
+    rows = np.flatnonzero(codes == parent)
+    try:
+        found = placed(now, split.model, rows)
+    except InputError:  # A feature is no longer measured; `problems` says so.
+        return labelling
+    codes[rows] = np.array([*map(classes.index, split.classes), parent])[found.clusters]
+    if sure is not None and found.probabilities is not None:
+        sure = sure.copy()
+        sure[rows] *= np.nan_to_num(found.probabilities, nan=1)
+    return replace(labelling, classes=classes, colours=colours, codes=codes, original=codes, probabilities=sure)
 
 
 def outdated_images(cells: Cells, made: NewLabelling) -> set[str]:

@@ -1,7 +1,7 @@
 """A labelling gives cells a class each. A person's label outranks whatever was there."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 
 from phenolens.formats.images import natural_key
 from phenolens.phenotyping.cells import Rows
+from phenolens.phenotyping.class_names import SUBCLASS as SUBCLASS
 from phenolens.phenotyping.palette import colour_at
 from phenolens.phenotyping.tree import Node
 
 TREE = "Metadata_Subset"
 """The labelling in which a cell's class is the deepest node that holds it."""
 NONE = -1
-SUBCLASS = " / "
-"""Between a class and its subclass in a name, as in `T cell / CD8`."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,10 @@ class Labelling:
     by_person: NDArray[np.bool_]
     probabilities: NDArray[np.float32] | None = None
     """Of each cell's class, where a method gave them: 1 for a person's label, NaN for no class."""
+    parents: Mapping[str, str] = field(default_factory=dict)
+    """The class that a subclass belongs to, where its name does not spell that out."""
+    trained_on: NDArray[np.bool_] | None = None
+    """Where a classifier gave the classes, the cells that it learned from."""
 
     @classmethod
     def of_codes(
@@ -71,7 +74,37 @@ class Labelling:
             codes[rows] = self.original[rows] if name is None else classes.index(name)
             by_person[rows] = name is not None
         sure = None if self.probabilities is None else np.where(by_person, np.float32(1), self.probabilities)
-        return Labelling(self.name, classes, colours, codes, self.original, by_person, sure)
+        return replace(self, classes=classes, colours=colours, codes=codes, by_person=by_person, probabilities=sure)
+
+    def renamed(self, names: Mapping[str, str]) -> "Labelling":
+        """Classes that get one name become one, with the place and the colour of the first."""
+        heirs = [names.get(name, name) for name in self.classes]
+        places = {name: place for place, name in enumerate(dict.fromkeys(heirs))}
+        recoded = np.array([*(places[name] for name in heirs), NONE], np.int32)
+        colours = [self.colours[heirs.index(name)] for name in places]
+        # A class that is merged into another takes that one's place in the hierarchy.
+        kept = (name for name in self.parents if name not in names or names[name] not in self.classes)
+        parents = {names.get(name, name): names.get(self.parents[name], self.parents[name]) for name in kept}
+        codes, original = recoded[self.codes], recoded[self.original]
+        return replace(self, classes=list(places), colours=colours, codes=codes, original=original, parents=parents)
+
+    def lineage(self, name: str) -> list[str]:
+        """The classes above a class, from the top, and then itself. Those above need have no cells of their own."""
+        chain = [name]
+        while (above := chain[0].rpartition(SUBCLASS)[0] or self.parents.get(chain[0])) and above not in chain:
+            chain.insert(0, above)
+        return chain
+
+    def outline(self) -> dict[str, list[str]]:
+        """Every class and every class above one, each before its subclasses, with its lineage."""
+        lineages = {name: self.lineage(name) for own in self.classes for name in self.lineage(own)}
+        places = {name: place for place, name in enumerate(lineages)}
+        return dict(sorted(lineages.items(), key=lambda item: [places[name] for name in item[1]]))
+
+    def colour(self, name: str) -> str:
+        """A class that is only above others has the colour of the first of them."""
+        own = (code for code, each in enumerate(self.classes) if name in self.lineage(each))
+        return self.colours[self.classes.index(name) if name in self.classes else next(own)]
 
     def counts(self, rows: Rows) -> NDArray[np.intp]:
         """How many of these cells each class has."""

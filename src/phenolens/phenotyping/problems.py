@@ -9,23 +9,48 @@ from phenolens.columns import bare
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.phenotyping.anchors import CellSet, is_current, locate
 from phenolens.phenotyping.cells import Cells
-from phenolens.phenotyping.changes import CellNote, Correction, Label
-from phenolens.phenotyping.recipes import Picked
+from phenolens.phenotyping.changes import CellNote, ClassSplit, Correction, Label
+from phenolens.phenotyping.computed import outdated_images
+from phenolens.phenotyping.reasons import GATE, moved_gates
+from phenolens.phenotyping.recipes import InClass, Picked
 
 if TYPE_CHECKING:
     from phenolens.phenotyping.snapshot import Snapshot
+    from phenolens.phenotyping.tree import Node
 
 
 def find_problems(now: "Snapshot") -> list[Problem]:
-    return [*_empty_nodes(now), *_lost_cells(now), *_outdated_corrections(now), *now.cells.study.verdicts().unapplied]
+    outdated = [*_outdated_corrections(now), *_outdated_labellings(now)]
+    return [*_empty_nodes(now), *_lost_cells(now), *outdated, *now.cells.study.verdicts().unapplied]
 
 
 def _empty_nodes(now: "Snapshot") -> Iterator[Problem]:
     for node in now.tree:
         try:
             now.evaluate(node.recipe)
+            yield from _lost_classes(now, node)
         except InputError as error:
             yield Problem(node.name, f"has no cells. {error}")
+
+
+def _lost_classes(now: "Snapshot", node: "Node") -> Iterator[Problem]:
+    for part in node.recipe.walk():
+        if isinstance(part, InClass) and part.labelling in now.computed:
+            known = now.labelling(part.labelling).outline()
+            if lost := [name for name in part.classes if name not in known]:
+                yield Problem(node.name, f"is made from {listing(lost)}, which {bare(part.labelling)} no longer has")
+
+
+def _outdated_labellings(now: "Snapshot") -> Iterator[Problem]:
+    for name, made in now.computed.items():
+        subject = f"The labelling {bare(name)}"
+        if images := sorted(outdated_images(now.cells, made)):
+            yield Problem(subject, f"was for an earlier segmentation of {listing(images)}. Compute it again")
+        elif made.method == GATE and (moved := moved_gates(now, made)):
+            yield Problem(subject, f"was computed before the gate on {listing(moved)} moved. Compute it again")
+    for split in now.changes(ClassSplit):
+        if lacking := [name for name in split.model.features if name not in now.cells.schema]:
+            yield Problem(f"The class {split.parent}", f"is no longer split: the cells lack {listing(lacking)}")
 
 
 def _lost_cells(now: "Snapshot") -> Iterator[Problem]:

@@ -1,7 +1,7 @@
 """A selection is a small recipe. The library, the workbench and a saved tree all evaluate it here."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
@@ -43,6 +43,10 @@ class BaseRecipe(BaseModel):
 
     def walk(self) -> Iterator["BaseRecipe"]:
         yield self
+
+    def rewritten(self, rewrite: Callable[["BaseRecipe"], "BaseRecipe"]) -> "BaseRecipe":
+        """A lasting recipe with each of its simple parts rewritten."""
+        return rewrite(self)
 
     def _as_picked(self, now: "Snapshot") -> "Picked":
         return Picked(cells=anchor(now.cells, np.flatnonzero(self.evaluate(now))), how=self.words(now))
@@ -168,10 +172,14 @@ class InClass(BaseRecipe):
     kind: Literal["class"] = "class"
     labelling: str
     classes: list[str]
+    subclasses: bool = False
+    """Whether the cells of these classes' subclasses count too."""
 
     def evaluate(self, now: "Snapshot") -> Mask:
         labelling = now.labelling(self.labelling)
-        return np.array([*(name in self.classes for name in labelling.classes), False])[labelling.codes]
+        names = (labelling.lineage(name) if self.subclasses else [name] for name in labelling.classes)
+        wanted = set(self.classes)
+        return np.array([*(not wanted.isdisjoint(own) for own in names), False])[labelling.codes]
 
     def words(self, now: "Snapshot") -> str:
         if self.classes == ["true"] and self.labelling in now.cells.flags:
@@ -180,7 +188,8 @@ class InClass(BaseRecipe):
 
     def lasting(self, now: "Snapshot") -> BaseRecipe:
         # A node cannot be defined by the classes that the nodes themselves give.
-        return self._as_picked(now) if now.labelling(self.labelling).from_tree else self
+        labelling = now.labelling(self.labelling)
+        return self._as_picked(now) if labelling.from_tree else self.model_copy(update={"labelling": labelling.name})
 
 
 class Picked(BaseRecipe):
@@ -256,6 +265,9 @@ class Combined(BaseRecipe):
 
     def lasting(self, now: "Snapshot") -> BaseRecipe:
         return self.model_copy(update={"parts": [part.lasting(now) for part in self.parts]})
+
+    def rewritten(self, rewrite: Callable[[BaseRecipe], BaseRecipe]) -> BaseRecipe:
+        return self.model_copy(update={"parts": [part.rewritten(rewrite) for part in self.parts]})
 
     def walk(self) -> Iterator[BaseRecipe]:
         yield self

@@ -11,8 +11,9 @@ from phenolens.columns import IDENTIFIERS, find_name
 from phenolens.errors import InputError, Problem
 from phenolens.phenotyping.anchors import CellSet, is_current, locate
 from phenolens.phenotyping.cells import Cells, Floats, Rows
-from phenolens.phenotyping.changes import CellNote, Change, Correction, Gate, Label, NewLabelling
-from phenolens.phenotyping.computed import restore
+from phenolens.phenotyping.changes import CellNote, Change, ClassEdit, Correction, Gate, Label, NewLabelling
+from phenolens.phenotyping.class_edits import in_force
+from phenolens.phenotyping.computed import edited, recoloured, restore
 from phenolens.phenotyping.labellings import NONE, TREE, Labelling
 from phenolens.phenotyping.memo import Memo
 from phenolens.phenotyping.ordering import stable_order
@@ -31,13 +32,13 @@ class Snapshot:
     def __init__(self, cells: Cells, changes: Mapping[int, Change], standing: set[int], by_feature: Memo) -> None:
         self.cells = cells
         self.tree = Tree(changes, standing)
-        self._changes = {number: change for number, change in changes.items() if number in standing}
+        self._changes = in_force(change for number, change in changes.items() if number in standing)
         self._by_feature = by_feature
         self._masks, self._labellings = Memo(256), Memo(16)
 
     def changes(self, kind: type[Kind]) -> list[Kind]:
         """Those that stand, oldest first."""
-        return [change for change in self._changes.values() if isinstance(change, kind)]
+        return [change for change in self._changes if isinstance(change, kind)]
 
     def select(self, recipe: BaseRecipe) -> Mask:
         """The recipe's cells without the excluded ones, unless it asks for an exclusion by name."""
@@ -168,6 +169,15 @@ class Snapshot:
         return self._labellings.get(name, lambda: self._labelling(name))
 
     @cached_property
+    def made_labellings(self) -> list[str]:
+        """Those that were computed, or that people made or edited."""
+        edits: list[Label | ClassEdit] = [*self.changes(Label), *self.changes(ClassEdit)]
+        return [name for name in self.labellings if name in {*self.computed, *(edit.labelling for edit in edits)}]
+
+    def class_edits(self, labelling: str) -> list[ClassEdit]:
+        return [edit for edit in self.changes(ClassEdit) if edit.labelling == labelling]
+
+    @cached_property
     def problems(self) -> list[Problem]:
         """What people did that no longer applies, after a new segmentation or other features."""
         return find_problems(self)
@@ -185,13 +195,15 @@ class Snapshot:
             nodes.sort(key=lambda node: len(self.tree.ancestry(node.id)))
             return Labelling.of_nodes(((node, self.subset(node.id)) for node in nodes), len(self.cells))
         if made := self.computed.get(name):
-            key = name, made.output, *made.classes, *made.colours
+            key = name, made.output, *made.classes, *made.colours, *made.parents.items()
             base = self._by_feature.get(key, lambda: restore(self.cells, made))
         elif name in self.cells.schema:
             base = self._by_feature.get((name, "classes"), lambda: Labelling.of_column(self.cells.column(name)))
         else:
             base = Labelling.of_codes(name, [], np.full(len(self.cells), NONE, np.int32))
         labels = [(change.name, self._rows(change.cells)) for change in self.changes(Label) if change.labelling == name]
+        if edits := self.class_edits(name):
+            return recoloured(edited(self, base, edits).with_labels(labels), edits)
         return base.with_labels(labels) if labels else base
 
     def _rows(self, sets: Sequence[CellSet]) -> Rows:

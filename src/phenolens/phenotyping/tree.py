@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from phenolens.errors import InputError, listing
-from phenolens.phenotyping.changes import Change, NewNode, NodeDeletion, NodeUpdate
+from phenolens.phenotyping.changes import Change, ClassEdit, ClassUpdate, NewNode, NodeDeletion, NodeUpdate
+from phenolens.phenotyping.class_names import own_name
 from phenolens.phenotyping.palette import GREY
-from phenolens.phenotyping.recipes import BaseRecipe, InNode
+from phenolens.phenotyping.recipes import BaseRecipe, InClass, InNode
 
 ROOT = 0
 MOST_DEPTH = 50
@@ -24,6 +25,22 @@ class Node:
     recipe: BaseRecipe
     exclusion: bool
 
+    def class_in(self, labelling: str) -> str | None:
+        """The class, if the node stands for one class of this labelling."""
+        recipe = self.recipe
+        if isinstance(recipe, InClass) and recipe.labelling == labelling and len(recipe.classes) == 1:
+            return recipe.classes[0]
+        return None
+
+    def following(self, edit: ClassEdit) -> "Node":
+        """With the same cells after a change to a labelling. The node of one class takes its new name and colour."""
+        node, old = replace(self, recipe=edit.follow(self.recipe)), self.class_in(edit.labelling)
+        if old is None or not isinstance(edit, ClassUpdate):
+            return node
+        (new,) = edit.successors(old)
+        name = own_name(new) if self.name == own_name(old) else self.name
+        return replace(node, name=name, colour=edit.colours.get(new, self.colour))
+
 
 class Tree:
     """A node that was deleted or undone keeps its definition, so that those built on it keep their cells."""
@@ -39,6 +56,8 @@ class Tree:
                 self._defined[change.node] = replace(self._defined[change.node], **updates)
             elif isinstance(change, NodeDeletion) and number in standing:
                 deleted.update(change.nodes)
+            elif isinstance(change, ClassEdit) and number in standing:
+                self._defined = {key: node.following(change) for key, node in self._defined.items()}
         self._shown = {ROOT, *(self._defined.keys() & standing - deleted)}
         self._children: dict[int, list[int]] = {number: [] for number in self._shown}
         for number in sorted(self._shown - {ROOT}):
@@ -66,6 +85,10 @@ class Tree:
 
     def definition(self, number: int) -> Node:
         return self._defined.get(number) or self[number]
+
+    def definitions(self) -> list[Node]:
+        """All nodes, shown or not."""
+        return list(self._defined.values())
 
     def ancestry(self, number: int) -> list[Node]:
         """The node, its parent and so on up to the root, with any that are no longer shown."""

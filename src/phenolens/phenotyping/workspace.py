@@ -3,8 +3,9 @@
 import copy
 import getpass
 import threading
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -26,6 +27,7 @@ from phenolens.phenotyping.changes import (
     NewNode,
     NodeDeletion,
     NodeUpdate,
+    Step,
 )
 from phenolens.phenotyping.computed import Assignment, store
 from phenolens.phenotyping.labellings import TREE, Labelling
@@ -59,6 +61,25 @@ class Workspace:
     def __init__(self, study: PathLike, *, author: str | None = None) -> None:
         self.study, self.author = Study(study), author or getpass.getuser()
         self._seen = _Seen()
+        self._parts: list[int] | None = None
+
+    @classmethod
+    def of(cls, study: "PathLike | Workspace") -> "Workspace":
+        return study if isinstance(study, Workspace) else cls(study)
+
+    @contextmanager
+    def step(self, doing: str) -> Iterator[Self]:
+        """A workspace whose edits only it can see. If the block succeeds they all take effect, as one step to undo."""
+        if self._parts is not None:
+            yield self
+            return
+        draft, seen = copy.copy(self), self._seen
+        with seen.lock:
+            draft._seen = replace(seen, entries=[*seen.entries], changes={**seen.changes}, lock=threading.Lock())
+        draft._parts = []
+        yield draft
+        if draft._parts:
+            self.save(Step, doing=doing, parts=draft._parts)
 
     def by(self, author: str) -> Self:
         """The same workspace and caches, with edits under another name."""
@@ -79,7 +100,7 @@ class Workspace:
                 fresh = self.study.edits.entries(after=seen.entries[-1].id if seen.entries else 0)
                 seen.entries += fresh
                 seen.changes |= {edit.id: KINDS[edit.kind](**edit.content) for edit in fresh if edit.kind in KINDS}
-                stand = {edit.id for edit in standing(seen.entries)}
+                stand = {edit.id for edit in standing(seen.entries)}.union(self._parts or ())
                 seen.revision, seen.snapshot = revision, Snapshot(cells, seen.changes, stand, seen.by_feature)
             return seen.snapshot
 
@@ -144,11 +165,16 @@ class Workspace:
         """Keep the classes that a method gave rows of `now`. A class that the name had before keeps its colour."""
         name = self.free_labelling(name)
         earlier = now.labelling(name) if name in now.labellings else None
-        colours = colours_for(
-            assignment.classes, dict(zip(earlier.classes, earlier.colours, strict=True)) if earlier else {}
-        )
+        known = dict(zip(earlier.classes, earlier.colours, strict=True)) if earlier else {}
+        colours = colours_for(assignment.classes, {**assignment.colours, **known})
         output, outlines = store(now.cells, assignment)
-        described = {"method": method, "settings": settings, "within": within.lasting(now), "outlines": outlines}
+        described = {
+            "parents": assignment.parents,
+            "method": method,
+            "settings": settings,
+            "within": within.lasting(now),
+            "outlines": outlines,
+        }
         self.save(NewLabelling, name=name, classes=assignment.classes, colours=colours, output=output, **described)
         return self.now().labelling(name)
 
@@ -191,7 +217,17 @@ class Workspace:
         except ValidationError as error:
             fault = error.errors()[0]
             raise InputError(f"The {fault['loc'][0]} cannot be used. {fault['msg']}.") from None
+        if self._parts is not None:
+            return self.save_parts([change])[0]
         return self.study.edits.append(kind.kind, change.model_dump(mode="json"), author=self.author)
+
+    def save_parts(self, changes: Sequence[Kind]) -> list[Edit]:
+        """Within a `step`, many changes of one kind in one write."""
+        assert self._parts is not None
+        contents = [change.model_dump(mode="json") for change in changes]
+        edits = self.study.edits.append_parts(changes[0].kind, contents, author=self.author) if changes else []
+        self._parts += [edit.id for edit in edits]
+        return edits
 
 
 def _feature(cells: Cells, typed: str) -> str:

@@ -12,6 +12,9 @@ from phenolens.errors import InputError
 from phenolens.study.catalogue import Catalogue
 
 UNDO, REDO = "undo", "redo"
+STEP = "step"
+"""An entry whose `parts` are earlier entries. They stand only while it does, so they come and go as one."""
+_IS_PART = "is_part"
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Edit:
     author: str
     kind: str
     content: dict[str, Any]
+    is_part: bool = False
 
 
 class EditLog:
@@ -32,6 +36,11 @@ class EditLog:
     def append(self, kind: str, content: dict[str, Any], *, author: str | None = None) -> Edit:
         with self._catalogue.writing() as database:
             return _append(database, kind, content, author or getpass.getuser())
+
+    def append_parts(self, kind: str, contents: Sequence[dict[str, Any]], *, author: str) -> list[Edit]:
+        """Entries that count for nothing until a `STEP` names them."""
+        with self._catalogue.writing() as database:
+            return [_append(database, kind, content | {_IS_PART: True}, author) for content in contents]
 
     def entries(self, *, after: int = 0) -> list[Edit]:
         """Every entry with an id above `after`, oldest first."""
@@ -62,7 +71,9 @@ class EditLog:
 
 def standing(entries: Sequence[Edit]) -> list[Edit]:
     undone = {entry.content["edit"]: entry.kind == UNDO for entry in entries if entry.kind in (UNDO, REDO)}
-    return [entry for entry in entries if entry.kind not in (UNDO, REDO) and not undone.get(entry.id)]
+    kept = [entry for entry in entries if entry.kind not in (UNDO, REDO) and not undone.get(entry.id)]
+    parts = {number for entry in kept if entry.kind == STEP for number in entry.content["parts"]}
+    return [entry for entry in kept if not entry.is_part or entry.id in parts]
 
 
 def history(entries: Sequence[Edit], author: str) -> tuple[list[Edit], list[Edit]]:
@@ -70,7 +81,7 @@ def history(entries: Sequence[Edit], author: str) -> tuple[list[Edit], list[Edit
     undoable: list[Edit] = []
     redoable: list[Edit] = []
     for entry in entries:
-        if entry.author != author:
+        if entry.author != author or entry.is_part:
             continue
         if entry.kind == UNDO:
             redoable.append(undoable.pop())
@@ -86,9 +97,14 @@ def _append(database: sqlite3.Connection, kind: str, content: dict[str, Any], au
     time = datetime.now(UTC).isoformat(timespec="seconds")
     query = "INSERT INTO edits (time, author, kind, content) VALUES (?, ?, ?, ?) RETURNING id"
     (number,) = database.execute(query, (time, author, kind, json.dumps(content, allow_nan=False))).fetchone()
-    return Edit(number, time, author, kind, content)
+    return _edit(number, time, author, kind, content)
 
 
 def _entries(database: sqlite3.Connection, after: int) -> list[Edit]:
     rows = database.execute("SELECT * FROM edits WHERE id > ? ORDER BY id", [after])
-    return [Edit(number, time, author, kind, json.loads(content)) for number, time, author, kind, content in rows]
+    return [_edit(number, time, author, kind, json.loads(content)) for number, time, author, kind, content in rows]
+
+
+def _edit(number: int, time: str, author: str, kind: str, content: dict[str, Any]) -> Edit:
+    is_part = content.pop(_IS_PART, False)
+    return Edit(number, time, author, kind, content, is_part)

@@ -71,7 +71,7 @@ def read_cell_table(source: TableLike) -> CellTable:
     The label is UInt32, positions are Float64, and the other identifiers are text as typed. Only the label
     is always there. A table with wells but no image column gets the names that fields of a plate have.
     """
-    table = load_table(source, is_text=_is_text, is_known=_is_known)
+    table = load_table(source, is_text=_is_text, is_known=is_cell_key)
     frame = table.frame
     if frame.is_empty():
         raise InputError(f"{table.where} has a header but no cells. Export the table again.")
@@ -100,11 +100,22 @@ def read_cell_table(source: TableLike) -> CellTable:
     return CellTable(cells, numbered=label is None, microns=microns)
 
 
+def identify_cells(table: Table) -> tuple[pl.DataFrame, set[str]]:
+    """The label and, if the table says, the image of each row of a table about cells; and the columns that say so."""
+    keys, label = _find_cell_keys(table.frame), _find_label(table.frame)
+    if label is None or table.frame.is_empty():
+        raise InputError(f"{table.where} has no cell ids. Give it a column 'CellID', and a row for each cell.")
+    places = _with_image(pl.DataFrame(key_columns(table, keys)))
+    cells = pl.DataFrame([*places, _labels(table, label).alias(columns.LABEL)])
+    _refuse_repeats(table, cells, label)
+    return cells, {*keys.values(), label}
+
+
 def _is_text(name: str) -> bool:
     return is_metadata(name) or spelling(name) in _KEY_NAMES
 
 
-def _is_known(name: str) -> bool:
+def is_cell_key(name: str) -> bool:
     return spelling(name) in _LABELS or spelling(name) in _KEY_NAMES
 
 

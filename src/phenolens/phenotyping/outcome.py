@@ -1,0 +1,51 @@
+"""What a job that makes a labelling hands back."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from phenolens.columns import bare, find_name
+from phenolens.errors import InputError, counted
+from phenolens.phenotyping.cells import Rows
+from phenolens.phenotyping.labellings import Labelling
+from phenolens.phenotyping.recipes import BaseRecipe, InNode
+from phenolens.phenotyping.snapshot import Snapshot
+from phenolens.phenotyping.tree import ROOT
+
+Within = int | str | BaseRecipe | None
+"""A node, by its id or its name, or a recipe. None is all cells."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    labelling: Labelling
+    notes: list[str]
+    """What was assumed or left out."""
+    how: dict[str, str] = field(default_factory=dict)
+
+    def counts(self) -> dict[str, int]:
+        counts = self.labelling.counts(np.arange(len(self.labelling.codes)))
+        return dict(zip(self.labelling.classes, counts.tolist(), strict=True))
+
+    def facts(self) -> dict[str, str]:
+        cells = counted(sum(self.counts().values()), "cell")
+        return {"Labelling": f"{bare(self.labelling.name)}, for {cells}", **self.how}
+
+
+def chosen_cells(now: Snapshot, within: Within) -> tuple[BaseRecipe, Rows]:
+    """The recipe, and its rows without the excluded ones. There must be some."""
+    recipe = within if isinstance(within, BaseRecipe) else InNode(node=now.tree[ROOT if within is None else within].id)
+    rows = np.flatnonzero(now.select(recipe))
+    if not len(now.cells):
+        raise InputError(f"{now.cells.study.folder} has no cells yet. Measure them with `phenolens run`.")
+    if not len(rows):
+        raise InputError(f"There are no cells {recipe.words(now)}. Choose others.")
+    return recipe, rows
+
+
+def find_feature(now: Snapshot, typed: str) -> str:
+    """A feature by its own name, or a channel's mean by the channel's."""
+    means = now.cells.channel_features
+    names = list(dict.fromkeys([*means, *now.cells.features]))
+    name = find_name(typed, names, kind="marker or feature", where="the cell table")
+    return means.get(name, name)

@@ -1,0 +1,1 @@
+"""Running an exported tree on another study."""
