@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +15,7 @@ WEB = Path(__file__).resolve().parent
 STATIC = "phenolens/server/static"
 IN_SOURCE = WEB.parent / "src" / STATIC
 KEEP_SECONDS = 24 * 3600
+_LEFT_OUT = "Leaving out the workbench, which needs Node 20.19 or later"
 
 
 def build(target: Path) -> None:
@@ -48,7 +50,7 @@ class PageHook(BuildHookInterface):
             try:
                 build(page)
             except (FileNotFoundError, subprocess.CalledProcessError) as error:
-                self.app.display_warning(f"Leaving out the workbench, which needs Node 20.19 or later: {error}")
+                self.app.display_warning(f"{_LEFT_OUT}: {error}")
                 return
         if version != "editable":
             build_data["force_include"][str(page)] = STATIC if self.target_name == "wheel" else f"src/{STATIC}"
@@ -58,4 +60,7 @@ class PageHook(BuildHookInterface):
 
 
 if __name__ == "__main__":
-    build(IN_SOURCE)
+    if shutil.which("npm"):
+        build(IN_SOURCE)
+    else:
+        sys.stderr.write(f"{_LEFT_OUT}.\n")

@@ -17,7 +17,7 @@ def dense(data, tmp_path_factory):
     table = pl.read_csv(f"{stem}_mcquant.csv").sort("CellID")[::2]
     phenolens.add(folder, phenolens.Inputs(f"{stem}.ome.tif", mask=f"{stem}_mask.tif", cells=table))
     slide = open_slide(cells := phenolens.Workspace(folder).now().cells, next(iter(cells.records)))
-    yield slide, tifffile.imread(f"{stem}.ome.tif"), tifffile.imread(f"{stem}_mask.tif"), table
+    return slide, tifffile.imread(f"{stem}.ome.tif"), tifffile.imread(f"{stem}_mask.tif"), table
 
 
 def test_a_tile_of_cells_numbers_the_tables_cells_and_marks_the_others(dense):

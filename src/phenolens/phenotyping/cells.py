@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from phenolens import columns
 from phenolens.columns import IMAGE, LABEL, PREFIX, find_name
 from phenolens.errors import InputError
+from phenolens.phenotyping.memo import Memo
 from phenolens.phenotyping.projected import Projected
 from phenolens.study import steps
 from phenolens.study.cell_table import cell_count
@@ -48,6 +49,7 @@ class Cells:
         self._table = study.table() if measured else None
         self._loaded: dict[str, pl.Series] = {}
         self._lock = threading.RLock()
+        self.open_slides = Memo(32)
         made = {name: sorted(done.step.fingerprint for done in own.values()) for name, own in self._current.items()}
         self.derived = Projected(study.folder, fingerprint(list(self.records), made))
         """Features that are not columns of the table: the axes of projections."""
@@ -132,6 +134,11 @@ class Cells:
         """All columns of one image that has cells, as `Study.cells` gives them. Nothing is kept."""
         assert self._table
         return next(self._table.pieces([image], None, cleaned=cleaned))
+
+    def block(self, image: str, names: Sequence[str], rows: slice) -> pl.DataFrame:
+        """Some features of a run of an image's cells, counted from its first. Nothing is kept."""
+        assert self._table
+        return self._table.block(image, names, rows)
 
     def take(self, rows: Rows, names: Sequence[str]) -> dict[str, pl.Series]:
         """Some rows of some columns. Rows that lie in a few of many images cost only those images' files."""

@@ -22,20 +22,17 @@ from phenolens.tasks.runner import Runner
 UNLISTED = 2**31
 """In a tile of cells, the bit that marks an object which the cell table does not have."""
 
-_MOST_OPEN = 32
-_OPEN: weakref.WeakKeyDictionary[Cells, Memo] = weakref.WeakKeyDictionary()
-
 
 def open_slide(cells: Cells, image: str) -> "Slide":
     """The most recently used stay open for as long as `cells` is in use."""
     name = image if image in cells.records else find_name(image, list(cells.records), kind="image", where="the study")
-    return _OPEN.setdefault(cells, Memo(_MOST_OPEN)).get(name, lambda: Slide(cells, name))
+    return cells.open_slides.get(name, lambda: Slide(cells, name))
 
 
 class Slide:
     def __init__(self, cells: Cells, name: str) -> None:
         self.record = record = cells.records[name]
-        self.cells: Cells = weakref.proxy(cells)
+        self.cells = cells
         self._image: Pyramid | None = None
         self._contrasts = Memo(len(record.channels))
         self.masks: dict[str, Pyramid] = {}
