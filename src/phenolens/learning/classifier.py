@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from phenolens.errors import InputError, counted, listing
-from phenolens.learning.estimators import DEFAULT_KIND, Estimator, Kind, new_estimator
+from phenolens.learning.estimators import DEFAULT_KIND, Kind, new_estimator
+from phenolens.learning.fitting import Estimator
 from phenolens.learning.matrix import Features, feature_matrix
+
+_BLOCK = 16_384  # Rows at a time, so that an estimator's own arrays stay small.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +56,8 @@ class Classifier:
         matrix, _ = feature_matrix(features, self.features)
         if not len(matrix):
             return np.empty((0, len(self.classes)), np.float32)
-        return self.estimator.predict_proba(self.scaling.apply(matrix)).astype(np.float32, copy=False)
+        blocks = np.split(matrix, range(_BLOCK, len(matrix), _BLOCK))
+        return np.concatenate([self.estimator.predict_proba(self.scaling.apply(each)) for each in blocks], dtype="f4")
 
     def predict(self, features: Features) -> NDArray[np.str_]:
         """Each row's likeliest class; of tied ones, the first."""

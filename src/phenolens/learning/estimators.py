@@ -1,28 +1,32 @@
-"""The kinds of classifier, by name. Each is a function from a seed to an untrained estimator.
-
-Classes are weighted equally, because the class that matters is usually the rare one.
-"""
+"""The kinds of classifier, by name. Each is a function from a seed to an untrained estimator."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
-
-from numpy.typing import NDArray
 
 from phenolens.columns import find_name
-
-
-class Estimator(Protocol):
-    """What a kind of classifier must offer; scikit-learn's classifiers do.
-
-    It sees finite, standardised float32 features, and classes numbered from 0, each of which occurs.
-    """
-
-    def fit(self, features: NDArray[Any], classes: NDArray[Any], /) -> object: ...
-
-    def predict_proba(self, features: NDArray[Any], /) -> NDArray[Any]: ...
-
+from phenolens.learning.blend import Blend
+from phenolens.learning.boosting import Boosting
+from phenolens.learning.fitting import Estimator, Selected, Weighted
+from phenolens.learning.perceptron import Perceptron
+from phenolens.learning.support_vectors import SupportVectors
 
 Kind = str | Callable[[int], Estimator]
+
+
+def naive_bayes(seed: int) -> Estimator:
+    from sklearn.naive_bayes import GaussianNB
+
+    # The floor on variances keeps a marker that is 0 throughout a class from ruling the class out.
+    return Weighted(GaussianNB(var_smoothing=0.02))
+
+
+def logistic_regression(seed: int) -> Estimator:
+    from sklearn.linear_model import LogisticRegression
+
+    return Weighted(LogisticRegression(C=0.5, tol=1e-3, max_iter=2000, random_state=seed))
+
+
+def support_vector_machine(seed: int) -> Estimator:
+    return Weighted(SupportVectors(seed))
 
 
 def random_forest(seed: int) -> Estimator:
@@ -32,15 +36,52 @@ def random_forest(seed: int) -> Estimator:
     return forest
 
 
-def logistic_regression(seed: int) -> Estimator:
-    from sklearn.linear_model import LogisticRegression
-
-    regression: Estimator = LogisticRegression(class_weight="balanced", max_iter=2000, random_state=seed)
-    return regression
+def gradient_boosting(seed: int) -> Estimator:
+    return Selected(Boosting(seed), 100)
 
 
-CLASSIFIERS: dict[str, Callable[[int], Estimator]] = {"forest": random_forest, "logistic": logistic_regression}
-DEFAULT_KIND = "forest"
+def multilayer_perceptron(seed: int) -> Estimator:
+    return Weighted(Perceptron(seed))
+
+
+def blend(seed: int) -> Estimator:
+    """A linear model of all features, one of the best few, a smooth model and one of thresholds."""
+    members = {
+        "logistic": logistic_regression(seed),
+        "logistic on 10 features": Selected(logistic_regression(seed), 10),
+        "mlp": Selected(multilayer_perceptron(seed), 500),
+        "boosting": gradient_boosting(seed),
+    }
+    return Blend(members, seed)
+
+
+def quick_network(seed: int) -> Estimator:
+    """Trains in a tenth of a second, for predictions that follow a person's labelling."""
+    return Weighted(Perceptron(seed, hidden=(96,), most_steps=300))
+
+
+QUICK = "quick"
+CLASSIFIERS: dict[str, Callable[[int], Estimator]] = {
+    "auto": blend,
+    "bayes": naive_bayes,
+    "logistic": logistic_regression,
+    "svm": support_vector_machine,
+    "forest": random_forest,
+    "boosting": gradient_boosting,
+    "mlp": multilayer_perceptron,
+    QUICK: quick_network,
+}
+TITLES = {
+    "auto": "Automatic blend",
+    "bayes": "Naive Bayes",
+    "logistic": "Logistic regression",
+    "svm": "Support vector machine",
+    "forest": "Random forest",
+    "boosting": "Gradient boosting",
+    "mlp": "Multilayer perceptron",
+    QUICK: "Quick network",
+}
+DEFAULT_KIND = "auto"
 
 
 def new_estimator(kind: Kind, seed: int) -> tuple[str, Estimator]:

@@ -21,6 +21,8 @@ class Folds:
 
     of_row: NDArray[np.intp]
     scheme: Scheme
+    units: NDArray[np.intp]
+    """Each row's group or block, from 0; with neither, its own number."""
 
     def __len__(self) -> int:
         return int(self.of_row.max()) + 1
@@ -54,10 +56,10 @@ def make_folds(
     if not units.any():
         of_row = np.empty(rows, np.intp)
         of_row[np.lexsort((random.random(rows), codes))] = np.arange(rows) % folds
-        return Folds(of_row, "ungrouped")
+        return Folds(of_row, "ungrouped", np.arange(rows))
     counts = np.zeros((units.max() + 1, len(classes)))
     np.add.at(counts, (units, codes), 1)
-    return Folds(_deal(counts / counts.sum(axis=0), min(folds, len(counts)), random)[units], scheme)
+    return Folds(_deal(counts / counts.sum(axis=0), min(folds, len(counts)), random)[units], scheme, units)
 
 
 def _number_groups(groups: NDArray[np.generic], rows: int) -> NDArray[np.intp]:

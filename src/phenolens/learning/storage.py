@@ -18,7 +18,16 @@ from phenolens.version import __version__
 FORMAT = 1
 _DESCRIPTION = "classifier.json"
 _ESTIMATOR = "classifier.skops"
-_TRUSTED = ("sklearn.tree._tree.Tree",)
+_TRUSTED = (
+    "phenolens.learning.blend.Blend",
+    "phenolens.learning.boosting.Boosting",
+    "phenolens.learning.fitting.Selected",
+    "phenolens.learning.fitting.Weighted",
+    "phenolens.learning.perceptron.Perceptron",
+    "phenolens.learning.support_vectors.SupportVectors",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.tree._tree.Tree",
+)
 
 
 def save_classifier(model: Classifier, folder: PathLike) -> None:

@@ -87,6 +87,15 @@ class JoinedCells:
             measured = [name if name in self._parts else find(name) for name in images]
         return (self._piece(image, wanted, cleaned) for image in measured)
 
+    def block(self, image: str, columns: Sequence[str], rows: slice) -> pl.DataFrame:
+        """Features of a run of an image's rows, without holding its other rows."""
+        first, *others = (pl.scan_parquet(done.step.existing_output(), glob=False) for done in self._parts[image])
+        cells = first[rows]
+        for other in others:
+            cells = cells.join(other, on=LABEL, how="left", maintain_order="left", suffix="\0")
+        held = {name for done in self._parts[image] for name in self._schemas[_layout(done)]}
+        return cells.select(LABEL, *(name if name in held else pl.lit(None).alias(name) for name in columns)).collect()
+
     def _piece(self, image: str, wanted: Sequence[str], cleaned: bool) -> pl.DataFrame:
         cells = None
         missing = set(wanted) - set(self._verdicts.columns)

@@ -1,0 +1,53 @@
+"""Columns of numbers that are not measurements of a cell. A model would learn its labels' bookkeeping from them."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+")
+_BY_NAME = {
+    "is a position": r"\b(centroid|location|position|pos [xyz]|[xy] pos|center [xyz]|centre [xyz]|bbox|bounding box)\b"
+    r"|\b(spatial moment|coords?|coordinates?)\b|^(global |local |cell )?[xyz]( |$)| [xy]( min| max| px| um)?$",
+    "identifies something": r"\b(id|ids|parent|object number|image number|table number|tile nr|tile num)\b"
+    r"|^(index|idx|label|unnamed|cell label|cell index|fov|roi|field|frame|row|column|tma|slide|sample|patients?)\b",
+    "comes from an earlier analysis": r"\b(clusters?|groups?|leiden|louvain|umap|tsne|neighbou?rhood)[0-9]*\b",
+}
+_ENOUGH_ROWS = 30
+
+
+def leak_in_name(name: str) -> str | None:
+    """Why a column's name rules it out, if it does.
+
+    >>> [leak_in_name(name) for name in ("Cells_Location_Center_X", "Parent_Nuclei", "ID2", "CD45")]
+    ['is a position', 'identifies something', None, None]
+    """
+    words = " ".join(_WORD.findall(name)).lower()
+    return next((reason for reason, pattern in _BY_NAME.items() if re.search(pattern, words)), None)
+
+
+def leaks_in_values(
+    matrix: NDArray[np.float32], codes: NDArray[np.intp], bookkeeping: Mapping[str, NDArray[np.floating]]
+) -> dict[int, str]:
+    """By column: those that number the classes, and those that are one of `bookkeeping` in other units."""
+    if len(matrix) < _ENOUGH_ROWS:
+        return {}
+    leaks = {}
+    an_example = np.zeros(codes.max() + 1, np.intp)
+    an_example[codes] = np.arange(len(codes))
+    if len(an_example) <= len(codes) / 2:
+        spelled = (matrix == matrix[an_example][codes]).all(axis=0) & (matrix != matrix[0]).any(axis=0)
+        leaks = dict.fromkeys(np.flatnonzero(spelled).tolist(), "has one value for each class")
+    some = slice(None, None, 1 + len(matrix) // 2000)
+    columns = _unit_length(matrix[some])
+    for name, values in bookkeeping.items():
+        copies = np.abs(_unit_length(values[some]) @ columns) > 0.999
+        leaks |= dict.fromkeys(np.flatnonzero(copies).tolist(), f"follows {name}")
+    return leaks
+
+
+def _unit_length(values: NDArray[np.floating]) -> NDArray[np.float64]:
+    centred = values - values.mean(axis=0, dtype=np.float64)
+    length = np.linalg.norm(centred, axis=0)
+    return np.asarray(centred / np.where(length > 0, length, np.nan))

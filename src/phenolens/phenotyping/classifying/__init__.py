@@ -1,0 +1,1 @@
+"""Training a model on a study's labelled cells, and applying it."""

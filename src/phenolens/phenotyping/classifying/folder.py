@@ -1,0 +1,148 @@
+"""A model's folder. It stands alone: `model.json` says what it is, and lists the files that belong to it."""
+
+import io
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import BaseModel, StringConstraints
+
+from phenolens.columns import IMAGE, LABEL, bare
+from phenolens.errors import InputError, listing
+from phenolens.files import PathLike
+from phenolens.learning import Validation
+from phenolens.phenotyping.cells import Cells, Rows
+from phenolens.phenotyping.changes import Colour
+from phenolens.phenotyping.classifying.examples import Examples
+from phenolens.phenotyping.classifying.models import CellModel, family
+from phenolens.study import steps
+
+FORMAT = 1
+DESCRIPTION = "model.json"
+_CELLS = "training_cells.parquet"
+
+
+class Description(BaseModel):
+    format: int = FORMAT
+    family: str
+    kind: str
+    labels: str
+    classes: list[str]
+    colours: list[Colour]
+    parents: dict[str, str]
+    cells: int
+    trained: datetime
+    files: list[Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]]
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+    about: Description
+
+    @classmethod
+    def open(cls, folder: PathLike) -> "ModelFolder":
+        path = Path(folder)
+        if not (path / DESCRIPTION).is_file():
+            raise InputError(f"{path} is not a model: it has no {DESCRIPTION}. Give a folder that `train` wrote.")
+        with _if_damaged(path):
+            about = Description.model_validate_json((path / DESCRIPTION).read_bytes())
+        if about.format > FORMAT:
+            raise InputError(f"{path} was written by a later Phenolens. Upgrade to read it.")
+        if lacking := [name for name in about.files if not (path / name).is_file()]:
+            raise InputError(f"The model in {path} lacks {listing(lacking)}. Copy the whole folder.")
+        return cls(path, about)
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path / name for name in (*self.about.files, DESCRIPTION)]
+
+    def load(self) -> CellModel:
+        with _if_damaged(self.path):
+            return family(self.about.family).load(self.path)
+
+    def zipped(self) -> bytes:
+        archive = io.BytesIO()
+        with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writing:
+            for path in self.files:
+                writing.write(path, path.name)
+        return archive.getvalue()
+
+    def training_cells(self, cells: Cells) -> pl.DataFrame:
+        """Those that are in this study: their `row`, their class (`truth`) and what it was `called` out of fold."""
+        with _if_damaged(self.path):
+            table = pl.read_parquet((self.path / _CELLS).read_bytes())
+        rows, known = np.full(len(table), -1), _identities(cells)
+        for (image, identity), part in table.with_row_index().partition_by(IMAGE, "identity", as_dict=True).items():
+            if identity in known.get(image, ()):
+                rows[part["index"].to_numpy()] = cells.find(image, part[LABEL].to_numpy())
+        return table.with_columns(row=rows).filter(pl.col("row") >= 0)
+
+    def trained_on(self, cells: Cells, rows: Rows) -> NDArray[np.bool_]:
+        return np.isin(rows, self.training_cells(cells)["row"].to_numpy())
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Where a model is put together, so that its own folder never holds half of one."""
+    with tempfile.TemporaryDirectory(prefix="phenolens-") as folder:
+        yield Path(folder)
+
+
+def write_model(
+    folder: Path,
+    model: CellModel,
+    cells: Cells,
+    examples: Examples,
+    *,
+    family: str,
+    kind: str,
+    validation: Validation | None = None,
+) -> ModelFolder:
+    """Everything that is in the folder by now, such as a report, becomes part of the model."""
+    model.save(folder)
+    images = cells.column(IMAGE).gather(examples.rows)
+    identities = {image: own[0] for image, own in _identities(cells).items()}
+    table = {IMAGE: images, LABEL: cells.labels[examples.rows], "identity": images.replace_strict(identities)}
+    called = validation.called if validation else None
+    pl.DataFrame(table).with_columns(truth=examples.codes, called=called).write_parquet(folder / _CELLS)
+    about = Description(
+        family=family,
+        kind=kind,
+        labels=bare(examples.name),
+        classes=list(examples.classes),
+        colours=list(examples.colours),
+        parents={name: above for lineage in examples.lineages for above, name in pairwise(lineage)},
+        cells=len(examples.rows),
+        trained=datetime.now(UTC),
+        files=sorted(path.name for path in folder.iterdir()),
+    )
+    (folder / DESCRIPTION).write_text(about.model_dump_json(indent=2), "utf-8")
+    return ModelFolder(folder, about)
+
+
+def _identities(cells: Cells) -> dict[str, list[str]]:
+    """What each image's labels refer to, masks or a table: another study may have an image of the same name."""
+    identities = {}
+    for image, done in cells.study.current().items():
+        imported = done[steps.IMPORT].step.fingerprint if steps.IMPORT in done else ""
+        if image in cells.records:
+            identities[image] = [each for each in (cells.outlines(image), imported) if each] or [image]
+    return identities
+
+
+@contextmanager
+def _if_damaged(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"The model in {path} is damaged ({type(error).__name__}). Copy or train it again.") from error

@@ -1,0 +1,41 @@
+"""What can be said about how a classifier is trained. The command line and the workbench are made from this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from phenolens.errors import InputError
+from phenolens.pipeline.settings import option
+
+METHOD = "classifier"
+"""What the log calls a labelling that a model made."""
+
+
+@dataclass(frozen=True)
+class Training:
+    labels: str | None = option(str, "NAME", "The labelling or column that holds the classes.")
+    nodes: str | Sequence[str] | None = option(str, "A,B", "Or nodes of the tree, each a class.")
+    within: str | int | None = option(str, "NODE", "Learn only from this node's cells.")
+    all_labels: bool | None = option(bool, "", "Learn from a classifier's labels too, where people's lie on top.")
+    model: str | None = option(str, "KIND", "auto (the default), bayes, logistic, svm, forest, boosting, mlp or quick.")
+    using: str | Sequence[str] | None = option(
+        str, "A,B", "The features; * stands for any text. Default: all but ids and positions."
+    )
+    without: str | Sequence[str] | None = option(str, "A,B", "Features to leave out; * stands for any text.")
+    group: str | None = option(
+        str, "COL", "Hold out whole values of this column. Default: patients, slides, plates, wells or images."
+    )
+    folds: int | None = option(int, "N", "Folds of the cross-validation. Default: 5.")
+    repeats: int | None = option(int, "N", "How often it is repeated. Default: 5 for few cells, down to 1 for many.")
+    brief: bool | None = option(bool, "", "Skip the comparison of models and of numbers of features.")
+    seed: int | None = option(int, "N", "Seed of everything random. Default: 0.")
+
+    def __post_init__(self) -> None:
+        if (self.labels is None) == (self.nodes is None):
+            raise InputError("Say what to learn: either --labels NAME, or --nodes A,B.")
+        if self.seed is not None and not 0 <= self.seed < 2**31:
+            raise InputError(f"--seed is {self.seed}. Give a whole number from 0 to 2,147,483,647.")
+
+
+def names_in(typed: str | Sequence[str] | None) -> list[str]:
+    """A list of names, which may be typed with commas between them."""
+    return [name.strip() for name in typed.split(",") if name.strip()] if isinstance(typed, str) else list(typed or ())

@@ -1,0 +1,119 @@
+"""`train`: from labelled cells to a validated model that stands alone."""
+
+import shutil
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from phenolens.columns import bare
+from phenolens.errors import InputError, counted, listing
+from phenolens.files import PathLike, atomic_path
+from phenolens.learning.assessment import Assessment, Estimate
+from phenolens.learning.estimators import DEFAULT_KIND, TITLES
+from phenolens.learning.scores import SCORES
+from phenolens.learning.validation import validate
+from phenolens.phenotyping.classifying.examples import Examples, find_examples
+from phenolens.phenotyping.classifying.findings import ClassScore, Findings, Insights
+from phenolens.phenotyping.classifying.folder import DESCRIPTION, ModelFolder, scratch_folder, write_model
+from phenolens.phenotyping.classifying.grouping import Grouping, choose_grouping
+from phenolens.phenotyping.classifying.models import family, family_for
+from phenolens.phenotyping.classifying.report import write_training_report
+from phenolens.phenotyping.classifying.settings import Training
+from phenolens.phenotyping.workspace import Workspace
+from phenolens.study.models import keep_model, kept_model
+from phenolens.tasks.runner import Runner
+
+
+@dataclass(frozen=True)
+class Trained:
+    folder: Path
+    findings: Findings
+
+    def facts(self) -> dict[str, str]:
+        found = self.findings
+        inputs = f", {counted(len(found.features), 'feature')}" if found.features else ""
+        facts = {
+            "Model": f"{found.model}: {counted(found.cells, 'cell')}, {len(found.per_class)} classes{inputs}",
+            "Tested by": found.validation,
+            "Accuracy": str(found.scores["accuracy"]),
+            "Macro-F1": str(found.scores["macro_f1"]),
+        }
+        if found.main_classes:
+            facts["Main classes"] = f"accuracy {found.main_classes['accuracy']}"
+        if found.left_out:
+            facts["Left out"] = f"{listing(each.subject for each in found.left_out)}; the report says why"
+        return facts | {"Report": str(self.folder / "report.html")}
+
+
+def train(
+    study: PathLike | Workspace, settings: Training, output: PathLike | None = None, *, runner: Runner | None = None
+) -> Trained:
+    """Cross-validate a model, train it on all the labelled cells, and write it to `output` or else into the study."""
+    workspace = Workspace.of(study)
+    runner = replace(runner or Runner(), executor=None)  # Folds share their inputs, so they run on threads.
+    now, family_name = workspace.now(), family_for(settings)
+    examples = find_examples(now, settings)
+    learner = family(family_name).prepare(now, examples, settings, runner)
+    examples = learner.examples
+    grouping = choose_grouping(now, examples, settings)
+    if output is not None:
+        _make_room(Path(output))
+    run = partial(runner.map, title="Cross-validating")
+    assessment = Assessment(validate(learner.hold_out, examples.classes, examples.codes, grouping.repeats, run))
+    runner.progress.note("Training on all labelled cells")
+    model, kind = learner.fit(), (settings.model or DEFAULT_KIND).strip().lower()
+    insights = learner.insights(model, grouping.repeats[0], runner)
+    findings = _findings(examples, TITLES.get(kind, kind), grouping, assessment, insights)
+    with scratch_folder() as scratch:
+        write_training_report(scratch, findings, insights.plots, settings)
+        made = write_model(
+            scratch, model, now.cells, examples, family=family_name, kind=kind, validation=assessment.first
+        )
+        if output is None:
+            return Trained(kept_model(workspace.study.folder, keep_model(workspace.study.folder, made.files)), findings)
+        _copy(made, Path(output))
+    return Trained(Path(output), findings)
+
+
+def _findings(examples: Examples, model: str, grouping: Grouping, tested: Assessment, insights: Insights) -> Findings:
+    folds, repeats, scores = tested.first.folds, len(tested.repeats), _scores(tested)
+    main = [lineage[0] for lineage in examples.lineages]
+    notices = [*examples.notices, *grouping.notices]
+    if scores["balanced_accuracy"].low <= 1 / len(examples.classes):
+        notices.append("The model is not clearly better than chance. Label more cells, or try other features.")
+    return Findings(
+        labels=bare(examples.name),
+        model=model,
+        cells=len(examples.rows),
+        held_out=folds.scheme,
+        group=grouping.column,
+        validation=f"{len(folds)}-fold cross-validation{f', {repeats} times,' * (repeats > 1)} with {grouping.words}",
+        folds=len(folds),
+        repeats=repeats,
+        scores=scores,
+        main_classes=_scores(tested.merged(main)) if 1 < len(set(main)) < len(main) else None,
+        commonest_share=float(examples.counts.max() / len(examples.rows)),
+        per_class=ClassScore.of_all(examples, tested),
+        confusion=tested.first.confusion.tolist(),
+        features=insights.features,
+        left_out=insights.left_out,
+        blend=insights.blend,
+        comparison=insights.comparison,
+        notices=notices,
+    )
+
+
+def _scores(assessment: Assessment) -> dict[str, Estimate]:
+    return {name: assessment.score(name) for name in SCORES}
+
+
+def _make_room(output: Path) -> None:
+    if (output / "report.html").exists() and not (output / DESCRIPTION).exists():
+        raise InputError(f"{output} holds another job's report, which the model's would replace. Choose another -o.")
+    output.mkdir(parents=True, exist_ok=True)
+
+
+def _copy(model: ModelFolder, output: Path) -> None:
+    for path in model.files:
+        with atomic_path(output / path.name) as temporary:
+            shutil.copyfile(path, temporary)
