@@ -11,6 +11,7 @@ from phenolens.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from phenolens.formats.images import open_image as open_image
+    from phenolens.phenotyping.class_list import class_list as class_list
     from phenolens.phenotyping.classes import delete_labelling as delete_labelling
     from phenolens.phenotyping.classes import labels_from_nodes as labels_from_nodes
     from phenolens.phenotyping.classes import make_nodes as make_nodes
@@ -58,6 +59,7 @@ _HOMES = {
     "Workspace": "phenotyping.workspace",
     "add": "pipeline.add",
     "classify": "phenotyping.classifying.applying",
+    "class_list": "phenotyping.class_list",
     "cluster": "phenotyping.clustering",
     "delete_labelling": "phenotyping.classes",
     "exclude_fields": "pipeline.quality_control.commands",

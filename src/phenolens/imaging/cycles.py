@@ -13,7 +13,7 @@ LOST_BELOW = 0.5
 
 _ISOTOPE = re.compile(r"19[13]|103|iridium|(?<![a-z])(ir|rh)(?![a-z])", re.IGNORECASE)
 _FEWEST_TO_CORRELATE = 50
-_UNRELATED = 0.2
+_UNRELATED = 0.4
 
 
 def dna_cycles(channels: Sequence[str]) -> list[str]:
@@ -42,7 +42,8 @@ def lost_in_cycles(dna: ArrayLike, *, below: float = LOST_BELOW) -> NDArray[np.b
 
     A cell is lost where its signal over its first cycle's is under `below` times that of the cells that
     stayed, so bleaching and exposure do not matter. A tenth of the cells must stay to set that level; if even
-    their signal is unrelated to the first cycle's, all are lost. A missing value is never a loss.
+    their signal is under `below` of the first cycle's and unrelated to it, all are lost. A missing value is
+    never a loss.
 
     >>> lost_in_cycles([[100, 20], [200, 41], [300, 59], [200, 4]])[:, 1].tolist()
     [False, False, False, True]
@@ -60,11 +61,15 @@ def _lost(first: NDArray[np.float64], later: NDArray[np.float64], below: float) 
     ratios = later / first
     high = np.quantile(ratios, 0.9)
     stayed = ratios >= high / 2
-    if high <= 0 or (stayed.sum() >= _FEWEST_TO_CORRELATE and _unrelated(first[stayed], later[stayed])):
+    level = np.median(ratios[stayed]) if high > 0 else 0
+    if level <= 0 or (level < below and _unrelated(first[stayed], later[stayed])):
         return np.ones(len(ratios), np.bool_)
-    return np.asarray(ratios < below * np.median(ratios[stayed]))
+    return np.asarray(ratios < below * level)
 
 
 def _unrelated(first: NDArray[np.float64], later: NDArray[np.float64]) -> bool:
-    (own, both), (_, other) = np.cov(first, later)
-    return bool(own > 0 and both <= _UNRELATED * np.sqrt(own * other))
+    """Of two cells, the one with twice the DNA should stay about twice as bright: a relative slope of 1."""
+    if len(first) < _FEWEST_TO_CORRELATE:
+        return False
+    own, both = np.cov(first / first.mean(), later / later.mean())[0]
+    return bool(both < _UNRELATED * own)

@@ -5,17 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.imaging.quality import FieldQuality
+from phenolens.imaging.quality import VISIBLE, FieldQuality
 from phenolens.stats.robust import finite, robust_spread
 
 FEWEST_FIELDS = 8
 
-_LEAST_STEEPENING = 0.4
-_SPREADS = 3.5
-_NOISE_SLOPE = -0.5
-"""A channel whose usual slope is flatter than this shows mostly noise, and anything that appears in it steepens it."""
-_LEAST_SATURATED = 0.25
-_TIMES_USUAL = 4
+_LEAST_SOFTENING, _LEAST_STEEPENING, _SPREADS = 0.7, 0.4, 3.5
+_NOISE_SLOPE, _MOSTLY_NOISE = -0.5, 1 - 2 * VISIBLE
+_LEAST_SATURATED, _TIMES_USUAL = 0.25, 4
 
 
 def field_faults(
@@ -23,33 +20,46 @@ def field_faults(
 ) -> list[list[str]]:
     """For each field, given each channel's `field_quality`, what is wrong with it in words. Most must be good.
 
-    Blurred: the power spectrum's slope is steeper than the plate's median by 0.4 and by 3.5 robust standard
-    deviations. A phenotype can change another channel's texture that much, so where the `nuclear` one is
-    known, the others must go twice as far. Saturated: over 0.25% of the pixels, and four times the plate's
-    median, have the field's greatest value.
+    Blurred: the sharpness is under the plate's median by 0.7 and by 3.5 robust standard deviations. Where noise
+    hides fine detail, the power spectrum's slope counts too, from 0.4 on; it also moves with how cells are spread.
+    A phenotype can change a channel's texture, so where the `nuclear` one is known, the others must fall further:
+    1.5 times as far in sharpness, and twice as far in slope.
+
+    Saturated: over 0.25% of the pixels, and four times the plate's median, have the field's greatest value.
     """
     faults: list[list[str]] = [[] for _ in fields]
-    for channel, measures in zip(channels, zip(*fields, strict=True), strict=True):
-        slopes = np.array([each.PowerLogLogSlope for each in measures])
-        maximal = np.array([each.PercentMaximal for each in measures])
-        leeway = 1 if nuclear in (None, channel) else 2
-        for index, fault in (*_blurred(slopes, leeway), *_saturated(maximal)):
+    for channel, rows in zip(channels, zip(*fields, strict=True), strict=True):
+        measures = dict(zip(FieldQuality._fields, np.array(rows).T, strict=True))
+        blurred = _blurred(measures, steady=nuclear in (None, channel))
+        for index, fault in (*dict(blurred).items(), *_saturated(measures["PercentMaximal"])):
             faults[index].append(f"{channel} {fault}")
     return faults
 
 
-def _blurred(slopes: NDArray[np.float64], leeway: float) -> Iterator[tuple[int, str]]:
-    known = finite(slopes)
-    usual = np.median(known) if known.size else 0
-    if usual < _NOISE_SLOPE:
-        sharper = known[known >= usual] - usual  # Blurred fields, however many, do not widen this side.
-        steepening = max(_LEAST_STEEPENING, _SPREADS * robust_spread([*sharper, *-sharper]))
-        for index in np.flatnonzero(slopes < usual - leeway * steepening).tolist():
-            yield index, f"is blurred (slope {slopes[index]:.2f}, usually {usual:.2f})"
+def _blurred(measures: dict[str, NDArray[np.float64]], *, steady: bool) -> Iterator[tuple[int, str]]:
+    """Where noise is what a measure usually shows, a field that departs from it is only brighter."""
+    judged_by_detail = _usual(measures["NoiseShare"]) < _MOSTLY_NOISE
+    shows_detail = judged_by_detail & (measures["NoiseShare"] < _MOSTLY_NOISE)
+    if _usual(measures["PowerLogLogSlope"]) < _NOISE_SLOPE:
+        steep = _fallen("slope", measures["PowerLogLogSlope"], _LEAST_STEEPENING, 1 if steady else 2)
+        yield from ((index, fault) for index, fault in steep if not shows_detail[index])
+    if judged_by_detail:
+        yield from _fallen("sharpness", measures["Sharpness"], _LEAST_SOFTENING, 1 if steady else 1.5)
+
+
+def _fallen(name: str, values: NDArray[np.float64], least: float, leeway: float) -> Iterator[tuple[int, str]]:
+    usual = _usual(values)
+    sharper = values[values >= usual] - usual  # Blurred fields hardly widen this side.
+    fall = leeway * max(least, _SPREADS * robust_spread([*sharper, *-sharper]))
+    for index in np.flatnonzero(values < usual - fall).tolist():
+        yield index, f"is blurred ({name} {values[index]:.2f}, usually {usual:.2f})"
 
 
 def _saturated(maximal: NDArray[np.float64]) -> Iterator[tuple[int, str]]:
-    known = finite(maximal)
-    usual = np.median(known) if known.size else 100
-    for index in np.flatnonzero(maximal > max(_LEAST_SATURATED, _TIMES_USUAL * usual)).tolist():
+    for index in np.flatnonzero(maximal > max(_LEAST_SATURATED, _TIMES_USUAL * _usual(maximal))).tolist():
         yield index, "is blank" if maximal[index] == 100 else f"is saturated ({maximal[index]:.3g}% of its pixels)"
+
+
+def _usual(values: NDArray[np.float64]) -> float:
+    known = finite(values)
+    return float(np.median(known)) if known.size else np.nan

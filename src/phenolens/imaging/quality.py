@@ -1,4 +1,4 @@
-"""A field's focus and saturation, as CellProfiler's MeasureImageQuality defines them (Bray et al. 2012)."""
+"""A field's focus and saturation, as CellProfiler's MeasureImageQuality defines them, and two measures more."""
 
 import math
 from functools import lru_cache
@@ -12,6 +12,9 @@ from phenolens.features.pixels import full_scale
 SCALE = 20
 """The side of the local focus score's tiles and the distance of the correlation, in pixels."""
 _GREY_LEVELS = 8
+_SHARPNESS_ROWS = 256
+VISIBLE = 0.05
+"""Power under this share of the noise cannot be told from it."""
 
 
 class FieldQuality(NamedTuple):
@@ -28,6 +31,13 @@ class FieldQuality(NamedTuple):
     PercentMaximal: float
     """Of the pixels, those with the field's greatest value."""
     PercentMinimal: float
+    Sharpness: float
+    """Not CellProfiler's: log10 of the power at periods of 4 to 8 px over that at 16 to 64 px, both less noise.
+
+    Where noise hides the finer detail, it is the most that the ratio could be.
+    """
+    NoiseShare: float
+    """Not CellProfiler's: how much of the power at periods of 4 to 8 px is noise, from 0 to about 1."""
 
 
 def quality_column(measure: str, channel: str) -> str:
@@ -53,9 +63,10 @@ def field_quality(plane: NDArray[Any]) -> FieldQuality:
     above = np.subtract(plane, low, dtype=np.float32)  # Sums of squares are more exact without the pedestal.
     focus, local_focus = _focus_scores(above, float(low))
     if low == high:
-        return FieldQuality(math.nan, focus, math.nan, math.nan, maximal, minimal)
+        return FieldQuality(math.nan, focus, math.nan, math.nan, maximal, minimal, math.nan, math.nan)
     correlation = _correlation(above, float(high) - float(low))
-    return FieldQuality(_power_slope(above), focus / scale, local_focus / scale, correlation, maximal, minimal)
+    slope = _power_slope(above)
+    return FieldQuality(slope, focus / scale, local_focus / scale, correlation, maximal, minimal, *_sharpness(above))
 
 
 def _focus_scores(above: NDArray[np.float32], pedestal: float) -> tuple[float, float]:
@@ -92,6 +103,26 @@ def _correlation(above: NDArray[np.float32], span: float) -> float:
     counts = cv2.calcHist([pairs], [0], None, [_GREY_LEVELS**2], [0, _GREY_LEVELS**2]).ravel()
     (left, both), (_, right) = np.cov(np.divmod(np.arange(len(counts)), _GREY_LEVELS), aweights=counts, bias=True)
     return float(both / math.sqrt(left * right)) if left * right > 0 else math.nan
+
+
+def _sharpness(above: NDArray[np.float32]) -> tuple[float, float]:
+    """From the spectra of some rows. Periods under 2.5 px are taken for noise, which is equal at all periods.
+
+    Steps between neighbours are transformed, not pixels, because a row's ends would meet in a sharp edge.
+    """
+    rows = above[:: max(1, len(above) // _SHARPNESS_ROWS)]
+    if rows.shape[1] < 32:
+        return math.nan, math.nan
+    frequencies = np.fft.rfftfreq(rows.shape[1])[1:]
+    spectra = np.fft.rfft(np.diff(rows, append=rows[:, -1:]))[:, 1:]
+    power = np.square(np.abs(spectra), dtype=np.float64).mean(axis=0) / np.sin(np.pi * frequencies) ** 2
+    coarse, fine, noise = (
+        power[(frequencies >= 1 / longest) & (frequencies <= 1 / shortest)].mean()
+        for shortest, longest in ((16, 64), (4, 8), (2, 2.5))
+    )
+    if coarse <= 2 * noise or noise == 0:
+        return math.nan, noise / fine if fine else math.nan
+    return math.log10(max(fine - noise, VISIBLE * noise) / (coarse - noise)), noise / fine
 
 
 def _power_slope(above: NDArray[np.float32]) -> float:

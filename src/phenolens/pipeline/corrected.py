@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,14 @@ class Illumination:
 
     fingerprint: str
     corrections: Sequence[Correction] = ()
-    """Of each channel. Without them, each channel's is found in the field itself, above these `offsets`."""
+    """Of each channel, or one for all. Without them, each is found in the field itself, above these `offsets`."""
     offsets: Sequence[float] = ()
 
     def of(self, image: Image) -> Sequence[Correction]:
-        return self.corrections or [
+        count = len(image.channels)
+        return list(islice(cycle(self.corrections), count)) or [
             single_image_shading(survey_light(image.read(channels=[channel])[0]), offset)
-            for channel, offset in enumerate(self.offsets)
+            for channel, offset in zip(range(count), cycle(self.offsets))
         ]
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ PLATE, REFERENCE, SINGLE, NONE = METHODS = ("plate", "reference", "single", "non
 FEWEST_FIELDS = 16
 _MOST_FIELDS = 192
 _MAP_SIDE = 24
+_GIVEN = {REFERENCE: "from references", SINGLE: "from each image alone"}
 
 Description = dict[str, Any]
 """What was done to some fields, for `info` and the report: their `plate`, `how`, and each channel's `functions`."""
@@ -36,21 +38,23 @@ Description = dict[str, Any]
 
 @dataclass(frozen=True)
 class Lighting:
-    """The checked settings. References are (channel, y, x); a dark one may be a single number in that shape."""
+    """The checked settings."""
 
     method: str
     asked: bool
     """By default only plates are corrected, as loose images need not share a microscope."""
-    flat: NDArray[np.float32] | None = None
-    dark: NDArray[np.float32] | None = None
+    given: Illumination | None = None
+    """What holds for every field, whatever its plate."""
+    offsets: Sequence[float] = ()
+    """The camera's, for each channel or for all, if the user knows better than a plate shows."""
 
 
 def with_references(settings: Settings) -> Settings:
     """As one command's options are to be remembered: references in full paths, and implying their method."""
     given = {name: str(typed) for name in ("flat", "dark") if (typed := getattr(settings, name)) is not None}
-    typed = settings.illumination or (REFERENCE if given else None)
+    typed = settings.illumination or (REFERENCE if "flat" in given else None)
     method = typed and find_name(typed, METHODS, kind="illumination correction", where="Phenolens")
-    if unused := [name for name in given if method != REFERENCE and (name, method) != ("dark", SINGLE)]:
+    if unused := [name for name in given if method == NONE or (name == "flat" and method != REFERENCE)]:
         raise InputError(f"--illumination {method} does not use --{unused[0]}. Give one or the other.")
     paths: Any = {
         name: text if _is_number(text) else str(Path(text).expanduser().resolve()) for name, text in given.items()
@@ -60,17 +64,27 @@ def with_references(settings: Settings) -> Settings:
 
 def check_lighting(settings: Settings, jobs: Sequence[Job]) -> Lighting:
     """Read the references, and see that they fit every field."""
-    lighting = Lighting(settings.illumination or PLATE, asked=settings.illumination is not None)
-    if lighting.method == REFERENCE and settings.flat is None:
-        raise InputError("Correcting from references needs --flat. For --dark alone, add --illumination single.")
+    method, asked = settings.illumination or PLATE, settings.illumination is not None
+    if method == REFERENCE and settings.flat is None:
+        raise InputError("Correcting from references needs --flat, a picture of an evenly lit sample.")
     fields = [job.record for job in jobs if _is_correctable(job.record)]
-    if lighting.method in (REFERENCE, SINGLE):
-        lighting = replace(lighting, dark=_reference(str(settings.dark or 0), fields))
-    if lighting.method == REFERENCE:
-        lighting = replace(lighting, flat=_reference(str(settings.flat), fields))
-        if fields:
-            _from_references(lighting, fields[0])
-    return lighting
+    if method == NONE or not fields or (method == PLATE and settings.dark is None):
+        return Lighting(method, asked)
+    typed = str(settings.dark or 0)
+    dark = np.full((1, 1, 1), float(typed), np.float32) if _is_number(typed) else _reference(typed, fields)
+    offsets = np.median(dark, axis=(1, 2)).tolist()
+    if method == PLATE:
+        return Lighting(method, asked, offsets=offsets)
+    if method == SINGLE:
+        return Lighting(method, asked, Illumination(fingerprint(SINGLE, offsets), offsets=offsets))
+    flat = _reference(str(settings.flat), fields)
+    try:
+        corrections = [FlatField.of(*pair) for pair in zip(*np.broadcast_arrays(flat, dark), strict=True)]
+    except InputError as error:
+        raise InputError(f"{settings.flat}: {error}") from None
+    return Lighting(
+        method, asked, Illumination(fingerprint(digest(flat.tobytes()), digest(dark.tobytes())), corrections)
+    )
 
 
 def illuminated(
@@ -100,22 +114,18 @@ def _correct(
         return None, "off", ()
     if not _is_correctable(first):
         return None, "off for slides and colour pictures", ()
-    if lighting.method == REFERENCE:
-        illumination = _from_references(lighting, first)
-        return illumination, "from references", illumination.corrections
-    if lighting.method == SINGLE:
-        assert lighting.dark is not None
-        offsets = np.broadcast_to(np.median(lighting.dark, axis=(1, 2)), len(first.channels)).tolist()
-        illumination = Illumination(fingerprint(SINGLE, offsets), offsets=offsets)
+    if given := lighting.given:
         with suppress(InputError), first.open() as image:
-            return illumination, "from each image alone", illumination.of(image)
-        return illumination, "from each image alone", ()
+            return given, _GIVEN[lighting.method], given.of(image)
+        return given, _GIVEN[lighting.method], ()
     # A site's later time points show the same cells again.
     sites = list({(record.well or record.name, record.site): record for record in reversed(fields)}.items())
     if len(sites) < FEWEST_FIELDS:
         return None, f"off, as it takes {FEWEST_FIELDS} fields of a plate", ()
     sample = [record for _, record in sorted(sites, key=lambda site: fingerprint(site[0]))[:_MOST_FIELDS]]
     shadings = _plate_shadings(study, sample, runner)
+    if lighting.offsets:
+        shadings = [replace(each, offset=offset) for each, offset in zip(shadings, cycle(lighting.offsets))]
     if not any(shading.coefficients for shading in shadings):
         return None, "not applied, as the cells show no shading", shadings
     identity = fingerprint([(shading.coefficients, shading.offset) for shading in shadings])
@@ -148,8 +158,6 @@ def _is_number(text: str) -> bool:
 
 
 def _reference(typed: str, fields: Sequence[ImageRecord]) -> NDArray[np.float32]:
-    if _is_number(typed):
-        return np.full((1, 1, 1), float(typed), np.float32)
     with open_image(Path(typed)) as image:
         for record in fields:
             if image.bounds != record.bounds or len(image.channels) not in (1, len(record.channels)):
@@ -163,15 +171,6 @@ def _reference(typed: str, fields: Sequence[ImageRecord]) -> NDArray[np.float32]
 
 def _size(channels: int, bounds: Box) -> str:
     return f"{counted(channels, 'channel')} of {bounds.width} x {bounds.height} px"
-
-
-def _from_references(lighting: Lighting, record: ImageRecord) -> Illumination:
-    assert lighting.flat is not None
-    assert lighting.dark is not None
-    shape = len(record.channels), record.bounds.height, record.bounds.width
-    pairs = zip(np.broadcast_to(lighting.flat, shape), np.broadcast_to(lighting.dark, shape), strict=True)
-    identity = fingerprint(digest(lighting.flat.tobytes()), digest(lighting.dark.tobytes()))
-    return Illumination(identity, [FlatField.of(flat, dark) for flat, dark in pairs])
 
 
 def _described(channel: str, correction: Correction, bounds: Box) -> Description:

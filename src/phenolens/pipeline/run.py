@@ -11,6 +11,7 @@ from phenolens.features.pixels import full_scale
 from phenolens.features.selection import MARKERS
 from phenolens.files import PathLike
 from phenolens.formats.images import Image
+from phenolens.formats.images.held import held
 from phenolens.imaging.quality import field_quality
 from phenolens.pipeline import intake
 from phenolens.pipeline.add import prepare
@@ -156,7 +157,8 @@ def _work(study: Study, jobs: Sequence[Job], runner: Runner) -> tuple[dict[str, 
 def _process(work: tuple[Job, Outcome], runner: Runner) -> Outcome:
     job, outcome = work[0], dict(work[1])
     record, segmentation, step = job.record, job.segmentation, job.measurement
-    with record.open() as raw:
+    with record.open() as opened:
+        raw = held(opened)
         if (checked := job.quality) and QUALITY not in outcome:
             outcome[QUALITY] = checked.finish({"channels": _quality(raw)})
         image = scaled = raw

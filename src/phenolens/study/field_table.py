@@ -23,7 +23,7 @@ def stored_quality(done: Finished) -> list[FieldQuality]:
 
 
 def field_measures(records: Sequence[ImageRecord], current: Current) -> pl.DataFrame:
-    """Each image's name, its count of cells and its quality measures, under CellProfiler's names."""
+    """Each image's name, its count of cells and its quality measures."""
     counts = [cell_count(current.get(record.name, {})) for record in records]
     rows: list[dict[str, float | None]] = [{} for _ in records]
     for record, row in zip(records, rows, strict=True):

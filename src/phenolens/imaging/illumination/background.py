@@ -17,6 +17,9 @@ def single_image_shading(survey: Survey, offset: float = 0) -> Shading:
     A background that is too faint above the offset, or too much hidden by cells, gives none.
     """
     floors = survey.floors.ravel().astype(np.float64)
+    # A block's floor lies in its darkest corner, half a block down the slope from its middle.
+    slopes = np.gradient((BLOCK_TERMS @ _robust_surface(floors)).reshape(BLOCKS, BLOCKS))
+    floors += np.abs(slopes).sum(axis=0).ravel() / 2
     surface = _robust_surface(floors)
     fitted = BLOCK_TERMS @ surface
     if fitted.min() - offset <= 5 * max(robust_spread(floors - fitted), survey.noise):

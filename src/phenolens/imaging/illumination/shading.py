@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import NDArray
 
-from phenolens.imaging.tiling import Box
+from phenolens.imaging.tiling import FIELD_PIXELS, Box
 
 Floats = NDArray[np.float64]
 Plane = NDArray[np.float32]
@@ -18,8 +18,6 @@ POWERS = [(total - across, across) for total in range(DEGREE + 1) for across in 
 """The degrees in y and in x of each Legendre term, the constant first. The others average 0 over the field."""
 DIMMEST = 0.1
 """No place is taken to get less of the mean light than this, so nothing is amplified beyond reason."""
-
-_CACHED_PIXELS = 2400 * 2400
 
 
 class Correction(Protocol):
@@ -48,7 +46,7 @@ class Shading:
 
     def light(self, bounds: Box, box: Box | None = None) -> Plane:
         box = box or bounds
-        if bounds.width * bounds.height <= _CACHED_PIXELS:
+        if bounds.width * bounds.height <= FIELD_PIXELS:
             return _field_light(self.coefficients, bounds)[box.slices()]
         return _light(self.coefficients, bounds, box)
 
@@ -82,7 +80,7 @@ def _light(coefficients: tuple[float, ...], bounds: Box, box: Box) -> Plane:
     return np.maximum(surface, DIMMEST, dtype=np.float32)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=16)
 def _field_light(coefficients: tuple[float, ...], bounds: Box) -> Plane:
     light = _light(coefficients, bounds, bounds)
     light.flags.writeable = False

@@ -8,7 +8,8 @@ import numpy as np
 
 from phenolens.errors import InputError, counted
 from phenolens.imaging.faults import FEWEST_FIELDS
-from phenolens.imaging.quality import FieldQuality, quality_column
+from phenolens.imaging.quality import quality_column
+from phenolens.imaging.stains import nuclear_channel
 from phenolens.imaging.tiling import Box
 from phenolens.report import Block, Gallery, Picture, Section, Table, composite, enlarge
 from phenolens.study.cell_table import cell_count
@@ -18,6 +19,7 @@ from phenolens.study.steps import QUALITY
 from phenolens.study.verdicts import EXCLUDE, FLAG, Verdict, Verdicts
 
 _MOST_THUMBNAILS, _THUMBNAIL, _MOST_CHANNELS = 23, 320, 3
+_MEASURES = ("PowerLogLogSlope", "FocusScore", "LocalFocusScore", "Correlation", "Sharpness", "PercentMaximal")
 
 
 def field_section(records: Sequence[ImageRecord], current: Current, verdicts: Verdicts) -> Section:
@@ -67,9 +69,9 @@ def _rules(verdicts: Sequence[Verdict]) -> Table:
 def _typical_measures(fields: Sequence[ImageRecord], current: Current) -> Table:
     medians = field_measures(fields, current).median()
     channels = dict.fromkeys(channel for record in fields for channel in record.channels)
-    rows = [(each, *(medians[quality_column(name, each)][0] for name in FieldQuality._fields)) for each in channels]
+    rows = [(each, *(medians[quality_column(name, each)][0] for name in _MEASURES)) for each in channels]
     caption = f"Medians of {counted(len(fields), 'field')}. `phenolens export samples` gives each field's."
-    return Table(["Channel", *FieldQuality._fields], rows, caption)
+    return Table(["Channel", *_MEASURES], rows, caption)
 
 
 def _gallery(fields: Sequence[ImageRecord], reasons: Mapping[str, str]) -> Gallery:
@@ -89,8 +91,10 @@ def _thumbnail(record: ImageRecord, reason: str) -> Picture:
     import cv2
 
     named = [index for index, name in enumerate(record.channels) if name in reason]
+    nuclear = nuclear_channel(record.channels)
+    shown = sorted(named or range(len(record.channels)), key=lambda index: record.channels[index] != nuclear)
     with record.open() as image:
-        whole = composite(image.read(channels=(named or range(len(record.channels)))[:_MOST_CHANNELS]))
+        whole = composite(image.read(channels=shown[:_MOST_CHANNELS]))
     height, width = whole.shape[:2]
     factor = max(2, math.ceil(_THUMBNAIL / width))
     left, top = max(width - _THUMBNAIL // factor, 0) // 2, max(height - _THUMBNAIL // factor // 2, 0) // 2
