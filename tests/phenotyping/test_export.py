@@ -64,7 +64,7 @@ def test_corrections_classes_and_the_deepest_node_are_written_beside_the_origina
 
 
 def test_nodes_and_rules_exclude_together_and_one_flag_brings_all_back(work, table, cli, tmp_path):
-    find_outliers(work.study, "boxplot", using="Area", action="exclude")
+    find_outliers(work.study, "boxplot", using=CD3, action="exclude")
     by_rule, by_node = work.study.cells()["Metadata_QC_Excluded"], table[CD20] >= 60
     work.add_node("fold", Range(feature=CD20, low=60), exclusion=True)
     node, t, path = work.add_node("T", Range(feature=CD3, low=0.5)), table[CD3] >= 0.5, tmp_path / "cells.csv"
@@ -98,7 +98,7 @@ def test_a_region_is_valid_geojson_that_covers_the_cells_of_its_node(work, table
     (path,) = export(work.study, "regions", tmp_path / "regions.geojson")
     (feature,) = json.loads(path.read_text())["features"]
     outline = shapely.geometry.shape(feature["geometry"])
-    covered = shapely.contains_xy(outline, table["X_centroid"] + 0.5, table["Y_centroid"] + 0.5)
+    covered = shapely.contains_xy(outline, table["X_centroid", "Y_centroid"].to_numpy() + 0.5)
     assert (outline.is_valid, outline.geom_type) == (True, "MultiPolygon")
     assert np.array_equal(covered & (table["image"] == "ROI002").to_numpy(), work.now().subset("follicle"))
     assert feature["properties"]["classification"] == {"name": "follicle", "color": [1, 2, 3]}
