@@ -4,7 +4,8 @@ python benchmarks/workbench.py FOLDER [--requests 100]
 
 The slide is made once, and kept in FOLDER. It is one simulated block, repeated: its compressed tiles are
 written many times over, its labels are offset, and its measured table is jittered. Each request goes over
-HTTP to `phenolens view`, with parameters that the server has not seen.
+HTTP to `phenolens view`, with parameters that the server has not seen. The percentiles are of one session, in
+the order printed; the cold time is that of the first request to a server of its own.
 """
 
 import argparse
@@ -192,10 +193,12 @@ def main():
         make_study(arguments.folder)
     cells = len(phenolens.Workspace(study).now().cells)
     print(f"{cells:,} cells, {MARKERS} markers, {SIDE:,} pixels square: one simulated block repeated, with jitter.\n")
-    print("| Request | First, ms | Median, ms | 95th percentile, ms | Target, ms |\n|---|---|---|---|---|")
+    print("| Request | Cold, ms | Median, ms | 95th percentile, ms | Target, ms |\n|---|---|---|---|---|")
     with serve(study) as (_, client, peak):
         for name, (target, send) in requests(client).items():
-            first, *rest = (milliseconds(send) for _ in range(1 + arguments.requests))
+            with serve(study) as (_, fresh, _):
+                first = milliseconds(requests(fresh)[name][1])
+            rest = [milliseconds(send) for _ in range(arguments.requests)]
             print(f"| {name} | {first:.0f} | {np.median(rest):.1f} | {np.percentile(rest, 95):.1f} | {target or ''} |")
         shutil.rmtree(study / "projections", ignore_errors=True)
         pca = milliseconds(lambda: client.post("/projection", json={"method": "PCA"}))

@@ -1,7 +1,7 @@
 import { useLayoutEffect, useMemo, useRef } from "react";
 import { type Point, SelectionSurface, type Shape } from "../shared/SelectionSurface";
 import { clearSelection, type SelectMode, select, selectCell } from "../state/selection";
-import { scaledAt } from "./axis";
+import { clamp, scaledAt } from "./axis";
 import { type Clouds, cellAt } from "./clouds";
 import { eachPoint, type Frame, PAD, selectedLayer, shownLayer } from "./painting";
 import { Ticks } from "./Ticks";
@@ -93,7 +93,8 @@ export function CloudPlot({ id, clouds, xTitle, yTitle, xMarks = true, yMarks = 
 
 /** One plot with its axes, in this much room. */
 export function WholePlot({ width, height, ...plot }: Props) {
-  const inner = { width: Math.max(width - GUTTER.left - 12, 40), height: Math.max(height - GUTTER.bottom, 40) };
+  const across = Math.max(width - GUTTER.left - 12, 40);
+  const inner = { width: across, height: Math.floor(clamp(height - GUTTER.bottom, 40, 1.4 * across)) };
   return (
     <div style={{ marginLeft: GUTTER.left }}>
       <CloudPlot {...plot} {...inner} />

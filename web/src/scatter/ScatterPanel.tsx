@@ -28,7 +28,12 @@ export default function ScatterPanel() {
   const usual = displayed.length >= 2 ? displayed : [...new Set([...displayed, ...markers])].slice(0, 4);
   const features = (settings.features?.filter(has) ?? usual).slice(0, MOST_FEATURES);
   const pair = settings.pair?.every(has) ? settings.pair : null;
-  const { clouds, error } = useClouds(ID, pair ?? features, settings.scale, pair ? 50_000 : 15_000);
+  const { clouds, error } = useClouds(
+    ID,
+    pair ?? features,
+    settings.scale,
+    (pair ?? features).length > 2 ? 15_000 : 50_000,
+  );
   const axes = clouds?.shown.axes.slice(0, clouds.colouredBy === "feature" ? -1 : undefined) ?? [];
   const plotted = axes.map(({ feature }) => feature);
   const [xTitle = "", yTitle = ""] = plotted.map(nameOf);
