@@ -39,6 +39,13 @@ def test_each_channel_may_have_its_own_light(light):
         assert shading(true / found.light(FIELD)) < 0.06
 
 
+def test_brightfield_is_corrected_by_its_background(light):
+    relief = 20_000 + np.gradient(light[:, 1], axis=1)
+    brightfield = relief * VIGNETTE + np.random.default_rng(0).normal(100, 100, relief.shape)
+    found = fitted(zip(light[:, 0] * VIGNETTE + 100, brightfield, strict=True))[1]
+    assert shading(VIGNETTE / found.light(FIELD)) < 0.03
+
+
 def test_a_crowded_middle_is_not_taken_for_light():
     random, fields = np.random.default_rng(0), []
     for _ in range(48):

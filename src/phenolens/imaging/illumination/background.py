@@ -1,5 +1,7 @@
 """The surface of the background, which is where a field has no cells."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from phenolens.imaging.illumination.shading import DIMMEST, Floats, Shading, centres, terms
@@ -16,15 +18,33 @@ def single_image_shading(survey: Survey, offset: float = 0) -> Shading:
 
     A background that is too faint above the offset, or too much hidden by cells, gives none.
     """
-    floors = survey.floors.ravel().astype(np.float64)
-    # A block's floor lies in its darkest corner, half a block down the slope from its middle.
-    slopes = np.gradient((BLOCK_TERMS @ _robust_surface(floors)).reshape(BLOCKS, BLOCKS))
-    floors += np.abs(slopes).sum(axis=0).ravel() / 2
+    floors = _at_middles(survey.floors.ravel().astype(np.float64))
     surface = _robust_surface(floors)
     fitted = BLOCK_TERMS @ surface
     if fitted.min() - offset <= 5 * max(robust_spread(floors - fitted), survey.noise):
         return Shading(shape="unknown: too little background")
-    return Shading(tuple((surface[1:] / (surface[0] - offset)).round(6).tolist()), offset, "the background's")
+    return shading_of(surface, offset)
+
+
+def shading_of(background: Floats, offset: float) -> Shading:
+    return Shading(tuple((background[1:] / (background[0] - offset)).round(6).tolist()), offset, "the background's")
+
+
+def dominant_background(surveys: Sequence[Survey]) -> Floats | None:
+    """The background's surface, if it is brighter than the cells on it and clearly uneven, as in brightfield.
+
+    The cells' heights would then drown in the surface's errors, while an offset matters little beside it.
+    """
+    floors = np.array([survey.floors.ravel() for survey in surveys], np.float64)
+    surface, disagreement = shared_background(floors)
+    x, y, values = np.concatenate([survey.peaks for survey in surveys]).T.astype(np.float64)
+    heights = np.maximum(values - terms(x, y) @ surface, 0)
+    # Weighted by themselves, so that a few cells outweigh the many peaks of noise.
+    height = np.average(heights, weights=heights) if heights.any() else np.inf
+    fitted = BLOCK_TERMS @ surface
+    if fitted.min() > 2 * height and np.ptp(fitted) > max(height / 2, 10 * disagreement):
+        return _robust_surface(_at_middles(np.median(floors, axis=0)))
+    return None
 
 
 def shared_background(floors: Floats) -> tuple[Floats, float]:
@@ -51,6 +71,12 @@ def without_cells(background: Floats, coefficients: Floats) -> Floats:
     offset = camera_offset(coefficients, background)
     level = np.min((BLOCK_TERMS @ background - offset) / np.maximum(BLOCK_TERMS @ light, DIMMEST))
     return np.asarray(max(level, 0) * light + np.eye(len(light))[0] * offset)
+
+
+def _at_middles(floors: Floats) -> Floats:
+    """A block's floor lies in its darkest corner, half a block down the slope from its middle."""
+    slopes = np.gradient((BLOCK_TERMS @ _robust_surface(floors)).reshape(BLOCKS, BLOCKS))
+    return np.asarray(floors + np.abs(slopes).sum(axis=0).ravel() / 2)
 
 
 def _robust_surface(floors: Floats) -> Floats:

@@ -17,6 +17,8 @@ from phenolens.imaging.illumination.background import (
     BLOCK_X,
     BLOCK_Y,
     camera_offset,
+    dominant_background,
+    shading_of,
     shared_background,
     without_cells,
 )
@@ -96,12 +98,19 @@ def fit_shading(fields: Sequence[Sequence[Survey]]) -> list[Shading]:
 
     A channel in which the cells show no shading, or which has too few of them, gets one with no coefficients.
     """
-    evidence = [_weigh(surveys) for surveys in zip(*fields, strict=True)]
+    channels = list(zip(*fields, strict=True))
+    dominant = [dominant_background(surveys) for surveys in channels]
+    evidence = [_weigh(surveys) if bright is None else None for surveys, bright in zip(channels, dominant, strict=True)]
     informed = [each for each in evidence if each]
     shared = _Evidence.pooled(informed).choose()[0] if len(informed) > 1 else None
     clearest = min(informed, key=lambda each: each.cover, default=None)
     seen_offset = camera_offset(clearest.choose(shared)[0], clearest.background) if clearest else 0
-    return [_shading(each, shared, seen_offset) for each in evidence]
+    return [
+        _shading(each, shared, seen_offset)
+        if bright is None
+        else shading_of(bright, float(f"{min(seen_offset, (BLOCK_TERMS @ bright).min() / 2):.6g}"))
+        for each, bright in zip(evidence, dominant, strict=True)
+    ]
 
 
 def _shading(evidence: _Evidence | None, shared: Floats | None, seen_offset: float) -> Shading:
