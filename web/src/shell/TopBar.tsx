@@ -1,5 +1,5 @@
 import { Badge, Button, Group, Text, Tooltip } from "@mantine/core";
-import { useDocumentTitle } from "@mantine/hooks";
+import { useDocumentTitle, useElementSize } from "@mantine/hooks";
 import { useStudy } from "../api/study";
 import { HistoryButtons } from "../history/HistoryButtons";
 import { useView } from "../state/view";
@@ -8,9 +8,14 @@ import logo from "./logo.svg";
 import { PANELS, togglePanel } from "./panels";
 import { ShortcutSheet } from "./ShortcutSheet";
 
+/** About how many pixels a panel's button takes with its name. Short of that, only open panels are named. */
+const NAMED_WIDTH = 84;
+
 export function TopBar() {
   const study = useStudy();
   const open = useView((view) => view.panels);
+  const room = useElementSize();
+  const allNamed = room.width >= NAMED_WIDTH * PANELS.length;
   useDocumentTitle(study ? `${study.name} – Phenolens` : "Phenolens");
   return (
     <header className="top-bar">
@@ -24,7 +29,7 @@ export function TopBar() {
         </Badge>
       )}
       <ImagePicker />
-      <Group component="nav" aria-label="Panels" gap={2} mx="auto" wrap="nowrap">
+      <Group component="nav" aria-label="Panels" ref={room.ref} gap={2} flex={1} miw={0} justify="center" wrap="nowrap">
         {PANELS.map(({ id, title, icon: Icon }, index) => (
           <Tooltip key={id} label={index < 9 ? `${title} (${index + 1})` : title}>
             <Button
@@ -36,7 +41,7 @@ export function TopBar() {
               onClick={() => togglePanel(id)}
             >
               <Icon />
-              <span className="panel-name">{title}</span>
+              {(allNamed || open.includes(id)) && <span className="panel-name">{title}</span>}
             </Button>
           </Tooltip>
         ))}

@@ -45,6 +45,7 @@ const MOST_POINTS = { main: 200_000, inset: 20_000 };
 const SMALL_CELL = 4;
 /** Up to this many selected cells are marked with points of this width, to be found on a whole slide. */
 const [FEW_SELECTED, MARKER] = [2000, 7];
+const FADED = 0.35;
 const STILL = matchMedia("(prefers-reduced-motion: reduce)").matches;
 const FLIGHT = {
   transitionDuration: 350,
@@ -222,9 +223,13 @@ export class Stage {
     const dots = (view: "main" | "inset", which: "every" | "selected", least: number) =>
       points &&
       new PointLayer(common, { id: `${view} ${which}`, points: points[which], least, most: MOST_POINTS[view] });
+    // Small cells have no room for a rim, so the selection stands out by the others' fading.
+    const faded = small && paint.hasLegend && paint.selected > 0 ? { strength: FADED * style.cellOpacity } : {};
     return [
       ...layers,
-      mask ? new MaskLayer(common, look, { id: "main mask", source: mask, paint }) : dots("main", "every", 1.5),
+      mask
+        ? new MaskLayer(common, look, faded, { id: "main mask", source: mask, paint })
+        : dots("main", "every", 1.5)?.clone(faded),
       channels.length === 0 && !mask && dots("inset", "every", 1),
       (small || !mask) && dots("main", "selected", paint.selected > FEW_SELECTED ? 1.5 : MARKER),
       dots("inset", "selected", 1.5),

@@ -17,7 +17,7 @@ export const TREE_LABELLING = "Metadata_Subset";
 export const RAMP = Array.from({ length: 256 }, (_, step) => ramp(step / 255));
 
 export type Legend =
-  | { kind: "classes"; column: string; classes: Schemas["ClassCount"][]; unlisted: number }
+  | { kind: "classes"; column: string; classes: Schemas["ClassLegend"]["classes"]; unlisted: number }
   | { kind: "ramp"; column: string; range: [number, number] }
   | { kind: "keys"; classes: { name: string; colour: string }[] };
 

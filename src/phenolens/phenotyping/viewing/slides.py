@@ -39,6 +39,8 @@ class Slide:
         """By compartment, with that of whole cells first."""
         files, folder = ExitStack(), cells.study.folder
         weakref.finalize(self, files.close)
+        if lost := [path for path in record.paths if not path.exists()]:
+            raise InputError(f"{lost[0]} is no longer there. Find it with: phenolens relink {folder} FOLDER")
         if record.pixels:
             self._image = Pyramid(files.enter_context(record.open()), folder, record.contents[IMAGE])
             masks = files.enter_context(cells.study.masks(record))
