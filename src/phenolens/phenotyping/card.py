@@ -87,7 +87,7 @@ def _draw(rows: Rows, most: int, seed: int) -> Rows:
 
 
 def _box(values: Floats) -> Box | None:
-    # Interpolating in a sorted array gives `np.percentile`'s result in a third of its time.
+    # The same as `np.percentile`, but with NumPy's vectorised sort in place of several partitions.
     ordered = np.sort(values[np.isfinite(values)])
     if not len(ordered):
         return None
