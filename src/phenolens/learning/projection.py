@@ -56,16 +56,14 @@ def pca(matrix: Matrix) -> Layout:
     return Layout(matrix @ loadings - mean @ loadings, tuple((variances[:-3:-1] / variances.sum()).tolist()))
 
 
-def umap(
-    matrix: Matrix, *, seed: int = 0, workers: int = 1, report: Callable[[str], None] = lambda stage: None
-) -> Layout:
+def umap(matrix: Matrix, *, seed: int = 0, report: Callable[[str], None] = lambda stage: None) -> Layout:
     """UMAP of up to `FITTED_CELLS` cells drawn at random; each other cell is placed among its nearest of those.
 
     `report` hears the stage several times a second, and stops the work by raising.
     """
     _require(matrix, cells=2 * NEIGHBOURS)
     fitted = np.sort(np.random.default_rng(seed).permutation(len(matrix))[:FITTED_CELLS])
-    layout = umap_layout(matrix[fitted], seed, report, workers)
+    layout = umap_layout(matrix[fitted], seed, report)
     if len(fitted) == len(matrix):
         return Layout(layout)
     points = place(matrix, matrix[fitted], layout, report)

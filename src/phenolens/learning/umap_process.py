@@ -21,13 +21,12 @@ NEIGHBOURS = 15
 _STAGE, _LAYOUT = "stage: ", "layout: "
 
 
-def umap_layout(
-    matrix: NDArray[np.float32], seed: int, report: Callable[[str], None], workers: int = 1
-) -> NDArray[np.float32]:
+def umap_layout(matrix: NDArray[np.float32], seed: int, report: Callable[[str], None]) -> NDArray[np.float32]:
     encoded, complaint = io.BytesIO(), ""
     np.save(encoded, matrix)
     command, pipe = [sys.executable, "-P", __file__, str(seed)], subprocess.PIPE
-    environment = os.environ | dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"), str(workers))
+    # One thread, since the layout would depend on their number, and the server needs the other cores.
+    environment = os.environ | dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, env=environment) as child:
         assert child.stdin
         assert child.stdout

@@ -61,10 +61,7 @@ class Projector:
         matrix = np.empty((np.count_nonzero(self._members), len(self._features)), np.float32, order="F")
         for column, feature in zip(matrix.T, self._features, strict=True):
             column[:] = standardised(now.values(feature)[self._members])
-        if self._method == "PCA":
-            layout = pca(matrix)
-        else:
-            layout = umap(matrix, seed=self._seed, workers=watcher.workers, report=report)
+        layout = pca(matrix) if self._method == "PCA" else umap(matrix, seed=self._seed, report=report)
         arrays = {"members": self._members, "points": layout.points, "explained": np.array(layout.explained)}
         now.cells.derived.save(self._method, self.fingerprint, arrays)
         return self._projection(list(layout.explained))
