@@ -211,4 +211,4 @@ def _numbers(model: Clustering) -> list[str]:
 
 def _how(found: Clustered) -> dict[str, str]:
     features = f"{len(found.model.features)} ({listing(found.model.features, 60)})"
-    return {"Method": found.model.method, "Features": features, "Normalisation": found.normalisation}
+    return {"Method": found.model.method, "Features": features, "Normalisation": found.model.normalisation}

@@ -35,20 +35,23 @@ class HeatMap(BaseModel):
     features: list[str]
     rows: list[HeatRow]
     """The classes that have cells, with people's labels and without excluded cells."""
+    normalisation: str | None
+    """That of a clustering."""
 
 
 def heat_map(now: Snapshot, labelling: str, using: Sequence[str] | None = None) -> HeatMap:
     """By default of the features that a clustering used, or else the markers. A large class is sampled."""
     own = now.labelling(labelling)
     made = now.computed.get(own.name)
-    fitted = Clustering.model_validate(made.settings).features if made and made.method == CLUSTER else []
+    model = Clustering.model_validate(made.settings) if made and made.method == CLUSTER else None
+    fitted, normalisation = (model.features, model.normalisation) if model else ([], None)
     features = [find_feature(now, name) for name in using or ()] or [n for n in fitted if n in now.cells.schema]
     features = (features or now.cells.markers)[:_MOST_FEATURES]
     rows = np.flatnonzero(now.included & (own.codes != NONE))
     rows, counts = rows[np.argsort(own.codes[rows], kind="stable")], own.counts(rows)
     codes = np.flatnonzero(counts)
     if not len(codes) or not features:
-        return HeatMap(features=features, rows=[])
+        return HeatMap(features=features, rows=[], normalisation=normalisation)
     groups = [thinned(group, _MOST_PER_CLASS) for group in np.split(rows, np.cumsum(counts[codes])[:-1])]
     sizes = np.array([len(group) for group in groups])
     matrix, starts = feature_rows(now, features, np.concatenate(groups)), np.cumsum(sizes) - sizes
@@ -78,4 +81,5 @@ def heat_map(now: Snapshot, labelling: str, using: Sequence[str] | None = None) 
         )
         for code, mean, score in zip(codes, means, scored, strict=True)
     ]
-    return HeatMap(features=features, rows=sorted(heat_rows, key=lambda row: places[row.name]))
+    heat_rows.sort(key=lambda row: places[row.name])
+    return HeatMap(features=features, rows=heat_rows, normalisation=normalisation)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from phenolens.phenotyping.snapshot import Snapshot
 
 GATE = "gate"
+_SOURCES = {"cluster": "a clustering", "classifier": "a classifier", "file": "a table", "nodes": "nodes of the tree"}
 
 
 class Span(NamedTuple):
@@ -72,10 +73,12 @@ def explain(now: "Snapshot", image: str, label: int, labelling: str) -> Reason:
         raise InputError(f"{image} has no cell {label}.")
     made, code, words, trials = now.computed.get(own.name), own.codes[row], [], list[Trial]()
     computed = None if own.original[row] == NONE else own.classes[own.original[row]]
-    if own.by_person[row]:
+    if own.from_tree:
+        words.append("The deepest node that holds it.")
+    elif own.by_person[row]:
         words.append("A person gave it this class" + (f", in place of {computed}." if computed else "."))
     elif made and made.method != GATE and computed:
-        words.append(f"Given by the method “{made.method}”.")
+        words.append(f"From {_SOURCES.get(made.method, made.method)}.")
     if made and made.method == GATE and computed:
         for sentence, tried in _trials(now, made, row):
             words.append(sentence)

@@ -11,12 +11,26 @@ from fastapi.staticfiles import StaticFiles
 from phenolens.errors import InputError
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.server.jobs import Jobs
-from phenolens.server.routes import edits, exports, gating, images, overlay, plots, spatial, study, table, tree
+from phenolens.server.routes import (
+    clusters,
+    edits,
+    exports,
+    gating,
+    images,
+    labellings,
+    overlay,
+    plots,
+    replay,
+    spatial,
+    study,
+    table,
+    tree,
+)
 from phenolens.server.security import LOOPBACK, Guard
 from phenolens.version import __version__
 
 PAGE = Path(__file__).with_name("static")
-ROUTES = (study, table, tree, edits, exports, images, overlay, plots, gating, spatial)
+ROUTES = (study, table, tree, edits, exports, images, overlay, plots, gating, labellings, clusters, replay, spatial)
 
 
 def api() -> FastAPI:

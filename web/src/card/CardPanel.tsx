@@ -5,6 +5,7 @@ import type { ReactNode } from "react";
 import { api, type Recipe, type Schemas } from "../api/client";
 import { edit, useServer } from "../api/queries";
 import { useNodes, useStudy } from "../api/study";
+import { Why } from "../labellings/Why";
 import { bare, counted, formatCount, formatShare } from "../shared/format";
 import { IconButton } from "../shared/IconButton";
 import { Notice } from "../shared/Notice";
@@ -132,6 +133,7 @@ function Card({ card, node, parent, onShuffle }: CardProps) {
           aside={parent && `grey: ${parent.name}`}
         >
           <Composition composition={composition} count={card.count} parentCount={parent ? card.parent_count : 0} />
+          {cell && <Why cell={cell} labelling={composition.labelling} />}
         </Section>
       ))}
       {!cell && card.notes.length > 0 && (

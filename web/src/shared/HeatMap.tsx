@@ -1,4 +1,5 @@
 import { interpolateRdBu } from "d3-scale-chromatic";
+import type { ReactNode } from "react";
 import { formatValue } from "./format";
 import { ramp } from "./palettes";
 import "./heatMap.css";
@@ -10,14 +11,18 @@ interface Props {
   values: (number | null)[][];
   /** White at zero, red above it and blue below. */
   centred?: boolean;
+  /** The value of the fullest colour. By default the largest. */
+  reach?: number;
+  /** In place of the rows' names. */
+  headings?: ReactNode[];
   onPick?: (row: number, column: number) => void;
 }
 
 const MOST_WRITTEN = 10;
 
 /** A table of coloured squares with named rows and columns. A missing value has no colour. */
-export function HeatMap({ label, rows, columns, values, centred, onPick }: Props) {
-  const reach = Math.max(...values.flat().map((value) => Math.abs(value ?? 0))) || 1;
+export function HeatMap({ label, rows, columns, values, centred, reach: given, headings, onPick }: Props) {
+  const reach = given ?? (Math.max(...values.flat().map((value) => Math.abs(value ?? 0))) || 1);
   const style = (share: number) =>
     centred
       ? { background: interpolateRdBu(0.5 - share / 2), color: Math.abs(share) > 0.6 ? "white" : "black" }
@@ -38,7 +43,7 @@ export function HeatMap({ label, rows, columns, values, centred, onPick }: Props
         {rows.map((rowName, row) => (
           <tr key={rowName}>
             <th scope="row" title={rowName}>
-              {rowName}
+              {headings?.[row] ?? rowName}
             </th>
             {columns.map((columnName, column) => {
               const value = values[row]?.[column] ?? null;

@@ -66,6 +66,20 @@ export const PANELS: PanelEntry[] = [
     component: lazy(() => import("../projection/ProjectionPanel")),
   },
   {
+    id: "cluster",
+    title: "Cluster",
+    icon: icons.Bubbles,
+    dock: "right",
+    component: lazy(() => import("../clusters/ClusterPanel")),
+  },
+  {
+    id: "labellings",
+    title: "Labellings",
+    icon: icons.Tags,
+    dock: "right",
+    component: lazy(() => import("../labellings/LabellingsPanel")),
+  },
+  {
     id: "spatial",
     title: "Spatial",
     icon: icons.Waypoints,

@@ -9,6 +9,7 @@ import { saveSelection, type TreeNode } from "./actions";
 import { Combine } from "./Combine";
 import { ExcludeMenu } from "./ExcludeMenu";
 import { NodeRow } from "./NodeRow";
+import { TreeFileButtons } from "./TreeFileButtons";
 
 export default function TreePanel() {
   const scope = useScope();
@@ -52,6 +53,7 @@ export default function TreePanel() {
           </Text>
         )}
       </div>
+      <TreeFileButtons />
     </div>
   );
 }

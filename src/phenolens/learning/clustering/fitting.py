@@ -31,8 +31,6 @@ class Clustered:
     clusters: NDArray[np.int32]
     """For each row, from 0 for the largest cluster; `NO_CLUSTER` if it lacks a value."""
     probabilities: Matrix | None
-    normalisation: str
-    """What was done to the features, and why."""
     notes: list[str]
     """What was left out."""
 
@@ -126,6 +124,7 @@ def fit_prepared(cells: Prepared, k: int, method: Method, seed: int, each: Map) 
         method=method if isinstance(method, str) else getattr(method, "__name__", "own"),
         seed=seed,
         space=cells.space,
+        normalisation=cells.normalisation,
         clusters=Clustering.saved(fitted.reordered(order)),
         least_usual=float(np.quantile(spaced(usual, _SCALE_SAMPLE), UNUSUAL, method="lower")),
     )
@@ -133,7 +132,7 @@ def fit_prepared(cells: Prepared, k: int, method: Method, seed: int, each: Map) 
     clusters[cells.rows] = np.append(np.argsort(order), NO_CLUSTER)[found]
     if sure is not None:
         probabilities[cells.rows] = sure
-    return Clustered(model, clusters, None if sure is None else probabilities, cells.normalisation, notes)
+    return Clustered(model, clusters, None if sure is None else probabilities, notes)
 
 
 @contextmanager

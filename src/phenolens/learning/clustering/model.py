@@ -63,6 +63,8 @@ class Clustering(BaseModel):
     method: str
     seed: int
     space: Space
+    normalisation: str
+    """What was done to the features, and why."""
     clusters: SavedMixture | SavedPrototypes
     least_usual: FiniteFloat
 

@@ -36,7 +36,8 @@ class Scale(BaseModel):
     def fit(cls, values: Matrix, transform: Transform) -> Self:
         """`values` must vary, and hold no NaN.
 
-        >>> Scale.fit(np.repeat(np.float32([1, 100]), 9), "log").apply(np.float32([0, 10, 1000])).tolist()
+        >>> scale = Scale.fit(np.repeat(np.float32([1, 100]), 9), "log")
+        >>> scale.apply(np.float32([0, 10, 1000])).round(3).tolist()
         [0.0, 0.5, 1.0]
         """
         ordered = np.sort(values)
@@ -62,10 +63,10 @@ def choose_transform(matrix: Matrix) -> tuple[Transform, str]:
     Around a feature's median size asinh is nearly linear, so it leaves scaled data much as it is, takes zeros
     and negative values, and still compresses a long bright tail.
     """
-    if (matrix <= 0).mean(axis=0).max() > MOST_NOT_POSITIVE:
-        return "asinh", "the values include many zeros or negatives"
     if np.median(matrix.max(axis=0)) < LEAST_RAW_PEAK:
         return "asinh", "the values are already scaled"
+    if (matrix <= 0).mean(axis=0).max() > MOST_NOT_POSITIVE:
+        return "asinh", "the values include many zeros or negatives"
     return "log", "the values are raw intensities"
 
 

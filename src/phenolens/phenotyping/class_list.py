@@ -1,0 +1,53 @@
+"""A labelling's classes, nested, with how many cells each has."""
+
+from collections import Counter
+
+import numpy as np
+from pydantic import BaseModel
+
+from phenolens.phenotyping.class_names import own_name
+from phenolens.phenotyping.recipes import Mask
+from phenolens.phenotyping.snapshot import Snapshot
+
+
+class ClassEntry(BaseModel):
+    name: str
+    own_name: str
+    depth: int
+    colour: str
+    count: int
+    """With its subclasses, as is `by_person`."""
+    by_person: int
+
+
+class ClassList(BaseModel):
+    labelling: str
+    method: str | None
+    classes: list[ClassEntry]
+    """Each before its subclasses."""
+    cells: int
+    unclassed: int
+
+
+def class_list(now: Snapshot, labelling: str, cells: Mask | None = None) -> ClassList:
+    """Among some cells; by default all that are not excluded."""
+    own, cells = now.labelling(labelling), now.included if cells is None else cells
+    counts, labelled = (own.counts(np.flatnonzero(mask)) for mask in (cells, cells & own.by_person))
+    outline, totals, by_person = own.outline(), Counter[str](), Counter[str]()
+    for name, count, people in zip(own.classes, counts.tolist(), labelled.tolist(), strict=True):
+        totals.update(dict.fromkeys(outline[name], count))
+        by_person.update(dict.fromkeys(outline[name], people))
+    classes = [
+        ClassEntry(
+            name=name,
+            own_name=own_name(name),
+            depth=len(lineage) - 1,
+            colour=own.colour(name),
+            count=totals[name],
+            by_person=by_person[name],
+        )
+        for name, lineage in outline.items()
+    ]
+    made, total = now.computed.get(own.name), int(np.count_nonzero(cells))
+    method = made.method if made else None
+    return ClassList(labelling=own.name, method=method, classes=classes, cells=total, unclassed=total - counts.sum())

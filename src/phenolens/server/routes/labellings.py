@@ -1,0 +1,121 @@
+"""Labellings: their classes, editing them, and making them from files, rules and nodes."""
+
+from contextlib import nullcontext
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from phenolens.phenotyping import classes
+from phenolens.phenotyping.class_list import ClassList, class_list
+from phenolens.phenotyping.labelling_import import import_labelling
+from phenolens.phenotyping.outcome import Outcome
+from phenolens.phenotyping.reasons import Reason, explain
+from phenolens.phenotyping.rule_gating import gate
+from phenolens.phenotyping.scales import ScaleName
+from phenolens.phenotyping.scope import Scope
+from phenolens.server.context import Now, Work
+from phenolens.server.uploads import Upload, on_disk
+
+router = APIRouter(prefix="/labellings")
+
+
+class Made(BaseModel):
+    labelling: str
+    notes: list[str]
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "Made":
+        return cls(labelling=outcome.labelling.name, notes=outcome.notes)
+
+
+class OneLabelling(BaseModel):
+    labelling: str
+
+
+class ClassListRequest(OneLabelling):
+    scope: Scope
+
+
+class ReasonRequest(OneLabelling):
+    image: str
+    label: int
+
+
+class MergeRequest(OneLabelling):
+    names: list[str]
+    into: str
+
+
+class RecolourRequest(OneLabelling):
+    name: str
+    colour: str
+
+
+class FromNodesRequest(BaseModel):
+    name: str
+    nodes: list[int]
+
+
+class FromFileRequest(BaseModel):
+    name: str
+    table: Upload
+    column: str | None = None
+
+
+class FromRulesRequest(BaseModel):
+    name: str
+    rules: Upload | None = None
+    gates: Upload | None = None
+    scale: ScaleName | None = None
+
+
+@router.post("/classes")
+def list_classes(request: ClassListRequest, now: Now) -> ClassList:
+    return class_list(now, request.labelling, request.scope.shown(now))
+
+
+@router.post("/reason")
+def reason(request: ReasonRequest, now: Now) -> Reason:
+    return explain(now, **dict(request))
+
+
+@router.post("/merge", status_code=204)
+def merge(request: MergeRequest, work: Work) -> None:
+    """One class is renamed."""
+    classes.merge_classes(work, **dict(request))
+
+
+@router.post("/recolour", status_code=204)
+def recolour(request: RecolourRequest, work: Work) -> None:
+    classes.recolour_class(work, **dict(request))
+
+
+@router.post("/nodes", status_code=204)
+def make_nodes(request: OneLabelling, work: Work) -> None:
+    classes.make_nodes(work, request.labelling)
+
+
+@router.post("/delete", status_code=204)
+def delete(request: OneLabelling, work: Work) -> None:
+    classes.delete_labelling(work, request.labelling)
+
+
+@router.post("/from-nodes")
+def from_nodes(request: FromNodesRequest, work: Work) -> Made:
+    return Made.of(classes.labels_from_nodes(work, **dict(request)))
+
+
+@router.post("/from-file")
+def from_file(request: FromFileRequest, work: Work) -> Made:
+    with on_disk(request.table) as table:
+        return Made.of(import_labelling(work, table, name=request.name, column=request.column))
+
+
+@router.post("/from-rules")
+def from_rules(request: FromRulesRequest, work: Work) -> Made:
+    """Without rules, the labelling's own are applied to today's gates."""
+    with (
+        on_disk(request.rules) if request.rules else nullcontext() as rules,
+        on_disk(request.gates) if request.gates else nullcontext() as gates,
+    ):
+        return Made.of(gate(work, rules, name=request.name, gates=gates, scale=request.scale))
