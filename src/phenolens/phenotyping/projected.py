@@ -45,7 +45,7 @@ class Projected:
             kept = self.load(method, fingerprint)
             if kept is None:
                 raise InputError(
-                    f"The selection was drawn on a {method} that is out of date. Clear it, and draw it again."
+                    f"The selection was drawn on a {method} that is out of date. Clear it with Esc, and draw it again."
                 )
             values = np.full(len(kept["members"]), np.nan)
             values[kept["members"]] = kept["points"][:, int(number) - 1]
