@@ -46,8 +46,8 @@ def test_nodes_nest_follow_corrections_and_new_names_and_go_with_one_undo(cluste
         "1": planted["tumour"] - 1,
         "2": planted["stroma"],
         "T": planted["helper"] + planted["killer"] + 1,
-        "T > 1": planted["helper"],
-        "T > 2": planted["killer"] + 1,
+        "T > T / 1": planted["helper"],
+        "T > T / 2": planted["killer"] + 1,
     }
 
 

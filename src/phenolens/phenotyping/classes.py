@@ -8,7 +8,7 @@ from phenolens.columns import bare, find_name
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike
 from phenolens.phenotyping.changes import ClassUpdate, LabellingDeletion, NewNode, NodeDeletion
-from phenolens.phenotyping.class_names import SUBCLASS, own_name
+from phenolens.phenotyping.class_names import SUBCLASS, node_name, qualified
 from phenolens.phenotyping.computed import Assignment
 from phenolens.phenotyping.labellings import NONE, Labelling
 from phenolens.phenotyping.outcome import Outcome
@@ -97,7 +97,7 @@ def make_nodes(study: PathLike | Workspace, labelling: str, *, parent: int | str
             f"{bare(own.name)} would make more than {MOST_NODES} nodes, or too deep a tree. Merge classes."
         )
     existing = {(now.tree.parent(node.id), node.class_in(own.name)): node.id for node in now.tree}
-    numbers: dict[str, int] = {}
+    taken, numbers = {node.name for node in now.tree}, dict[str, int]()
     with work.step(f"making nodes of “{bare(own.name)}”") as draft:
         for name, lineage in lineages.items():
             above = numbers.get(lineage[-2], top) if len(lineage) > 1 else top
@@ -105,7 +105,7 @@ def make_nodes(study: PathLike | Workspace, labelling: str, *, parent: int | str
                 draft.save(
                     NewNode,
                     parent=above,
-                    name=own_name(name),
+                    name=qualified(own.name, name) if node_name(name) in taken else node_name(name),
                     colour=own.colour(name),
                     note="",
                     recipe=InClass(labelling=own.name, classes=[name], subclasses=True),

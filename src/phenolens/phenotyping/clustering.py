@@ -15,7 +15,7 @@ from phenolens.phenotyping.changes import CLUSTER, ClassSplit
 from phenolens.phenotyping.class_names import SUBCLASS
 from phenolens.phenotyping.classes import editable, find_class
 from phenolens.phenotyping.computed import Assignment, feature_rows, placed
-from phenolens.phenotyping.outcome import Outcome, Within, chosen_cells, find_feature
+from phenolens.phenotyping.outcome import Outcome, Within, by_image, chosen_cells, find_feature
 from phenolens.phenotyping.palette import colours_for
 from phenolens.phenotyping.recipes import BaseRecipe, InClass, InNode
 from phenolens.phenotyping.snapshot import Snapshot
@@ -23,6 +23,7 @@ from phenolens.phenotyping.workspace import Workspace
 from phenolens.tasks.runner import Cancelled, Runner
 
 _POSITIONS = ("X_centroid", "Y_centroid")
+_MOST_WARNED = 3
 
 
 def cluster(
@@ -120,14 +121,20 @@ def apply_clustering(work: Workspace, model: Clustering, *, name: str, within: W
     recipe, rows = chosen_cells(now, within)
     if lacking := [feature for feature in model.features if feature not in now.cells.features]:
         raise InputError(f"The cells lack {listing(lacking)}.")
-    found = placed(now, model, rows)
-    assignment = Assignment(rows, _numbers(model), found.clusters, found.probabilities)
+    found = {image: placed(now, model, own) for image, own in by_image(now, rows).items()}
+    clusters = np.concatenate([each.clusters for each in found.values()])
+    sure = [each.probabilities for each in found.values() if each.probabilities is not None]
+    assignment = Assignment(rows, _numbers(model), clusters, np.concatenate(sure) if sure else None)
     settings = model.model_dump(mode="json")
     labelling = work.add_labelling(now, name, assignment, method=CLUSTER, settings=settings, within=recipe)
-    gaps = int(np.count_nonzero(found.clusters < 0))
-    return Outcome(
-        labelling, found.warnings + [f"No cluster for {counted(gaps, 'cell')} with missing values."] * bool(gaps)
-    )
+    # Image by image, or one badly stained slide would vanish in a cohort.
+    odd = [image for image, each in found.items() if each.warnings]
+    notes = [f"in {image}, {warning}" for image in odd[:_MOST_WARNED] for warning in found[image].warnings]
+    if rest := odd[_MOST_WARNED:]:
+        notes.append(f"the cells of {counted(len(rest), 'more image')} are unlike the fitted ones: {listing(rest, 20)}")
+    if gaps := int(np.count_nonzero(clusters < 0)):
+        notes.append(f"no cluster for {counted(gaps, 'cell')} with missing values")
+    return Outcome(labelling, notes)
 
 
 def split_warnings(now: Snapshot, labelling: str) -> Iterator[str]:
@@ -170,14 +177,14 @@ def _fit(
     )
 
 
-def default_features(now: Snapshot) -> list[str]:
+def _default_features(now: Snapshot) -> list[str]:
     """The channels' means or, in a table without channels, all features but the position."""
     return list(now.cells.channel_features.values()) or [name for name in now.cells.features if name not in _POSITIONS]
 
 
 def _features(now: Snapshot, using: Sequence[str] | None) -> list[str]:
     """In the table's order, so that the order in which they were typed makes no difference."""
-    wanted = {find_feature(now, name) for name in using} if using else set(default_features(now))
+    wanted = {find_feature(now, name) for name in using} if using else set(_default_features(now))
     if not wanted:
         raise InputError(
             f"{now.cells.study.folder} has no features to cluster on. Add a table with columns of numbers."

@@ -43,6 +43,14 @@ def chosen_cells(now: Snapshot, within: Within) -> tuple[BaseRecipe, Rows]:
     return recipe, rows
 
 
+def by_image(now: Snapshot, rows: Rows) -> dict[str, Rows]:
+    """Sorted rows, for each image that has some of them."""
+    parts = {
+        name: rows[slice(*np.searchsorted(rows, [span.start, span.stop]))] for name, span in now.cells.images.items()
+    }
+    return {name: own for name, own in parts.items() if len(own)}
+
+
 def find_feature(now: Snapshot, typed: str) -> str:
     """A feature by its own name, or a channel's mean by the channel's."""
     means = now.cells.channel_features

@@ -9,12 +9,13 @@ from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike
 from phenolens.formats.tables import TableLike
 from phenolens.formats.tables.gates import read_gates, read_rules
-from phenolens.learning.rules import ALL, Rule, apply_rules, phenotypes
+from phenolens.learning.rules import ALL, UNKNOWN, Rule, apply_rules, phenotypes
 from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.changes import Gate
 from phenolens.phenotyping.computed import Assignment
 from phenolens.phenotyping.gate_import import table_gates
-from phenolens.phenotyping.outcome import Outcome, Within, chosen_cells, find_feature
+from phenolens.phenotyping.outcome import Outcome, Within, by_image, chosen_cells, find_feature
+from phenolens.phenotyping.palette import GREY
 from phenolens.phenotyping.reasons import GATE, GatingSettings, Span
 from phenolens.phenotyping.scales import SCALES, ScaleName
 from phenolens.phenotyping.snapshot import Snapshot
@@ -76,16 +77,9 @@ def _on_features(now: Snapshot, rule: Rule) -> Rule:
         raise InputError(f"The rule for {rule.phenotype} cannot be applied. {error}") from None
 
 
-def _by_image(now: Snapshot, rows: Rows) -> dict[str, Rows]:
-    parts = {
-        name: rows[slice(*np.searchsorted(rows, [span.start, span.stop]))] for name, span in now.cells.images.items()
-    }
-    return {name: own for name, own in parts.items() if len(own)}
-
-
 def _proposals(now: Snapshot, markers: Sequence[str], rows: Rows, notes: list[str]) -> list[Gate]:
     """Each slide gets its own gate. The fields of plates share one, or it would hide the treatments' effects."""
-    gates, images = [], _by_image(now, rows)
+    gates, images = [], by_image(now, rows)
     for marker in markers:
         ungated = {image: own for image, own in images.items() if now.gate(marker, image) is None}
         fields = [image for image in ungated if now.cells.records[image].well]
@@ -107,7 +101,7 @@ def _assign(
     now: Snapshot, rules: list[Rule], markers: Sequence[str], rows: Rows, notes: list[str]
 ) -> tuple[Assignment, GatingSettings]:
     settings, codes, stopped = GatingSettings(rules=rules), [], 0
-    for image, own in _by_image(now, rows).items():
+    for image, own in by_image(now, rows).items():
         span = now.cells.images[image]
         spans = settings.spans[image] = {marker: _span(now, marker, image, span) for marker in markers}
         found, lacking = apply_rules(
@@ -119,7 +113,7 @@ def _assign(
         notes.append(f"Missing values stopped {counted(stopped, 'cell')} at the class reached so far, or at none.")
     classes = phenotypes(rules)
     parents = {name: parent for name, parent in classes.items() if parent != ALL}
-    return Assignment(rows, list(classes), np.concatenate(codes), parents=parents), settings
+    return Assignment(rows, list(classes), np.concatenate(codes), parents=parents, colours={UNKNOWN: GREY}), settings
 
 
 def _span(now: Snapshot, marker: str, image: str, rows: slice) -> Span:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from phenolens.errors import InputError, listing
 from phenolens.phenotyping.changes import Change, ClassEdit, ClassUpdate, NewNode, NodeDeletion, NodeUpdate
-from phenolens.phenotyping.class_names import own_name
+from phenolens.phenotyping.class_names import node_name, qualified
 from phenolens.phenotyping.palette import GREY
 from phenolens.phenotyping.recipes import BaseRecipe, InClass, InNode
 
@@ -38,7 +38,11 @@ class Node:
         if old is None or not isinstance(edit, ClassUpdate):
             return node
         (new,) = edit.successors(old)
-        name = own_name(new) if self.name == own_name(old) else self.name
+        name = (
+            node_name(new)
+            if new != old and self.name in (node_name(old), qualified(edit.labelling, old))
+            else self.name
+        )
         return replace(node, name=name, colour=edit.colours.get(new, self.colour))
 
 

@@ -18,6 +18,8 @@ from phenolens.server.routes import (
     gating,
     images,
     labellings,
+    live,
+    models,
     overlay,
     plots,
     replay,
@@ -30,7 +32,23 @@ from phenolens.server.security import LOOPBACK, Guard
 from phenolens.version import __version__
 
 PAGE = Path(__file__).with_name("static")
-ROUTES = (study, table, tree, edits, exports, images, overlay, plots, gating, labellings, clusters, replay, spatial)
+ROUTES = (
+    study,
+    table,
+    tree,
+    edits,
+    exports,
+    images,
+    overlay,
+    plots,
+    gating,
+    labellings,
+    clusters,
+    replay,
+    spatial,
+    live,
+    models,
+)
 
 
 def api() -> FastAPI:

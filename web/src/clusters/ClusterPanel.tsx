@@ -122,6 +122,8 @@ export default function ClusterPanel() {
             <Select
               aria-label="Clustering"
               variant="filled"
+              leftSection={<Text size="xs">Result</Text>}
+              leftSectionWidth={54}
               data={clusterings.map((value) => ({ value, label: bare(value) }))}
               value={labelling}
               onChange={(to) => to && change({ shown: to })}

@@ -15,13 +15,15 @@ interface Props {
   reach?: number;
   /** In place of the rows' names. */
   headings?: ReactNode[];
+  /** In place of the values, in squares and their tooltips. */
+  texts?: string[][];
   onPick?: (row: number, column: number) => void;
 }
 
 const MOST_WRITTEN = 10;
 
 /** A table of coloured squares with named rows and columns. A missing value has no colour. */
-export function HeatMap({ label, rows, columns, values, centred, reach: given, headings, onPick }: Props) {
+export function HeatMap({ label, rows, columns, values, centred, reach: given, headings, texts, onPick }: Props) {
   const reach = given ?? (Math.max(...values.flat().map((value) => Math.abs(value ?? 0))) || 1);
   const style = (share: number) =>
     centred
@@ -47,16 +49,18 @@ export function HeatMap({ label, rows, columns, values, centred, reach: given, h
             </th>
             {columns.map((columnName, column) => {
               const value = values[row]?.[column] ?? null;
+              const text = texts?.[row]?.[column];
               return (
                 <td key={columnName}>
                   <button
                     type="button"
-                    title={`${rowName}, ${columnName}: ${formatValue(value)}`}
+                    title={`${rowName}, ${columnName}: ${text ?? formatValue(value)}`}
                     style={value === null ? undefined : style(value / reach)}
                     disabled={!onPick}
                     onClick={() => onPick?.(row, column)}
                   >
-                    {columns.length <= MOST_WRITTEN && formatValue(value && Number(value.toFixed(reach > 1 ? 1 : 2)))}
+                    {columns.length <= MOST_WRITTEN &&
+                      (text ?? formatValue(value && Number(value.toFixed(reach > 1 ? 1 : 2))))}
                   </button>
                 </td>
               );

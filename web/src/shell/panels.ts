@@ -80,6 +80,20 @@ export const PANELS: PanelEntry[] = [
     component: lazy(() => import("../labellings/LabellingsPanel")),
   },
   {
+    id: "label",
+    title: "Label",
+    icon: icons.LayoutGrid,
+    dock: "bottom",
+    component: lazy(() => import("../label/LabelPanel")),
+  },
+  {
+    id: "model",
+    title: "Model",
+    icon: icons.BrainCircuit,
+    dock: "right",
+    component: lazy(() => import("../model/ModelPanel")),
+  },
+  {
     id: "spatial",
     title: "Spatial",
     icon: icons.Waypoints,

@@ -16,6 +16,7 @@ _MARKERS = ("markers", "marker", "markername", "channel", "channels")
 _FOR_ALL = ("gates", "gate", "gatestart", "threshold")
 _END, _ACTIVE = "gateend", "gateactive"
 _REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "description")
+_INDEX = "column_1"  # The index of a pandas table has no name, and may hold the markers.
 _NOT_ACTIVE = ("false", "0", "no")
 
 
@@ -41,7 +42,7 @@ def read_gates(source: TableLike) -> GateTable:
     """
     table = load_table(source, is_text=lambda _: True, is_known=lambda name: spelling(name) in (*_MARKERS, *_FOR_ALL))
     frame, names = table.frame, table.frame.columns
-    key = next(iter(named(names, _MARKERS)), names[0] if names[0] == "column_1" else None)  # pandas' index has no name.
+    key = next(iter(named(names, _MARKERS)), _INDEX if _INDEX in names else None)
     if key is None or frame.width < 2 or frame.is_empty():
         raise InputError(
             f"{table.where} has no gates; its columns are {listing(names)}. "
@@ -57,7 +58,7 @@ def read_gates(source: TableLike) -> GateTable:
         table.decimal_comma,
     )
     general, ends = named(names, _FOR_ALL)[:1], named(names, [_END])
-    others = [name for name in names[names.index(key) + 1 :] if spelling(name) not in (*_FOR_ALL, *_REMARKS)]
+    others = [name for name in names if name not in (key, _INDEX) and spelling(name) not in (*_FOR_ALL, *_REMARKS)]
     columns = _gates(table, key, general + (ends or others))
     for_all = columns.pop(general[0]) if general else {}
     return (

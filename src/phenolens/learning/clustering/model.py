@@ -17,6 +17,7 @@ NO_CLUSTER = -1
 UNUSUAL = 0.01
 """This share of the fitted cells lies below `least_usual`."""
 WORTH_A_WARNING = 0.05
+FEWEST_ODD = 10  # Fewer could be chance, in a small field.
 
 Rows2D = list[list[FiniteFloat]]
 
@@ -101,18 +102,19 @@ class Clustering(BaseModel):
         return Placed(spread_out(found, whole, NO_CLUSTER), sure if sure is None else spread_out(sure, whole), warnings)
 
     def _warnings(self, matrix: Matrix, usual: Matrix) -> list[str]:
+        def share(odd: NDArray[np.bool_]) -> float:
+            return float(odd.mean()) if odd.sum() >= FEWEST_ODD else 0
+
         warnings = []
-        if (share := float(np.mean(usual < self.least_usual - 1e-4))) > WORTH_A_WARNING:
-            warnings.append(
-                f"{share:.0%} of the cells resemble none of its clusters, against {UNUSUAL:.0%} when fitted"
-            )
+        if (strange := share(usual < self.least_usual - 1e-4)) > WORTH_A_WARNING:
+            warnings.append(f"{strange:.0%} of the cells resemble no cluster, against {UNUSUAL:.0%} when fitted")
         beyond = {
-            name: share
+            name: outside
             for column, (name, scale) in zip(matrix.T, self.space.scales.items(), strict=True)
-            if (share := float(np.mean((column < scale.low) | (column > scale.high)))) > 2 * WORTH_A_WARNING
+            if (outside := share((column < scale.low) | (column > scale.high))) > 2 * WORTH_A_WARNING
         }
         if beyond:
-            shares = listing(f"{name} ({share:.0%})" for name, share in beyond.items())
+            shares = listing(f"{name} ({outside:.0%})" for name, outside in beyond.items())
             warnings.append(f"cells lie outside the range that it was fitted on in {shares}")
         return warnings
 
