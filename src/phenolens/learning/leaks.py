@@ -8,10 +8,15 @@ from numpy.typing import NDArray
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+")
 _BY_NAME = {
-    "is a position": r"\b(centroid|location|position|pos [xyz]|[xy] pos|center [xyz]|centre [xyz]|bbox|bounding box)\b"
-    r"|\b(spatial moment|coords?|coordinates?)\b|^(global |local |cell )?[xyz]( |$)| [xy]( min| max| px| um)?$",
-    "identifies something": r"\b(id|ids|parent|object number|image number|table number|tile nr|tile num)\b"
-    r"|^(index|idx|label|unnamed|cell label|cell index|fov|roi|field|frame|row|column|tma|slide|sample|patients?)\b",
+    "is a position": (
+        r"\b(centroid|location|position|pos [xyz]|[xy] pos|cent(er|re) [xyz]|coord(inate)?s?|spatial moment)\b"
+        r"|\b(bbox|bounding box (minimum|maximum))\b|^(global |local |cell )?[xyz]( |$)"
+        r"|(?<!h2 a) [xy]( min| max| px| um)?$"  # But not histone H2A.X.
+    ),
+    "identifies something": (
+        r"\b(ids?|parent|(object|image|table) number|tile (nr|num))\b"
+        r"|^((cell )?(index|label)|idx|unnamed|fov|roi|field|frame|row|column|tma|slide|sample|patients?)\b"
+    ),
     "comes from an earlier analysis": r"\b(clusters?|groups?|leiden|louvain|umap|tsne|neighbou?rhood)[0-9]*\b",
 }
 _ENOUGH_ROWS = 30

@@ -35,6 +35,16 @@ SCORES: dict[str, Callable[[Confusion], float]] = {
 }
 
 
+def balanced_accuracy_by_luck(counts: NDArray[np.intp]) -> float:
+    """What guessing would reach one time in forty, with so many rows in each class.
+
+    >>> round(balanced_accuracy_by_luck(np.array([50, 50])), 3)
+    0.598
+    """
+    chance = 1 / len(counts)
+    return float(chance + 1.96 * chance * np.sqrt(chance * (1 - chance) * np.sum(1 / counts)))
+
+
 class Roc(NamedTuple):
     false_positive_rates: Floats
     true_positive_rates: Floats

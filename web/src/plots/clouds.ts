@@ -42,7 +42,7 @@ export function useClouds(id: string, features: string[], scale: Scale | null, m
   const clouds: Clouds | undefined = shown && {
     shown: shown.cloud,
     selected: layers.selected && selected?.of === shown.of ? selected.cloud : null,
-    colouredBy: shown.by === "subset" ? "selection" : shown.by,
+    colouredBy: shown.by === "class" || shown.by === "feature" ? shown.by : "selection",
   };
   return { clouds, error };
 }

@@ -61,5 +61,8 @@ export const GESTURES = [
   { keys: ", .", label: "Gating: nudge the threshold" },
   { keys: "J, K", label: "Gating: next or previous marker" },
   { keys: "G", label: "Gating: accept, and go on" },
+  { keys: "1 to 9", label: "Label: give the marked cell that class" },
+  { keys: "Enter, Delete", label: "Label: accept the prediction, or take the label back" },
+  { keys: "Space", label: "Label: the next cells" },
   { keys: "Page Up, Down", label: "Previous or next image" },
 ];

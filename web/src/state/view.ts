@@ -8,7 +8,10 @@ export type Tool = "click" | "rectangle" | "polygon" | "lasso";
 export type Show = NonNullable<Schemas["Scope"]["show"]>;
 export type Blending = NonNullable<Schemas["ChannelGroup"]["blending"]>;
 export type Channel = Required<Schemas["ChannelStyle"]>;
-export type Colouring = { by: "selection" | "subset" } | { by: "class" | "feature"; column: string };
+export type Colouring =
+  | { by: "selection" | "subset" }
+  | { by: "class" | "feature"; column: string }
+  | { by: "prediction"; labelling: string };
 
 export interface Cell {
   image: string;

@@ -26,10 +26,11 @@ function ColourBy() {
     return [
       option("Selection", { by: "selection" }),
       option("Subset", { by: "subset" }),
+      ...(colouring.by === "prediction" ? [option("Prediction", colouring)] : []),
       { group: "Classes", items: labellings.map((column) => option(bare(column), { by: "class", column })) },
       { group: "Features", items: columns?.features.map((column) => option(column, { by: "feature", column })) ?? [] },
     ];
-  }, [columns]);
+  }, [columns, colouring]);
   const ofTree = colouring.by === "class" && colouring.column === TREE_LABELLING;
   return (
     <Select
@@ -44,7 +45,9 @@ function ColourBy() {
       data={options}
       value={keyOf(ofTree ? { by: "subset" } : colouring)}
       onFocus={(event) => event.target.select()}
-      onChange={(chosen) => chosen && setView({ colouring: JSON.parse(chosen), cellsShown: true })}
+      onChange={(chosen) =>
+        chosen && chosen !== keyOf(colouring) && setView({ colouring: JSON.parse(chosen), cellsShown: true })
+      }
     />
   );
 }

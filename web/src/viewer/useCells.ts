@@ -40,6 +40,16 @@ async function featureColours(image: string, feature: string): Promise<Colours &
   return { codes: new Uint16Array(codes), palette: RAMP, legend: { kind: "ramp", column: feature, range } };
 }
 
+/** What the live model makes of a labelling so far. */
+async function predictedColours(image: string, labelling: string): Promise<Colours & { legend: Legend }> {
+  const [codes, { classes }] = await Promise.all([
+    body(api.GET("/api/live/colours", { params: { query: { image, labelling } }, ...binary })),
+    body(api.POST("/api/live/gallery", { body: { labelling } })),
+  ]);
+  const palette = classes.map(({ colour }) => colour);
+  return { codes: new Uint16Array(codes), palette, legend: { kind: "keys", classes } };
+}
+
 /** A reply stands in for the next only while the image is the same, as its positions mean nothing in another. */
 function useOfImage<Body>(image: string, key: unknown[], fetch: () => Promise<Body>, enabled: boolean) {
   const { data } = useServer([...key, image], async () => ({ data: { image, body: await fetch() } }), { enabled });
@@ -51,7 +61,10 @@ function useColours(image: string, enabled: boolean) {
   const columns = useColumns();
   const column = "column" in colouring ? colouring.column : TREE_LABELLING;
   const known = columns && [...columns.features, ...columns.labellings, ...columns.categories].includes(column);
-  const fetch = () => (colouring.by === "feature" ? featureColours : classColours)(image, column);
+  const fetch = () =>
+    colouring.by === "prediction"
+      ? predictedColours(image, colouring.labelling)
+      : (colouring.by === "feature" ? featureColours : classColours)(image, column);
   return useOfImage(
     image,
     ["cell colours", colouring],

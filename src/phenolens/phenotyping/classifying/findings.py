@@ -30,7 +30,7 @@ class TrialScore:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ModelComparison:
     cells: int
     folds: int
     models: list[TrialScore]
@@ -44,7 +44,7 @@ class Insights:
     features: list[RankedFeature] = field(default_factory=list)
     left_out: list[Problem] = field(default_factory=list)
     blend: dict[str, float] = field(default_factory=dict)
-    comparison: Comparison | None = None
+    comparison: ModelComparison | None = None
     plots: list[Plot] = field(default_factory=list)
 
 
@@ -98,5 +98,5 @@ class Findings:
     features: list[RankedFeature]
     left_out: list[Problem]
     blend: dict[str, float]
-    comparison: Comparison | None
+    comparison: ModelComparison | None
     notices: list[str]

@@ -19,7 +19,8 @@ _COARSE = (
     r"(patient|donor|subject|mouse|animal)s?([ _.-]?(id|number|name))?|case[ _.-]?id",
     r"(slide|specimen|sample|movie)([ _.-]?(id|number|name))?",
 )
-_FEWEST_GROUPS = 2
+_FEW_GROUPS = 3
+_MOST_IN_A_GROUP = 0.8  # Holding out a larger share would leave too little to learn from.
 _MOST_UNLEARNED = 0.1  # The share of classes that may lie in one group only.
 _REPEATS_UP_TO = {500: 5, 2000: 3, 10_000: 2}
 
@@ -64,6 +65,8 @@ def choose_grouping(now: Snapshot, examples: Examples, settings: Training) -> Gr
         )
     elif alone := _confined(examples, repeats[0].units):
         notices.append(f"These classes lie in one held-out group or block, so they count as missed: {listing(alone)}.")
+    if column and (count := repeats[0].units.max() + 1) <= _FEW_GROUPS:
+        notices.append(f"With only {count} groups to hold out, the intervals are wide. Label cells in more of them.")
     return Grouping(repeats, column, notices)
 
 
@@ -73,10 +76,12 @@ def _default(now: Snapshot, examples: Examples) -> tuple[str | None, NDArray[np.
     notices = []
     for column in [*named, *(name for name in (PLATE, WELL, IMAGE) if name in schema)]:
         groups = _groups(now, examples, column)
-        if column == examples.name or len(np.unique(groups)) < _FEWEST_GROUPS:
+        if column == examples.name or len(np.unique(groups)) < 2:
             continue
         if (groups == NONE).any():
             notices.append(f"Cells were not held out by {bare(column)}, as some have none.")
+        elif np.bincount(groups).max() > _MOST_IN_A_GROUP * len(groups):
+            notices.append(f"Cells were not held out by {bare(column)}, as nearly all have the same one.")
         elif len(alone := _confined(examples, groups)) > _MOST_UNLEARNED * len(examples.classes):
             notices.append(
                 f"Cells could not be held out by {bare(column)}, as {listing(alone, 4)} would be left with no "

@@ -8,7 +8,7 @@ from phenolens.learning.estimators import DEFAULT_KIND, QUICK, TITLES
 from phenolens.learning.fitting import capped_sample
 from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.figures import regions_figure
-from phenolens.phenotyping.classifying.findings import Comparison, RankedFeature, TrialScore
+from phenolens.phenotyping.classifying.findings import ModelComparison, RankedFeature, TrialScore
 from phenolens.phenotyping.classifying.inputs import Matrix
 from phenolens.report import Plot
 from phenolens.tasks.runner import Runner
@@ -31,7 +31,7 @@ def compare(
     folds: Folds,
     model: Classifier,
     runner: Runner,
-) -> tuple[Comparison, list[Plot]]:
+) -> tuple[ModelComparison, list[Plot]]:
     """Every trial has the same cells and folds. `best` are the columns over which decision regions are drawn."""
     sample = capped_sample(examples.codes, min(_MOST_CELLS, max(_MOST_VALUES // len(names), 500)), model.seed)
     matrix, truth = matrix[sample], examples.codes[sample]
@@ -46,7 +46,7 @@ def compare(
 
     trials = [*map(Trial, CLASSIFIERS), *(Trial(swept, count) for count in feature_counts(len(names)))]
     scores = list(runner.map(score, trials, "Comparing models"))
-    comparison = Comparison(len(sample), len(dealt), scores[: len(CLASSIFIERS)], scores[len(CLASSIFIERS) :])
+    comparison = ModelComparison(len(sample), len(dealt), scores[: len(CLASSIFIERS)], scores[len(CLASSIFIERS) :])
     best = [column for column in best if np.fmin.reduce(matrix[:, column]) < np.fmax.reduce(matrix[:, column])]
     plots = []
     for count in range(2, len(best) + 1):

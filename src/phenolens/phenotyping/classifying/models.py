@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.columns import find_name
-from phenolens.learning.estimators import CLASSIFIERS
+from phenolens.learning.estimators import CLASSIFIERS, DEFAULT_KIND
 from phenolens.learning.folds import Folds
 from phenolens.learning.validation import Positions
 from phenolens.phenotyping.cells import Rows
@@ -65,9 +65,13 @@ OTHER_KINDS: dict[str, str] = {}
 """The family of each `--model` that is not one of `learning.CLASSIFIERS`."""
 
 
+def kinds() -> dict[str, str]:
+    """The family of every `--model`."""
+    return dict.fromkeys(CLASSIFIERS, "features") | OTHER_KINDS
+
+
 def family_for(settings: Training) -> str:
-    kinds = dict.fromkeys(CLASSIFIERS, "features") | OTHER_KINDS
-    return kinds[find_name(settings.model or "auto", list(kinds), kind="model", where="Phenolens")]
+    return kinds()[find_name(settings.model or DEFAULT_KIND, list(kinds()), kind="model", where="Phenolens")]
 
 
 def family(name: str) -> Family:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from phenolens.errors import counted
 from phenolens.phenotyping.classifying import figures
-from phenolens.phenotyping.classifying.findings import Comparison, Findings
+from phenolens.phenotyping.classifying.findings import Findings, ModelComparison
 from phenolens.phenotyping.classifying.settings import Training
 from phenolens.report import Block, KeyFigures, Plot, Section, Table, write_report
 
@@ -84,7 +84,7 @@ def _features(found: Findings) -> Section:
     return Section("Features", f"The model learns from {counted(len(ranked), 'feature')}.", blocks)
 
 
-def _comparison(comparison: Comparison, cells: int) -> Section:
+def _comparison(comparison: ModelComparison, cells: int) -> Section:
     sample = f"a sample of {comparison.cells:,} cells in which the largest classes are thinned"
     rows = [(each.model, str(each.accuracy), str(each.macro_f1)) for each in comparison.models]
     return Section(

@@ -10,7 +10,7 @@ from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike, atomic_path
 from phenolens.learning.assessment import Assessment, Estimate
 from phenolens.learning.estimators import DEFAULT_KIND, TITLES
-from phenolens.learning.scores import SCORES
+from phenolens.learning.scores import SCORES, balanced_accuracy_by_luck
 from phenolens.learning.validation import validate
 from phenolens.phenotyping.classifying.examples import Examples, find_examples
 from phenolens.phenotyping.classifying.findings import ClassScore, Findings, Insights
@@ -79,7 +79,7 @@ def _findings(examples: Examples, model: str, grouping: Grouping, tested: Assess
     folds, repeats, scores = tested.first.folds, len(tested.repeats), _scores(tested)
     main = [lineage[0] for lineage in examples.lineages]
     notices = [*examples.notices, *grouping.notices]
-    if scores["balanced_accuracy"].low <= 1 / len(examples.classes):
+    if scores["balanced_accuracy"].value <= balanced_accuracy_by_luck(examples.counts):
         notices.append("The model is not clearly better than chance. Label more cells, or try other features.")
     return Findings(
         labels=bare(examples.name),
