@@ -1,6 +1,7 @@
 """Bright spots of a given size that stand out from noise and shading: the evidence that there are nuclei."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.imaging.segmentation.filters import Plane, blur, local_maximum, shrink
+from phenolens.imaging.segmentation.filters import Plane, Scaling, blur, local_maximum, shrink
 
 # In standard deviations of the noise.
 LIKELY = 4.0  # Noise makes few such blobs.
@@ -75,6 +76,16 @@ def find_blobs(coarse: Plane, diameter: float) -> Blobs:
     finer, coarser = levels[0][y, x] - levels[1][y, x], levels[2][y, x] - levels[3][y, x]
     plentiful = len(y) >= 5 and len(y) * diameter**2 > _PLENTY * coarse.size
     return Blobs(y, x, response[y, x], finer, coarser, (significance[kept] > CERTAIN) | plentiful)
+
+
+def shows_blobs(samples: Sequence[NDArray[Any]], diameter: float) -> bool:
+    """Whether any of these raw images has bright or dark spots of about this size that noise would not explain.
+
+    Learned methods ask first, as they see each field at full contrast and may find shapes in its noise.
+    """
+    step = coarse_step(diameter)
+    coarse = (shrink(Scaling.fit([sample]).apply(sample), step) for sample in samples)
+    return any(find_blobs(sign * image, diameter / step).certain.any() for image in coarse for sign in (1, -1))
 
 
 def _is_symmetric(values: Plane) -> bool:

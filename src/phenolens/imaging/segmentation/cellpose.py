@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.errors import InputError
+from phenolens.imaging.segmentation.blobs import shows_blobs
 from phenolens.imaging.segmentation.filters import Scaling
 from phenolens.imaging.segmentation.growth import Labels
 from phenolens.imaging.segmentation.net import Net
 from phenolens.imaging.segmentation.net_input import fit_brightness
-from phenolens.imaging.segmentation.patches import is_featureless
 from phenolens.imaging.segmentation.segmenter import widest_object
 
 _INSTALL = 'In the folder of Phenolens, run: pip install ".[cellpose]"'
@@ -41,7 +41,7 @@ class Cellpose:
     def fit_finder(
         self, samples: Sequence[NDArray[Any]], diameter: float, threshold: str | float = "auto", largest: float = 0
     ) -> "CellposeFinder | None":
-        if is_featureless(samples):
+        if not shows_blobs(samples, diameter):
             return None
         return CellposeFinder(diameter, widest_object(diameter, largest), fit_brightness(samples))
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,20 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.imaging.runs import trace
-from phenolens.imaging.segmentation.blobs import weighted_median
+from phenolens.imaging.segmentation.blobs import shows_blobs, weighted_median
 from phenolens.imaging.segmentation.declumping import basins, fill_holes, touching
 from phenolens.imaging.segmentation.filters import Plane, Scaling, blur, blur_reach
 from phenolens.imaging.segmentation.growth import Labels
 from phenolens.imaging.segmentation.net_input import USUAL, compress, fit_brightness, zoom_for, zoomed
 from phenolens.imaging.segmentation.segmenter import equivalent_diameters, widest_object
-from phenolens.imaging.segmentation.settings import SMALLEST_DIAMETER
 
 if TYPE_CHECKING:
     from phenolens.nets import UNet
 
 BUILT_IN = Path(__file__).with_name("nuclei.safetensors")
-DIP = 0.35  # Two peaks are two nuclei if the depth between them drops by this share of the lower.
+DIP = 0.3  # Two peaks are two nuclei if the depth between them drops by this share of the lower.
 SUMMIT = 0.4  # A nucleus reaches this depth, of the 1 that the network was taught. Lower hills are guesses.
+SPECK = 4.5  # Pixels. Where the typical object is smaller, they are stray ions or hot pixels.
+UNDERSTATEMENT = 1.15  # The network tells large nuclei too small, so its word is raised by this factor.
 RELIEF_SIGMA = 0.05  # In typical diameters. It takes ripples off the hills.
 HOLE = 0.3  # In typical diameters. Holes up to this wide are nucleoli.
 SEARCH = 1.0  # How far a peak looks for higher ground to join, in typical diameters.
@@ -40,20 +41,26 @@ class Net:
         """Ask the network for the size until it names a zoom that has been tried; then segment and measure."""
         if not len(samples):
             return None
-        finder, seen = self.fit_finder(samples, USUAL), {}
+        finder, seen = NetFinder(self.weights, USUAL, widest_object(USUAL), fit_brightness(samples)), {}
         while finder.zoom not in seen:
             seen[finder.zoom] = [finder.outputs(sample) for sample in samples]
             told = np.concatenate([size[inside > 0] for inside, _, size in seen[finder.zoom]])
             if not len(told):
                 return None
-            finder = self.fit_finder(samples, USUAL * 2 ** float(np.median(told)) / finder.zoom)
+            guess = UNDERSTATEMENT * USUAL * 2 ** float(np.median(told)) / finder.zoom
+            finder = replace(finder, diameter=guess, extent=widest_object(guess))
         found = [finder.label(inside, depth) for inside, depth, _ in seen[finder.zoom]]
         sizes = np.concatenate([equivalent_diameters(trace(labels)) for labels in found])
-        return max(weighted_median(sizes, sizes), SMALLEST_DIAMETER) if len(sizes) else None
+        if not len(sizes):
+            return None
+        diameter = weighted_median(sizes, sizes)
+        return diameter if diameter >= SPECK and shows_blobs(samples, diameter) else None
 
     def fit_finder(
         self, samples: Sequence[NDArray[Any]], diameter: float, threshold: str | float = "auto", largest: float = 0
-    ) -> "NetFinder":
+    ) -> "NetFinder | None":
+        if not shows_blobs(samples, diameter):
+            return None
         return NetFinder(self.weights, diameter, widest_object(diameter, largest), fit_brightness(samples))
 
 

@@ -1,6 +1,6 @@
 """Choosing the parts of a slide that its thresholds are fitted on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -42,13 +42,6 @@ def survey(read: Callable[[Box], NDArray[Any]], bounds: Box) -> list[Box]:
     # Dust on bare glass is structure too, but far weaker than tissue. A few bright folds set no standard.
     strong = np.sort(list(structure.values()))[-3:][0]
     return sorted([box for box, strength in structure.items() if strength >= strong / 5][:PATCHES])
-
-
-def is_featureless(samples: Sequence[NDArray[Any]]) -> bool:
-    """Whether noise would explain all that these (y, x) images show. Tiny ones get the benefit of the doubt."""
-    return not any(
-        _structure(sample) if min(sample.shape) >= 64 else np.ptp(sample.astype(float)) for sample in samples
-    )
 
 
 def _structure(pixels: NDArray[Any]) -> float:

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from phenolens.errors import InputError
 from phenolens.imaging.runs import trace
-from phenolens.imaging.segmentation.blobs import weighted_median
+from phenolens.imaging.segmentation.blobs import shows_blobs, weighted_median
 from phenolens.imaging.segmentation.declumping import basins, depth_inside, fill_holes
 from phenolens.imaging.segmentation.filters import Plane, Scaling, blur, blur_reach
 from phenolens.imaging.segmentation.growth import Labels
 from phenolens.imaging.segmentation.net_input import compress, fit_brightness
-from phenolens.imaging.segmentation.patches import is_featureless
 from phenolens.imaging.segmentation.pixel_features import NAMES, REACH, pixel_features
 from phenolens.imaging.segmentation.segmenter import equivalent_diameters, widest_object
 from phenolens.imaging.segmentation.settings import SMALLEST_DIAMETER
@@ -39,12 +38,12 @@ class PixelClassifier:
     diameter: float
 
     def estimate_diameter(self, samples: Sequence[NDArray[Any]]) -> float | None:
-        return None if is_featureless(samples) else self.diameter
+        return self.diameter if shows_blobs(samples, self.diameter) else None
 
     def fit_finder(
         self, samples: Sequence[NDArray[Any]], diameter: float, threshold: str | float = "auto", largest: float = 0
     ) -> "PixelFinder | None":
-        if is_featureless(samples):
+        if not shows_blobs(samples, diameter):
             return None
         return PixelFinder(self.classifier, diameter, widest_object(diameter, largest), fit_brightness(samples))
 
