@@ -30,7 +30,7 @@ def planted(cells):
     types = rng.choice(K, cells, p=np.arange(1, K + 1) / (K * (K + 1) / 2))
     values = rng.standard_normal((cells, FEATURES), np.float32)
     for number in range(K):
-        shape = rng.normal(0, 0.04, (FEATURES, FEATURES)) + 0.1 * np.eye(FEATURES)
+        shape = rng.normal(0, 0.06, (FEATURES, FEATURES)) + 0.25 * np.eye(FEATURES)
         values[types == number] = values[types == number] @ shape + rng.random(FEATURES)
     return values, types
 

@@ -67,7 +67,8 @@ def test_raw_intensities_get_facettos_normalisation():
         (lambda cells: (cells - 160).clip(0), "zeros or negatives"),
         (lambda cells: cells - 160, "zeros or negatives"),
         (np.log1p, "already scaled"),
-        (lambda cells: (np.log(cells) - 5.7) / 1.2, "already scaled"),
+        (lambda cells: (np.log(cells) - 5.7) / 1.2, "zeros or negatives"),
+        (lambda cells: cells / 65535, "fractions"),
     ],
 )
 def test_other_data_get_a_normalisation_that_suits_them(change, reason):
@@ -80,6 +81,12 @@ def test_other_data_get_a_normalisation_that_suits_them(change, reason):
 def test_both_scores_are_best_at_the_planted_number():
     scores = scan_k(planted()[0], range(2, 7))
     assert max(scores, key=lambda score: score.silhouette).k == min(scores, key=lambda score: score.bic).k == 4
+
+
+@pytest.mark.parametrize("k", [2, 5, 9])
+def test_one_population_is_still_cut_into_as_many_clusters_as_were_asked_for(k):
+    cells = np.random.default_rng(0).lognormal(6, 1, (1500, 2))
+    assert len(set(fit_clusters(cells, k).clusters)) == k
 
 
 def test_missing_values_and_constant_features_are_left_out_and_named():

@@ -38,9 +38,9 @@ def test_cluster_a_region_edit_the_clusters_and_replay_them_elsewhere(open_bench
 
     colour = bytes.fromhex(bench.workspace.now().labelling("Clusters of Region").colours[2][1:])
     assert (np.abs(bench.pixels() - 0.8 * np.array(list(colour)) - 20).max(axis=2) < 35).sum() > 1000
-    panel.get_by_role("button", name="1", exact=True).click()
+    panel.get_by_label("1", exact=True).click()
     assert bench.count("selected") == sizes[0]
-    panel.get_by_role("button", name="2", exact=True).click(modifiers=["Shift"])
+    panel.get_by_label("2", exact=True).click(modifiers=["Shift"])
     ask(bench, panel, "Merge", "Many")
     assert counts(panel) == [sizes[0] + sizes[1], *sizes[2:]]
     panel.get_by_role("button", name="Split", exact=True).click()

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 Note = Annotated[str, StringConstraints(max_length=20_000)]
 Colour = Annotated[str, StringConstraints(pattern=r"^#[0-9a-fA-F]{6}$")]
+WellRole = Literal["positive", "negative", "sample", "omitted"]
 
 CLUSTER = "cluster"
 
@@ -217,6 +218,18 @@ class CellNote(Change):
         return f"the note on cell {self.cell.labels[0]}"
 
 
+class WellMark(Change):
+    """The part that wells play in a screen, on one plate or on all. With no `role`, the plate map says again."""
+
+    kind = "well mark"
+    plate: str | None
+    wells: list[str]
+    role: WellRole | None
+
+    def words(self, tree: "Tree") -> str:
+        return f"marking {listing(self.wells, 3)} as {self.role}" if self.role else "clearing the marks of wells"
+
+
 class ChannelStyle(BaseModel):
     """How a channel is shown. With no `range`, each image gets its automatic one."""
 
@@ -241,7 +254,7 @@ class ChannelGroup(Change):
 KINDS: dict[str, type[Change]] = {
     change.kind: change
     for change in (
-        *(NewNode, NodeUpdate, NodeDeletion, Gate, Label, Correction, CellNote, ChannelGroup),
+        *(NewNode, NodeUpdate, NodeDeletion, Gate, Label, Correction, CellNote, WellMark, ChannelGroup),
         *(NewLabelling, ClassUpdate, ClassSplit, LabellingDeletion, Step),
     )
 }

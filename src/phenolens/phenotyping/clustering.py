@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from phenolens.columns import bare
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike
 from phenolens.learning.clustering import Clustered, Clustering, KScore, fit_clusters, scan_k
@@ -15,9 +14,9 @@ from phenolens.phenotyping.changes import CLUSTER, ClassSplit
 from phenolens.phenotyping.class_names import SUBCLASS
 from phenolens.phenotyping.classes import editable, find_class
 from phenolens.phenotyping.computed import Assignment, feature_rows, placed
-from phenolens.phenotyping.outcome import Outcome, Within, by_image, chosen_cells, find_feature
+from phenolens.phenotyping.outcome import Outcome, Within, by_image, chosen_cells, find_feature, refuse_replacing
 from phenolens.phenotyping.palette import colours_for
-from phenolens.phenotyping.recipes import BaseRecipe, InClass, InNode
+from phenolens.phenotyping.recipes import BaseRecipe, InClass
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.tasks.runner import Cancelled, Runner
@@ -42,8 +41,7 @@ def cluster(
     work = Workspace.of(study)
     now, name = work.now(), work.free_labelling(name)
     recipe, rows = chosen_cells(now, within)
-    if name in _labellings_behind(now, recipe):
-        raise InputError(f"These cells are chosen by {bare(name)}, which would be replaced. Choose another name.")
+    refuse_replacing(now, recipe, name)
     found = _fit(now, rows, k, using, method, transform, seed, runner or Runner())
     assignment = Assignment(rows, _numbers(found.model), found.clusters, found.probabilities)
     settings = found.model.model_dump(mode="json")
@@ -190,18 +188,6 @@ def _features(now: Snapshot, using: Sequence[str] | None) -> list[str]:
             f"{now.cells.study.folder} has no features to cluster on. Add a table with columns of numbers."
         )
     return [name for name in now.cells.features if name in wanted]
-
-
-def _labellings_behind(now: Snapshot, recipe: BaseRecipe) -> set[str]:
-    names, seen, waiting = set[str](), set[int](), [recipe.lasting(now)]
-    while waiting:
-        for part in waiting.pop().walk():
-            if isinstance(part, InClass):
-                names.add(part.labelling)
-            elif isinstance(part, InNode) and part.node not in seen:
-                seen.add(part.node)
-                waiting += [node.recipe for node in now.tree.ancestry(part.node)]
-    return names
 
 
 def _canceller(runner: Runner) -> Callable[[], None]:

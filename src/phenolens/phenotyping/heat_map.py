@@ -56,7 +56,7 @@ def heat_map(now: Snapshot, labelling: str, using: Sequence[str] | None = None) 
     sizes = np.array([len(group) for group in groups])
     matrix, starts = feature_rows(now, features, np.concatenate(groups)), np.cumsum(sizes) - sizes
     overall = feature_rows(now, features, thinned(np.sort(rows), 5 * _MOST_PER_CLASS))
-    transform, scores = choose_transform(np.nan_to_num(overall, nan=1))[0], np.zeros_like(matrix)
+    transform, scores = choose_transform(np.nan_to_num(overall, nan=0.5))[0], np.zeros_like(matrix)
     for column, values, everyone in zip(scores.T, matrix.T, overall.T, strict=True):
         known = everyone[np.isfinite(everyone)]
         if len(known) and np.ptp(known):

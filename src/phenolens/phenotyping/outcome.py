@@ -8,7 +8,7 @@ from phenolens.columns import bare, find_name
 from phenolens.errors import InputError, counted
 from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.labellings import Labelling
-from phenolens.phenotyping.recipes import BaseRecipe, InNode
+from phenolens.phenotyping.recipes import BaseRecipe, InClass, InNode
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.tree import ROOT
 
@@ -57,3 +57,21 @@ def find_feature(now: Snapshot, typed: str) -> str:
     names = list(dict.fromkeys([*means, *now.cells.features]))
     name = find_name(typed, names, kind="marker or feature", where="the cell table")
     return means.get(name, name)
+
+
+def refuse_replacing(now: Snapshot, recipe: BaseRecipe, name: str) -> None:
+    """A labelling cannot be computed on cells that it chooses itself."""
+    if name in _labellings_behind(now, recipe):
+        raise InputError(f"These cells are chosen by {bare(name)}, which would be replaced. Choose another name.")
+
+
+def _labellings_behind(now: Snapshot, recipe: BaseRecipe) -> set[str]:
+    names, seen, waiting = set[str](), set[int](), [recipe.lasting(now)]
+    while waiting:
+        for part in waiting.pop().walk():
+            if isinstance(part, InClass):
+                names.add(part.labelling)
+            elif isinstance(part, InNode) and part.node not in seen:
+                seen.add(part.node)
+                waiting += [node.recipe for node in now.tree.ancestry(part.node)]
+    return names

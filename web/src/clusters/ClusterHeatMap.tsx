@@ -14,7 +14,7 @@ const NARROWEST_COLUMN = 14;
 /** Markers by clusters, below `children`. A row selects its cells. */
 export function ClusterHeatMap({ labelling, children }: { labelling: string; children: ReactNode }) {
   const request = () => api.POST("/api/clusters/heat-map", { body: { labelling } });
-  const map = useServer(["heat map", labelling], request, { quiet: true }).data;
+  const map = useServer(["heat map", labelling], request).data;
   const chosen = useChosen(labelling);
   const { nameOf } = useFeatures();
   if (!map) return null;

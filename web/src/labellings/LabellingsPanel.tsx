@@ -8,9 +8,10 @@ import { useColumns, useCounts } from "../api/study";
 import { bare, counted, formatCount, formatShare } from "../shared/format";
 import { IconButton } from "../shared/IconButton";
 import { Notice } from "../shared/Notice";
-import { getView, START, setView, useSettings, useView } from "../state/view";
+import { START, setView, useSettings, useView } from "../state/view";
 import { announce, choose, colourBy, useChosen } from "./actions";
 import { ClassActions } from "./ClassActions";
+import { letGo } from "./LabellingWatch";
 import { NewLabelling } from "./NewLabelling";
 
 const DEFAULTS = { labelling: "" };
@@ -26,7 +27,6 @@ export default function LabellingsPanel() {
   const body = { labelling: labelling ?? "", scope: { node } };
   const list = useServer(["classes", body], () => api.POST("/api/labellings/classes", { body }), {
     enabled: labelling !== undefined,
-    quiet: true,
   }).data;
 
   if (!names) return null;
@@ -71,11 +71,8 @@ export default function LabellingsPanel() {
   );
 }
 
-/** The views let go of it first, or they would ask for a labelling that is gone. */
 function remove(labelling: string): void {
-  const { colouring, selection } = getView();
-  if (colouring.by === "class" && colouring.column === labelling) setView({ colouring: START.colouring });
-  if (JSON.stringify(selection).includes(JSON.stringify(labelling))) setView({ selection: null });
+  letGo((name) => name === labelling);
   edit(api.POST("/api/labellings/delete", { body: { labelling } }));
 }
 

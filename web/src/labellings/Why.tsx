@@ -11,7 +11,7 @@ import type { Cell } from "../state/view";
 export function Why({ cell: { image, label }, labelling }: { cell: Cell; labelling: string }) {
   const body = { image, label, labelling };
   const request = () => api.POST("/api/labellings/reason", { body });
-  const reason = useServer(["reason", body], request, { keep: false, quiet: true }).data;
+  const reason = useServer(["reason", body], request, { keep: false }).data;
   const { nameOf } = useFeatures();
   if (!reason) return null;
   return (

@@ -1,5 +1,6 @@
 import { useEffect } from "react";
 import { useNodes } from "../api/study";
+import { LabellingWatch } from "../labellings/LabellingWatch";
 import { activate } from "../state/selection";
 import { getView, ROOT } from "../state/view";
 import { Viewer } from "../viewer/Viewer";
@@ -16,6 +17,7 @@ export function Shell() {
       </Docks>
       <StatusBar />
       <ActiveNodeWatch />
+      <LabellingWatch />
     </div>
   );
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ SAMPLE = 20_000
 NEIGHBOURS = 15
 
 _LEAST_RIDGE = 1e-4  # Float32 terms cannot resolve narrower components.
+_WEAKENINGS = (1, 4, 16)
+_FAIR_PART = 0.25
 _GRAPH_SAMPLE = 10_000
 
 
@@ -49,16 +52,30 @@ def spaced(rows: NDArray[Any], most: int) -> NDArray[Any]:
 
 
 def em(task: Task) -> Mixture:
-    """Several k-means starts are each fitted on a sample, and the likeliest goes on with all the cells."""
+    """Several k-means starts are each fitted on a sample, and the likeliest goes on with all the cells.
+
+    With few features the ridge can blur two components into one. Such fits are passed over and, if all are
+    such, the ridge is weakened, so that there are as many clusters as were asked for.
+    """
     sample = task.sample()
     seeds = np.random.SeedSequence(task.seed).generate_state(STARTS).tolist()
     starts = list(task.each(lambda seed: k_means(sample, task.k, seed).assign(sample), seeds))
     within = min(-float(closeness.mean()) for _, _, closeness in starts) / sample.shape[1]
-    ridge = max(RIDGE * within, _LEAST_RIDGE)
-    mixtures = [Mixture.of_clusters(sample, clusters, ridge) for clusters, _, _ in starts]
-    fits = task.each(lambda start: expectation_maximisation(sample, start, ridge=ridge), mixtures)
-    best: Mixture = max(fits, key=lambda fit: fit.likelihood).mixture
-    return expectation_maximisation(task.matrix, best, ridge=ridge, each=task.each).mixture
+    for weakening in _WEAKENINGS:
+        ridge = max(RIDGE * within / weakening, _LEAST_RIDGE)
+        mixtures = [Mixture.of_clusters(sample, clusters, ridge) for clusters, _, _ in starts]
+        fits = task.each(partial(expectation_maximisation, sample, ridge=ridge), mixtures)
+        if distinct := [fit for fit in fits if _is_distinct(fit.mixture, sample)]:
+            best: Mixture = max(distinct, key=lambda fit: fit.likelihood).mixture
+            final = expectation_maximisation(task.matrix, best, ridge=ridge, each=task.each).mixture
+            return final if _is_distinct(final, sample) else best
+    return mixtures[0]
+
+
+def _is_distinct(mixture: Mixture, sample: Matrix) -> bool:
+    """Whether each component is the likeliest one for a fair part of the cells that it has a share in."""
+    won = np.bincount(mixture.assign(sample)[0], minlength=mixture.size)
+    return bool((won >= np.maximum(1, _FAIR_PART * mixture.weights * len(sample))).all())
 
 
 def kmeans(task: Task) -> Prototypes:

@@ -97,7 +97,7 @@ class Fit(NamedTuple):
 
 
 def expectation_maximisation(
-    matrix: Matrix, start: Mixture, *, ridge: float, tolerance: float = 1e-3, iterations: int = 200, each: Map = map
+    matrix: Matrix, start: Mixture, *, ridge: float, tolerance: float = 1e-4, iterations: int = 200, each: Map = map
 ) -> Fit:
     """Iterate until the mean log-likelihood moves by less than `tolerance`.
 

@@ -58,13 +58,15 @@ class Scale(BaseModel):
 
 
 def choose_transform(matrix: Matrix) -> tuple[Transform, str]:
-    """Facetto's logarithm for raw intensities, or else asinh, and the reason.
+    """Facetto's logarithm for raw intensities, or else what suits the values, and the reason.
 
-    Around a feature's median size asinh is nearly linear, so it leaves scaled data much as it is, takes zeros
+    Compressing scaled values again would magnify the noise near zero. Asinh is linear there, so it takes zeros
     and negative values, and still compresses a long bright tail.
     """
-    if np.median(matrix.max(axis=0)) < LEAST_RAW_PEAK:
-        return "asinh", "the values are already scaled"
+    if matrix.min() > 0 and matrix.max() < 1:
+        return "log", "the values are fractions of a camera's range"
+    if np.median(matrix.max(axis=0)) < LEAST_RAW_PEAK and matrix.min() >= 0:
+        return "linear", "the values are already scaled"
     if (matrix <= 0).mean(axis=0).max() > MOST_NOT_POSITIVE:
         return "asinh", "the values include many zeros or negatives"
     return "log", "the values are raw intensities"

@@ -76,5 +76,5 @@ def clusterings(now: Now) -> list[str]:
 
 
 @router.post("/heat-map")
-def marker_heat_map(request: OneLabelling, now: Now) -> HeatMap:
-    return heat_map(now, request.labelling)
+def marker_heat_map(request: OneLabelling, now: Now) -> HeatMap | None:
+    return None if request.is_gone(now) else heat_map(now, request.labelling)

@@ -13,6 +13,7 @@ from phenolens.phenotyping.reasons import Reason, explain
 from phenolens.phenotyping.rule_gating import gate
 from phenolens.phenotyping.scales import ScaleName
 from phenolens.phenotyping.scope import Scope
+from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.server.context import Now, Work
 from phenolens.server.uploads import Upload, on_disk
 
@@ -30,6 +31,10 @@ class Made(BaseModel):
 
 class OneLabelling(BaseModel):
     labelling: str
+
+    def is_gone(self, now: Snapshot) -> bool:
+        """After a deletion or an undo, a page asks once more before it has the new list of labellings."""
+        return self.labelling not in now.labellings
 
 
 class ClassListRequest(OneLabelling):
@@ -70,13 +75,13 @@ class FromRulesRequest(BaseModel):
 
 
 @router.post("/classes")
-def list_classes(request: ClassListRequest, now: Now) -> ClassList:
-    return class_list(now, request.labelling, request.scope.shown(now))
+def list_classes(request: ClassListRequest, now: Now) -> ClassList | None:
+    return None if request.is_gone(now) else class_list(now, request.labelling, request.scope.shown(now))
 
 
 @router.post("/reason")
-def reason(request: ReasonRequest, now: Now) -> Reason:
-    return explain(now, **dict(request))
+def reason(request: ReasonRequest, now: Now) -> Reason | None:
+    return None if request.is_gone(now) else explain(now, **dict(request))
 
 
 @router.post("/merge", status_code=204)
