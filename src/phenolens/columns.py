@@ -14,6 +14,9 @@ WELL = "Metadata_Well"
 SITE = "Metadata_Site"
 TIME = "Metadata_Time"
 BORDER = "Metadata_Border"
+SAMPLE, FILE = "Metadata_Sample", "Metadata_File"
+"""The folder and the file of a single-cell crop."""
+CROP_WIDTH, CROP_HEIGHT = "Metadata_Crop_Width", "Metadata_Crop_Height"
 
 IDENTIFIERS = (IMAGE, LABEL, X, Y, PLATE, WELL, SITE, TIME, BORDER)
 

@@ -19,10 +19,10 @@ def naive_bayes(seed: int) -> Estimator:
     return Weighted(GaussianNB(var_smoothing=0.02))
 
 
-def logistic_regression(seed: int) -> Estimator:
+def logistic_regression(seed: int, freedom: float = 0.5) -> Estimator:
     from sklearn.linear_model import LogisticRegression
 
-    return Weighted(LogisticRegression(C=0.5, tol=1e-3, max_iter=2000, random_state=seed))
+    return Weighted(LogisticRegression(C=freedom, tol=1e-3, max_iter=2000, random_state=seed))
 
 
 def support_vector_machine(seed: int) -> Estimator:

@@ -19,6 +19,7 @@ FORMAT = 1
 _DESCRIPTION = "classifier.json"
 _ESTIMATOR = "classifier.skops"
 _TRUSTED = (
+    "phenolens.learning.averaging.Averaged",
     "phenolens.learning.blend.Blend",
     "phenolens.learning.boosting.Boosting",
     "phenolens.learning.fitting.Selected",

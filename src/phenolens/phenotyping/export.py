@@ -17,7 +17,7 @@ from phenolens.pipeline.quality_control.judging import judge
 from phenolens.study.cell_table import cell_count
 from phenolens.study.masks import open_masks
 from phenolens.study.opening import open_for_work
-from phenolens.study.records import COMPARTMENTS, ImageRecord
+from phenolens.study.records import ImageRecord
 from phenolens.study.steps import SEGMENT, Finished
 from phenolens.study.study import Study
 from phenolens.tasks.runner import Runner
@@ -72,11 +72,11 @@ def _masks(study: Study, folder: Path, runner: Runner) -> list[Path]:
         raise InputError(f"{folder} is a file, and masks are written into a folder. Name a folder with -o.")
     records, current = study.images(), study.current()
     jobs = [(record, current.get(record.name, {}).get(SEGMENT)) for record in records]
-    maskless = [record.name for record, segmented in jobs if not (segmented or record.given_masks)]
-    jobs = [(record, segmented) for record, segmented in jobs if segmented or record.given_masks]
+    maskless = [record.name for record, segmented in jobs if not (segmented or record.has_own_masks)]
+    jobs = [(record, segmented) for record, segmented in jobs if segmented or record.has_own_masks]
     if not jobs:
         raise InputError(f"{study.folder} has no masks yet. Make them with `phenolens run`.")
-    files = [_mask_path(folder, record, role) for record, _ in jobs for role in record.given_masks or COMPARTMENTS]
+    files = [_mask_path(folder, record, role) for record, _ in jobs for role in record.compartments]
     refuse_overwriting(files, (path for record in records for path in record.paths))
     for _ in runner.map(partial(_write_masks, folder), jobs, "Writing masks"):
         pass

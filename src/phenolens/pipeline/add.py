@@ -13,7 +13,7 @@ from phenolens.formats.discovery import HARMLESS, Discovery, discover, match_mas
 from phenolens.formats.images import Source
 from phenolens.formats.tables import is_table, read_cell_table, read_samples
 from phenolens.formats.tables.reading import TableLike
-from phenolens.pipeline import cell_import, intake
+from phenolens.pipeline import cell_import, crop_intake, intake
 from phenolens.pipeline.addition import Addition
 from phenolens.pipeline.cell_import import ImportedCells
 from phenolens.pipeline.channels import given_names, renamed
@@ -51,13 +51,17 @@ def prepare(study: Study | None, inputs: Inputs, runner: Runner, *, nuclei: str 
     paths = [path for path in inputs.path_list if not is_table(path)]
     names = given_names(inputs.channels, inputs.markers)
     samples = None if inputs.samples is None else read_samples(inputs.samples)
-    if paths:
+    if inputs.crops:
+        crop_intake.take_crops(addition, inputs, _own_folders(study, paths), runner)
+    elif paths:
         own = _own_folders(study, paths)
         found = discover(paths, pattern=inputs.pattern, channel_names=names, nuclei=nuclei, exclude=own)
         _take_images(addition, found, paths, runner)
     elif not tables:
         _take_known(addition, inputs)
     addition.update([_described(record, inputs, names) for record in addition.pictured])
+    if inputs.crops:
+        crop_intake.name_means(addition)
     for role, masks in ((CELLS, inputs.mask), (NUCLEI, inputs.nuclei_mask)):
         if masks is not None:
             _attach_masks(addition, role, Path(masks))
@@ -85,6 +89,12 @@ def _take_known(addition: Addition, inputs: Inputs) -> None:
         raise InputError("The study has no images yet. Give images, a plate folder or a cell table after it.")
     if inputs.pattern is not None:
         raise InputError("--pattern says how to read the files' names. Give their folder again, after the study.")
+    reads_cells = (inputs.mask, inputs.nuclei_mask, inputs.cells, inputs.channels, inputs.markers)
+    if any(record.sheet for record in addition.known.values()) and any(each is not None for each in reads_cells):
+        raise InputError(
+            "The study holds single-cell crops, which take no masks or cell tables. "
+            "To name their channels, give their folder again with --crops."
+        )
     if not pictured and (inputs.channels or inputs.markers or inputs.pixel_size):
         raise InputError(
             "The study has only cell tables, so there is no image for channel names or a pixel size. "
@@ -155,7 +165,7 @@ def _take_cells(addition: Addition, sources: Sequence[TableLike], names: Sequenc
         addition.problems += problems
     for record in pictured:  # A table that came before its image or mask is checked now.
         done = addition.earlier(record.name, steps.IMPORT)
-        if done and record.name not in addition.imported and addition.outdated(record.name):
+        if done and not record.sheet and record.name not in addition.imported and addition.outdated(record.name):
             addition.imported[record.name] = ImportedCells.of(done)
 
 

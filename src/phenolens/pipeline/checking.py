@@ -28,7 +28,8 @@ def check_together(addition: Addition, runner: Runner, *, positions_from_mask: b
     doubtful = [
         _Check(record, addition.imported.get(record.name), addition.segmentation(record.name))
         for record in addition.pictured
-        if record.name in addition.imported or (record.given_masks and addition.outdated(record.name))
+        if not record.sheet
+        and (record.name in addition.imported or (record.given_masks and addition.outdated(record.name)))
     ]
     if not doubtful:
         return

@@ -150,7 +150,7 @@ def _survey(record: ImageRecord) -> list[Survey] | None:
 
 
 def _is_correctable(record: ImageRecord) -> bool:
-    return is_field(record) and not (record.pixels and record.pixels.rgb)
+    return is_field(record) and not record.sheet and not (record.pixels and record.pixels.rgb)
 
 
 def _is_number(text: str) -> bool:

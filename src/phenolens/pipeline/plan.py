@@ -52,8 +52,9 @@ class Job:
 
     @property
     def quality(self) -> Step | None:
-        """A slide is not a field, and has none."""
-        return Step(self.study, QUALITY, {}, (self.record.links[IMAGE].content,)) if is_field(self.record) else None
+        """A slide or a sheet of crops is not a field, and has none."""
+        judged = is_field(self.record) and not self.record.sheet
+        return Step(self.study, QUALITY, {}, (self.record.links[IMAGE].content,)) if judged else None
 
     @property
     def _light(self) -> tuple[str, ...]:
@@ -88,6 +89,10 @@ def plan(
     segmenter = choose(settings)
     jobs, problems = [], []
     for record in records:
+        if record.sheet:
+            selection = _selection(record, replace(settings, features=settings.features or FULL))
+            jobs.append(Job(study, record, None, replace(selection, whole_field=False)))
+            continue
         if not record.pixels or (record.name in imported and settings.features is None):
             continue
         if record.name in imported and not record.given_masks:

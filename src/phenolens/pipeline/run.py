@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from phenolens.errors import InputError, Problem, counted
+from phenolens.features.crops import without_places
 from phenolens.features.pixels import full_scale
 from phenolens.features.selection import MARKERS
 from phenolens.files import PathLike
@@ -182,7 +183,7 @@ def _process(work: tuple[Job, Outcome], runner: Runner) -> Outcome:
                     runner=runner,
                     checkpoints=step.checkpoints,
                 )
-            outcome[MEASURE] = save_cells(step, cells)
+            outcome[MEASURE] = save_cells(step, without_places(cells) if record.sheet else cells)
     return outcome
 
 

@@ -177,7 +177,7 @@ def _slides(study: Study, records: Sequence[ImageRecord]) -> Section:
 
 
 def _outlines(study: Study, records: Sequence[ImageRecord], recipes: Mapping[str, Recipe]) -> Section:
-    chosen = _spread([record for record in records if recipes.get(record.name) or record.given_masks], _SAMPLES)
+    chosen = _spread([record for record in records if recipes.get(record.name) or record.has_own_masks], _SAMPLES)
     pictures = [
         picture
         for record in chosen
@@ -186,6 +186,7 @@ def _outlines(study: Study, records: Sequence[ImageRecord], recipes: Mapping[str
     text = "Nuclei are outlined in yellow and cells in white. If they look wrong, run again with --diameter, "
     text += "--segmenter or --cell-channel."
     text = text if recipes else "The given masks: nuclei in yellow and cells in white."
+    text = "The central object of each crop." if all(record.sheet for record in chosen) else text
     return Section("Outlines", text, [Gallery(pictures)] if pictures else [])
 
 

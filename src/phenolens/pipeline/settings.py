@@ -47,6 +47,7 @@ class Inputs:
         str, "REGEX", "How to read file names: groups plate, well (or row, column), site, channel, z, time."
     )
     pixel_size: float | None = option(float, "UM", "Microns per pixel, where the files do not say.")
+    crops: bool | None = option(bool, "", "Each file is one cell, and each folder a sample.")
 
     def __post_init__(self) -> None:
         if self.pixel_size is not None and not 0 < self.pixel_size < math.inf:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from phenolens.formats.images import Source
+from phenolens.formats.images.image import Sheet
 from phenolens.study.fingerprint import digest, fingerprint
 
 _PROBE_BYTES = 4096
@@ -59,7 +60,7 @@ class Link:
         folders = {folder: folder.resolve() for folder in {path.parent for path in source.paths}}
         source = _with_paths(source, {path: folders[path.parent] / path.name for path in source.paths})
         stamps = tuple(stamp(path) for path in source.paths)
-        return cls(source, stamps, fingerprint(stamps, source.series, source.time))
+        return cls(source, stamps, fingerprint(stamps, source.series, source.time, *source.sheet or ()))
 
     def relocated(self, places: Mapping[Path, Path]) -> "Link":
         return replace(self, source=_with_paths(self.source, places), moved=True)
@@ -92,6 +93,7 @@ class LinkCodec:
             "files": [[path.relative_to(folder).as_posix() for path in stack] for stack in link.source.files],
             "series": link.source.series,
             "time": link.source.time,
+            "sheet": link.source.sheet,
             "stamps": link.stamps,
             "content": link.content,
             "moved": link.moved,
@@ -102,7 +104,9 @@ class LinkCodec:
         folder = self._folder(stored, stamps[0])
         files = tuple(tuple(folder / name for name in stack) for stack in stored["files"])
         moved = stored["moved"] or str(folder) != stored["folder"]
-        return Link(Source(files, stored["series"], stored["time"]), stamps, stored["content"], moved)
+        laid_out = stored.get("sheet")
+        sheet = laid_out and Sheet._make(tuple(part) if isinstance(part, list) else part for part in laid_out)
+        return Link(Source(files, stored["series"], stored["time"], sheet), stamps, stored["content"], moved)
 
     def _folder(self, stored: dict[str, Any], first: Stamp) -> Path:
         key = stored["relative"], stored["folder"]

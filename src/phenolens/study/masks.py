@@ -6,8 +6,9 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 
 from phenolens.formats.images import Image, open_mask, write_ome_zarr
+from phenolens.formats.images.sheets import SheetMask
 from phenolens.imaging.runs import Runs
-from phenolens.study.records import COMPARTMENTS, ImageRecord
+from phenolens.study.records import CELLS, COMPARTMENTS, ImageRecord
 from phenolens.study.steps import Finished, Step
 
 
@@ -30,6 +31,8 @@ def open_masks(record: ImageRecord, segmented: Finished | None = None) -> Iterat
     """The masks by compartment; none if the image has neither given masks nor a segmentation."""
     with ExitStack() as stack:
         masks = {role: stack.enter_context(open_mask(link.source)) for role, link in record.given_masks.items()}
+        if record.sheet:
+            masks = {CELLS: stack.enter_context(SheetMask(record.source))}
         if segmented and not masks:
             path = segmented.step.existing_output()
             masks = {role: stack.enter_context(open_mask(path, channel=role)) for role in COMPARTMENTS}

@@ -10,6 +10,7 @@ from typing import Any
 from phenolens import columns
 from phenolens.errors import InputError
 from phenolens.formats.images import Image, Source, natural_key, open_image
+from phenolens.formats.images.image import Sheet
 from phenolens.imaging.tiling import Box
 from phenolens.study.links import Link, LinkCodec
 
@@ -57,6 +58,11 @@ class ImageRecord:
         return self.links[IMAGE].source
 
     @property
+    def sheet(self) -> Sheet | None:
+        """How its crops are laid out, if it is a sample of single-cell crops."""
+        return self.links[IMAGE].source.sheet if IMAGE in self.links else None
+
+    @property
     def bounds(self) -> Box:
         return Box(0, 0, self.pixels.width, self.pixels.height) if self.pixels else Box(0, 0, 0, 0)
 
@@ -67,6 +73,16 @@ class ImageRecord:
     @property
     def given_masks(self) -> dict[str, Link]:
         return {role: self.links[role] for role in COMPARTMENTS if role in self.links}
+
+    @property
+    def has_own_masks(self) -> bool:
+        """Whether its cells are known with no segmentation."""
+        return bool(self.given_masks or self.sheet)
+
+    @property
+    def compartments(self) -> tuple[str, ...]:
+        """Those that its masks have, or will have once it is segmented."""
+        return (CELLS,) if self.sheet else tuple(self.given_masks) or COMPARTMENTS
 
     @property
     def place(self) -> dict[str, str | None]:

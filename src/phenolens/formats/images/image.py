@@ -1,5 +1,6 @@
 """What every image format looks like once it is open, and how to find an image's pixels again."""
 
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -16,17 +17,55 @@ SIMULATED_MARKER = "Simulated by Phenolens"
 """What the description of a file with made-up pixels says."""
 
 
+class Sheet(NamedTuple):
+    """How single-cell crops lie in one image: in squares of `side` pixels, row by row, in the order of their labels.
+
+    >>> sheet = Sheet(10, (1, 2, 4), 4, ("DNA",), "uint8", False)
+    >>> sheet.size, tuple(sheet.square(4)), sheet.labels_in(Box(12, 0, 15, 11))
+    ((20, 20), (10, 10, 20, 20), [2, 4])
+    """
+
+    side: int
+    labels: tuple[int, ...]
+    """One for each file, ascending. The square of a crop that is gone stays empty."""
+    last: int
+    """The highest label that was ever given."""
+    channels: tuple[str, ...]
+    dtype: str
+    rgb: bool
+
+    @property
+    def columns(self) -> int:
+        return math.ceil(math.sqrt(self.last))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.columns * self.side, math.ceil(self.last / self.columns) * self.side
+
+    def square(self, label: int) -> Box:
+        row, column = divmod(label - 1, self.columns)
+        return Box(*(self.side * edge for edge in (column, row, column + 1, row + 1)))
+
+    def labels_in(self, region: Box) -> list[int]:
+        """Those of the squares that a part of the sheet touches, empty ones too."""
+        rows = range(region.top // self.side, -(-region.bottom // self.side))
+        columns = range(region.left // self.side, -(-region.right // self.side))
+        return [row * self.columns + column + 1 for row in rows for column in columns]
+
+
 @dataclass(frozen=True)
 class Source:
     """Where one image lies: enough to open it again, in any process.
 
     The image's channels are those of each entry of `files` in turn. An entry with several paths is a
     Z-stack with one plane in each. `series` and `time` choose within files that hold several.
+    With a `sheet`, there is one entry, whose paths are single-cell crops.
     """
 
     files: tuple[tuple[Path, ...], ...]
     series: int = 0
     time: int = 0
+    sheet: Sheet | None = None
 
     @classmethod
     def of(cls, *channels: str | os.PathLike[str], series: int = 0, time: int = 0) -> Self:

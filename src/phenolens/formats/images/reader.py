@@ -29,7 +29,12 @@ def open_image(source: Location) -> Image:
 
     A file with several series or time points has to be opened by one of its `sources_in`.
     """
-    return PlaneImage(as_source(source))
+    source = as_source(source)
+    if source.sheet:
+        from phenolens.formats.images.sheets import SheetImage
+
+        return SheetImage(source)
+    return PlaneImage(source)
 
 
 def sources_in(path: Path) -> list[Source]:

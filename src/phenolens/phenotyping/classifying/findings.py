@@ -46,6 +46,7 @@ class Insights:
     blend: dict[str, float] = field(default_factory=dict)
     comparison: ModelComparison | None = None
     plots: list[Plot] = field(default_factory=list)
+    method: dict[str, str | int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -100,3 +101,5 @@ class Findings:
     blend: dict[str, float]
     comparison: ModelComparison | None
     notices: list[str]
+    method: dict[str, str | int] = field(default_factory=dict)
+    """What a model on pixels looks at, and how it was trained."""

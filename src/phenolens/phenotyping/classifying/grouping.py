@@ -11,7 +11,7 @@ from phenolens.errors import InputError, counted, listing
 from phenolens.learning.assessment import repeated_folds
 from phenolens.learning.folds import Folds
 from phenolens.phenotyping.classifying.examples import Examples, column_classes, find_column
-from phenolens.phenotyping.classifying.settings import Training
+from phenolens.phenotyping.classifying.settings import FOLDS, Training
 from phenolens.phenotyping.labellings import NONE
 from phenolens.phenotyping.snapshot import Snapshot
 
@@ -47,14 +47,15 @@ def choose_grouping(now: Snapshot, examples: Examples, settings: Training) -> Gr
     else:
         column = find_column(now, settings.group)
         groups, notices = _given(now, examples, column)
-    placed = now.cells.positions()
+    on_sheets = any(record.sheet for record in now.cells.records.values())  # There a crop's place means nothing.
+    placed = None if on_sheets else now.cells.positions()
     positions = np.column_stack([axis[examples.rows] for axis in placed]) if placed else None
     by_size = next((count for most, count in _REPEATS_UP_TO.items() if len(examples.rows) <= most), 1)
     repeats = repeated_folds(
         np.take(examples.classes, examples.codes),
         groups=groups,
         positions=positions if positions is not None and np.isfinite(positions).all() else None,
-        folds=5 if settings.folds is None else settings.folds,
+        folds=FOLDS if settings.folds is None else settings.folds,
         repeats=by_size if settings.repeats is None else settings.repeats,
         seed=settings.seed or 0,
     )

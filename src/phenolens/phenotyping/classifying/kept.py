@@ -8,10 +8,10 @@ from pydantic import TypeAdapter
 
 from phenolens.columns import IMAGE, LABEL
 from phenolens.errors import InputError
-from phenolens.learning.estimators import TITLES
 from phenolens.phenotyping.anchors import CellSet
 from phenolens.phenotyping.classifying.findings import Findings
 from phenolens.phenotyping.classifying.folder import ModelFolder
+from phenolens.phenotyping.classifying.models import KIND_TITLES
 from phenolens.phenotyping.recipes import Picked
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.study.models import kept_model, kept_models
@@ -38,7 +38,9 @@ def validated_models(study: Study) -> list[KeptModel]:
     abouts = {
         path.name: ModelFolder.open(path).about for path in kept_models(study.folder) if (path / _SUMMARY).exists()
     }
-    listed = [KeptModel(name, a.labels, TITLES.get(a.kind, a.kind), a.cells, a.trained) for name, a in abouts.items()]
+    listed = [
+        KeptModel(name, a.labels, KIND_TITLES.get(a.kind, a.kind), a.cells, a.trained) for name, a in abouts.items()
+    ]
     return sorted(listed, key=lambda each: each.trained, reverse=True)
 
 

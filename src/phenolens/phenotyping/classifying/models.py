@@ -4,6 +4,7 @@ A family is a module with two functions, `prepare` and `load`. It is imported on
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
@@ -12,13 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.columns import find_name
-from phenolens.learning.estimators import CLASSIFIERS, DEFAULT_KIND
+from phenolens.errors import InputError
+from phenolens.learning.estimators import CLASSIFIERS, DEFAULT_KIND, TITLES
 from phenolens.learning.folds import Folds
 from phenolens.learning.validation import Positions
 from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.findings import Insights
-from phenolens.phenotyping.classifying.settings import Training
+from phenolens.phenotyping.classifying.settings import CNN, CROPS, ENCODER, MEASURED, Training
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.tasks.runner import Runner
 
@@ -58,16 +60,34 @@ class Family(Protocol):
     def load(self, folder: Path) -> CellModel: ...
 
 
-FAMILIES = {"features": "phenolens.phenotyping.classifying.on_features"}
+FAMILIES = {name: f"phenolens.phenotyping.classifying.on_{name}" for name in ("features", "pictures", "tiles")}
 """The module of each family. A model's folder names its family."""
 
-OTHER_KINDS: dict[str, str] = {}
+OTHER_KINDS = {CNN: "tiles", ENCODER: "pictures", MEASURED: "pictures", CROPS: "pictures"}
 """The family of each `--model` that is not one of `learning.CLASSIFIERS`."""
+
+KIND_TITLES = TITLES | {
+    CNN: "Pixels: convolutional network",
+    ENCODER: "Pixels: pretrained encoder",
+    MEASURED: "Pixels: measured centre",
+    CROPS: "Pixels: encoder and measured centre",
+}
 
 
 def kinds() -> dict[str, str]:
     """The family of every `--model`."""
     return dict.fromkeys(CLASSIFIERS, "features") | OTHER_KINDS
+
+
+def settled(now: Snapshot, settings: Training) -> Training:
+    """The settings with the kind of model spelled out. Refuses options that this kind would ignore."""
+    kind = find_name(settings.model or DEFAULT_KIND, list(kinds()), kind="model", where="Phenolens")
+    if kind == DEFAULT_KIND and settings.using is None and all(each.sheet for each in now.cells.records.values()):
+        kind = CROPS
+    for name, takers in {"encoder": (ENCODER, CROPS), "steps": (CNN,), "minutes": (CNN,)}.items():
+        if getattr(settings, name) is not None and kind not in takers:
+            raise InputError(f"--{name} has no effect on the model '{kind}'. Omit it, or give --model {takers[0]}.")
+    return replace(settings, model=kind, repeats=1 if kind == CNN and settings.repeats is None else settings.repeats)
 
 
 def family_for(settings: Training) -> str:

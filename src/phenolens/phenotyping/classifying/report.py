@@ -14,6 +14,8 @@ _SCORE_TITLES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy
 
 def write_training_report(folder: Path, found: Findings, regions: Sequence[Plot], settings: Training) -> None:
     sections = [_scores(found), _classes(found)]
+    if found.method:
+        sections.append(Section("Method", "What the model looks at.", [Table(["", "Value"], [*found.method.items()])]))
     if found.features:
         sections.append(_features(found))
     if found.comparison:

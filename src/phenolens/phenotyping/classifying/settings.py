@@ -8,6 +8,9 @@ from phenolens.pipeline.settings import option
 
 METHOD = "classifier"
 """What the log calls a labelling that a model made."""
+FOLDS = 5
+CROPS, ENCODER, MEASURED, CNN = "crops", "encoder", "measured", "cnn"
+"""The kinds of model that look at pixels."""
 
 
 @dataclass(frozen=True)
@@ -16,9 +19,14 @@ class Training:
     nodes: str | Sequence[str] | None = option(str, "A,B", "Or nodes of the tree, each a class.")
     within: str | int | None = option(str, "NODE", "Learn only from this node's cells.")
     all_labels: bool | None = option(bool, "", "Learn from a classifier's labels too, where people's lie on top.")
-    model: str | None = option(str, "KIND", "auto (the default), bayes, logistic, svm, forest, boosting, mlp or quick.")
+    model: str | None = option(
+        str,
+        "KIND",
+        "auto (the default), bayes, logistic, svm, forest, boosting, mlp or quick. On pixels: cnn, encoder, "
+        "measured, or crops, which blends the last two and is the default for crops.",
+    )
     using: str | Sequence[str] | None = option(
-        str, "A,B", "The features; * stands for any text. Default: all but ids and positions."
+        str, "A,B", "The features or, on pixels, channels; * stands for any text. Default: all but ids and positions."
     )
     without: str | Sequence[str] | None = option(str, "A,B", "Features to leave out; * stands for any text.")
     group: str | None = option(
@@ -27,6 +35,9 @@ class Training:
     folds: int | None = option(int, "N", "Folds of the cross-validation. Default: 5.")
     repeats: int | None = option(int, "N", "How often it is repeated. Default: 5 for few cells, down to 1 for many.")
     brief: bool | None = option(bool, "", "Skip the comparison of models and of numbers of features.")
+    encoder: str | None = option(str, "NAME", "On the Hugging Face Hub, or a folder. Default: facebook/dinov2-small.")
+    steps: int | None = option(int, "N", "Training steps of each cnn. Default: 300, and 1,500 on crops.")
+    minutes: float | None = option(float, "N", "Or the time for all of them together.")
     seed: int | None = option(int, "N", "Seed of everything random. Default: 0.")
 
     def __post_init__(self) -> None:

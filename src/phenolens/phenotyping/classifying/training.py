@@ -9,14 +9,14 @@ from phenolens.columns import bare
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike, atomic_path
 from phenolens.learning.assessment import Assessment, Estimate
-from phenolens.learning.estimators import DEFAULT_KIND, TITLES
+from phenolens.learning.estimators import DEFAULT_KIND
 from phenolens.learning.scores import SCORES, balanced_accuracy_by_luck
 from phenolens.learning.validation import validate
 from phenolens.phenotyping.classifying.examples import Examples, find_examples
 from phenolens.phenotyping.classifying.findings import ClassScore, Findings, Insights
 from phenolens.phenotyping.classifying.folder import DESCRIPTION, ModelFolder, scratch_folder, write_model
 from phenolens.phenotyping.classifying.grouping import Grouping, choose_grouping
-from phenolens.phenotyping.classifying.models import family, family_for
+from phenolens.phenotyping.classifying.models import KIND_TITLES, family, family_for, settled
 from phenolens.phenotyping.classifying.report import write_training_report
 from phenolens.phenotyping.classifying.settings import Training
 from phenolens.phenotyping.workspace import Workspace
@@ -51,8 +51,8 @@ def train(
     """Cross-validate a model, train it on all the labelled cells, and write it to `output` or else into the study."""
     workspace = Workspace.of(study)
     runner = replace(runner or Runner(), executor=None)  # Folds share their inputs, so they run on threads.
-    now, family_name = workspace.now(), family_for(settings)
-    examples = find_examples(now, settings)
+    settings = settled(now := workspace.now(), settings)
+    examples, family_name = find_examples(now, settings), family_for(settings)
     learner = family(family_name).prepare(now, examples, settings, runner)
     examples = learner.examples
     grouping = choose_grouping(now, examples, settings)
@@ -61,9 +61,9 @@ def train(
     run = partial(runner.map, title="Cross-validating")
     assessment = Assessment(validate(learner.hold_out, examples.classes, examples.codes, grouping.repeats, run))
     runner.progress.note("Training on all labelled cells")
-    model, kind = learner.fit(), (settings.model or DEFAULT_KIND).strip().lower()
+    model, kind = learner.fit(), settings.model or DEFAULT_KIND
     insights = learner.insights(model, grouping.repeats[0], runner)
-    findings = _findings(examples, TITLES.get(kind, kind), grouping, assessment, insights)
+    findings = _findings(examples, KIND_TITLES.get(kind, kind), grouping, assessment, insights)
     with scratch_folder() as scratch:
         write_training_report(scratch, findings, insights.plots, settings)
         made = write_model(
@@ -100,6 +100,7 @@ def _findings(examples: Examples, model: str, grouping: Grouping, tested: Assess
         blend=insights.blend,
         comparison=insights.comparison,
         notices=notices,
+        method=insights.method,
     )
 
 

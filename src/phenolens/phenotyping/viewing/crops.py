@@ -11,6 +11,7 @@ from phenolens.imaging.tiling import Box
 from phenolens.phenotyping.changes import ChannelStyle
 from phenolens.phenotyping.viewing.slides import Slide
 from phenolens.report.pictures import WHITE, Rgb, composite, draw_outlines
+from phenolens.study.records import CELLS
 
 _CELLS_ACROSS = 3.5
 _WIDEST = 1024
@@ -47,6 +48,8 @@ def as_png(picture: Rgb) -> bytes:
 def _frame(slide: Slide, label: int) -> tuple[Box, NDArray[np.bool_]]:
     """A box that holds the whole cell, and which of its pixels are the cell's."""
     x, y = map(round, slide.centre(slide.row_of(label)))
+    if sheet := slide.record.sheet:
+        return sheet.square(label), slide.masks[CELLS].read(sheet.square(label)) == label
     mask, margin = slide.mask(), max(12, round(_CELLS_ACROSS * slide.diameter / 2))
     while True:
         box = Box(x, y, x + 1, y + 1).padded(min(margin, _WIDEST // 2))

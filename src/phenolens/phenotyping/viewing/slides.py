@@ -45,7 +45,7 @@ class Slide:
             self._image = Pyramid(files.enter_context(record.open()), folder, record.contents[IMAGE])
             masks = files.enter_context(cells.study.masks(record))
             for role in sorted(masks, key=lambda role: role != CELLS):
-                content = record.contents.get(role) or cells.outlines(name), role
+                content = record.contents.get(role) or cells.outlines(name) or record.contents[IMAGE], role
                 self.masks[role] = Pyramid(masks[role], folder, content, labels=True)
 
     @property

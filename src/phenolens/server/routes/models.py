@@ -4,12 +4,11 @@ from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel
 
-from phenolens.learning.estimators import TITLES
 from phenolens.phenotyping.classifying import kept
 from phenolens.phenotyping.classifying.applying import Classified, classify
 from phenolens.phenotyping.classifying.examples import find_examples
 from phenolens.phenotyping.classifying.findings import Findings
-from phenolens.phenotyping.classifying.models import kinds
+from phenolens.phenotyping.classifying.models import KIND_TITLES, OTHER_KINDS, kinds
 from phenolens.phenotyping.classifying.settings import Training
 from phenolens.phenotyping.classifying.training import train
 from phenolens.phenotyping.recipes import Picked
@@ -36,7 +35,9 @@ def applied(result: Classified) -> dict[str, object]:
 
 @router.get("")
 def list_models(work: Work) -> ModelList:
-    return ModelList(kinds={kind: TITLES.get(kind, kind) for kind in kinds()}, models=kept.validated_models(work.study))
+    pictured = any(record.pixels for record in work.now().cells.records.values())
+    offered = {kind: KIND_TITLES.get(kind, kind) for kind in kinds() if pictured or kind not in OTHER_KINDS}
+    return ModelList(kinds=offered, models=kept.validated_models(work.study))
 
 
 @router.post("")
