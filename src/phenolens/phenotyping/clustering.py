@@ -21,7 +21,6 @@ from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.tasks.runner import Cancelled, Runner
 
-_POSITIONS = ("X_centroid", "Y_centroid")
 _MOST_WARNED = 3
 
 
@@ -176,8 +175,8 @@ def _fit(
 
 
 def _default_features(now: Snapshot) -> list[str]:
-    """The channels' means or, in a table without channels, all features but the position."""
-    return list(now.cells.channel_features.values()) or [name for name in now.cells.features if name not in _POSITIONS]
+    """The channels' means or, in a table without channels, all features but positions and ids."""
+    return list(now.cells.channel_features.values()) or now.cells.measurements
 
 
 def _features(now: Snapshot, using: Sequence[str] | None) -> list[str]:

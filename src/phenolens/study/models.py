@@ -4,7 +4,6 @@ import re
 import shutil
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from phenolens.errors import InputError
@@ -24,8 +23,11 @@ def keep_model(study: Path, files: Sequence[Path]) -> str:
             (copy := Path(temporary, name)).mkdir()
             for path in files:
                 shutil.copyfile(path, copy / path.name)
-            with suppress(FileExistsError):  # Someone else kept the same model meanwhile.
+            try:
                 copy.rename(kept)
+            except OSError:
+                if not kept.is_dir():  # Otherwise someone else kept the same model meanwhile.
+                    raise
     return name
 
 

@@ -11,7 +11,7 @@ from phenolens.phenotyping.classifying.folder import ModelFolder
 from phenolens.phenotyping.classifying.settings import METHOD
 from phenolens.phenotyping.computed import Assignment
 from phenolens.phenotyping.labellings import NONE, Labelling
-from phenolens.phenotyping.outcome import Within, chosen_cells
+from phenolens.phenotyping.outcome import Within, chosen_cells, refuse_replacing
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.study.models import keep_model
 from phenolens.tasks.runner import Runner
@@ -47,6 +47,7 @@ def classify(
     workspace = Workspace.of(study)
     folder, now, name = ModelFolder.open(model), workspace.now(), workspace.free_labelling(name)
     recipe, rows = chosen_cells(now, within)
+    refuse_replacing(now, recipe, name)
     warnings: list[str] = []
     blocks = folder.load().predict(now, rows, runner or Runner(), warnings)
     codes, sure = map(np.concatenate, zip(*((each.argmax(axis=1), each.max(axis=1)) for each in blocks), strict=True))

@@ -42,14 +42,14 @@ def confusion_figure(confusion: list[list[int]], classes: Sequence[str]) -> "Fig
 def roc_figure(classes: Sequence[ClassScore]) -> "Figure":
     """Where the classes are too many to name, the legend has those with the lowest areas."""
     labels = {"x_label": "False positive rate", "y_label": "True positive rate"}
-    figure, axes = new_figure(title="ROC curves", size=(HALF_WIDTH, 4.2), **labels)
+    figure, axes = new_figure(title="ROC curves", size=(HALF_WIDTH, 3.6), **labels)
     axes.plot([0, 1], [0, 1], "--", color=FAINT, linewidth=1)
     ranked = sorted(classes, key=lambda each: each.auc)
     for each in ranked[_MOST_IN_LEGEND:]:
         axes.plot(*np.array(each.roc).T, color=FAINT, linewidth=0.8)
     named = ranked[:_MOST_IN_LEGEND]
     lines = [axes.plot(*np.array(each.roc).T, color=each.colour, linewidth=1.5)[0] for each in named]
-    _legend(axes, lines, [f"{_short(each.name)}  {each.auc:.3f}" for each in named], "lower right")
+    _legend(axes, lines, [f"{_short(each.name)}  {each.auc:.3f}" for each in named], "upper left", (1, 1))
     return figure
 
 

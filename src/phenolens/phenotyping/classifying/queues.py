@@ -69,10 +69,10 @@ def next_cells(now: Snapshot, queue: Queue) -> Rows:
     model = live_model(now, labelling)
     if queue.kind == "mistakes":
         return _mistakes(now, model, labelling, rows, fresh, queue) if model else rows[:0]
-    places = np.flatnonzero(fresh & ~labelling.by_person[rows])
+    places: Rows = np.flatnonzero(fresh & ~labelling.by_person[rows])
     if queue.kind == "uncertain" and model:
         guesses = model.guesses(now, rows)
-        return rows[places[most_uncertain(guesses.called[places], guesses.margins[places], queue.count)]]
+        return rows[places].take(most_uncertain(guesses.called[places], guesses.margins[places], queue.count))
     if queue.kind in ("uncertain", "random"):
         return rows[np.random.default_rng(0).permutation(places)[: queue.count]]
     space = _Space(now, model, rows)
