@@ -42,6 +42,9 @@ if TYPE_CHECKING:
     from phenolens.pipeline.segmenter_training import train_segmenter as train_segmenter
     from phenolens.pipeline.settings import Inputs as Inputs
     from phenolens.pipeline.settings import Settings as Settings
+    from phenolens.screening.controls import mark_wells as mark_wells
+    from phenolens.screening.screen import screen as screen
+    from phenolens.screening.settings import ScreenSettings as ScreenSettings
     from phenolens.server.serving import view as view
     from phenolens.study.relink import relink as relink
     from phenolens.study.study import Study as Study
@@ -52,6 +55,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Inputs": "pipeline.settings",
     "Runner": "tasks.runner",
+    "ScreenSettings": "screening.settings",
     "Settings": "pipeline.settings",
     "SpatialSettings": "tissue.settings",
     "Study": "study.study",
@@ -73,6 +77,7 @@ _HOMES = {
     "info": "phenotyping.overview",
     "labels_from_nodes": "phenotyping.classes",
     "make_nodes": "phenotyping.classes",
+    "mark_wells": "screening.controls",
     "merge_classes": "phenotyping.classes",
     "open_image": "formats.images",
     "quantify": "pipeline.quantify",
@@ -83,6 +88,7 @@ _HOMES = {
     "restore": "pipeline.quality_control.commands",
     "run": "pipeline.run",
     "scan_clusters": "phenotyping.clustering",
+    "screen": "screening.screen",
     "spatial": "tissue.spatial",
     "split_class": "phenotyping.clustering",
     "train": "phenotyping.classifying.training",

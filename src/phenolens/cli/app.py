@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from phenolens.cli import classifiers, demo, phenotypes, quality, quantify, segmenters, spatial, studies, view
+from phenolens.cli import classifiers, demo, phenotypes, quality, quantify, screens, segmenters, spatial, studies, view
 from phenolens.cli.options import with_options
 from phenolens.version import __version__
 
@@ -32,6 +32,7 @@ for command in (
     quality.lost_cells,
     quality.outliers,
     quality.restore,
+    screens.screen,
     spatial.spatial,
     studies.relink,
     quantify.quantify,

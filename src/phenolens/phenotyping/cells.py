@@ -1,5 +1,6 @@
 """A study's cells as columns in memory. A row is a cell, in the order of images and then of labels."""
 
+import re
 import threading
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,6 +13,7 @@ from pydantic import BaseModel
 from phenolens import columns
 from phenolens.columns import IMAGE, LABEL, PREFIX, find_name
 from phenolens.errors import InputError
+from phenolens.learning.leaks import leak_in_name
 from phenolens.phenotyping.memo import Memo
 from phenolens.phenotyping.projected import Projected
 from phenolens.study import steps
@@ -19,13 +21,17 @@ from phenolens.study.cell_table import cell_count
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.records import COMPARTMENTS
 from phenolens.study.study import Study
-from phenolens.study.verdicts import EXCLUDED
+from phenolens.study.verdicts import EXCLUDED, WINSORISE
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 
 _MEAN_PREFIXES = ("", "Cells_Intensity_MeanIntensity_", "Nuclei_Intensity_MeanIntensity_")
 _MOST_MARKERS = 80
+_SHAPE = re.compile(
+    r"area|size|perimeter|diameter|axis_?length|eccentricity|solidity|extent|orientation|circularity", re.IGNORECASE
+)
+_VALUES_PER_PASS = 4_000_000  # Reading takes about three times the memory of what is kept.
 _WORTH_KEEPING = 0.25  # A column of which this share must be read is read whole, and kept.
 
 
@@ -45,8 +51,11 @@ class Cells:
         self.study = study
         self.records = {record.name: record for record in study.images()}
         self._current = study.current()
-        measured = any(cell_count(done) is not None for done in self._current.values())
-        self._table = study.table() if measured else None
+        self.measured = {name for name, done in self._current.items() if cell_count(done) is not None}
+        """The images that have a cell table."""
+        self._table = study.table() if self.measured else None
+        largest = max((cell_count(done) or 1 for done in self._current.values()), default=1)
+        self._columns_per_pass = 1 + _VALUES_PER_PASS // largest
         self._loaded: dict[str, pl.Series] = {}
         self._lock = threading.RLock()
         self.open_slides = Memo(32)
@@ -66,6 +75,11 @@ class Cells:
         return [name for name, kind in self.schema.items() if kind.is_numeric() and not name.startswith(PREFIX)]
 
     @cached_property
+    def measurements(self) -> list[str]:
+        """The features without those that are named as positions, ids or the results of an earlier analysis."""
+        return [name for name in self.features if not leak_in_name(name)]
+
+    @cached_property
     def categories(self) -> list[str]:
         """The columns of text or of flags."""
         return [name for name, kind in self.schema.items() if not kind.is_numeric()]
@@ -81,6 +95,12 @@ class Cells:
         return ~self.column(EXCLUDED).to_numpy() if EXCLUDED in self.flags else np.ones(len(self), np.bool_)
 
     @cached_property
+    def winsorised(self) -> list[str]:
+        """The features that a rule of quality control Winsorises on export. Here they are as measured."""
+        verdicts = self.study.verdicts().acting(WINSORISE)
+        return list(dict.fromkeys(name for verdict in verdicts for name in verdict.finding.fences))
+
+    @cached_property
     def channel_features(self) -> dict[str, str]:
         """For each channel that was measured, the column of its mean."""
         channels = dict.fromkeys(name for record in self.records.values() for name in record.channels)
@@ -91,8 +111,9 @@ class Cells:
 
     @cached_property
     def markers(self) -> list[str]:
-        """The features that plots start from: the channels' means or, with no channels, the first features."""
-        return list(self.channel_features.values()) or self.features[:_MOST_MARKERS]
+        """The features that plots start from: the channels' means or, with no channels, the first likely ones."""
+        unshaped = [name for name in self.measurements if not _SHAPE.search(name)]
+        return list(self.channel_features.values()) or (unshaped or self.measurements or self.features)[:_MOST_MARKERS]
 
     @cached_property
     def labels(self) -> NDArray[np.uint32]:
@@ -107,9 +128,14 @@ class Cells:
         return {name: filled.get(name, slice(0, 0)) for name in self.records}
 
     def load(self, names: Sequence[str]) -> None:
-        """Read several columns in one pass over the study's files."""
+        """Read several columns in one pass over the study's files, or in several if an image is a whole slide."""
+        missing = [name for name in dict.fromkeys(names) if name not in self._loaded]
+        for start in range(0, len(missing), self._columns_per_pass):
+            self._load(missing[start : start + self._columns_per_pass])
+
+    def _load(self, names: Sequence[str]) -> None:
         with self._lock:
-            if missing := [name for name in dict.fromkeys(names) if name not in self._loaded]:
+            if missing := [name for name in names if name not in self._loaded]:
                 pieces = self._table.pieces(None, missing) if self._table else [pl.DataFrame(schema=self.schema)]
                 for column in pl.concat(pieces)[missing]:
                     whole = column.fill_null(np.nan) if column.dtype.is_float() else column

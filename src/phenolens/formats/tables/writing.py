@@ -4,10 +4,10 @@ import gzip
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import polars as pl
 
@@ -37,7 +37,7 @@ def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: Path) -> No
     name = path.name.lower()
     with atomic_path(path) as temporary:
         if name.endswith(".xlsx"):
-            temporary.write_bytes(_workbook(parts, path))
+            temporary.write_bytes(_workbook({"Sheet1": _fitting_a_sheet(parts, path)}))
         elif name.endswith(".parquet"):
             _write_parquet(parts, temporary)
         else:
@@ -46,6 +46,12 @@ def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: Path) -> No
             with temporary.open("wb") as file:
                 for index, part in enumerate(parts):
                     write(part, file, separator, header=index == 0)
+
+
+def write_workbook(sheets: Mapping[str, pl.DataFrame], path: Path) -> None:
+    """An .xlsx file with a sheet for each table, under its title."""
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(_workbook({title: _fitting_a_sheet([table], path) for title, table in sheets.items()}))
 
 
 def _same_columns(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -118,28 +124,31 @@ class _Exact(float):
         return repr(float(self))
 
 
-def _workbook(frames: Iterable[pl.DataFrame], path: Path) -> bytes:
+def _workbook(sheets: Mapping[str, pl.DataFrame]) -> bytes:
     import xlsxwriter
 
-    table = _fitting_a_sheet(frames, path)
     file = io.BytesIO()
     options = {"constant_memory": True, "use_zip64": True}
     try:
         with xlsxwriter.Workbook(file, options) as workbook:
-            sheet = workbook.add_worksheet()
-            sheet.freeze_panes(1, 0)
-            for line, row in enumerate(chain([tuple(table.columns)], table.iter_rows())):
-                for column, value in enumerate(row):
-                    if isinstance(value, float):
-                        if math.isfinite(value):
-                            sheet.write_number(line, column, _Exact(value))
-                    elif isinstance(value, int) and abs(value) < 10**15:
-                        sheet.write(line, column, value)
-                    elif value is not None:
-                        sheet.write_string(line, column, str(value))
+            for title, table in sheets.items():
+                _fill_sheet(workbook.add_worksheet(title), table)
     except xlsxwriter.exceptions.FileCreateError as error:
         raise cast(OSError, error.args[0]) from None
     return file.getvalue()
+
+
+def _fill_sheet(sheet: Any, table: pl.DataFrame) -> None:
+    sheet.freeze_panes(1, 0)
+    for line, row in enumerate(chain([tuple(table.columns)], table.iter_rows())):
+        for column, value in enumerate(row):
+            if isinstance(value, float):
+                if math.isfinite(value):
+                    sheet.write_number(line, column, _Exact(value))
+            elif isinstance(value, int) and abs(value) < 10**15:
+                sheet.write(line, column, value)
+            elif value is not None:
+                sheet.write_string(line, column, str(value))
 
 
 def _fitting_a_sheet(frames: Iterable[pl.DataFrame], path: Path) -> pl.DataFrame:

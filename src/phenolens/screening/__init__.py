@@ -1,0 +1,1 @@
+"""Screens: from the cells of plates to a score for each well, hits and dose curves."""

@@ -1,0 +1,188 @@
+"""Read-outs and classifiers side by side, by accuracy on cells and Z' on wells (Horvath et al. 2011, Table 2)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from phenolens.columns import PLATE, TIME
+from phenolens.errors import InputError
+from phenolens.learning.classifier import train_classifier
+from phenolens.learning.estimators import QUICK, TITLES
+from phenolens.learning.fitting import capped_sample
+from phenolens.learning.folds import make_folds
+from phenolens.learning.information_gain import best_features
+from phenolens.phenotyping.classifying.inputs import read_matrix
+from phenolens.phenotyping.labellings import Labelling
+from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE
+from phenolens.screening.design import ASSAY, EXPERIMENT, NUMBER, Design, parts
+from phenolens.screening.layout import IMAGES
+from phenolens.screening.learned import Learned, learnable_features, thinned
+from phenolens.screening.readouts import HitRate, Readout
+from phenolens.screening.well_cells import Matrix, WellReader
+from phenolens.stats.assay_quality import z_prime
+
+Floats = NDArray[np.float64]
+
+_MOST_EXPERIMENTS, _MOST_WELLS, _MOST_CELLS, _MOST_EXAMPLES = 6, 48, 20_000, 2000
+_FOLDS = 4
+_KINDS = ("bayes", QUICK)
+_SCHEMA: dict[str, Any] = {
+    **dict.fromkeys([ASSAY, TIME, "readout", "accuracy_on"], pl.String),
+    **dict.fromkeys(["accuracy", "z_prime"], pl.Float64),
+    "chosen": pl.Boolean,
+}
+_CONTROL_CELLS = "control cells"
+
+
+@dataclass(frozen=True)
+class _Cells:
+    values: Matrix
+    wells: NDArray[np.intp]
+    """Each cell's `NUMBER`."""
+    hits: NDArray[np.bool_]
+
+
+def compare(reader: WellReader, design: Design, chosen: Readout, seed: int) -> pl.DataFrame:
+    """On the control wells of a few plates. Z' is the median over those, and all that is learned is held out by well.
+
+    Classifiers learn from people's labels if the hit rate has any, and else from the control cells.
+    """
+    experiments = [_some_controls(own) for _, own in parts(design.wells, EXPERIMENT)]
+    experiments = [own for own in experiments if own.height][-_MOST_EXPERIMENTS:]
+    few = Design(pl.concat([design.wells.clear(), *experiments]), design.layout, design.columns)
+    readouts: list[Readout] = [chosen, *(_rivals(reader, chosen) if isinstance(chosen, HitRate) else ())]
+    try:
+        features = learnable_features(reader.now, design)
+        readouts += [] if isinstance(chosen, Learned) or not experiments else [Learned.fit(reader, few, seed)]
+    except InputError:  # Nothing can be learned from these cells, which a chosen read-out does not need.
+        features = []
+    labelled = _labelled_by_people(reader, readouts)
+    examples = _labelled_cells(reader, design, labelled, features, seed) if labelled and features else None
+    basis = "labelled cells" if examples else _CONTROL_CELLS
+    rows = []
+    for controls in experiments:
+        experiment = controls.select(EXPERIMENT).row(0, named=True)
+        for readout in readouts:
+            scores = readout.score(reader, controls).table["score"].to_numpy()
+            accuracy, on = _accuracy(reader, readout, controls, scores, labelled)
+            found = {"readout": readout.title, "accuracy": accuracy, "accuracy_on": on, "chosen": readout is chosen}
+            rows.append(experiment | found | {"z_prime": _typical_z_prime(controls, scores)})
+        if not features:
+            continue
+        cells = _control_cells(reader, controls, features)
+        for title, accuracy, scores in _classifiers(examples or cells, cells, controls, seed):
+            found = {"readout": title, "accuracy": accuracy, "accuracy_on": basis, "chosen": False}
+            rows.append(experiment | found | {"z_prime": _typical_z_prime(controls, scores)})
+    return pl.DataFrame(rows, schema=_SCHEMA).fill_nan(None)
+
+
+def _some_controls(experiment: pl.DataFrame) -> pl.DataFrame:
+    """Those of the first plates that have two of each kind."""
+    controls = experiment.filter(pl.col(ROLE).is_in([POSITIVE, NEGATIVE]))
+    controls = controls.filter(*((pl.col(ROLE) == role).sum().over(PLATE) >= 2 for role in (POSITIVE, NEGATIVE)))
+    return controls.filter(pl.col(PLATE).is_in(controls[PLATE].head(_MOST_WELLS).implode()))
+
+
+def _rivals(reader: WellReader, chosen: HitRate) -> Iterator[HitRate]:
+    """The other labellings that have the same classes, such as a ruler's beside a classifier's."""
+    for labelling in map(reader.now.labelling, reader.now.made_labellings):
+        if labelling.name != chosen.labelling.name and set(chosen.hits) < set(labelling.outline()):
+            yield HitRate(labelling, chosen.hits, chosen.ignored)
+
+
+def _labelled_by_people(reader: WellReader, readouts: list[Readout]) -> HitRate | None:
+    """The hit rate whose labelling has people's labels of both hits and non-hits."""
+    rates = (readout for readout in readouts if isinstance(readout, HitRate))
+    return next((rate for rate in rates if {0.0, 1.0} <= set(_truth(reader, rate)[1].tolist())), None)
+
+
+def _truth(reader: WellReader, rate: HitRate) -> tuple[NDArray[np.intp], Floats]:
+    rows = np.flatnonzero(rate.labelling.by_person & reader.now.included)
+    calls = rate.by_class[rate.labelling.codes[rows]]
+    return rows[~np.isnan(calls)], calls[~np.isnan(calls)]
+
+
+def _labelled_cells(reader: WellReader, design: Design, rate: HitRate, features: list[str], seed: int) -> _Cells:
+    rows, calls = _truth(reader, rate)
+    kept = capped_sample(calls.astype(np.intp), _MOST_EXAMPLES, seed)
+    well_of = {image: number for number, images in design.wells.select(NUMBER, IMAGES).rows() for image in images}
+    wells = [well_of.get(cell.image, -1) for cell in reader.now.cells.addresses(rows[kept])]
+    return _Cells(read_matrix(reader.now, rows[kept], features), np.array(wells), calls[kept] == 1)
+
+
+def _control_cells(reader: WellReader, controls: pl.DataFrame, features: list[str]) -> _Cells:
+    each = _MOST_CELLS // controls.height
+    wells = reader.map(lambda _, cells: thinned(cells.values, each), controls, features, "Reading the controls")
+    counts = [len(well) for well in wells]
+    numbers, hits = controls[NUMBER].to_numpy().astype(np.intp), (controls[ROLE] == POSITIVE).to_numpy()
+    return _Cells(np.concatenate(wells), numbers.repeat(counts), hits.repeat(counts))
+
+
+def _classifiers(
+    examples: _Cells, cells: _Cells, controls: pl.DataFrame, seed: int
+) -> Iterator[tuple[str, float, Floats]]:
+    """Each one's title, its accuracy, and its hit rate in each control well."""
+    wells, first = np.unique(np.r_[examples.wells, cells.wells], return_index=True)
+    kinds = np.r_[examples.hits, cells.hits][first]
+    if kinds.all() or not kinds.any():
+        return
+    fold_of = make_folds(kinds, folds=_FOLDS, seed=seed).of_row
+    example_folds, cell_folds = (fold_of[np.searchsorted(wells, each.wells)] for each in (examples, cells))
+    count = cells.values.shape[1]
+    trials = [(kind, most) for most in sorted({min(2, count), count}) for kind in _KINDS]
+    on_examples, on_cells = (np.zeros((len(trials), len(each.hits)), np.bool_) for each in (examples, cells))
+    for fold in np.unique(fold_of):
+        seen = np.flatnonzero(example_folds != fold)
+        if len(np.unique(examples.hits[seen])) < 2:
+            return
+        seen = seen[capped_sample(examples.hits[seen].astype(np.intp), _MOST_EXAMPLES, seed)]
+        values, hits = examples.values[seen], examples.hits[seen]
+        best = best_features(np.nan_to_num(values), hits.astype(np.intp), min(2, count))
+        for trial, (kind, most) in enumerate(trials):
+            columns = best if most < count else np.arange(count)
+            model = train_classifier(values[:, columns], hits, kind=kind, seed=seed)
+            for calls, own, held in ((on_examples, examples, example_folds), (on_cells, cells, cell_folds)):
+                calls[trial, held == fold] = model.predict(own.values[held == fold][:, columns]) == "True"
+    members = cells.wells == controls[NUMBER].to_numpy()[:, None]
+    for (kind, most), called, calls in zip(trials, on_examples, on_cells, strict=True):
+        rates = (members & calls).sum(axis=1) / np.where(members.any(axis=1), members.sum(axis=1), np.nan)
+        title = f"{TITLES[kind]} on {f'the best {most}' if most < count else f'all {count}'} features"
+        yield title, float((called == examples.hits).mean()), rates
+
+
+def _accuracy(
+    reader: WellReader, readout: Readout, controls: pl.DataFrame, scores: Floats, labelled: HitRate | None
+) -> tuple[float, str | None]:
+    """A number calls a cell by which side it lies of the middle between the other control wells."""
+    if isinstance(readout, HitRate) and labelled:
+        rows, truth = _truth(reader, labelled)
+        calls = readout.by_class[readout.labelling.original[rows]]
+        fair = ~np.isnan(calls) & ~_trained_on(readout.labelling, rows)
+        return (float((calls == truth)[fair].mean()), "labelled cells") if fair.any() else (np.nan, None)
+    positive, known = (controls[ROLE] == POSITIVE).to_numpy(), np.isfinite(scores)
+    if min((positive & known).sum(), (~positive & known).sum()) < 2:
+        return np.nan, None
+
+    def right(well: int, values: Floats) -> NDArray[np.bool_]:
+        others = known & (np.arange(len(scores)) != well)
+        high, low = scores[others & positive].mean(), scores[others & ~positive].mean()
+        middle = 0.5 if isinstance(readout, HitRate) else (high + low) / 2
+        return np.asarray(((values[np.isfinite(values)] > middle) == (high > low)) == positive[well])
+
+    calls = np.concatenate(readout.map_cells(reader, controls, right))
+    return float(calls.mean()), _CONTROL_CELLS
+
+
+def _trained_on(labelling: Labelling, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+    return np.zeros(len(rows), np.bool_) if labelling.trained_on is None else labelling.trained_on[rows]
+
+
+def _typical_z_prime(controls: pl.DataFrame, scores: Floats) -> float | None:
+    sides = (pl.col("score").filter(pl.col(ROLE) == role).alias(role) for role in (POSITIVE, NEGATIVE))
+    plates = controls.with_columns(score=scores).group_by(PLATE).agg(sides).drop(PLATE)
+    typical = pl.Series([z_prime(*plate) for plate in plates.rows()]).drop_nans().median()
+    return typical if isinstance(typical, float) else None

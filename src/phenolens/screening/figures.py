@@ -1,0 +1,72 @@
+"""The plots of a screen's report."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from phenolens.columns import TIME
+from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, new_figure
+from phenolens.report.page import shown
+from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE, SAMPLE
+from phenolens.screening.curves import FITTED
+from phenolens.screening.design import ASSAY, DOSE, TREATMENT, UNIT
+from phenolens.stats.dose_response import logistic
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_ORANGE, _GREEN = "#d55e00", "#009e73"
+_MOST_DOTS = 20_000
+
+
+def all_wells(wells: pl.DataFrame, label: str) -> "Figure":
+    """Every well's score in the order of the plates, which shows drift, failed plates and hits at a glance."""
+    figure, axes = new_figure(
+        title="All wells", x_label="Well, plate by plate", y_label=label, size=(2 * HALF_WIDTH, 3.2)
+    )
+    placed, size = wells.with_row_index("place"), float(np.clip(300 / wells.height**0.5, 3, 22))
+    kinds = {
+        "Sample": (placed.filter(pl.col(ROLE) == SAMPLE, ~pl.col("hit")), FAINT),
+        "Negative control": (placed.filter(pl.col(ROLE) == NEGATIVE), BLUE),
+        "Positive control": (placed.filter(pl.col(ROLE) == POSITIVE), _GREEN),
+        "Hit": (placed.filter("hit"), _ORANGE),
+    }
+    for name, (own, colour) in kinds.items():
+        drawn = own.gather_every(1 + own.height // _MOST_DOTS)
+        axes.scatter(drawn["place"], drawn["score"].to_numpy(), s=size, c=colour, linewidths=0, label=name)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False, fontsize=9, handletextpad=0)
+    return figure
+
+
+def dose_curve(curve: Mapping[str, Any], wells: pl.DataFrame) -> "Figure":
+    """The wells as dots, the fit as a line, and the EC50's interval as a band. A dose of 0 is not drawn."""
+    response = "Percent of control" if curve["response"] == "percent" else "Score"
+    unit = f" ({curve[UNIT]})" if curve[UNIT] else ""
+    figure, axes = new_figure(title=curve_name(curve), x_label=f"Dose{unit}", y_label=response, size=(HALF_WIDTH, 3))
+    dosed = wells.filter(pl.col(DOSE) > 0)
+    doses = dosed[DOSE].to_numpy()
+    axes.plot(doses, dosed[curve["response"]].to_numpy(), "o", color=BLUE, markersize=5, alpha=0.75, markeredgewidth=0)
+    if curve["fit"] == FITTED:
+        along = np.geomspace(doses.min(), doses.max(), 200)
+        axes.plot(along, logistic(along, curve["start"], curve["end"], curve["ec50"], curve["slope"]), color=INK)
+        axes.axvspan(curve["ec50_low"], curve["ec50_high"], color=_ORANGE, alpha=0.2, linewidth=0)
+    if len(doses):
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.tick_params(which="minor", length=0, labelbottom=False)
+    return figure
+
+
+def curve_name(curve: Mapping[str, Any]) -> str:
+    name, assay = curve[TREATMENT] or curve[ASSAY] or "", curve[ASSAY] or ""
+    details = [assay] * (assay.casefold() not in ("", name.casefold())) + [f"time {curve[TIME]}"] * bool(curve[TIME])
+    return ", ".join([name, *details])
+
+
+def curve_caption(curve: Mapping[str, Any]) -> str:
+    if curve["fit"] != FITTED:
+        return f"No fit: {curve['reason']}."
+    ec50 = f"{shown(curve['ec50'])} {curve[UNIT] or ''}".strip()
+    return f"EC50 {ec50} ({shown(curve['ec50_low'])} to {shown(curve['ec50_high'])}), slope {shown(curve['slope'])}."

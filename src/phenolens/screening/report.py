@@ -1,0 +1,134 @@
+"""The report of a screen."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import polars as pl
+
+from phenolens.columns import PLATE, TIME, WELL
+from phenolens.errors import counted, listing
+from phenolens.report import Block, KeyFigures, Plot, Section, Table, plate_heat_map, write_report
+from phenolens.screening import figures
+from phenolens.screening.curves import FITTED
+from phenolens.screening.design import ASSAY, DOSE, GENE, TREATMENT, UNIT, parts
+from phenolens.screening.hits import NUMBERS
+from phenolens.screening.normalising import METHOD
+from phenolens.screening.result import ScreenResult
+from phenolens.screening.settings import B_SCORE
+from phenolens.wells import parse_well
+
+_MAPS, _CURVES, _NOTICES = 6, 12, 12
+_HEADINGS = {
+    **{PLATE: "Plate", WELL: "Well", TIME: "Time", ASSAY: "Assay", TREATMENT: "Treatment", DOSE: "Dose", UNIT: "Unit"},
+    **{"percent": "% of control", "b_score": "B-score", "z": "z", "p": "p", "q": "q", "readout": "Read-out"},
+    **{"z_prime": "Z'", "robust_z_prime": "Robust Z'", "ssmd": "SSMD", "v_factor": "V", "interval": "95% interval"},
+    **{"positive_cv": "CV positive", "negative_cv": "CV negative", "ec50": "EC50", "r_squared": "R²"},
+    **{"ec50_low": "From", "ec50_high": "To", "accuracy_on": "Of"},
+}
+
+
+def write_screen_report(folder: Path, result: ScreenResult, seed: int) -> Path:
+    tables, facts = result.tables, result.facts()
+    sections = [_hits(result, tables), _quality(result, tables), _plates(result)]
+    if "genes" in tables:
+        text = "A gene counts only if two of its reagents act, since one alone may be off target."
+        columns = GENE, ASSAY, TIME, DOSE, "reagents", "hit_reagents", "percent", "q", "hit"
+        sections.insert(1, Section("Genes", text, [_table(tables["genes"], *columns)]))
+    if "curves" in tables:
+        sections.insert(2, _curves(result, tables))
+    if "comparison" in tables:
+        sections.append(_comparison(tables["comparison"]))
+    notices = [
+        f"{str(problem).rstrip('.')}{'' if problem.reason.endswith('?') else '.'}" for problem in result.problems
+    ]
+    if len(notices) > _NOTICES:
+        sections.append(Section("All notices", "", [Table(["Notice"], [[notice] for notice in notices])]))
+        notices = [*notices[:_NOTICES], f"There are {len(notices) - _NOTICES:,} more, at the end."]
+    summary = {
+        "readout": result.readout,
+        **{name: result.by_plate(name) for name in ("z_prime", "robust_z_prime", "ssmd", "v_factor")},
+        "z_prime_interval": result.by_plate("z_prime_low", "z_prime_high"),
+        "wells": tables["wells"].height,
+        "cells": tables["wells"]["scored_cells"].sum(),
+        "tested": tables["treatments"]["p"].count(),
+        "hits": tables["hits"].height,
+        "fdr": result.settings.rate,
+        **{title: tables[title].to_dicts() for title in ("curves", "comparison") if title in tables},
+        "settings": asdict(result.settings) | {"seed": seed},
+        "problems": [str(problem) for problem in result.problems],
+    }
+    z_prime = facts["Z'"]
+    lead = f"Hits: {facts['Hits']}. Z': {z_prime}."
+    return write_report(folder, title="Screen", lead=lead, sections=sections, summary=summary, notices=notices)
+
+
+def _hits(result: ScreenResult, tables: Mapping[str, pl.DataFrame]) -> Section:
+    wells, plates, hits = tables["wells"], tables["plates"], tables["hits"]
+    text = f"Read-out: {result.readout}. A hit moves its wells towards the positive controls; each well counts once. "
+    if polished := int((plates[METHOD] == B_SCORE).sum()):
+        text += "Row and column effects were removed, and chance is judged from the samples that move the other way. "
+    if reasons := plates["why"].drop_nulls().unique(maintain_order=True).to_list():
+        which = "Some plates are" if polished else "Each plate is"
+        text += f"{which} tested against its negative controls, with no B-scores, because {' or '.join(reasons)}."
+    counts = {"Hits": hits.height, "Wells": wells["score"].count(), "Cells": wells["scored_cells"].sum()}
+    columns = TREATMENT, GENE, DOSE, UNIT, PLATE, WELL, TIME, "wells", "percent", "b_score", "z", "q", "viability"
+    blocks: list[Block] = [
+        KeyFigures([*counts.items(), ("Flagged wells", wells["flags"].count())]),
+        Plot(figures.all_wells(result.frames["wells"], "Score")),
+    ]
+    return Section("Hits", text, [*blocks, _table(hits, *columns, "flags")] if hits.height else blocks)
+
+
+def _quality(result: ScreenResult, tables: Mapping[str, pl.DataFrame]) -> Section:
+    plates = tables["plates"].with_columns(
+        interval=pl.format("{} to {}", pl.col("z_prime_low").round(2), pl.col("z_prime_high").round(2)),
+        controls=pl.format("{} + {}", "positive_wells", "negative_wells"),
+    )
+    text = "Z' above 0.5 is excellent, and below 0 the controls overlap. The V factor asks the same of every dose."
+    if result.settings.readout is None and result.settings.classes is None:
+        text += " Each control well was scored by a model that never saw it."
+    measures = "z_prime", "interval", "robust_z_prime", "ssmd", "v_factor", "positive_cv", "negative_cv", "controls"
+    return Section("Assay quality", text, [_table(plates, PLATE, ASSAY, TIME, *measures)])
+
+
+def _plates(result: ScreenResult) -> Section:
+    plates = dict(parts(result.frames["wells"], [PLATE, TIME]))
+    weakest = result.frames["plates"].sort("z_prime", nulls_last=False, maintain_order=True)
+    names = list(plates) if len(plates) <= _MAPS else [name for name, _ in parts(weakest, [PLATE, TIME])][:_MAPS]
+    maps = []
+    for name in names:
+        scores = plates[name].drop_nulls("score").select(WELL, "score").rows()
+        values = {place: score for well, score in scores if (place := parse_well(well))}
+        maps.append(Plot(plate_heat_map(values, title=name, label="Score")))
+    some = f"These {len(names)} of {counted(len(plates), 'plate')} have the lowest Z'; the workbench shows all."
+    return Section("Plates", some if len(names) < len(plates) else "", maps)
+
+
+def _curves(result: ScreenResult, tables: Mapping[str, pl.DataFrame]) -> Section:
+    drawn = result.frames["curves"].sort(pl.col("fit") != FITTED, maintain_order=True).head(_CURVES).to_dicts()
+    wells = result.frames["wells"]
+    plots = [Plot(figures.dose_curve(curve, wells[curve[NUMBERS]]), figures.curve_caption(curve)) for curve in drawn]
+    columns = TREATMENT, ASSAY, TIME, "fit", "ec50", UNIT, "ec50_low", "ec50_high", "slope", "r_squared", "reason"
+    text = "Four-parameter fits with a point for each well. The band is the EC50's 95% interval."
+    return Section("Dose response", text, [*plots, _table(tables["curves"], *columns)])
+
+
+def _comparison(comparison: pl.DataFrame) -> Section:
+    marked = pl.when("chosen").then(pl.format("{} (used here)", "readout")).otherwise("readout")
+    text = (
+        "On the control wells of the first plates, with whole wells held out of all learning. A classifier's read-out "
+        "is its hit rate, which saturates: its Z' can be high though it tells little between weak and strong doses. "
+        f"Accuracy is of single cells: {listing(comparison['accuracy_on'].drop_nulls().unique().sort())}."
+    )
+    table = _table(
+        comparison.with_columns(readout=marked), ASSAY, TIME, "readout", "accuracy", "accuracy_on", "z_prime"
+    )
+    return Section("Read-outs compared", text, [table])
+
+
+def _table(frame: pl.DataFrame, *columns: str) -> Table:
+    """Those of the columns that hold anything."""
+    held = [name for name in columns if name in frame.columns and frame[name].count()]
+    headings = [_HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in held]
+    return Table(headings, frame.select(held).rows(), shown=16)

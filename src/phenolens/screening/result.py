@@ -1,0 +1,98 @@
+"""What a screen found, as it is handed back, written out and kept in the study."""
+
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import polars as pl
+
+from phenolens.columns import PLATE, TIME, WELL
+from phenolens.errors import Problem, counted
+from phenolens.screening.curves import FITTED
+from phenolens.screening.design import ASSAY, DOSE, GENE, TREATMENT, UNIT
+from phenolens.screening.hits import NUMBERS
+from phenolens.screening.settings import ScreenSettings
+from phenolens.study.screens import keep_screen, kept_screen
+
+WHOLE_PLATE = "all"
+_DESCRIPTION = "screen.json"
+_OPTIONAL = (TIME, ASSAY, TREATMENT, DOSE, UNIT, GENE)
+_FIRST = (PLATE, WELL, *_OPTIONAL)
+
+
+@dataclass(frozen=True)
+class ScreenResult:
+    readout: str
+    settings: ScreenSettings
+    frames: dict[str, pl.DataFrame]
+    """`tables` with all their columns. `NUMBERS` holds the rows in `wells` that a treatment or a curve is of."""
+    problems: list[Problem]
+    revision: tuple[int, int]
+    """The study's, when it was screened."""
+    report: Path | None = None
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """`hits`, `wells`, `plates` and `treatments`; where asked for, `genes`, `curves` and `comparison`."""
+        frames = {"hits": self.frames["treatments"].filter("hit"), **self.frames}
+        unused = [name for name in _OPTIONAL if not self.frames["wells"][name].count()]
+        tables = {title: frame.drop(NUMBERS, *unused, strict=False) for title, frame in frames.items()}
+        return {
+            title: table.select(*(name for name in _FIRST if name in table.columns), pl.exclude(_FIRST))
+            for title, table in tables.items()
+        }
+
+    def by_plate(self, *columns: str) -> dict[str, dict[str, object]]:
+        """A column of `plates`, or a list of several, by plate and then by assay and time."""
+        found: dict[str, dict[str, object]] = {}
+        for plate, assay, time, *values in self.frames["plates"].select(PLATE, ASSAY, TIME, *columns).rows():
+            part = (assay or WHOLE_PLATE) + (f", time {time}" if time else "")
+            found.setdefault(plate, {})[part] = values if len(columns) > 1 else values[0]
+        return found
+
+    def facts(self) -> dict[str, str]:
+        wells, treatments = self.frames["wells"], self.frames["treatments"]
+        hits = f"{treatments['hit'].sum():,} of {counted(treatments['p'].count(), 'treatment')}"
+        facts = {
+            "Read-out": self.readout,
+            "Scored": f"{counted(int(wells['scored_cells'].sum()), 'cell')} in {counted(wells['score'].count(), 'well')}"
+            f" of {counted(wells[PLATE].n_unique(), 'plate')}",
+            "Z'": self._z_primes(),
+            "Hits": f"{hits}, at a false-discovery rate of {100 * self.settings.rate:g}%",
+        }
+        if (genes := self.frames.get("genes")) is not None:
+            facts["Genes"] = f"{genes['hit'].sum():,} of {genes.height:,} have two reagents that act"
+        if (curves := self.frames.get("curves")) is not None:
+            facts["Curves"] = f"{(curves['fit'] == FITTED).sum():,} of {curves.height:,} fitted"
+        return facts | ({"Report": str(self.report)} if self.report else {})
+
+    def keep(self, study: Path, files: Mapping[str, bytes]) -> None:
+        described = self.readout, asdict(self.settings), [asdict(each) for each in self.problems], self.revision
+        stored = {_DESCRIPTION: json.dumps(described).encode(), **files}
+        for title, frame in self.frames.items():
+            frame.write_parquet(encoded := io.BytesIO())
+            stored[f"{title}.parquet"] = encoded.getvalue()
+        keep_screen(study, stored)
+
+    @classmethod
+    def kept(cls, study: Path) -> "ScreenResult":
+        """The study's latest screen."""
+        files = kept_screen(study, (_DESCRIPTION, ".parquet"))
+        readout, settings, problems, revision = json.loads(files.pop(_DESCRIPTION))
+        frames = {Path(name).stem: pl.read_parquet(content) for name, content in files.items()}
+        return cls(readout, ScreenSettings(**settings), frames, [Problem(**each) for each in problems], tuple(revision))
+
+    def _z_primes(self) -> str:
+        known = self.frames["plates"].drop_nulls("z_prime")
+        if known.height > 4:
+            low, middle, high = (known["z_prime"].quantile(share, "linear") for share in (0, 0.5, 1))
+            return f"median {middle:.2f}, from {low:.2f} to {high:.2f}"
+        telling = [name for name in (PLATE, ASSAY, TIME) if self.frames["plates"][name].n_unique() > 1]
+        each = (
+            f"{row['z_prime']:.2f} ({row['z_prime_low']:.2f} to {row['z_prime_high']:.2f})"
+            + (f" for {', '.join(row[name] or WHOLE_PLATE for name in telling)}" if telling else "")
+            for row in known.to_dicts()
+        )
+        return "; ".join(each) or "none, for want of controls"
