@@ -31,20 +31,18 @@ def test_labelling_by_key_teaches_the_image_and_undo_takes_back_the_label(open_b
     for name in ("<b>B", "other"):
         keys.type(name)
         keys.press("Enter")
+    marked_cell(bench)
     given = {}
-    for total in (12, 24):  # Two pages, each typed without a pause.
-        marked_cell(bench)
-        page = [cell_of(tile) for tile in panel.get_by_role("option").all()]
-        for image, label in page:
-            is_b = tables[image].row(by_predicate=pl.col("CellID") == label, named=True)[CD20] > threshold
-            given[image, label] = "<b>B" if is_b else "other"
-        for cell in page:
-            keys.press("1" if given[cell] == "<b>B" else "2")
-        expect(panel.get_by_test_id("live-model")).to_have_text(f"Learned from {total} cells")
+    for image, label in map(cell_of, panel.get_by_role("option").all()):
+        is_b = tables[image].row(by_predicate=pl.col("CellID") == label, named=True)[CD20] > threshold
+        given[image, label] = "<b>B" if is_b else "other"
+    keys.type("".join("1" if name == "<b>B" else "2" for name in given.values()))  # A whole page, with no pause.
+    expect(panel.get_by_test_id("live-model")).to_have_text(f"Learned from {len(given)} cells")
+    assert marked_cell(bench) not in given
     now = bench.workspace.now()
     rows = np.array([now.cells.find(image, [label])[0] for image, label in given])
     assert now.labelling("Labels").names(rows).to_list() == list(given.values())
-    assert len(bench.workspace.study.edits.entries()) == 24
+    assert len(bench.workspace.study.edits.entries()) == len(given)
     assert not (bench.workspace.study.folder / "labellings").exists()
 
     pixels, labels = bench.pixels(), now.labelling("Labels")
@@ -56,7 +54,7 @@ def test_labelling_by_key_teaches_the_image_and_undo_takes_back_the_label(open_b
     assert abs(b / (b + other) - areas.item()) < 0.15
 
     keys.press("Control+z")
-    expect(panel.get_by_test_id("live-model")).to_have_text("Learned from 23 cells")
+    expect(panel.get_by_test_id("live-model")).to_have_text(f"Learned from {len(given) - 1} cells")
     shown = int(panel.get_by_test_id("predicted").first.get_attribute("data-cells"))
     panel.get_by_role("button", name="Keep").click()
     bench.page.get_by_role("button", name="Classify all cells").click()

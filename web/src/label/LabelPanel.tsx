@@ -2,7 +2,7 @@ import "./label.css";
 import { Autocomplete, Button } from "@mantine/core";
 import { useDebouncedValue, useElementSize, useWindowEvent } from "@mantine/hooks";
 import { type KeyboardEvent, useRef, useState } from "react";
-import { useColumns } from "../api/study";
+import { useColumns, useStudy } from "../api/study";
 import { bare } from "../shared/format";
 import { Notice } from "../shared/Notice";
 import { flyTo } from "../state/camera";
@@ -16,7 +16,7 @@ import { Toolbar } from "./Toolbar";
 import { useGallery } from "./useGallery";
 import { sameCell } from "./useQueue";
 
-const TILE = { width: 96, height: 100 };
+const TILES = { picture: { width: 96, height: 100 }, bars: { width: 150, height: 108 } };
 const MOST_TILES = 120;
 /** Dragging a divider or a channel's range should not ask for a page of pictures at each step. */
 const SETTLE_MS = 250;
@@ -30,8 +30,9 @@ export default function LabelPanel() {
   const [{ labelling, typed, kind }, change] = useLabelSettings();
   const { ref, width, height } = useElementSize<HTMLDivElement>();
   const keyed = useRef<HTMLDivElement>(null);
-  const across = Math.max(Math.floor(width / TILE.width), 1);
-  const down = Math.min(Math.max(Math.floor(height / TILE.height), 1), Math.ceil(MOST_TILES / across));
+  const size = useStudy()?.images.some((image) => image.has_pixels) ? TILES.picture : TILES.bars;
+  const across = Math.max(Math.floor(width / size.width), 1);
+  const down = Math.min(Math.max(Math.floor(height / size.height), 1), Math.ceil(MOST_TILES / across));
   const [room] = useDebouncedValue(width ? across * down : 0, SETTLE_MS);
   const { tiles, focus, classes = [], forecast, error, queue, move, label, accept } = useGallery(room);
   const listed = useChannels().channels;

@@ -21,6 +21,7 @@ export function Tile({ cell, about, guess, colourOf, channels, marked, onClick }
   const name = labelled ? about.name : (guess?.name ?? about?.name);
   const sure = labelled ? 1 : (guess?.probability ?? 0);
   const style = { "--class": name ? colourOf(name) : undefined, "--sure": `${100 * sure}%` } as CSSProperties;
+  const disputed = about?.name && guess && guess.name !== about.name;
   const which = `Cell ${cell.label} of ${cell.image}`;
   return (
     <button
@@ -36,9 +37,9 @@ export function Tile({ cell, about, guess, colourOf, channels, marked, onClick }
       onClick={onClick}
     >
       <div className="label-picture">
-        {about?.bars && <Bars bars={about.bars} />}
+        {about?.bars && <Bars bars={about.bars.slice(0, disputed ? 4 : 5)} />}
         {about && !about.bars && channels.length > 0 && <img src={cropUrl(cell, channels)} alt="" />}
-        {about?.name && guess && guess.name !== about.name && !labelled && <small>now {about.name}</small>}
+        {disputed && <small>{labelled ? `model: ${guess.name}` : `so far: ${about.name}`}</small>}
       </div>
       <div className="label-caption">
         <span>{name}</span>

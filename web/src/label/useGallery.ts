@@ -62,7 +62,9 @@ export function useGallery(room: number) {
     const cell = cells[at];
     if (!cell || queue.turning) return;
     const request = { recipe: cellRecipe(cell), labelling, name };
-    sending = sending.then(() => edit(api.POST("/api/labels", { body: request })));
+    const sent = sending.then(() => api.POST("/api/labels", { body: request }));
+    sending = sent.catch(() => null);
+    edit(sent);
     if (name === null || visiting) return;
     if (at + 1 < cells.length) return move(1);
     setView({ focus: null });
