@@ -16,7 +16,6 @@ from phenolens.version import __version__
 
 NET, WATERSHED, PIXELS = "net", "watershed", "pixels"
 SEGMENTERS: dict[str, Callable[[], Method]] = {NET: Net, WATERSHED: Watershed, "cellpose": Cellpose}
-DEFAULT = WATERSHED
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS = "segmenter.json", "net.safetensors"
@@ -88,7 +87,7 @@ def located(settings: Settings) -> Settings:
 def choose(settings: Settings) -> Choice:
     """The segmenter that the settings ask for, checked. Only the watershed has a threshold, so one implies it."""
     thresholded = str(settings.threshold).lower() not in ("none", "auto")
-    name = str(located(settings).segmenter or (WATERSHED if thresholded else DEFAULT))
+    name = str(located(settings).segmenter or (WATERSHED if thresholded else NET))
     choice = _built_in(name) if name in SEGMENTERS else _trained(Path(name))
     if thresholded and name != WATERSHED:
         raise InputError(

@@ -75,7 +75,7 @@ class Settings:
     dark: PathLike | float | None = option(str, "IMAGE", "A picture with no light, or the camera's offset as a number.")
     nuclei: str | None = option(str, "CHANNEL", "A name, a number or hematoxylin. Default: by its name.")
     cell_channel: str | None = option(str, "CHANNEL", "Grow cells on this channel. Default: a ring.")
-    segmenter: str | None = option(str, "NAME", "net, watershed, cellpose, or a trained model's folder.")
+    segmenter: str | None = option(str, "NAME", "net (default), watershed, cellpose or a model's folder.")
     features: str | None = option(str, "SET", "markers, basic or full. Default: full on plates, markers on slides.")
     colocalise: str | Sequence[str] | None = option(str, "A,B", COLOCALISE_HELP)
     costes: bool | None = option(bool, "", COSTES_HELP)

@@ -3,7 +3,9 @@ import pytest
 import tifffile
 
 from phenolens.imaging.segmentation import (
+    Net,
     SegmentationSettings,
+    Watershed,
     estimate_diameter,
     fit,
     segment_tile,
@@ -11,15 +13,16 @@ from phenolens.imaging.segmentation import (
     survey,
 )
 from phenolens.imaging.tiling import Box, tiles
+from phenolens.simulate import Tissue
 
 
-def assert_tiles_give_the_whole(image, settings, sizes):
+def assert_tiles_give_the_whole(image, settings, sizes, method=None):
     cell = image[1] if len(image) > 1 else None
-    segmenter = fit([image[0]], None if cell is None else [cell], settings, None)
+    segmenter = fit([image[0]], None if cell is None else [cell], settings, None, method or Watershed())
     whole = segmenter.segment(image[0], cell)
     bounds = Box(7, 11, 7 + image.shape[2], 11 + image.shape[1])
     assert whole.nuclei.max() > 200
-    assert segmenter.halo + min(sizes) < min(bounds.width, bounds.height), "some tiles must see only a part"
+    assert segmenter.halo + min(sizes) < max(bounds.width, bounds.height), "some tiles must see only a part"
     for size in sizes:
         stitched = stitch(
             segment_tile(segmenter, lambda box: image[:, *box.slices(bounds)], bounds, core)
@@ -49,12 +52,18 @@ def test_binned_ion_counts_do_not_depend_on_the_grid(data):
     assert_tiles_give_the_whole(image, SegmentationSettings(17), [347, 512])
 
 
+@pytest.mark.parametrize(
+    ("diameter", "width", "height", "size"), [(9, 700, 125, 251), (15, 1100, 181, 397), (36, 2500, 403, 1001)]
+)
+def test_the_net_does_not_depend_on_the_grid_at_any_zoom(diameter, width, height, size):
+    image = Tissue(width, height, markers=1, nucleus_diameter=diameter).render()
+    assert_tiles_give_the_whole(image, SegmentationSettings(diameter), [size], Net())
+
+
 def test_a_blank_image_stitches_to_nothing():
     image, bounds = np.zeros((1, 40, 50), np.uint8), Box(0, 0, 50, 40)
     segmenter = fit([image[0]], None, SegmentationSettings(), estimate_diameter([image[0]]))
-    pieces = [
-        segment_tile(segmenter, lambda box: image[:, *box.slices()], bounds, t) for t in tiles(bounds, 32)
-    ]
+    pieces = [segment_tile(segmenter, lambda box: image[:, *box.slices()], bounds, t) for t in tiles(bounds, 32)]
     stitched = stitch(pieces)
     assert (len(stitched.nuclei), len(stitched.cells), stitched.too_small) == (0, 0, 0)
 
