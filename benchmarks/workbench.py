@@ -5,7 +5,8 @@ python benchmarks/workbench.py FOLDER [--requests 100]
 The slide is made once, and kept in FOLDER. It is one simulated block, repeated: its compressed tiles are
 written many times over, its labels are offset, and its measured table is jittered. Each request goes over
 HTTP to `phenolens view`, with parameters that the server has not seen. The percentiles are of one session, in
-the order printed; the cold time is that of the first request to a server of its own.
+the order printed; the first time is that of a request to a server of its own. Both servers have first
+been warmed up, as the page does once it has drawn the first image.
 """
 
 import argparse
@@ -145,6 +146,7 @@ def requests(client):
         "Polygon in the image": (50, lambda: post("/selection", selection=region())),
         "Polygon in a plot": (50, lambda: post("/selection", selection=shape())),
         "Sorted table page": (100, page),
+        "Profile card": (None, lambda: post("/card", recipe=some_range(), parent=0)),
         "Scatter of 4 markers": (None, lambda: post("/cloud", scope=selected(), features=markers[:4], most=15_000)),
         "Gate trial": (
             None,
@@ -157,6 +159,10 @@ def milliseconds(send):
     start = time.perf_counter()
     send().raise_for_status()
     return 1000 * (time.perf_counter() - start)
+
+
+def warm_up(client):
+    return milliseconds(lambda: client.post("/warm-up"))
 
 
 def first_image_served(study):
@@ -193,10 +199,12 @@ def main():
         make_study(arguments.folder)
     cells = len(phenolens.Workspace(study).now().cells)
     print(f"{cells:,} cells, {MARKERS} markers, {SIDE:,} pixels square: one simulated block repeated, with jitter.\n")
-    print("| Request | Cold, ms | Median, ms | 95th percentile, ms | Target, ms |\n|---|---|---|---|---|")
+    print("| Request | First, ms | Median, ms | 95th percentile, ms | Target, ms |\n|---|---|---|---|---|")
     with serve(study) as (_, client, peak):
+        print(f"| Warming up, in the background | {warm_up(client):.0f} | | | |")
         for name, (target, send) in requests(client).items():
             with serve(study) as (_, fresh, _):
+                warm_up(fresh)
                 first = milliseconds(requests(fresh)[name][1])
             rest = [milliseconds(send) for _ in range(arguments.requests)]
             print(f"| {name} | {first:.0f} | {np.median(rest):.1f} | {np.percentile(rest, 95):.1f} | {target or ''} |")

@@ -11,7 +11,7 @@ from phenolens.phenotyping.card import profile_card
 from phenolens.phenotyping.ordering import stable_order
 from phenolens.phenotyping.recipes import InNode, Picked, Range, Ranked
 from phenolens.phenotyping.scope import Scope
-from phenolens.phenotyping.table import table_page
+from phenolens.phenotyping.table import column_kinds, table_page
 
 CD3 = "CD3_Er170"
 
@@ -90,3 +90,18 @@ def test_a_card_has_the_percentiles_classes_and_notes_of_its_cells(work, table, 
     median = next(each for each in sampled.markers if each.feature == CD3).own[2]
     assert (sampled.sampled, sampled.count) == (500, table.height)
     assert (table[CD3] < median).mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_table_without_channels_starts_from_its_markers(table, tmp_path):
+    columns = table.select("image", "CellID", "X_centroid", "Y_centroid", "Area", "Solidity", CD3, "CD20_Dy161")
+    add(tmp_path / "study", Inputs(cells=columns.with_columns(ClusterID=1)))
+    now = Workspace(tmp_path / "study").now()
+    assert now.cells.markers == [CD3, "CD20_Dy161"]
+    assert [name for name, kind in column_kinds(now).items() if kind == "feature"][:2] == now.cells.markers
+
+
+def test_columns_that_are_read_in_several_passes_are_the_same(work, table, monkeypatch):
+    monkeypatch.setattr("phenolens.phenotyping.cells._VALUES_PER_PASS", 200)
+    cells = work.now().cells
+    cells.load(cells.markers)
+    assert all(np.array_equal(cells.values(name), table[name]) for name in cells.markers)

@@ -7,12 +7,15 @@ from hypothesis import strategies as st
 from phenolens.stats.gates import propose_gate
 
 
-def planted(kind):
+def planted(kind, seed=1):
     """Negative and positive values."""
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(seed)
     if kind == "ions":
         area = rng.integers(40, 160, 5000)
         return rng.poisson(0.01 * area) / area, rng.poisson(0.6 * area[:250]) / area[:250]
+    if kind == "spilled":  # Half of the negatives touch a positive cell, and get up to 40% of its signal.
+        spilled = rng.lognormal(8.5, 0.5, 7000) * rng.beta(1, 2, 7000) * 0.4 * (rng.random(7000) < 0.5)
+        return rng.lognormal(6, 0.12, 7000) + spilled, rng.lognormal(6, 0.12, 800) + rng.lognormal(8.5, 0.5, 800)
     return {
         "balanced": (rng.lognormal(6, 0.3, 3000), rng.lognormal(8, 0.4, 3000)),
         "rare": (rng.lognormal(6, 0.3, 20_000), rng.lognormal(8, 0.3, 40)),
@@ -22,14 +25,32 @@ def planted(kind):
     }[kind]
 
 
-@pytest.mark.parametrize("kind", ["balanced", "rare", "mostly positive", "subtracted", "lost cells", "ions"])
+def mistakes(negative, positive, threshold):
+    return np.sum(negative > threshold) + np.sum(positive <= threshold)
+
+
+@pytest.mark.parametrize("kind", ["balanced", "mostly positive", "subtracted", "lost cells", "ions"])
 def test_planted_positives_are_found_in_any_units(kind):
     negative, positive = planted(kind)
     values = np.r_[negative, positive, np.nan, np.inf]
     threshold = propose_gate(values).threshold
-    wrong = np.sum(negative > threshold) + np.sum(positive <= threshold)
-    assert wrong <= (0.2 if kind == "rare" else 0.05) * len(positive)
+    assert mistakes(negative, positive, threshold) <= 0.05 * len(positive)
     assert propose_gate(values / 65535).threshold == pytest.approx(threshold / 65535, rel=1e-3)
+
+
+def test_few_rare_positives_are_missed():
+    """One sample has only 40, so twenty are pooled."""
+    samples = [planted("rare", seed) for seed in range(20)]
+    wrong = [mistakes(*sample, propose_gate(np.concatenate(sample)).threshold) for sample in samples]
+    assert sum(wrong) <= 0.04 * 20 * 40
+
+
+def test_the_shoulder_of_cells_beside_positive_ones_stays_mostly_negative():
+    negative, positive = planted("spilled")
+    threshold, basis = propose_gate(np.r_[negative, positive])
+    assert basis == "tail"
+    assert np.mean(negative > threshold) < 0.05
+    assert np.mean(positive > threshold) > 0.95
 
 
 @pytest.mark.parametrize(
@@ -64,4 +85,5 @@ def test_proposals_mostly_agree_with_published_manual_gates(data):
         ((cells[marker] > propose_gate(cells[marker]).threshold) == (cells[marker].log1p() > gate)).mean()
         for marker, gate in pl.read_csv(folder / "manual_gates.csv").iter_rows()
     ]
-    assert np.median(agreement) > 0.9
+    assert np.median(agreement) > 0.95
+    assert min(agreement) > 0.8

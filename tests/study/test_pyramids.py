@@ -51,3 +51,14 @@ def test_levels_that_do_not_halve_keep_their_scale_and_a_masks_own_are_ignored(t
         assert np.array_equal(levels_of(Pyramid(mask, tmp_path, str(tmp_path), labels=True))[2], labels[::4, ::4])
         with pytest.raises(InputError, match="no tile"):
             pyramid.tile(0, 4, 0)
+
+
+def test_a_bordered_tile_has_the_pixels_of_the_four_beside_it(tmp_path):
+    labels = np.random.default_rng(0).integers(1, 9, (1100, 1030)).astype(np.uint32)
+    tifffile.imwrite(tmp_path / "mask.tif", labels)
+    with open_mask(tmp_path / "mask.tif") as mask:
+        pyramid = Pyramid(mask, tmp_path, str(tmp_path), labels=True)
+        for column, row in np.ndindex(3, 3):
+            expected = np.pad(labels, 1)[512 * row : 512 * row + 514, 512 * column : 512 * column + 514]
+            expected[np.ix_([0, -1], [0, -1])] = 0
+            assert np.array_equal(pyramid.bordered_tile(0, column, row), expected)

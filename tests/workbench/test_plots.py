@@ -204,6 +204,9 @@ def test_gating_marker_after_marker(open_bench, spleen, table):
     assert saved("CD45_Sm152")
     assert view_of(bench)["settings"]["gating"]["feature"] == "CD4_Gd156"
 
+    bench.show(panels=["channels"])  # Another address ends the gating, and has the default channels.
+    expect(bench.panel("Channels").get_by_role("listitem", name="DNA1_Ir191")).to_be_visible()
+
 
 def test_the_image_shows_the_cells_above_the_gate(open_bench, core, data):
     stem = data / "tissue/mif-13plex-core/core"

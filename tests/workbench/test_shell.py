@@ -1,7 +1,10 @@
+import subprocess
+import sys
 import threading
 
 from playwright.sync_api import expect
 
+import phenolens
 from phenolens.errors import InputError
 from phenolens.tasks.runner import Cancelled
 
@@ -48,3 +51,38 @@ def test_jobs_show_their_progress_and_why_they_failed(bench):
 
     page.keyboard.press("Shift+?")
     expect(page.get_by_role("dialog")).to_contain_text("Select with a lasso")
+
+
+def test_the_server_starts_without_heavy_libraries():
+    probe = "import sys, phenolens.server.serving; print({'numba', 'scipy', 'sklearn', 'torch'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"
+
+
+def test_the_page_follows_runs_and_rules_and_a_picked_cell_does_not_pass_to_another(open_bench, make_study, data):
+    image = phenolens.Inputs(data / "tissue/mif-13plex-core/core.ome.tif")
+    bench = open_bench(make_study("bare", image), view={"panels": ["table"]})
+    study, status = bench.workspace.study, bench.page.locator(".status-bar")
+    expect(bench.panel("Table")).to_contain_text("No cells yet")
+    assert bench.page.get_by_role("navigation").evaluate("bar => bar.scrollWidth <= bar.clientWidth")
+
+    def run(diameter):
+        phenolens.run(study.folder, settings=phenolens.Settings(diameter=diameter))
+        expect(status.get_by_test_id("total")).to_have_text(f"{study.cells().height:,} cells")
+
+    run(20)
+    bench.panel("Table").get_by_role("rowheader").nth(2).click()
+    assert bench.count("selected") == 1
+    run(35)
+    expect(status).to_contain_text("0 selected1 cell of an earlier segmentation")
+    phenolens.find_outliers(study.folder, method="z", action="winsorise", using=["CD45"])
+    expect(status).to_contain_text("Shown as measured; exports Winsorise 1 feature")
+
+
+def test_a_selection_on_an_outdated_projection_can_be_cleared(open_bench, core):
+    axes = {name: f"PCA {number}@{'0' * 24}" for number, name in enumerate("xy", 1)}
+    bench = open_bench(core, view={"selection": {"kind": "shape", **axes, "points": [[0, 0], [1, 0], [0, 1]]}})
+    expect(bench.page.locator(".status-bar")).to_contain_text("out of date")
+    assert all("400" in error for error in bench.errors)
+    bench.errors.clear()
+    bench.page.get_by_role("button", name="Clear the selection").click()
+    assert bench.count("total") == 386

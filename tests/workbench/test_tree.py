@@ -120,11 +120,15 @@ def test_markup_in_a_name_stays_text_wherever_it_is_shown(open_bench, core):
 
 def test_a_flag_becomes_an_exclusion_and_a_failed_export_gives_its_reason(open_bench, make_study, table):
     cells = table.head(500).with_columns(Metadata_Border=pl.col("Area") < 20, comment=pl.lit("x" * 33_000))
+    cells = cells.with_columns(Blurred=pl.when(pl.col("Area") > 70).then(pl.lit("TRUE")).otherwise(pl.lit("FALSE")))
     bench = open_bench(make_study("flagged", Inputs(cells=cells)), view={"panels": ["tree"]})
     bench.page.get_by_role("button", name="Exclude", exact=True).click()
     bench.page.get_by_role("menuitem", name="Border").click()
     expect_count(bench, "Border", cells["Metadata_Border"].sum())
     expect_count(bench, "All cells", (~cells["Metadata_Border"]).sum())
+    bench.page.get_by_role("button", name="Exclude", exact=True).click()
+    bench.page.get_by_role("menuitem", name="Blurred").click()
+    expect_count(bench, "All cells", cells["Area"].is_between(20, 70).sum())
 
     act(bench, "All cells", "Excel")
     expect(bench.page.get_by_role("alert")).to_contain_text("Export failed")

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.features.pixels import full_scale
-
 SCALE = 20
 """The side of the local focus score's tiles and the distance of the correlation, in pixels."""
 _GREY_LEVELS = 8
@@ -55,6 +53,8 @@ def field_quality(plane: NDArray[Any]) -> FieldQuality:
 
     A plane with NaN or infinite pixels has none.
     """
+    from phenolens.features.pixels import full_scale
+
     low, high = plane.min(), plane.max()
     if not np.isfinite([low, high]).all():
         return FieldQuality(*[math.nan] * len(FieldQuality._fields))

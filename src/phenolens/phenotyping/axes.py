@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from phenolens.phenotyping.cells import Floats, Rows
 from phenolens.phenotyping.scales import SCALES, ScaleName
 from phenolens.phenotyping.snapshot import Snapshot
-from phenolens.stats.histograms import bin_numbers
 from phenolens.stats.robust import finite
 
 STEPS = 1000
@@ -39,6 +38,11 @@ class Binned(NamedTuple):
     axis: Axis
     numbers: NDArray[np.uint8]
 
+    def counts(self, rows: Rows) -> list[int]:
+        from phenolens.stats.histograms import histogram
+
+        return list(histogram(self.numbers, rows).tolist())
+
 
 def axis_of(now: Snapshot, feature: str, scale: ScaleName | None = None, *, skewed: ScaleName = "log") -> Axis:
     """On `scale`, or else on the one that suits the values.
@@ -51,6 +55,8 @@ def axis_of(now: Snapshot, feature: str, scale: ScaleName | None = None, *, skew
 
 def binned(now: Snapshot, feature: str, scale: ScaleName | None = None, *, skewed: ScaleName = "log") -> Binned:
     def compute() -> Binned:
+        from phenolens.stats.histograms import bin_numbers
+
         values = now.values(feature)
         known = finite(values)
         sample = known[:: 1 + len(known) // _SAMPLE] if known.size else np.zeros(1)

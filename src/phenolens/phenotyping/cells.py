@@ -116,6 +116,11 @@ class Cells:
         return list(self.channel_features.values()) or (unshaped or self.measurements or self.features)[:_MOST_MARKERS]
 
     @cached_property
+    def has_crops(self) -> bool:
+        """Whether some cells are single-cell crops, whose positions only say where they lie on their sheet."""
+        return any(record.sheet for record in self.records.values())
+
+    @cached_property
     def labels(self) -> NDArray[np.uint32]:
         return self.column(LABEL).to_numpy()
 

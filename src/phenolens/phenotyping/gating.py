@@ -13,7 +13,6 @@ from phenolens.phenotyping.recipes import Gated, Mask
 from phenolens.phenotyping.scales import ScaleName
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.stats.gates import Basis, propose_gate
-from phenolens.stats.histograms import histogram
 from phenolens.stats.sampling import thinned
 
 _SAMPLE = 100_000
@@ -56,7 +55,7 @@ class GateSummary:
 
 def gate_histogram(now: Snapshot, cells: Mask, feature: str, scale: ScaleName | None = None) -> GateHistogram:
     """The cells' distribution, and the threshold that it suggests."""
-    (axis, numbers), rows = binned(now, feature, scale), np.flatnonzero(cells)
+    bins, rows = binned(now, feature, scale), np.flatnonzero(cells)
     sample = now.values(feature)[thinned(rows, _SAMPLE)]
     proposal = propose_gate(sample)
     if proposal is None:
@@ -64,9 +63,7 @@ def gate_histogram(now: Snapshot, cells: Mask, feature: str, scale: ScaleName | 
     # A short number is easier to read and to write down, unless the digits that it lacks matter.
     rounded = float(f"{proposal.threshold:.4g}")
     harmless = np.mean((sample > rounded) != (sample > proposal.threshold)) < 0.002
-    return GateHistogram(
-        axis, histogram(numbers, rows).tolist(), rounded if harmless else proposal.threshold, proposal.basis
-    )
+    return GateHistogram(bins.axis, bins.counts(rows), rounded if harmless else proposal.threshold, proposal.basis)
 
 
 def try_gate(now: Snapshot, cells: Mask, feature: str, threshold: float, *, examples: int = 6) -> GateTrial:

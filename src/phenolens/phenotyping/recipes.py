@@ -11,8 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from phenolens.columns import bare
 from phenolens.errors import counted, listing
-from phenolens.imaging.polygons import inside_polygon
-from phenolens.phenotyping.anchors import CellSet, anchor, locate
+from phenolens.phenotyping.anchors import CellSet, anchor, is_current, locate
 from phenolens.phenotyping.projected import spoken
 from phenolens.phenotyping.scales import ScaleName
 
@@ -132,6 +131,8 @@ class Region(BaseRecipe):
     points: Vertices
 
     def evaluate(self, now: "Snapshot") -> Mask:
+        from phenolens.imaging.polygons import inside_polygon
+
         rows, positions, mask = now.cells.rows_of(self.image), now.cells.positions(), now.mask_of([])
         if positions:
             mask[rows] = inside_polygon(positions[0][rows], positions[1][rows], self.points)
@@ -155,6 +156,8 @@ class Shape(BaseRecipe):
     points: Vertices
 
     def evaluate(self, now: "Snapshot") -> Mask:
+        from phenolens.imaging.polygons import inside_polygon
+
         axes = (self.x, self.x_scale, self.x_limits), (self.y, self.y_scale, self.y_limits)
         x, y = (now.scaled(name, scale).clip(*limits or (None, None)) for name, scale, limits in axes)
         return inside_polygon(x, y, self.points)
@@ -205,6 +208,8 @@ class Picked(BaseRecipe):
 
     def words(self, now: "Snapshot") -> str:
         count = counted(sum(len(each.labels) for each in self.cells), "cell")
+        if any(not each.points and not is_current(now.cells, each) for each in self.cells):
+            return f"{count} of an earlier segmentation"
         return f"{count} ({self.how})" if self.how else f"{count} picked by hand"
 
     def lasting(self, now: "Snapshot") -> BaseRecipe:

@@ -11,7 +11,6 @@ from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.labellings import NONE
 from phenolens.phenotyping.recipes import Mask
 from phenolens.phenotyping.snapshot import Snapshot
-from phenolens.stats.histograms import histogram
 from phenolens.stats.robust import finite
 from phenolens.stats.sampling import thinned
 
@@ -45,8 +44,8 @@ def ridges(now: Snapshot, cells: Mask, features: Sequence[str] | None = None) ->
     rows = np.flatnonzero(cells)
     drawn = thinned(rows, MOST_LINES)
     return [
-        Ridge(axis, histogram(numbers, rows).tolist(), places(now, axis, drawn))
-        for axis, numbers in (binned(now, feature, skewed="sqrt") for feature in features)
+        Ridge(bins.axis, bins.counts(rows), places(now, bins.axis, drawn))
+        for bins in (binned(now, feature, skewed="sqrt") for feature in features)
     ]
 
 

@@ -41,9 +41,9 @@ class TablePage(BaseModel):
 
 
 def column_kinds(now: Snapshot) -> dict[str, ColumnKind]:
-    """Every column that a page can hold: classes, then features, then the other metadata."""
+    """Every column that a page can hold: classes, markers, other features, then the other metadata."""
     kinds: dict[str, ColumnKind] = {name: "subset" if name == TREE else "labelling" for name in now.labellings}
-    kinds |= dict.fromkeys(now.cells.features, "feature")
+    kinds |= dict.fromkeys([*now.cells.markers, *now.cells.features], "feature")
     for name, dtype in now.cells.schema.items():
         kinds.setdefault(name, "number" if dtype.is_float() else "text")
     return kinds

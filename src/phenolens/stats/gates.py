@@ -16,6 +16,7 @@ LEAST_NEGATIVE = 0.1  # A smaller share of dim cells is more likely lost tissue 
 DEEPEST_VALLEY = 0.7  # Of the lower of the two peaks.
 SPREADS = 3.0
 BROAD = 5.0  # Negatives alone rarely differ so many times between their lowest and highest tenth.
+SPECKS = 0.001  # This share of the brightest cells may be debris, which must not pull a cut up.
 _BINS = 400
 _HALF_WIDTH_TO_SD = 0.8493
 
@@ -23,9 +24,9 @@ _HALF_WIDTH_TO_SD = 0.8493
 class Proposal(NamedTuple):
     threshold: float
     basis: Basis
-    """`valley`: between two peaks. `tail`: three standard deviations above the only peak. `sparse`: most
-    negatives are zero, and the other values were split in two. `broad`: the only peak is too wide to be all
-    negative, and was split in two. `none`: no cells stand out."""
+    """`valley`: between two peaks. `tail`: the values above the only peak were split in two, at least three
+    standard deviations from it. `sparse`: most negatives are zero, and the other values were split in two.
+    `broad`: the only peak is too wide to be all negative, and was split in two. `none`: no cells stand out."""
 
 
 def propose_gate(values: ArrayLike) -> Proposal | None:
@@ -47,30 +48,36 @@ def propose_gate(values: ArrayLike) -> Proposal | None:
     # Nearly a logarithm, which makes most negatives symmetric, but linear across any noise around zero.
     below_zero = -known[known < 0]
     cofactor = max(np.median(np.abs(raised)) / 5, 4 * np.median(below_zero) if below_zero.size else 0)
-    threshold, basis = _split(np.arcsinh(raised / cofactor))
+    cut, basis, peak = _split(np.arcsinh(raised / cofactor))
+    threshold, peak = (cofactor * np.sinh([cut, peak])).tolist()
     dim, bright = np.quantile(raised, [0.1, 0.9])
     if basis == "none" and bright > BROAD * dim > 0:
         return Proposal(_split_roots(raised, known[0]), "broad")
-    return Proposal(float(np.sinh(threshold) * cofactor), basis)
+    if basis == "tail":
+        # Negatives that touch a positive cell get some of its signal, and form a shoulder far above their peak.
+        brighter = raised[raised > peak]
+        threshold = max(threshold, _split_roots(brighter.clip(max=np.quantile(brighter, 1 - SPECKS)), peak))
+    return Proposal(threshold, basis)
 
 
-def _split(ordered: Floats) -> tuple[float, Basis]:
+def _split(ordered: Floats) -> tuple[float, Basis, float]:
+    """The threshold, its basis, and the place of the highest peak."""
     places, counts, noise = _smoothed_counts(ordered)
     rims = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
     shares = np.searchsorted(ordered, places) / len(ordered)
     significant = np.sqrt(rims) - np.sqrt(counts) > 3 * noise
     valleys = significant & (counts < DEEPEST_VALLEY * rims) & (shares >= LEAST_NEGATIVE)
+    peak = float(places[np.argmax(counts)])
     if valleys.any():
         # Of several valleys, the one that parts the most cells; in it, the middle of the floor.
         labels = np.cumsum(np.diff(valleys, prepend=False)) * valleys
         best = labels == labels[np.argmax((rims - counts) * valleys)]
         floor = best & (np.sqrt(counts) <= np.sqrt(counts[best].min()) + 2 * noise)
-        return float(np.median(places[floor])), "valley"
+        return float(np.median(places[floor])), "valley", peak
     # Positives widen the peak's upper side, and lost cells its lower one, so the narrower side is measured.
-    peak = int(np.argmax(counts))
-    halves = np.abs(places[counts <= counts[peak] / 2] - places[peak])
-    threshold = places[peak] + SPREADS * _HALF_WIDTH_TO_SD * halves.min(initial=np.ptp(places))
-    return float(threshold), "tail" if np.mean(ordered > threshold) > 0.01 else "none"
+    halves = np.abs(places[counts <= counts.max() / 2] - peak)
+    threshold = peak + SPREADS * _HALF_WIDTH_TO_SD * halves.min(initial=np.ptp(places))
+    return float(threshold), "tail" if np.mean(ordered > threshold) > 0.01 else "none", peak
 
 
 def _smoothed_counts(ordered: Floats) -> tuple[Floats, Floats, float]:

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from phenolens.formats.images import Image, open_mask, write_ome_zarr
 from phenolens.formats.images.sheets import SheetMask
-from phenolens.imaging.runs import Runs
 from phenolens.study.records import CELLS, COMPARTMENTS, ImageRecord
 from phenolens.study.steps import Finished, Step
 
+if TYPE_CHECKING:
+    from phenolens.imaging.runs import Runs
 
-def save_masks(step: Step, record: ImageRecord, masks: Mapping[str, Runs]) -> None:
+
+def save_masks(step: Step, record: ImageRecord, masks: Mapping[str, "Runs"]) -> None:
     """One file for both compartments, since a plate has thousands of fields."""
     write_ome_zarr(
         step.output,

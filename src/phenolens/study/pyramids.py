@@ -131,6 +131,16 @@ class Pyramid:
             _RECENT.put(key, pixels)
         return pixels
 
+    def bordered_tile(self, level: int, column: int, row: int) -> NDArray[Any]:
+        """A tile with the nearest pixel of the four beside it. The corners stay 0, as they would cost four more."""
+        left, top, right, bottom = self.tile_box(level, column, row)
+        pixels = np.pad(self.tile(level, column, row), 1)
+        pixels[:1, 1:-1] = self.read(Box(left, top - 1, right, top), level)
+        pixels[-1:, 1:-1] = self.read(Box(left, bottom, right, bottom + 1), level)
+        pixels[1:-1, :1] = self.read(Box(left - 1, top, left, bottom), level)
+        pixels[1:-1, -1:] = self.read(Box(right, top, right + 1, bottom), level)
+        return pixels
+
     def read(self, box: Box, level: int = 0, channel: int = 0) -> NDArray[Any]:
         """Any box of a level, with zeros where it overhangs."""
         pixels, inside = np.zeros((box.height, box.width), self.image.dtype), box.clipped(self.levels[level].bounds)

@@ -1,4 +1,4 @@
-import { Button, NativeSelect, NumberInput, Text, Tooltip } from "@mantine/core";
+import { Button, Group, NativeSelect, NumberInput, Text, Tooltip } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { type ReactNode, useEffect } from "react";
 import { api, type Schemas } from "../api/client";
@@ -104,16 +104,18 @@ export function GateEditor({ summary, scope, images, scale, onScale, live, onLiv
           onChange={(event) => onScale(event.target.value as Scale)}
         />
         {children}
-        <Tooltip label="Save, and go to the next marker (G). The keys , and . nudge; J and K change marker.">
-          <Button ml="auto" onClick={accept} disabled={!histogram}>
-            {saved ? "Next" : "Accept"}
-          </Button>
-        </Tooltip>
-        <Tooltip label="Add the positive and the negative cells under the active node. They follow the gate.">
-          <Button variant="default" onClick={addNodes} disabled={!histogram}>
-            Add nodes
-          </Button>
-        </Tooltip>
+        <Group gap={6} ml="auto" wrap="nowrap">
+          <Tooltip label="Save, and go to the next marker (G). The keys , and . nudge; J and K change marker.">
+            <Button onClick={accept} disabled={!histogram}>
+              {saved ? "Next" : "Accept"}
+            </Button>
+          </Tooltip>
+          <Tooltip label="Add the positive and the negative cells under the active node. They follow the gate.">
+            <Button variant="default" onClick={addNodes} disabled={!histogram}>
+              Add nodes
+            </Button>
+          </Tooltip>
+        </Group>
       </div>
       {error && <Notice>{error.message}</Notice>}
       {histogram && threshold !== undefined && !error && (

@@ -42,9 +42,11 @@ export function useSolo(marker: string | undefined): void {
     return () =>
       setView((view) => ({
         // An added channel whose range the user has set is worth keeping.
-        channels: (view.channels ?? [])
-          .filter((one) => !among(added, one) || one.range)
-          .map((one) => ({ ...one, visible: among(before, one)?.visible ?? (one.visible && !among(added, one)) })),
+        channels:
+          view.channels
+            ?.filter((one) => !among(added, one) || one.range)
+            .map((one) => ({ ...one, visible: among(before, one)?.visible ?? (one.visible && !among(added, one)) })) ??
+          null,
       }));
   });
   const present = solo.some(({ name }) => name === marker) ? marker : undefined;

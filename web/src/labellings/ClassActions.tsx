@@ -1,11 +1,11 @@
-import { Button, ColorSwatch, Group, NumberInput, Popover, Text, TextInput } from "@mantine/core";
+import { Button, Group, NumberInput, Popover, Text, TextInput } from "@mantine/core";
 import { ListTree, type LucideIcon, Merge, Palette, Pencil, Split } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { api, type Schemas } from "../api/client";
 import { finished } from "../api/jobs";
 import { edit } from "../api/queries";
 import { IconButton } from "../shared/IconButton";
-import { CLASS_COLOURS } from "../shared/palettes";
+import { Swatches } from "../shared/Swatches";
 import { clearSelection } from "../state/selection";
 import { announce, choose, makeNodes, useChosen } from "./actions";
 
@@ -57,18 +57,7 @@ export function ClassActions({ labelling }: { labelling: string }) {
         <Button type="submit">Split by clustering</Button>
       </Asking>
       <Asking icon={Palette} label="Recolour" enabled={single} onSubmit={recolour}>
-        {CLASS_COLOURS.map((colour) => (
-          <ColorSwatch
-            key={colour}
-            component="button"
-            name="colour"
-            value={colour}
-            aria-label={`Colour ${colour}`}
-            color={colour}
-            size={18}
-            style={{ cursor: "pointer" }}
-          />
-        ))}
+        <Swatches />
       </Asking>
       <Text size="xs" c="dimmed" truncate flex={1} px={6}>
         {["Click a class", "Shift-click more"][names.length] ?? `${names.length} classes`}

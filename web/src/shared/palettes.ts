@@ -4,12 +4,6 @@ import { interpolateViridis } from "d3-scale-chromatic";
 
 export type Rgb = [number, number, number];
 
-/** Okabe and Ito's set without its black, then Paul Tol's light set. */
-export const CLASS_COLOURS = [
-  ...["#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7"],
-  ...["#99ddff", "#ee8866", "#44bb99", "#ffaabb", "#bbcc33", "#77aadd", "#eedd88", "#aaaa00"],
-];
-
 /** For adding up as light: blue for nuclei, then green with magenta rather than red. */
 export const CHANNEL_COLOURS = ["#3d6bff", "#00e070", "#ff33cc", "#ffd000", "#00e5ff", "#ff7a1a", "#ffffff", "#a070ff"];
 

@@ -2,6 +2,8 @@ import { Button, CloseButton } from "@mantine/core";
 import { Fragment, type ReactNode, Suspense } from "react";
 import { ErrorBoundary, type FallbackProps } from "react-error-boundary";
 import { Group, Panel, Separator } from "react-resizable-panels";
+import { useCounts } from "../api/study";
+import { NoCells } from "../shared/NoCells";
 import { Notice } from "../shared/Notice";
 import { useView } from "../state/view";
 import { type Dock, PANELS, type PanelEntry, togglePanel } from "./panels";
@@ -50,9 +52,10 @@ export function Docks({ children }: { children: ReactNode }) {
 }
 
 function Stacked({ panels, orientation }: { panels: PanelEntry[]; orientation: "horizontal" | "vertical" }) {
+  const empty = useCounts()?.total === 0;
   return (
     <Group orientation={orientation}>
-      {panels.map(({ id, title, icon: Icon, component: Content }, index) => (
+      {panels.map(({ id, title, icon: Icon, component: Content, needsCells }, index) => (
         <Fragment key={id}>
           {index > 0 && <Separator className="divider" />}
           <Panel id={`panel-${id}`} minSize={120}>
@@ -64,7 +67,13 @@ function Stacked({ panels, orientation }: { panels: PanelEntry[]; orientation: "
               </header>
               <div className="panel-body">
                 <Guarded>
-                  <Content />
+                  {needsCells && empty ? (
+                    <Notice>
+                      <NoCells />
+                    </Notice>
+                  ) : (
+                    <Content />
+                  )}
                 </Guarded>
               </div>
             </section>

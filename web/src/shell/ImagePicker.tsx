@@ -1,7 +1,7 @@
 import { Group, Select } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { ChevronLeft, ChevronRight } from "lucide-react";
-import { useImageName, useStudy } from "../api/study";
+import { useImageName, useShortName, useStudy } from "../api/study";
 import { IconButton } from "../shared/IconButton";
 import { showImage } from "../state/camera";
 
@@ -11,6 +11,7 @@ const MOST_LISTED = 200;
 export function ImagePicker() {
   const names = useStudy()?.images.map((image) => image.name) ?? [];
   const name = useImageName();
+  const shortName = useShortName();
   const step = (by: number) => {
     const next = names.at((names.indexOf(name ?? "") + by) % names.length);
     if (next && next !== name) showImage(next);
@@ -26,10 +27,11 @@ export function ImagePicker() {
       <Select
         aria-label="Image"
         searchable
-        w={140}
+        w={120}
         comboboxProps={{ width: 300, position: "bottom-start" }}
         limit={MOST_LISTED}
-        data={names}
+        data={names.map((value) => ({ value, label: shortName(value) }))}
+        title={name}
         value={name}
         onFocus={(event) => event.target.select()}
         onChange={(chosen) => chosen && showImage(chosen)}

@@ -1,7 +1,7 @@
 import { CloseButton, Group, Loader, Text } from "@mantine/core";
 import { useIsFetching, useIsMutating } from "@tanstack/react-query";
 import { usePolling } from "../api/queries";
-import { useCounts, useNodes } from "../api/study";
+import { useColumns, useCounting, useNodes } from "../api/study";
 import { counted, formatCount } from "../shared/format";
 import { SELECTED } from "../shared/palettes";
 import { activate, clearSelection } from "../state/selection";
@@ -10,7 +10,8 @@ import { JobList } from "./JobList";
 
 export function StatusBar() {
   const silence = usePolling();
-  const counts = useCounts();
+  const { data: counts, error } = useCounting();
+  const winsorised = useColumns()?.winsorised ?? [];
   const selecting = useView((view) => view.selection !== null);
   const active = useView((view) => view.node);
   const node = useNodes().data?.nodes.find(({ id }) => id === active);
@@ -29,13 +30,15 @@ export function StatusBar() {
           <CloseButton size="xs" aria-label="Leave the subset" onClick={() => activate(ROOT)} />
         </Group>
       )}
-      {counts && selecting && (
+      {selecting && (counts || error) && (
         <Group gap={6} wrap="nowrap" miw={0}>
-          <Text inherit c={SELECTED} data-testid="selected">
-            {formatCount(counts.selected)} selected
-          </Text>
-          <Text inherit truncate title={counts.words}>
-            {counts.words}
+          {counts && (
+            <Text inherit c={SELECTED} data-testid="selected">
+              {formatCount(counts.selected)} selected
+            </Text>
+          )}
+          <Text inherit truncate c={error ? "red.4" : undefined} title={error?.message ?? counts?.words}>
+            {error?.message ?? counts?.words}
           </Text>
           <CloseButton size="xs" aria-label="Clear the selection" onClick={clearSelection} />
         </Group>
@@ -44,6 +47,11 @@ export function StatusBar() {
         {silence && (
           <Text inherit c="red.4" role="alert">
             {silence.message}
+          </Text>
+        )}
+        {winsorised.length > 0 && (
+          <Text inherit c="yellow.4" title={winsorised.join(", ")}>
+            Shown as measured; exports Winsorise {counted(winsorised.length, "feature")}
           </Text>
         )}
         <JobList />

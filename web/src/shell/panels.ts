@@ -12,6 +12,10 @@ export interface PanelEntry {
   icon: icons.LucideIcon;
   dock: Dock;
   component: ComponentType;
+  /** The top bar draws a line before its button. */
+  startsGroup?: true;
+  /** Until the study has cells, the panel only says how to get them. */
+  needsCells?: true;
 }
 
 export const PANELS: PanelEntry[] = [
@@ -25,6 +29,7 @@ export const PANELS: PanelEntry[] = [
   { id: "tree", title: "Tree", icon: icons.ListTree, dock: "left", component: lazy(() => import("../tree/TreePanel")) },
   {
     id: "table",
+    needsCells: true,
     title: "Table",
     icon: icons.Table2,
     dock: "bottom",
@@ -32,6 +37,7 @@ export const PANELS: PanelEntry[] = [
   },
   {
     id: "profile",
+    needsCells: true,
     title: "Profile",
     icon: icons.ChartCandlestick,
     dock: "right",
@@ -39,6 +45,8 @@ export const PANELS: PanelEntry[] = [
   },
   {
     id: "ridges",
+    startsGroup: true,
+    needsCells: true,
     title: "Ridges",
     icon: icons.ChartArea,
     dock: "right",
@@ -46,6 +54,7 @@ export const PANELS: PanelEntry[] = [
   },
   {
     id: "gating",
+    needsCells: true,
     title: "Gating",
     icon: icons.SlidersHorizontal,
     dock: "bottom",
@@ -53,6 +62,7 @@ export const PANELS: PanelEntry[] = [
   },
   {
     id: "scatter",
+    needsCells: true,
     title: "Scatter",
     icon: icons.ChartScatter,
     dock: "right",
@@ -60,6 +70,7 @@ export const PANELS: PanelEntry[] = [
   },
   {
     id: "projection",
+    needsCells: true,
     title: "Projection",
     icon: icons.Orbit,
     dock: "right",
@@ -67,6 +78,7 @@ export const PANELS: PanelEntry[] = [
   },
   {
     id: "cluster",
+    startsGroup: true,
     title: "Cluster",
     icon: icons.Bubbles,
     dock: "right",
@@ -95,6 +107,7 @@ export const PANELS: PanelEntry[] = [
   },
   {
     id: "spatial",
+    startsGroup: true,
     title: "Spatial",
     icon: icons.Waypoints,
     dock: "right",

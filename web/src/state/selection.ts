@@ -2,6 +2,7 @@
 
 import { useShallow } from "zustand/react/shallow";
 import type { Recipe, Schemas } from "../api/client";
+import { queryClient } from "../api/queries";
 import { type Cell, ROOT, type Show, setView, useView, type View } from "./view";
 
 export type SelectMode = "replace" | "add" | "subtract";
@@ -20,7 +21,8 @@ function amongShown(recipe: Recipe, view: View, id: string): Recipe {
 }
 
 /** Give the id of the view in which a shape was drawn as `within`, to keep to that view's scope. */
-export function select(recipe: Recipe, mode: SelectMode = "replace", within?: string): void {
+export function select(given: Recipe, mode: SelectMode = "replace", within?: string): void {
+  const recipe = pinned(given);
   setView((view) => {
     if (mode === "subtract") return { selection: view.selection && combine("difference", view.selection, recipe) };
     const chosen = within ? amongShown(recipe, view, within) : recipe;
@@ -30,6 +32,15 @@ export function select(recipe: Recipe, mode: SelectMode = "replace", within?: st
 }
 
 export const cellRecipe = ({ image, label }: Cell): Recipe => ({ kind: "picked", cells: [{ image, labels: [label] }] });
+
+/** A selection may outlive a segmentation, in an open page or a bookmark. It must not pass to the label's next owner. */
+function pinned(recipe: Recipe): Recipe {
+  if (recipe.kind !== "picked") return recipe;
+  const images = queryClient.getQueriesData<Schemas["StudyInfo"]>({ queryKey: ["study"], type: "active" })[0]?.[1]
+    ?.images;
+  const outlinesOf = (image: string) => images?.find(({ name }) => name === image)?.outlines;
+  return { ...recipe, cells: recipe.cells.map((cells) => ({ outlines: outlinesOf(cells.image), ...cells })) };
+}
 
 /** Select one cell, which also becomes the `focus`. */
 export function selectCell({ image, label }: Cell, mode: SelectMode = "replace"): void {

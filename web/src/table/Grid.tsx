@@ -14,7 +14,7 @@ import {
 } from "react";
 import { api, type Recipe } from "../api/client";
 import { useServer } from "../api/queries";
-import { useStudy } from "../api/study";
+import { useShortName, useStudy } from "../api/study";
 import { bare, formatCount } from "../shared/format";
 import { SELECTED } from "../shared/palettes";
 import { flyTo } from "../state/camera";
@@ -44,6 +44,7 @@ export function Grid({ columns: { all, shown, sort, descending, cycleSort, curre
   const scope = useScope(TABLE);
   const focus = useView((view) => view.focus);
   const colouring = useView((view) => view.colouring);
+  const shortName = useShortName();
   const manyImages = (useStudy()?.images.length ?? 0) > 1;
   const [scroller, setScroller] = useState<HTMLElement | null>(null);
   const anchor = useRef(0);
@@ -164,7 +165,7 @@ export function Grid({ columns: { all, shown, sort, descending, cycleSort, curre
                 >
                   <div className="grid-pinned" role="rowheader" title={cell?.image}>
                     <span className="grid-rank">{formatCount(rank + 1)}</span>
-                    {manyImages && <span className="grid-image">{cell?.image}</span>}
+                    {manyImages && <span className="grid-image">{cell && shortName(cell.image)}</span>}
                     <span data-testid="label">{cell?.label}</span>
                   </div>
                   {visible.map(({ column, style }) => {

@@ -37,7 +37,7 @@ export default function TablePanel() {
         <ScopeSwitch id={TABLE} />
         <SortPicker columns={columns} />
         <ColumnChooser columns={columns} />
-        <Text size="xs" c="dimmed" flex={1} miw={0} truncate>
+        <Text size="xs" c="dimmed" flex="1 0 auto">
           {counted(total, "row")}
         </Text>
         <LabelButton selection={selected} count={counts.selected} />
@@ -66,6 +66,7 @@ function SortPicker({ columns: { all, shown, show, sort, cycleSort } }: { column
       aria-label="Sort by"
       placeholder="Sort by…"
       w={130}
+      miw={70}
       searchable
       limit={100}
       comboboxProps={{ width: "max-content", position: "bottom-start" }}

@@ -1,4 +1,5 @@
 import { Button, Menu, Text } from "@mantine/core";
+import type { Schemas } from "../api/client";
 import { bare, counted, formatCount } from "../shared/format";
 import { addNode, excludeSelection, type TreeNode, unusedName } from "./actions";
 
@@ -6,18 +7,13 @@ const REASONS = ["Fold", "Merged nuclei", "Lost cells"];
 
 interface Props {
   selected: number;
-  /** How many cells each column of flags would exclude. */
-  flags: Record<string, number>;
+  flags: Schemas["Flag"][];
   nodes: TreeNode[];
 }
 
 export function ExcludeMenu({ selected, flags, nodes }: Props) {
-  const excludeFlagged = (labelling: string) =>
-    addNode({
-      name: unusedName(bare(labelling), nodes),
-      recipe: { kind: "class", labelling, classes: ["true"] },
-      exclusion: true,
-    });
+  const excludeFlagged = (recipe: Schemas["InClass"]) =>
+    addNode({ name: unusedName(bare(recipe.labelling), nodes), recipe, exclusion: true });
   return (
     <Menu position="bottom-start">
       <Menu.Target>
@@ -35,15 +31,15 @@ export function ExcludeMenu({ selected, flags, nodes }: Props) {
             {reason}
           </Menu.Item>
         ))}
-        {Object.keys(flags).length > 0 && <Menu.Label>Exclude all that are flagged as</Menu.Label>}
-        {Object.entries(flags).map(([flag, count]) => (
+        {flags.length > 0 && <Menu.Label>Exclude all that are flagged as</Menu.Label>}
+        {flags.map(({ recipe, count }) => (
           <Menu.Item
-            key={flag}
+            key={recipe.labelling}
             disabled={!count}
             rightSection={<Hint>{formatCount(count)}</Hint>}
-            onClick={() => excludeFlagged(flag)}
+            onClick={() => excludeFlagged(recipe)}
           >
-            {bare(flag)}
+            {bare(recipe.labelling)}
           </Menu.Item>
         ))}
       </Menu.Dropdown>

@@ -1,10 +1,11 @@
-import { ColorSwatch, Group, Menu, TextInput } from "@mantine/core";
+import { Group, Menu, TextInput } from "@mantine/core";
 import { Ban, ChartCandlestick, Ellipsis, MousePointerClick, Pencil, Trash2 } from "lucide-react";
 import { type CSSProperties, useState } from "react";
 import { ExportItems } from "../shared/ExportItems";
 import { formatCount, formatShare } from "../shared/format";
 import { IconButton } from "../shared/IconButton";
-import { CLASS_COLOURS, SELECTED } from "../shared/palettes";
+import { SELECTED } from "../shared/palettes";
+import { Swatches } from "../shared/Swatches";
 import { openPanel } from "../shell/panels";
 import { activate, select } from "../state/selection";
 import { ROOT, setView, useView } from "../state/view";
@@ -127,17 +128,7 @@ function NodeActions({ node, branches }: { node: TreeNode; branches: boolean }) 
           </Menu.Item>
           <Menu.Label>Colour</Menu.Label>
           <Group gap={5} px="sm" pb={6} w={204}>
-            {CLASS_COLOURS.map((colour) => (
-              <ColorSwatch
-                key={colour}
-                component="button"
-                aria-label={`Colour ${colour}`}
-                color={colour}
-                size={18}
-                style={{ cursor: "pointer" }}
-                onClick={() => updateNode(node.id, { colour })}
-              />
-            ))}
+            <Swatches onPick={(colour) => updateNode(node.id, { colour })} />
           </Group>
         </>
       )}

@@ -1,5 +1,5 @@
 import "./viewer.css";
-import { Code, Divider, Group } from "@mantine/core";
+import { Divider, Group } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { Camera, Maximize, ZoomIn, ZoomOut } from "lucide-react";
 import { useEffect, useLayoutEffect, useRef, useState } from "react";
@@ -7,6 +7,7 @@ import { useErrorBoundary } from "react-error-boundary";
 import type { Schemas } from "../api/client";
 import { useImage } from "../api/study";
 import { IconButton } from "../shared/IconButton";
+import { NoCells } from "../shared/NoCells";
 import { Notice } from "../shared/Notice";
 import { ToolPicker } from "../shared/ToolPicker";
 import { useChannels } from "../state/channels";
@@ -64,7 +65,7 @@ function ImageViewer({ image }: { image: Schemas["ImageInfo"] }) {
         <Divider orientation="vertical" my={8} />
         {layout?.count === 0 && image.compartments.length === 0 ? (
           <span className="viewer-label">
-            No cells yet. Find them with <Code>phenolens run</Code>
+            <NoCells />
           </span>
         ) : (
           <CellControls compartments={image.compartments} />

@@ -58,6 +58,12 @@ export function useScene(image: Schemas["ImageInfo"], drawn: boolean) {
     if (image.wants_building && drawn) edit(api.POST("/api/image/levels", { params }));
   }, [image, drawn]);
 
+  // Whatever goes wrong here goes wrong again, and is reported, in the view that needs it.
+  const cellsDrawn = paint !== undefined;
+  useEffect(() => {
+    if (cellsDrawn && revision) api.POST("/api/warm-up").catch(() => {});
+  }, [cellsDrawn, revision]);
+
   const scene = useMemo((): Scene | null => {
     const [full] = image.levels;
     const bounds = full ? imageBox(full) : layout?.extent && padded(layout.extent, 2 * layout.diameter);

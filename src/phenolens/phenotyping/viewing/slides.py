@@ -86,7 +86,7 @@ class Slide:
         """
         if not (mask := self.mask(compartment)):
             raise InputError(f"{self.record.name} has no mask. Segment it with: phenolens run")
-        labels = mask.read(mask.tile_box(level, column, row).padded(1), level)
+        labels = mask.bordered_tile(level, column, row)
         flat = labels.ravel()
         starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]])
         # Looking up each label once, and in order, is several times faster than looking up each pixel.

@@ -4,6 +4,8 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from phenolens.columns import X
+from phenolens.phenotyping.palette import PALETTE
+from phenolens.phenotyping.warming import warm_up
 from phenolens.server.context import AllJobs, Now, Work
 from phenolens.server.jobs import JobStatus
 
@@ -13,6 +15,8 @@ router = APIRouter()
 class ImageEntry(BaseModel):
     name: str
     has_pixels: bool
+    outlines: str
+    """Changes with a new segmentation, after which a label means another cell."""
     plate: str | None
     well: str | None
     site: str | None
@@ -35,6 +39,10 @@ class Columns(BaseModel):
     labellings: list[str]
     categories: list[str]
     has_positions: bool
+    winsorised: list[str]
+    """The features whose exported values differ from those in the page."""
+    colours: list[str]
+    """Those that nodes and classes are offered."""
 
 
 class Status(BaseModel):
@@ -52,7 +60,15 @@ class Status(BaseModel):
 def study(work: Work, now: Now) -> StudyInfo:
     records = now.cells.records.values()
     images = [
-        ImageEntry(name=r.name, has_pixels=bool(r.pixels), plate=r.plate, well=r.well, site=r.site, time=r.time)
+        ImageEntry(
+            name=r.name,
+            has_pixels=bool(r.pixels),
+            outlines=now.cells.outlines(r.name),
+            plate=r.plate,
+            well=r.well,
+            site=r.site,
+            time=r.time,
+        )
         for r in records
     ]
     simulated = any(record.pixels and record.pixels.simulated for record in records)
@@ -69,7 +85,14 @@ def columns(now: Now) -> Columns:
         labellings=now.labellings,
         categories=cells.categories,
         has_positions=X in cells.schema,
+        winsorised=cells.winsorised,
+        colours=list(PALETTE),
     )
+
+
+@router.post("/warm-up", status_code=204)
+def warm_caches(now: Now) -> None:
+    warm_up(now)
 
 
 @router.get("/status")

@@ -4,11 +4,11 @@ import numpy as np
 from fastapi import APIRouter
 from pydantic import BaseModel
 
+from phenolens.phenotyping.flags import flag_recipes
 from phenolens.phenotyping.recipes import InClass, Recipe, Region
 from phenolens.phenotyping.scope import Scope
 from phenolens.phenotyping.tree import ROOT
 from phenolens.server.context import Now, Work
-from phenolens.study.verdicts import EXCLUDED
 
 router = APIRouter()
 
@@ -39,11 +39,16 @@ class NodeInfo(BaseModel):
     selected: int
 
 
+class Flag(BaseModel):
+    recipe: InClass
+    count: int
+    """Of the cells that are not excluded yet."""
+
+
 class TreeInfo(BaseModel):
     nodes: list[NodeInfo]
     """Each before its children."""
-    flags: dict[str, int]
-    """For each column of true and false, how many cells that are not excluded it flags."""
+    flags: list[Flag]
     excluded_by_rules: int
     problems: list[str]
 
@@ -93,13 +98,9 @@ def tree(scope: Scope, now: Now) -> TreeInfo:
                 selected=int(np.count_nonzero(members & selected)),
             )
         )
-    flagged = {
-        name: now.select(InClass(labelling=name, classes=["true"])) for name in now.cells.flags if name != EXCLUDED
-    }
-    flags = {name: int(np.count_nonzero(mask)) for name, mask in flagged.items()}
     return TreeInfo(
         nodes=nodes,
-        flags=flags,
+        flags=[Flag(recipe=each, count=int(np.count_nonzero(now.select(each)))) for each in flag_recipes(now)],
         excluded_by_rules=int(np.count_nonzero(~now.cells.passed)),
         problems=[str(problem) for problem in now.problems],
     )
