@@ -27,6 +27,7 @@ from phenolens.study.fingerprint import digest
 
 MOST_FEATURES = 64
 MOST_IN_POOL = 200_000
+_FEWEST_CHOSEN = 12
 _MOST_EXAMPLES = 4000  # Of people's labels, and again of other ones.
 
 
@@ -130,7 +131,9 @@ def live_model(now: Snapshot, labelling: Labelling) -> LiveModel | None:
         if not len(columns):
             return None
         if len(columns) > MOST_FEATURES:
-            columns = np.sort(columns[best_features(matrix[:, columns], examples.codes, MOST_FEATURES)])
+            # Of many features, a few cells can vouch for only a few.
+            most = int(np.clip(len(matrix) // 4, _FEWEST_CHOSEN, MOST_FEATURES))
+            columns = np.sort(columns[best_features(matrix[:, columns], examples.codes, most)])
         matrix, names = matrix[:, columns], [kept.names[column] for column in columns]
         labels = np.take(examples.classes, examples.codes)
         return LiveModel(examples, matrix, train_classifier(matrix, labels, kind=QUICK, names=names))
