@@ -29,7 +29,7 @@ def inputs(plate):
 def test_bbbc013_shows_its_translocation(data, study):
     folder = data / "screens" / "bbbc013-translocation"
     inputs = Inputs(folder / "images", channels="GFP,DNA", samples=folder / "BBBC013_platemap.csv")
-    result = run(study, inputs, Settings(features="basic"))
+    result = run(study, inputs, Settings(segmenter="watershed", features="basic"))
     assert (result.overview.contents.wells, result.overview.problems) == (96, [])
     assert 17_000 <= result.overview.cells <= 22_000
     ratio = pl.col("Nuclei_Intensity_MeanIntensity_GFP") / pl.col("Cytoplasm_Intensity_MeanIntensity_GFP")
