@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from phenolens import Inputs, Study, run
+from phenolens import Inputs, Settings, Study, run
 from phenolens.simulate import Plate
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
@@ -19,13 +19,16 @@ def plate(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def clean(plate, tmp_path_factory):
-    return run(tmp_path_factory.mktemp("clean"), Inputs(plate.images, channels=plate.channels)).study.cells()
+    inputs = Inputs(plate.images, channels=plate.channels)
+    return run(
+        tmp_path_factory.mktemp("clean"), inputs, Settings(segmenter="watershed", features="basic")
+    ).study.cells()
 
 
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
 def test_a_stopped_run_does_only_the_unfinished_work_and_gives_the_same_table(cli, plate, clean, tmp_path, name):
     study = tmp_path / "study"
-    arguments = ["run", study, plate.images, "--channels", "DNA,GFP", "--features", "basic"]
+    arguments = ["run", study, plate.images, "--channels", "DNA,GFP", "--segmenter", "watershed", "--features", "basic"]
     with subprocess.Popen(
         [sys.executable, "-m", "phenolens", *arguments],
         stderr=subprocess.PIPE,
