@@ -93,21 +93,23 @@ def beside_peer(data: Path, repeats: int) -> None:
 
 
 def two_workers(environment: dict[str, str]) -> None:
-    """The whole command, start-up and report included, on a plate that comes with its masks."""
+    """The whole command on a Cell Painting plate: start-up, illumination, quality, segmentation, `full` and report."""
     from phenolens.simulate import Plate
+    from phenolens.tasks.runner import Runner
 
+    def seconds(study: Path, images: Path, workers: int) -> float:
+        options = ["--channels", ",".join(CHANNELS), "--segmenter", "watershed", "--workers", str(workers)]
+        command, start = [sys.executable, "-m", "phenolens", "run", study, images, *options], time.perf_counter()
+        subprocess.run(command, env=environment, check=True, capture_output=True)
+        return time.perf_counter() - start
+
+    plate = Plate(wells=96, size=1080, cells=150, nucleus_diameter=28)
     with tempfile.TemporaryDirectory() as scratch:
-        files = Plate(wells=96, size=1080, cells=150, nucleus_diameter=28).write(Path(scratch), masks=True)
-        seconds = {}
-        for workers in (2, 1, 2):  # The first warms the caches.
-            study = Path(scratch) / f"study-{len(seconds)}"
-            command = ["run", study, files.images, "--mask", files.masks, "--workers", str(workers)]
-            start = time.perf_counter()
-            subprocess.run(
-                [sys.executable, "-m", "phenolens", *command], env=environment, check=True, capture_output=True
-            )
-            seconds[workers] = time.perf_counter() - start
-    print(f"96 fields: {seconds[1]:.1f} s on one worker, {seconds[2]:.1f} s on two, {seconds[1] / seconds[2]:.2f}x")
+        folder, wells = Path(scratch), plate.truth["well"].to_list()
+        seconds(folder / "warm", plate.write(folder / "one", wells=wells[:1]).images, 1)  # Compiles, if need be.
+        files, _ = Runner().map(lambda half: plate.write(folder, wells=half), [wells[:48], wells[48:]], "Simulating")
+        one, two = (seconds(folder / f"study-{workers}", files.images, workers) for workers in (1, 2))
+    print(f"96 fields of 1080 x 1080 x 5: {one:.1f} s on one worker, {two:.1f} s on two, {one / two:.2f}x")
 
 
 def first_compilation(environment: dict[str, str]) -> None:

@@ -46,6 +46,23 @@ def test_brightfield_is_corrected_by_its_background(light):
     assert shading(VIGNETTE / found.light(FIELD)) < 0.03
 
 
+def test_even_brightfield_and_blank_fields_spoil_nothing(light):
+    noise = np.random.default_rng(0).normal(20_000, 100, light[:, 1].shape)
+    fields = np.stack([light[:, 0] * VIGNETTE + 100, np.gradient(light[:, 1], axis=1) * VIGNETTE + noise], axis=1)
+    fields[::8] = 0
+    stained, bright = fitted(fields)
+    assert shading(stained.apply(2000 * VIGNETTE + 100) - 100) < 0.03
+    assert shading(bright.apply(np.full((256, 256), 20_000))) < 0.005
+
+
+def test_the_cells_of_a_confluent_plate_are_not_taken_for_its_background():
+    plate = Plate(size=256, channels=("Mito",), nucleus_diameter=10, cells=220, shading=0, seed=3)
+    fields = np.array([plate.render(well) for well in plate.truth["well"]], np.float32)
+    assert fitted(fields) == [Shading(shape="even")]
+    (found,) = fitted((fields - 100) * VIGNETTE + 100)
+    assert shading(found.apply(2000 * VIGNETTE + 100) - 100) < 0.04
+
+
 def test_a_crowded_middle_is_not_taken_for_light():
     random, fields = np.random.default_rng(0), []
     for _ in range(48):

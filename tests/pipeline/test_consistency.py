@@ -122,6 +122,13 @@ def test_a_table_is_not_joined_to_the_studys_own_cells_unless_it_is_of_them(sple
     add(study, Inputs(cells=own.with_columns(kind=pl.lit("T"))))
     assert Study(study).cells()["Metadata_kind"].to_list() == ["T"] * own.height
 
+    assert not run(study, settings=Settings(features="basic")).overview.problems
+    measured = Study(study).cells()
+    assert {"Metadata_kind", "Nuclei_AreaShape_Area"} <= set(measured.columns)
+    (problem,) = run(study, settings=Settings(diameter="20px")).overview.problems
+    assert "left as it was" in problem.reason
+    assert Study(study).cells().equals(measured)
+
 
 def test_a_channel_named_like_a_shape_column_is_compared_with_its_means(slide, tmp_path):
     given = {"paths": slide.image, "mask": slide.cell_mask, "channels": "Area,Extent,Solidity,DNA"}

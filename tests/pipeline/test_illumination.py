@@ -33,7 +33,7 @@ def test_a_plate_is_corrected_by_default_in_the_same_units(shaded, tmp_path):
     inputs = Inputs(shaded.images, channels=shaded.channels)
     first = phenolens.run(tmp_path / "a", inputs, BASIC)
     corrected = first.study.cells()
-    assert "from 24 fields" in first.overview.facts()["Illumination"]
+    assert first.overview.facts()["Illumination"] == "corrected from 24 fields of the plate"
     assert "P1, DNA: 0.7" in first.report.read_text("utf-8")
     raw = phenolens.run(tmp_path / "a", settings=Settings(illumination="none")).study.cells()
     assert corner_over_middle(raw) < 0.86
@@ -47,6 +47,15 @@ def test_a_plate_is_corrected_by_default_in_the_same_units(shaded, tmp_path):
     assert_frame_equal(
         phenolens.run(tmp_path / "b", backwards, BASIC, runner=Runner(1)).study.cells(), corrected, check_exact=True
     )
+
+
+def test_whoever_gives_masks_is_told_how_to_get_raw_intensities(shaded, tmp_path):
+    inputs = Inputs(shaded.images, channels=shaded.channels, mask=shaded.masks)
+    result = phenolens.run(tmp_path, inputs, Settings(features="markers"))
+    assert "use --illumination none" in result.facts()["Illumination"]
+    cells = phenolens.run(tmp_path, settings=Settings(illumination="none")).study.cells(images=["P1_A01_s1"])
+    pixels, labels = PLATE.render("A01")[0], PLATE.masks("A01")[1]
+    np.testing.assert_allclose(cells["DNA"], [pixels[labels == label].mean() for label in cells["Metadata_Label"]])
 
 
 def test_a_small_plate_says_that_it_is_not_corrected(plate, tmp_path):

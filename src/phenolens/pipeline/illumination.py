@@ -30,7 +30,7 @@ PLATE, REFERENCE, SINGLE, NONE = METHODS = ("plate", "reference", "single", "non
 FEWEST_FIELDS = 16
 _MOST_FIELDS = 192
 _MAP_SIDE = 24
-_GIVEN = {REFERENCE: "from references", SINGLE: "from each image alone"}
+_GIVEN = {REFERENCE: "corrected from references", SINGLE: "corrected from each image alone"}
 
 Description = dict[str, Any]
 """What was done to some fields, for `info` and the report: their `plate`, `how`, and each channel's `functions`."""
@@ -64,7 +64,7 @@ def with_references(settings: Settings) -> Settings:
 
 def check_lighting(settings: Settings, jobs: Sequence[Job]) -> Lighting:
     """Read the references, and see that they fit every field."""
-    method, asked = settings.illumination or PLATE, settings.illumination is not None
+    method, asked = settings.illumination or PLATE, settings.illumination is not None or settings.dark is not None
     if method == REFERENCE and settings.flat is None:
         raise InputError("Correcting from references needs --flat, a picture of an evenly lit sample.")
     fields = [job.record for job in jobs if _is_correctable(job.record)]
@@ -102,6 +102,8 @@ def illuminated(
         described = [
             _described(name, each, fields[0].bounds) for name, each in zip(fields[0].channels, functions, strict=False)
         ]
+        if illumination and not lighting.asked and any(record.given_masks for record in fields):
+            how += " (for raw intensities, use --illumination none)"
         descriptions.append({"plate": fields[0].plate, "fields": len(fields), "how": how, "functions": described})
     return [replace(job, illumination=chosen.get(job.record.name)) for job in jobs], descriptions
 
@@ -129,7 +131,8 @@ def _correct(
     if not any(shading.coefficients for shading in shadings):
         return None, "not applied, as the cells show no shading", shadings
     identity = fingerprint([(shading.coefficients, shading.offset) for shading in shadings])
-    return Illumination(identity, shadings), f"from {counted(len(sample), 'field')} of the plate", shadings
+    how = f"corrected from {counted(len(sample), 'field')} of the plate"
+    return Illumination(identity, shadings), how, shadings
 
 
 def _plate_shadings(study: Study, sample: Sequence[ImageRecord], runner: Runner) -> list[Shading]:

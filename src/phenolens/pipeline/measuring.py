@@ -35,6 +35,7 @@ __all__ = ["MaskChannel", "Masks", "measure_image", "trace_mask"]
 
 _BATCH_PIXELS = 1 << 24  # What one read may hold, over all its channels.
 _SHAPES_PER_TASK = 8192
+_FULL_TILE_SIZE = 512  # `full` works with some 200 bytes a pixel.
 
 
 class _Grid(NamedTuple):
@@ -103,9 +104,11 @@ def _plan(image: Image, selection: Selection, tile_size: int) -> _Grid:
         # Seams are free here, so tiles shrink until a read has all the channels, which may share chunks.
         width, height = tile_shape(image, min(tile_size, isqrt(_BATCH_PIXELS // 3 // len(indices))))
     else:
+        if selection.name == FULL:
+            tile_size = min(tile_size, _FULL_TILE_SIZE)
         width, height = tile_shape(image, tile_size)
         # A huge chunk is too much to gather at once, and the reader keeps it decoded.
-        if width * height > 4 * tile_size**2:
+        if width * height >= 4 * tile_size**2:
             width = height = tile_size
     step = max(1, _BATCH_PIXELS // (width * min(height, image.bounds.height)))
     return _Grid(image, width, height, [indices[first : first + step] for first in indices[::step]])

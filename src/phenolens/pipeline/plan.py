@@ -16,6 +16,8 @@ from phenolens.pipeline.settings import Settings, in_pixels
 from phenolens.study.records import IMAGE, ImageRecord
 from phenolens.study.steps import MEASURE, QUALITY, SEGMENT, Step
 
+_OTHER_OUTLINES = "as new outlines would not be those of its cell table"
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -83,7 +85,7 @@ class Job:
 def plan(
     study: Path, records: Sequence[ImageRecord], settings: Settings, *, imported: set[str]
 ) -> tuple[list[Job], list[Problem]]:
-    """A job for each image that needs one. An image that came with its cells is measured only on request."""
+    """A job for each image that needs one. One that came with its cells is `imported`, and measured only on request."""
     if settings.features is not None:
         check_feature_set(settings.features)
     segmenter = choose(settings)
@@ -96,12 +98,24 @@ def plan(
         if not record.pixels or (record.name in imported and settings.features is None):
             continue
         if record.name in imported and not record.given_masks:
-            reason = "not measured, as new outlines would not be those of its cell table. Add its mask with --mask."
-            problems.append(Problem(record.name, reason))
+            problems.append(Problem(record.name, f"not measured, {_OTHER_OUTLINES}. Add its mask with --mask."))
             continue
         recipe = None if record.given_masks else _recipe(record, settings, segmenter)
         jobs.append(Job(study, record, recipe, _selection(record, settings)))
     return jobs, problems
+
+
+def keeping_outlines(jobs: Sequence[Job], outlined: Mapping[str, Step]) -> tuple[list[Job], list[Problem]]:
+    """Without the jobs that would replace a segmentation in `outlined`, to whose labels a cell table is tied."""
+    reason = f"left as it was, {_OTHER_OUTLINES}. Go back to the earlier settings, or start another study."
+    changed = {
+        job.record.name: Problem(job.record.name, reason)
+        for job in jobs
+        if (earlier := outlined.get(job.record.name))
+        and job.segmentation
+        and job.segmentation.fingerprint != earlier.fingerprint
+    }
+    return [job for job in jobs if job.record.name not in changed], list(changed.values())
 
 
 def _selection(record: ImageRecord, settings: Settings) -> Selection:

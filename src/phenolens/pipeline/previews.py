@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from phenolens.columns import X, Y
@@ -23,10 +24,12 @@ _PICTURE = 480
 _LARGEST_THUMBNAIL = 4096 * 4096
 
 
-def outlined_sample(study: Study, record: ImageRecord, recipe: Recipe | None, *, count: int) -> list[Picture]:
-    """Up to `count` places with cells, enlarged so that outlines can be judged."""
+def outlined_sample(
+    study: Study, record: ImageRecord, recipe: Recipe | None, cells: pl.DataFrame, *, count: int
+) -> list[Picture]:
+    """Up to `count` places among the `cells`, enlarged so that outlines can be judged."""
     pictures = []
-    points = study.cells(images=[record.name], columns=[X, Y]).drop_nulls().to_numpy()
+    points = cells[X, Y].drop_nulls().to_numpy()
     channels = _shown_channels(record, recipe)
     colours = _COLOURS[: len(channels)]
     names = " and ".join(

@@ -1,8 +1,10 @@
 """The main job: add, correct, check, segment, measure, report."""
 
 import math
+import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,10 +21,10 @@ from phenolens.pipeline.add import prepare
 from phenolens.pipeline.addition import Addition
 from phenolens.pipeline.compiling import compile_once
 from phenolens.pipeline.corrected import CorrectedImage
-from phenolens.pipeline.illumination import check_lighting, illuminated, with_references
+from phenolens.pipeline.illumination import Description, Lighting, check_lighting, illuminated, with_references
 from phenolens.pipeline.masks import Masks
 from phenolens.pipeline.measuring import measure_image
-from phenolens.pipeline.plan import Job, plan
+from phenolens.pipeline.plan import Job, keeping_outlines, plan
 from phenolens.pipeline.quality_control.judging import judge
 from phenolens.pipeline.run_report import write_run_report
 from phenolens.pipeline.scheduling import map_images
@@ -34,8 +36,9 @@ from phenolens.study.masks import open_masks, save_masks
 from phenolens.study.opening import open_for_work
 from phenolens.study.overview import Overview, info
 from phenolens.study.records import CELLS, NUCLEI
-from phenolens.study.steps import IMPORT, MEASURE, QUALITY, SEGMENT, Finished
+from phenolens.study.steps import IMPORT, MEASURE, QUALITY, SEGMENT, Finished, Step
 from phenolens.study.study import ILLUMINATION, PROBLEM, RUN, Change, Study
+from phenolens.tasks.progress import Progress
 from phenolens.tasks.runner import Runner
 
 _RECORD_EVERY = 2.0  # Seconds between transactions.
@@ -89,10 +92,10 @@ def run(
         for note in dict.fromkeys(job.features.note for job in jobs if job.features.note):
             runner.progress.note(note)
         compile_once(runner.progress)
-        jobs, light = illuminated(opened, jobs, lighting, runner)
-        jobs = sized_by_plate(opened, jobs, runner)
+        jobs, light = _fitted(opened, jobs, lighting, runner)
+        jobs, untouched = keeping_outlines(jobs, _outlines_of_tables(opened))
         outcomes, computed = _work(opened, jobs, runner)
-        opened.apply(replace(_conclusion(outcomes, problems), settings={ILLUMINATION: light}))
+        opened.apply(replace(_conclusion(outcomes, problems + untouched), settings={ILLUMINATION: light}))
         judge(opened, runner)
         overview = info(opened)
         work = {"computed": computed, "reused": len(jobs) - computed}
@@ -112,6 +115,7 @@ def _plan(folder: Path, study: Study | None, addition: Addition, settings: Setti
     addition.update(records)
     current = study.current() if study else {}
     imported = {name for name, done in current.items() if IMPORT in done} | addition.imported.keys()
+    imported -= {name for name in addition.records if addition.segmentation(name)}
     jobs, skipped = plan(folder, sorted(records, key=lambda record: record.order), settings, imported=imported)
     if jobs and all(map(_is_blank, jobs)):
         first = jobs[0].record
@@ -128,6 +132,25 @@ def _is_blank(job: Job) -> bool:
         return is_blank(job)
     except InputError:  # It is reported when its turn comes.
         return False
+
+
+def _fitted(study: Study, jobs: list[Job], lighting: Lighting, runner: Runner) -> tuple[list[Job], list[Description]]:
+    """The jobs with their plate's light and size of nuclei. Each is fitted in one task, so they run side by side."""
+    if runner.workers == 1:
+        return illuminated(study, sized_by_plate(study, jobs, runner), lighting, runner)
+    beside = replace(runner, progress=Progress(), cancel=threading.Event())
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            sizing = pool.submit(sized_by_plate, study, jobs, beside)
+            lit, light = illuminated(study, jobs, lighting, runner)
+            return [replace(job, recipe=sized.recipe) for job, sized in zip(lit, sizing.result(), strict=True)], light
+        finally:
+            beside.cancel.set()
+
+
+def _outlines_of_tables(study: Study) -> dict[str, Step]:
+    """The study's own segmentation of each image that also has an imported table."""
+    return {name: done[SEGMENT].step for name, done in study.current().items() if {IMPORT, SEGMENT} <= done.keys()}
 
 
 def _work(study: Study, jobs: Sequence[Job], runner: Runner) -> tuple[dict[str, Outcome | InputError], int]:

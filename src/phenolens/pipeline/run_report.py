@@ -123,7 +123,8 @@ def _key_figures(overview: Overview, counts: Mapping[str, int]) -> KeyFigures:
 
 def _size_plots(study: Study, records: Sequence[ImageRecord]) -> list[Block]:
     chosen = {record.name: record for record in _spread(records, _SIZED_IMAGES)}
-    areas = [name for name in _AREAS if chosen and name in study.columns()]
+    columns = study.columns() if chosen else []
+    areas = [name for name in _AREAS if name in columns]
     if not areas:
         return []
     microns = all(record.pixel_size for record in chosen.values())
@@ -178,10 +179,11 @@ def _slides(study: Study, records: Sequence[ImageRecord]) -> Section:
 
 def _outlines(study: Study, records: Sequence[ImageRecord], recipes: Mapping[str, Recipe]) -> Section:
     chosen = _spread([record for record in records if recipes.get(record.name) or record.has_own_masks], _SAMPLES)
+    places = study.cell_tables(images=[record.name for record in chosen], columns=[X, Y]) if chosen else ()
     pictures = [
         picture
-        for record in chosen
-        for picture in outlined_sample(study, record, recipes.get(record.name), count=_SAMPLES // len(chosen))
+        for record, cells in zip(chosen, places, strict=True)
+        for picture in outlined_sample(study, record, recipes.get(record.name), cells, count=_SAMPLES // len(chosen))
     ]
     text = "Nuclei are outlined in yellow and cells in white. If they look wrong, run again with --diameter, "
     text += "--segmenter or --cell-channel."

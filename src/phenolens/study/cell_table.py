@@ -14,12 +14,20 @@ from phenolens.study.records import ImageRecord
 from phenolens.study.steps import IMPORT, MEASURE, Finished, Step
 from phenolens.study.verdicts import Verdicts
 
+_MOST_VALUES_AT_ONCE = 1 << 23
+
 
 def write_cells(step: Step, cells: pl.DataFrame) -> None:
-    encoded = io.BytesIO()  # polars would report a full disk as a fault in its computation.
-    cells.write_parquet(encoded, compression="lz4", statistics=False)
-    with atomic_path(step.output) as temporary:
-        temporary.write_bytes(encoded.getbuffer())
+    """Through Python's files, as polars would report a full disk as a fault in its computation."""
+    with atomic_path(step.output) as temporary, temporary.open("wb") as file:
+        if cells.height * cells.width <= _MOST_VALUES_AT_ONCE:
+            encoded = io.BytesIO()
+            cells.write_parquet(encoded, compression="lz4", statistics=False)
+            file.write(encoded.getbuffer())
+        else:  # polars would hold the table three times, where Arrow encodes a column at a time.
+            import pyarrow.parquet as pq
+
+            pq.write_table(cells.to_arrow(), file, compression="lz4", use_dictionary=False, write_statistics=False)
 
 
 def save_cells(step: Step, cells: pl.DataFrame) -> Finished:
@@ -120,11 +128,13 @@ class JoinedCells:
         return (self._verdicts.cleaned(image, cells) if cleaned else cells)[list(wanted)]
 
     def _joint_schema(self) -> dict[str, pl.DataType]:
-        empty = [pl.DataFrame(schema=schema) for schema in self._schemas.values()]
-        stored = dict(pl.concat(empty, how="diagonal_relaxed").schema)
+        stored, *others = self._schemas.values()
+        if others:
+            empty = [pl.DataFrame(schema=schema) for schema in self._schemas.values()]
+            stored = pl.concat(empty, how="diagonal_relaxed").schema
         described = dict.fromkeys(next(iter(self._samples.values())), pl.String())
         flags = dict.fromkeys(self._verdicts.columns, pl.Boolean())
-        kinds = stored | described | flags
+        kinds = dict(stored) | described | flags
         first = [name for name in (IMAGE, LABEL, X, Y) if name in kinds]
         order = [*first, *described, *(name for name in stored if name.startswith(PREFIX)), *flags, *stored]
         return {name: kinds[name] for name in order}

@@ -66,6 +66,19 @@ def test_the_whole_experiment_sets_the_limits_and_many_outliers_are_a_warning(st
         study.cells(cleaned=True)
 
 
+def test_among_cellprofilers_features_the_default_judges_size_and_brightness(tmp_path):
+    random = np.random.default_rng(0)
+    textures = {f"Cells_Texture_{number}": random.lognormal(0, 1, 200) for number in range(100)}
+    areas = np.append(random.uniform(90, 110, 199), 500)
+    phenolens.add(
+        tmp_path, Inputs(cells=pl.DataFrame({"CellID": range(200), "Cells_AreaShape_Area": areas} | textures))
+    )
+    phenolens.find_outliers(tmp_path)
+    assert Study(tmp_path).cells()[OUTLIER].arg_true().to_list() == [199]
+    phenolens.find_outliers(tmp_path, action="winsorise")
+    assert Study(tmp_path).cells(cleaned=True)["Cells_Texture_0"].max() < textures["Cells_Texture_0"].max()
+
+
 def test_winsorising_keeps_the_originals_and_rules_combine(study, cells):
     phenolens.find_outliers(study, using="Area", limit=4, action="winsorize")
     area = cells["Area"].to_numpy()
@@ -123,6 +136,14 @@ def test_bad_requests_set_no_rule(study, options, message):
     with pytest.raises(InputError, match=message):
         phenolens.find_outliers(study, **options)
     assert not study.rules()
+
+
+def test_cycles_in_cellprofilers_table_are_found_by_their_channels(tmp_path):
+    means = {"CD3": [9, 9, 9], "CD4": [1, 9, 9], "DAPI_1": [9, 9, 9], "DAPI_2": [9, 9, 1]}
+    columns = {f"Nuclei_Intensity_MeanIntensity_{channel}": values for channel, values in means.items()}
+    columns |= {"Nuclei_Granularity_1_DNA": [9, 9, 9], "Nuclei_Granularity_2_DNA": [9, 1, 9]}
+    phenolens.add(tmp_path, Inputs(cells=pl.DataFrame(columns)))
+    assert Study(tmp_path).cells()["Metadata_QC_LostInCycles"].to_list() == [False, False, True]
 
 
 def test_cells_lost_from_a_real_cyclic_table(cli, data, tmp_path):

@@ -9,6 +9,7 @@ from phenolens.imaging.illumination.survey import BLOCKS, Survey
 from phenolens.stats.robust import robust_spread
 
 _ROUNDS = 12
+_FEWEST_CLEAR = 4
 BLOCK_X, BLOCK_Y = np.tile(centres(BLOCKS), BLOCKS), np.repeat(centres(BLOCKS), BLOCKS)
 BLOCK_TERMS = terms(BLOCK_X, BLOCK_Y)
 
@@ -48,13 +49,17 @@ def dominant_background(surveys: Sequence[Survey]) -> Floats | None:
 
 
 def shared_background(floors: Floats) -> tuple[Floats, float]:
-    """Each block's floor is read in the fields where it is lowest, once each field's own level is taken off.
+    """The surface under the plate's clearest fields, once each one's own level is taken off.
 
-    Also gives how much those fields disagree, which is more than noise if cells leave no gaps.
+    A field is clear if its lower floors lie level above the plate's lowest. Also gives how much the clearest
+    fields disagree, which is more than noise if cells leave no gaps in any.
     """
-    levels = np.quantile(floors - np.quantile(floors, 0.2, axis=0), 0.2, axis=1, keepdims=True)
-    lowest, low, higher = np.quantile(floors - levels + np.median(levels), [0.05, 0.1, 0.2], axis=0)
-    return _robust_surface(low), float(np.median(higher - lowest))
+    above = floors - np.quantile(floors, 0.05, axis=0)
+    levels, middles = np.quantile(above, [0.05, 0.3], axis=1)
+    roughness = middles - levels
+    clear = roughness <= 1.5 * np.sort(roughness)[:_FEWEST_CLEAR][-1]
+    levelled = floors[clear] - (levels[clear] - np.median(levels[clear]))[:, None]
+    return _robust_surface(np.quantile(levelled, 0.15, axis=0)), float(np.median(roughness[clear]))
 
 
 def camera_offset(coefficients: Floats, background: Floats) -> float:

@@ -34,8 +34,11 @@ _CONFLUENT = 3
 # A shape must lower chi-square by this much, and by this much more for each number that it fits.
 # Channels pass through the same optics, so sharing a function is likelier even than having none.
 _COST, _COST_PER_NUMBER, _COST_OF_SHARING = 7, 4, -2
-_DOUBT = 0.002
-"""However many cells there are, a coefficient is not taken to be surer than this."""
+_FINE = np.sum(POWERS[1:], axis=1) > 2
+_DOUBT = np.diag(np.where(_FINE, 0.01, 0.002) ** 2)
+"""The least variance of each coefficient, however many cells there are. Fine terms feel the field's edges."""
+_SMOOTHNESS = np.diag(_FINE / 0.015**2)
+"""The precision of a prior: optics are smooth, so terms above the second degree are about 0.015 or less."""
 _PACKING = 0.2
 """By what share packing may change how bright cells look."""
 
@@ -45,7 +48,7 @@ class _Evidence:
     """What cells say of the light: a free surface's coefficients, and their inverse covariance.
 
     `background` is a surface over all the terms of `POWERS`. `cover` is how much fields disagree about it, as a
-    multiple of their noise.
+    multiple of their noise. Cells are `outshone` by a background that is over twice their height.
     """
 
     background: Floats
@@ -53,6 +56,7 @@ class _Evidence:
     precision: Floats
     aspect: float
     cover: float = 0
+    outshone: bool = False
 
     @classmethod
     def pooled(cls, channels: Sequence["_Evidence"]) -> "_Evidence":
@@ -68,8 +72,8 @@ class _Evidence:
         if shared is not None and shared.any():
             candidates.append((shared, _COST_OF_SHARING, "that of all channels"))
         for name, directions in self._shapes().items():
-            projected = directions.T @ self.precision
-            weights = np.linalg.lstsq(projected @ directions, projected @ self.estimate)[0]
+            curvature = directions.T @ (self.precision + _SMOOTHNESS) @ directions
+            weights = np.linalg.lstsq(curvature, directions.T @ self.precision @ self.estimate)[0]
             candidates.append((directions @ weights, _COST + len(weights) * _COST_PER_NUMBER, name))
         best, _, name = min(candidates, key=lambda candidate: self._misfit(candidate[0]) + candidate[1])
         return best, name
@@ -90,7 +94,7 @@ class _Evidence:
 
     def _misfit(self, coefficients: Floats) -> float:
         error = coefficients - self.estimate
-        return float(error @ self.precision @ error)
+        return float(error @ self.precision @ error + coefficients @ _SMOOTHNESS @ coefficients)
 
 
 def fit_shading(fields: Sequence[Sequence[Survey]]) -> list[Shading]:
@@ -98,10 +102,13 @@ def fit_shading(fields: Sequence[Sequence[Survey]]) -> list[Shading]:
 
     A channel in which the cells show no shading, or which has too few of them, gets one with no coefficients.
     """
-    channels = list(zip(*fields, strict=True))
+    # A blank field has no peaks, and its floor is no background.
+    channels = [[each for each in surveys if len(each.peaks)] or surveys for surveys in zip(*fields, strict=True)]
     dominant = [dominant_background(surveys) for surveys in channels]
     evidence = [_weigh(surveys) if bright is None else None for surveys, bright in zip(channels, dominant, strict=True)]
     informed = [each for each in evidence if each]
+    # Brightfield has its own lamp, and a background that is no offset.
+    informed = [each for each in informed if not each.outshone] or informed
     shared = _Evidence.pooled(informed).choose()[0] if len(informed) > 1 else None
     clearest = min(informed, key=lambda each: each.cover, default=None)
     seen_offset = camera_offset(clearest.choose(shared)[0], clearest.background) if clearest else 0
@@ -152,7 +159,7 @@ def _weigh(surveys: Sequence[Survey]) -> _Evidence | None:
         crowding = np.bincount(region[tall])[region[tall]]
         design = np.column_stack([basis[tall, 1:] / light[tall, None], np.log(crowding)])
         step, covariance = _regress(design, np.log(heights[tall]), field[tall], region[tall])
-        estimate, covariance = coefficients + step[:_FREE], covariance[:_FREE, :_FREE] + np.eye(_FREE) * _DOUBT**2
+        estimate, covariance = coefficients + step[:_FREE], covariance[:_FREE, :_FREE] + _DOUBT
         coefficients = _Evidence(
             background, estimate, np.linalg.inv(covariance).astype(np.float64), surveys[0].aspect
         ).choose()[0]
@@ -160,7 +167,9 @@ def _weigh(surveys: Sequence[Survey]) -> _Evidence | None:
     packed = np.mean(floors - BLOCK_TERMS @ beneath > 0.1 * np.median(heights[tall]), axis=0)
     doubt = _PACKING * np.linalg.lstsq(BLOCK_TERMS, packed)[0][1:]
     precision = np.asarray(np.linalg.inv(covariance + np.outer(doubt, doubt)), np.float64)
-    return _Evidence(background, estimate, precision, surveys[0].aspect, cover)
+    # A rough floor that outshines the cells, as in brightfield, is not made of them.
+    outshone = np.median(floors) > 2 * np.median(heights[tall])
+    return _Evidence(background, estimate, precision, surveys[0].aspect, 0 if outshone else cover, outshone)
 
 
 def _tall(heights: Floats, field: NDArray[np.intp], noise: float) -> NDArray[np.bool_]:

@@ -96,7 +96,8 @@ def find_outliers(
     """Flag, exclude or Winsorise outlying cells, as the rule `name`, which replaces an earlier one of that name.
 
     `method` is z (the default), boxplot, mahalanobis, regression, or classifier (the default with `labels`).
-    `using` names features, where `*` stands for anything; a regression explains the first by the rest.
+    `using` names features, where `*` stands for anything; a regression explains the first by the rest. Among
+    CellProfiler's features, the default is the areas and mean intensities, or all of them to Winsorise or classify.
     `limit` is a robust z (5), or the length of the box plot's whiskers (1.5).
     """
     method = method or ("z" if labels is None else CLASSIFIER)
@@ -121,7 +122,8 @@ def find_outliers(
         options = {"using": _names(using), "seed": seed}
         if labels is None:
             width = float(limit or (1.5 if method == "boxplot" else 5))
-            yield Rule(name, "outliers", action, {**options, "detector": method, "limit": width})
+            detector = {"detector": method, "limit": width, "every_feature": action == WINSORISE}
+            yield Rule(name, "outliers", action, {**options, **detector})
         else:
             yield Rule(
                 name,

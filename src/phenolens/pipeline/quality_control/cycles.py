@@ -1,5 +1,6 @@
 """The rule that finds the cells which cyclic imaging lost."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from phenolens.pipeline.quality_control.evidence import Evidence, Judged
 from phenolens.study.verdicts import Finding
 
 _MEANS = ("Nuclei_Intensity_MeanIntensity_", "", "Cells_Intensity_MeanIntensity_")
+_FAMILY = re.compile("(AreaShape|Intensity|Granularity|Texture|RadialDistribution|Correlation|Location|Neighbors)_")
 
 
 def cycle_columns(evidence: Evidence, typed: Sequence[str] | None = None) -> dict[tuple[str, ...], list[str]]:
@@ -22,7 +24,7 @@ def cycle_columns(evidence: Evidence, typed: Sequence[str] | None = None) -> dic
         if record.name in evidence.counts:
             panels.setdefault(record.channels, []).append(record.name)
     for channels, images in panels.items():
-        names = typed or dna_cycles(channels or evidence.table.features)
+        names = typed or dna_cycles(channels or _channels(evidence.table.features))
         if names and (columns := _means(names, evidence, required=bool(typed))):
             series.setdefault(columns, []).extend(images)
     return series
@@ -44,6 +46,12 @@ def cells_lost_in_cycles(evidence: Evidence, options: dict[str, Any]) -> Judged:
                 )
     about = "; ".join(f"{listing(columns[1:])} under {below:.0%} of what {columns[0]} predicts" for columns in series)
     return Judged(Finding(about, notes=notes), labels)
+
+
+def _channels(features: Sequence[str]) -> list[str]:
+    """Those of a table with no image. Granularity_1_DNA and Granularity_2_DNA are not two cycles."""
+    means = [name.removeprefix(prefix) for prefix in _MEANS if prefix for name in features if name.startswith(prefix)]
+    return list(dict.fromkeys(means)) or [name for name in features if not _FAMILY.search(name)]
 
 
 def _means(channels: Sequence[str], evidence: Evidence, *, required: bool) -> tuple[str, ...]:

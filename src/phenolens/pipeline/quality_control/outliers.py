@@ -31,10 +31,14 @@ _SUSPICIOUS = 0.1
 _PLACE = re.compile(
     r"centroid|location|center_?[xyz]|boundingboxm|orientation|angle|parent|object_?number", re.IGNORECASE
 )
+# Of the thousands of CellProfiler's features, nearly every cell is extreme in one.
+_SIZE_OR_BRIGHTNESS = re.compile(r"_AreaShape_Area$|^(Nuclei|Cells)_Intensity_MeanIntensity_")
 
 
 def outlying_cells(evidence: Evidence, options: dict[str, Any]) -> Judged:
     features, method = _features(evidence, options["using"]), options["detector"]
+    if not options["using"] and not options.get("every_feature"):
+        features = list(filter(_SIZE_OR_BRIGHTNESS.search, features)) or features
     detector = DETECTORS[method](_sample(evidence, features, options["seed"]), options["limit"])
     labels = _flag(evidence, features, lambda _, cells: detector.outliers(_values(cells)))
     fences, notes = {}, _notes(evidence, labels)
