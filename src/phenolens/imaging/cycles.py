@@ -12,6 +12,7 @@ from phenolens.imaging.stains import nuclear_channel
 LOST_BELOW = 0.5
 
 _ISOTOPE = re.compile(r"19[13]|103|iridium|(?<![a-z])(ir|rh)(?![a-z])", re.IGNORECASE)
+_COMPARTMENT = re.compile(r"(?<![a-z])nuc(lei|leus|lear)?(?![a-z])", re.IGNORECASE)
 _FEWEST_TO_CORRELATE = 50
 _UNRELATED = 0.4
 
@@ -23,10 +24,16 @@ def dna_cycles(channels: Sequence[str]) -> list[str]:
 
     >>> dna_cycles(["DNA_6", "CD45", "DNA_7", "DRAQ5"]), dna_cycles(["DNA1", "DNA2"]), dna_cycles(["Ir191", "Ir193"])
     (['DNA_6', 'DNA_7'], [], [])
+
+    Beside another word, "nucleus" is where something was measured.
+
+    >>> dna_cycles(["Nucleus: CD3 mean", "Nucleus: CD4 mean"]), dna_cycles(["Nuclei_1", "Nuclei_2"])
+    ([], ['Nuclei_1', 'Nuclei_2'])
     """
     stains: dict[str, list[str]] = defaultdict(list)
     for name in channels:
-        if nuclear_channel([name]) and not _ISOTOPE.search(name):
+        stain = _COMPARTMENT.sub("", name)
+        if nuclear_channel([stain if re.search("[A-Za-z]", stain) else name]) and not _ISOTOPE.search(name):
             stains[re.sub("[^a-z]", "", name.lower())].append(name)
     repeated = [
         names
