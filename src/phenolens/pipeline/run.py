@@ -1,50 +1,30 @@
 """The main job: add, correct, check, segment, measure, report."""
 
-import math
 import threading
-import time
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from phenolens.errors import InputError, Problem, counted
-from phenolens.features.crops import without_places
-from phenolens.features.pixels import full_scale
-from phenolens.features.selection import MARKERS
 from phenolens.files import PathLike
-from phenolens.formats.images import Image
-from phenolens.formats.images.held import held
-from phenolens.imaging.quality import field_quality
 from phenolens.pipeline import intake
 from phenolens.pipeline.add import prepare
 from phenolens.pipeline.addition import Addition
 from phenolens.pipeline.compiling import compile_once
-from phenolens.pipeline.corrected import CorrectedImage
 from phenolens.pipeline.illumination import Description, Lighting, check_lighting, illuminated, with_references
-from phenolens.pipeline.masks import Masks
-from phenolens.pipeline.measuring import measure_image
 from phenolens.pipeline.plan import Job, keeping_outlines, plan
+from phenolens.pipeline.processing import Outcome, process_images
 from phenolens.pipeline.quality_control.judging import judge
 from phenolens.pipeline.run_report import write_run_report
-from phenolens.pipeline.scheduling import map_images
 from phenolens.pipeline.segmenters import located
-from phenolens.pipeline.segmenting import is_blank, segment_image, sized_by_plate
+from phenolens.pipeline.segmenting import is_blank, sized_by_plate
 from phenolens.pipeline.settings import Inputs, Settings
-from phenolens.study.cell_table import save_cells
-from phenolens.study.masks import open_masks, save_masks
 from phenolens.study.opening import open_for_work
 from phenolens.study.overview import Overview, info
-from phenolens.study.records import CELLS, NUCLEI
-from phenolens.study.steps import IMPORT, MEASURE, QUALITY, SEGMENT, Finished, Step
+from phenolens.study.steps import IMPORT, MEASURE, QUALITY, SEGMENT, Step
 from phenolens.study.study import ILLUMINATION, PROBLEM, RUN, Change, Study
 from phenolens.tasks.progress import Progress
 from phenolens.tasks.runner import Runner
-
-_RECORD_EVERY = 2.0  # Seconds between transactions.
-
-Outcome = dict[str, Finished]
-"""An image's finished steps, by kind."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +74,7 @@ def run(
         compile_once(runner.progress)
         jobs, light = _fitted(opened, jobs, lighting, runner)
         jobs, untouched = keeping_outlines(jobs, _outlines_of_tables(opened))
-        outcomes, computed = _work(opened, jobs, runner)
+        outcomes, computed = process_images(opened, jobs, runner)
         opened.apply(replace(_conclusion(outcomes, problems + untouched), settings={ILLUMINATION: light}))
         judge(opened, runner)
         overview = info(opened)
@@ -151,68 +131,6 @@ def _fitted(study: Study, jobs: list[Job], lighting: Lighting, runner: Runner) -
 def _outlines_of_tables(study: Study) -> dict[str, Step]:
     """The study's own segmentation of each image that also has an imported table."""
     return {name: done[SEGMENT].step for name, done in study.current().items() if {IMPORT, SEGMENT} <= done.keys()}
-
-
-def _work(study: Study, jobs: Sequence[Job], runner: Runner) -> tuple[dict[str, Outcome | InputError], int]:
-    """Each image's outcome, and how many images needed work."""
-    wanted = [[step for step in (job.quality, job.segmentation, job.measurement) if step] for job in jobs]
-    done = study.finished(step for steps in wanted for step in steps)
-    outcomes: dict[str, Outcome | InputError] = {}
-    unfinished = []
-    for job, steps in zip(jobs, wanted, strict=True):
-        outcome = {step.kind: done[step.fingerprint] for step in steps if step.fingerprint in done}
-        outcomes[job.record.name] = outcome
-        if len(outcome) < len(steps):
-            unfinished.append((job, outcome))
-    if unfinished and len(unfinished) < len(jobs):
-        runner.progress.note(f"{len(jobs) - len(unfinished):,} of {len(jobs):,} images were already done.")
-    fresh: list[Finished] = []
-    recorded = time.monotonic()
-    title = "Segmenting and measuring"
-    for (job, _), result in map_images(runner, _process, unfinished, title, record_of=lambda work: work[0].record):
-        outcomes[job.record.name] = result
-        fresh += [] if isinstance(result, InputError) else result.values()
-        if time.monotonic() - recorded > _RECORD_EVERY:
-            study.record(fresh)
-            fresh, recorded = [], time.monotonic()
-    return outcomes, len(unfinished)
-
-
-def _process(work: tuple[Job, Outcome], runner: Runner) -> Outcome:
-    job, outcome = work[0], dict(work[1])
-    record, segmentation, step = job.record, job.segmentation, job.measurement
-    with record.open() as opened:
-        raw = held(opened)
-        if (checked := job.quality) and QUALITY not in outcome:
-            outcome[QUALITY] = checked.finish({"channels": _quality(raw)})
-        image = scaled = raw
-        if job.illumination:
-            corrections = job.illumination.of(raw)
-            image = CorrectedImage(raw, corrections)
-            scaled = CorrectedImage(raw, corrections, 1 if job.features.name == MARKERS else full_scale(raw.dtype))
-        masks = None
-        if job.recipe and segmentation and SEGMENT not in outcome:
-            found, diameter = segment_image(image, job.recipe, runner, segmentation.checkpoints)
-            save_masks(segmentation, record, {NUCLEI: found.nuclei, CELLS: found.cells})
-            facts = {"diameter": diameter, "too_small": found.too_small, "too_large": found.too_large}
-            outcome[SEGMENT], masks = segmentation.finish(facts), Masks(found.cells, found.nuclei)
-        if MEASURE not in outcome:
-            with open_masks(record, None if masks else outcome.get(SEGMENT)) as stored:
-                cells = measure_image(
-                    scaled,
-                    masks or Masks.of(stored),
-                    channels=record.channels,
-                    features=job.features,
-                    runner=runner,
-                    checkpoints=step.checkpoints,
-                )
-            outcome[MEASURE] = save_cells(step, without_places(cells) if record.sheet else cells)
-    return outcome
-
-
-def _quality(image: Image) -> list[list[float | None]]:
-    measured = (field_quality(image.read(channels=[channel])[0]) for channel in range(len(image.channels)))
-    return [[float(value) if math.isfinite(value) else None for value in channel] for channel in measured]
 
 
 def _conclusion(outcomes: dict[str, Outcome | InputError], problems: list[Problem]) -> Change:
