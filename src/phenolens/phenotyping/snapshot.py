@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.columns import IDENTIFIERS, find_name
+from phenolens.columns import FILE, IDENTIFIERS, SAMPLE, find_name
 from phenolens.errors import InputError, Problem
 from phenolens.phenotyping.anchors import CellSet, is_current, locate
 from phenolens.phenotyping.cells import Cells, Floats, Rows
@@ -160,6 +160,8 @@ class Snapshot:
     def labellings(self) -> list[str]:
         """The names of all that can give a cell a class: people's labels, text columns and the tree."""
         described = {name for record in self.cells.records.values() for name in record.samples}
+        if self.cells.has_crops:  # Their folders are often their classes.
+            described = described - {SAMPLE} | {FILE}
         own = [name for name in self.cells.categories if name not in {*IDENTIFIERS, *described, *self.cells.flags}]
         return list(dict.fromkeys([*self.computed, *(change.labelling for change in self.changes(Label)), *own, TREE]))
 

@@ -65,7 +65,7 @@ def name_means(addition: Addition) -> None:
     for name, share in addition.imported.items():
         record = addition.records[name]
         names = {_mean_column(index): channel for index, channel in enumerate(record.channels)}
-        addition.imported[name] = replace(share, cells=share.cells.rename(names))
+        addition.imported[name] = replace(share, rows=share.cells.rename(names))
 
 
 def _inspect_all(paths: Sequence[Path]) -> list[_Crop | Problem]:

@@ -37,6 +37,8 @@ class CellMaps:
     @classmethod
     def of(cls, now: Snapshot, labels: str, within: str | int | None) -> "CellMaps":
         cells, labelling = now.cells, now.labelling(labels)
+        if cells.has_crops:
+            raise InputError("Single-cell crops have no place in a tissue. Use a study of whole images.")
         positions = cells.positions()
         if positions is None:
             raise InputError("The cell table has no positions. Add one with X and Y columns.")

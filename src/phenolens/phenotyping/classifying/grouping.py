@@ -47,8 +47,7 @@ def choose_grouping(now: Snapshot, examples: Examples, settings: Training) -> Gr
     else:
         column = find_column(now, settings.group)
         groups, notices = _given(now, examples, column)
-    on_sheets = any(record.sheet for record in now.cells.records.values())  # There a crop's place means nothing.
-    placed = None if on_sheets else now.cells.positions()
+    placed = None if now.cells.has_crops else now.cells.positions()
     positions = np.column_stack([axis[examples.rows] for axis in placed]) if placed else None
     by_size = next((count for most, count in _REPEATS_UP_TO.items() if len(examples.rows) <= most), 1)
     repeats = repeated_folds(
