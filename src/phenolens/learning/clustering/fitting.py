@@ -84,6 +84,8 @@ def prepare(
         raise InputError(f"There is no transform '{transform}'. Choose from: {listing(TRANSFORMS)}.")
     if not ks or min(ks) < 2 or max(ks) > MOST_CLUSTERS:
         raise InputError(f"The number of clusters must be from 2 to {MOST_CLUSTERS}.")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed is {seed}. Give a whole number from 0 to {2**32 - 1:,}.")
     matrix, names = feature_matrix(features, names)
     if len(matrix) < max(ks):
         raise InputError(f"{counted(len(matrix), 'cell')} cannot make {max(ks)} clusters. Choose more cells.")
