@@ -70,7 +70,7 @@ class Perceptron:
         errors = [error / len(classes)]
         for weight, layer in zip(self.weights[:0:-1], layers[:0:-1], strict=True):
             errors.insert(0, (errors[0] @ weight.T) * (layer > 0) / (1 - _DROPOUT))
-        of_weights: list[Matrix] = [layer.T @ error for layer, error in zip(layers, errors, strict=True)]
+        of_weights = [np.asarray(layer.T @ error, np.float32) for layer, error in zip(layers, errors, strict=True)]
         return [*of_weights, *(error.sum(axis=0) for error in errors)]
 
 

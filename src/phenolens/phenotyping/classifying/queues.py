@@ -72,7 +72,7 @@ def next_cells(now: Snapshot, queue: Queue) -> Rows:
     places: Rows = np.flatnonzero(fresh & ~labelling.by_person[rows])
     if queue.kind == "uncertain" and model:
         guesses = model.guesses(now, rows)
-        return rows[places].take(most_uncertain(guesses.called[places], guesses.margins[places], queue.count))
+        return np.asarray(rows[places[most_uncertain(guesses.called[places], guesses.margins[places], queue.count)]])
     if queue.kind in ("uncertain", "random"):
         return rows[np.random.default_rng(0).permutation(places)[: queue.count]]
     space = _Space(now, model, rows)
@@ -82,8 +82,9 @@ def next_cells(now: Snapshot, queue: Queue) -> Rows:
         return rows[places[most_unlike(space.pool[places], known, queue.count)]]
     if queue.like is None:
         return rows[:0]
-    places = places[rows[places] != queue.like.row(now)]
-    return rows[places[most_similar(space.pool[places], space.of(np.array([queue.like.row(now)])), queue.count)]]
+    like = np.array([queue.like.row(now)])
+    places = places[rows[places] != like[0]]
+    return np.asarray(rows[places[most_similar(space.pool[places], space.of(like), queue.count)]])
 
 
 class _Space:
