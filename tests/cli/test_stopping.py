@@ -20,9 +20,8 @@ def plate(tmp_path_factory):
 @pytest.fixture(scope="module")
 def clean(plate, tmp_path_factory):
     inputs = Inputs(plate.images, channels=plate.channels)
-    return run(
-        tmp_path_factory.mktemp("clean"), inputs, Settings(segmenter="watershed", features="basic")
-    ).study.cells()
+    settings = Settings(segmenter="watershed", features="basic")
+    return run(tmp_path_factory.mktemp("clean"), inputs, settings).study.cells()
 
 
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])

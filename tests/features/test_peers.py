@@ -7,22 +7,13 @@ import numpy as np
 import polars as pl
 import pytest
 import tifffile
+from features.references import FIELDS, reference_field
 from polars.testing import assert_frame_equal
 from skimage.segmentation import relabel_sequential
 
 from phenolens.features import measure
 
 TISSUES = ["imc-spleen/ROI002", "imc-spleen/ROI004", "mif-13plex-core/core", "mif-5plex-dense/image"]
-FIELDS = {
-    "phenix": (
-        "phenix-field/images/orig/r03c03f03p01-ch{}sk1fk1fl1.tiff",
-        {"DNA": 5, "ER": 2, "RNA": 6, "AGP": 3, "Mito": 4},
-    ),
-    "examplehuman": (
-        "cellprofiler-examplehuman/AS_09125_050116030001_D03f00d{}.tif",
-        {"DNA": 0, "PH3": 1, "CellBody": 2},
-    ),
-}
 
 
 @pytest.mark.parametrize("name", TISSUES)
@@ -35,13 +26,6 @@ def test_markers_are_mcquants_on_every_row(data, name):
     assert table["Metadata_Label"].to_list() == expected["CellID"].to_list()
     for column in expected.columns[1:]:
         np.testing.assert_allclose(table[column], expected[column], rtol=1e-6, atol=1e-12, err_msg=column)
-
-
-def reference_field(data, name):
-    pattern, channels = FIELDS[name]
-    folder = data / "screens" / "cellprofiler-reference" / name
-    pixels = np.stack([tifffile.imread(data / "screens" / pattern.format(n)) for n in channels.values()])
-    return folder, list(channels), pixels, tifffile.imread(folder / "cells.tif"), tifffile.imread(folder / "nuclei.tif")
 
 
 @pytest.mark.parametrize("name", FIELDS)

@@ -4,30 +4,18 @@ import cv2
 import numpy as np
 import polars as pl
 import pytest
-import tifffile
+from features.references import FIELDS, reference_field
 
 from phenolens.imaging.cycles import dna_cycles, lost_in_cycles
 from phenolens.imaging.faults import field_faults
 from phenolens.imaging.quality import FieldQuality, field_quality, quality_column
 
-REFERENCES = {
-    "phenix": (
-        "phenix-field/images/orig/r03c03f03p01-ch{}sk1fk1fl1.tiff",
-        {"DNA": 5, "ER": 2, "RNA": 6, "AGP": 3, "Mito": 4},
-    ),
-    "examplehuman": (
-        "cellprofiler-examplehuman/AS_09125_050116030001_D03f00d{}.tif",
-        {"DNA": 0, "PH3": 1, "CellBody": 2},
-    ),
-}
 
-
-@pytest.mark.parametrize("field", REFERENCES)
+@pytest.mark.parametrize("field", FIELDS)
 def test_measures_are_cellprofilers(data, field):
-    expected = pl.read_csv(data / "screens/cellprofiler-reference" / field / "Image.csv.gz")
-    pattern, channels = REFERENCES[field]
-    for channel, number in channels.items():
-        measured = field_quality(tifffile.imread(data / "screens" / pattern.format(number)))
+    folder, channels, pixels, *_ = reference_field(data, field)
+    expected = pl.read_csv(folder / "Image.csv.gz")
+    for channel, measured in zip(channels, map(field_quality, pixels), strict=True):
         for name in FieldQuality._fields[:6]:
             assert getattr(measured, name) == pytest.approx(expected[quality_column(name, channel)][0], rel=1e-4)
 

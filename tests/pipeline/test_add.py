@@ -5,7 +5,9 @@ import polars as pl
 import pytest
 import tifffile
 
-from phenolens import InputError, Inputs, Study, add, info, run
+from phenolens import InputError, Inputs, Settings, Study, add, info, run
+
+QUICK = Settings(segmenter="watershed", features="markers")
 
 
 @pytest.fixture
@@ -31,7 +33,7 @@ def test_a_plate_map_joins_whatever_the_wells_spelling_and_names_what_is_unmatch
 
 
 def test_a_corrected_map_leaves_no_old_value_and_needs_no_new_run(study, plate):
-    run(study, Inputs(plate.images, channels=plate.channels, samples=plate.plate_map))
+    run(study, Inputs(plate.images, channels=plate.channels, samples=plate.plate_map), QUICK)
     add(study, Inputs(samples=pl.DataFrame({"well": ["A01"], "compound": ["new"]})))
     assert set(Study(study).cells()["Metadata_Well", "Metadata_compound"].drop_nulls().rows()) == {("A01", "new")}
 
@@ -52,7 +54,7 @@ def test_a_map_of_other_plates_is_refused(study, plate):
 
 
 def test_adding_again_changes_nothing(study, plate):
-    run(study, Inputs(plate.images, channels=plate.channels, pixel_size=2))
+    run(study, Inputs(plate.images, channels=plate.channels, pixel_size=2), QUICK)
     before = Study(study).images(), info(study)
     add(study, plate.images)
     assert (Study(study).images(), info(study)) == before
@@ -185,7 +187,7 @@ def test_a_study_among_its_images_is_not_searched(plate):
 
 
 def test_images_that_await_a_run_are_named(study, slide, tmp_path, cli):
-    run(study, slide.image)
+    run(study, slide.image, QUICK)
     assert "1 changed image" in add(study, Inputs(channels="A,B,C,D")).facts()["To measure again"]
     add(study, cell_table(tmp_path / "cells.csv", 3))
     assert "1 image not measured: slide" in cli("export", study, "cells", "-o", tmp_path / "out.csv").err
