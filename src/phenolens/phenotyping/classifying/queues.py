@@ -74,7 +74,7 @@ def next_cells(now: Snapshot, queue: Queue) -> Rows:
         guesses = model.guesses(now, rows)
         return np.asarray(rows[places[most_uncertain(guesses.called[places], guesses.margins[places], queue.count)]])
     if queue.kind in ("uncertain", "random"):
-        return rows[np.random.default_rng(0).permutation(places)[: queue.count]]
+        return np.asarray(rows[np.random.default_rng(0).permutation(places)[: queue.count]])
     space = _Space(now, model, rows)
     if queue.kind == "unlike":
         places = thinned(places, _SAMPLE)
