@@ -87,7 +87,7 @@ def test_corrections_labels_and_notes_survive_a_reload_and_can_be_restored(open_
     profile.get_by_label("Note").fill("a speck")
     page.keyboard.press("Enter")
     click_row(bench, 2, "Shift")
-    page.get_by_role("button", name="Label", exact=True).click()
+    bench.panel("Table").get_by_role("button", name="Label", exact=True).click()
     page.get_by_role("textbox", name="Class").fill("T cell")
     page.keyboard.press("Enter")
     expect(profile.get_by_test_id("class")).to_contain_text("T cell")

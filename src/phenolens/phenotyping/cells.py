@@ -59,6 +59,8 @@ class Cells:
         self._loaded: dict[str, pl.Series] = {}
         self._lock = threading.RLock()
         self.open_slides = Memo(32)
+        self.recent_columns = Memo(16)
+        """Sortings and rescaled features, which take as much memory as a column."""
         made = {name: sorted(done.step.fingerprint for done in own.values()) for name, own in self._current.items()}
         self.derived = Projected(study.folder, fingerprint(list(self.records), made))
         """Features that are not columns of the table: the axes of projections."""

@@ -103,18 +103,21 @@ class Snapshot:
         return self.per_feature(name, "corrected", corrected)
 
     def scaled(self, feature: str, scale: ScaleName) -> Floats:
-        return self.per_feature(feature, scale, lambda: SCALES[scale].forward(self.values(feature)))
+        return self.per_feature(feature, scale, lambda: SCALES[scale].forward(self.values(feature)), large=True)
 
-    def per_feature(self, feature: str, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def per_feature(self, feature: str, key: Hashable, compute: Callable[[], Value], *, large: bool = False) -> Value:
         """Keep something made from one feature's values, until they are corrected or measured again."""
         name = self._numeric(feature)
-        return self._by_feature.get((name, tuple(self.corrections.get(name, {}).items()), key), compute)
+        memo = self.cells.recent_columns if large else self._by_feature
+        return memo.get((name, tuple(self.corrections.get(name, {}).items()), key), compute)
 
     def order(self, column: str, *, descending: bool) -> NDArray[np.uint32]:
         """All rows sorted by a column or a labelling. Ties keep their order, and missing values come last."""
         if column not in self.labellings and column not in self.cells.categories:
             key = ("order", descending)
-            return self.per_feature(column, key, lambda: stable_order(self.values(column), descending=descending))
+            return self.per_feature(
+                column, key, lambda: stable_order(self.values(column), descending=descending), large=True
+            )
         labelling = self.labelling(column)
         return self._labellings.get(
             (column, descending), lambda: stable_order(labelling.sort_keys(), descending=descending)
