@@ -39,6 +39,12 @@ def test_each_channel_may_have_its_own_light(light):
         assert shading(true / found.light(FIELD)) < 0.06
 
 
+def test_light_that_falls_sharply_at_one_edge_is_corrected_in_full(light):
+    true = np.tile(1 - 0.4 * np.linspace(0, 1, 256) ** 4 - 0.3 * np.linspace(1, -1, 256) ** 4, (256, 1))
+    for found in fitted(light * true + 100):
+        assert np.std(true / found.light(FIELD)) < 0.1 * np.std(true)
+
+
 def test_brightfield_is_corrected_by_its_background(light):
     relief = 20_000 + np.gradient(light[:, 1], axis=1)
     brightfield = relief * VIGNETTE + np.random.default_rng(0).normal(100, 100, relief.shape)

@@ -37,8 +37,8 @@ _COST, _COST_PER_NUMBER, _COST_OF_SHARING = 7, 4, -2
 _FINE = np.sum(POWERS[1:], axis=1) > 2
 _DOUBT = np.diag(np.where(_FINE, 0.01, 0.002) ** 2)
 """The least variance of each coefficient, however many cells there are. Fine terms feel the field's edges."""
-_SMOOTHNESS = np.diag(_FINE / 0.015**2)
-"""The precision of a prior: optics are smooth, so terms above the second degree are about 0.015 or less."""
+_USUALLY_FINE = 0.015
+"""Most optics are smooth, so terms above the second degree that are larger than this add to a shape's cost."""
 _PACKING = 0.2
 """By what share packing may change how bright cells look."""
 
@@ -72,8 +72,8 @@ class _Evidence:
         if shared is not None and shared.any():
             candidates.append((shared, _COST_OF_SHARING, "that of all channels"))
         for name, directions in self._shapes().items():
-            curvature = directions.T @ (self.precision + _SMOOTHNESS) @ directions
-            weights = np.linalg.lstsq(curvature, directions.T @ self.precision @ self.estimate)[0]
+            projected = directions.T @ self.precision
+            weights = np.linalg.lstsq(projected @ directions, projected @ self.estimate)[0]
             candidates.append((directions @ weights, _COST + len(weights) * _COST_PER_NUMBER, name))
         best, _, name = min(candidates, key=lambda candidate: self._misfit(candidate[0]) + candidate[1])
         return best, name
@@ -94,7 +94,8 @@ class _Evidence:
 
     def _misfit(self, coefficients: Floats) -> float:
         error = coefficients - self.estimate
-        return float(error @ self.precision @ error + coefficients @ _SMOOTHNESS @ coefficients)
+        wiggle = _COST_PER_NUMBER * np.log1p((coefficients[_FINE] / _USUALLY_FINE) ** 2).sum()
+        return float(error @ self.precision @ error + wiggle)
 
 
 def fit_shading(fields: Sequence[Sequence[Survey]]) -> list[Shading]:
