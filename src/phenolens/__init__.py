@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from phenolens.pipeline.settings import Inputs as Inputs
     from phenolens.pipeline.settings import Settings as Settings
     from phenolens.screening.controls import mark_wells as mark_wells
+    from phenolens.screening.ruler import ruler as ruler
     from phenolens.screening.screen import screen as screen
     from phenolens.screening.settings import ScreenSettings as ScreenSettings
     from phenolens.server.serving import view as view
@@ -86,6 +87,7 @@ _HOMES = {
     "rename_class": "phenotyping.classes",
     "replay": "phenotyping.replaying.replay",
     "restore": "pipeline.quality_control.commands",
+    "ruler": "screening.ruler",
     "run": "pipeline.run",
     "scan_clusters": "phenotyping.clustering",
     "screen": "screening.screen",

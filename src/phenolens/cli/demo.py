@@ -7,7 +7,7 @@ import typer
 
 from phenolens.cli.options import Seed, Workers
 from phenolens.cli.studies import print_run
-from phenolens.cli.terminal import terminal_runner
+from phenolens.cli.terminal import print_facts, terminal_runner
 from phenolens.cli.view import view
 
 
@@ -24,7 +24,8 @@ def demo(
     from phenolens.demo import run_demo
 
     with terminal_runner(workers) as runner:
-        result = run_demo(kind, output or Path(f"phenolens-demo-{kind}"), seed=seed, runner=runner)
+        result, facts = run_demo(kind, output or Path(f"phenolens-demo-{kind}"), seed=seed, runner=runner)
     print_run(result)
+    print_facts(facts)
     if not no_view:
         view(result.study.folder)

@@ -13,7 +13,7 @@ from phenolens.formats.discovery import HARMLESS, Discovery, discover, match_mas
 from phenolens.formats.images import Source
 from phenolens.formats.tables import is_table, read_cell_table, read_samples
 from phenolens.formats.tables.reading import TableLike
-from phenolens.pipeline import cell_import, crop_intake, intake
+from phenolens.pipeline import cell_import, cellprofiler_intake, crop_intake, intake
 from phenolens.pipeline.addition import Addition
 from phenolens.pipeline.cell_import import ImportedCells
 from phenolens.pipeline.channels import given_names, renamed
@@ -37,18 +37,21 @@ def add(study: PathLike, inputs: Inputs | PathLike, *, runner: Runner | None = N
     if inputs.is_empty:
         raise InputError("There is nothing to add. Give images, a plate folder or a table after the study.")
     with open_for_work(Path(study)) as opening:
-        addition = prepare(opening.study, inputs, runner or Runner())
+        addition = prepare(opening.study, inputs, runner or Runner(), measuring=False)
         addition.save(opened := opening.create())
         judge(opened, runner or Runner())
     return addition
 
 
-def prepare(study: Study | None, inputs: Inputs, runner: Runner, *, nuclei: str | None = None) -> Addition:
+def prepare(
+    study: Study | None, inputs: Inputs, runner: Runner, *, nuclei: str | None = None, measuring: bool = True
+) -> Addition:
     """Read and check the inputs. One bad image among good ones is a problem; all else that is wrong raises."""
     known = {record.name: record for record in study.images()} if study else {}
     addition = Addition(known, study.current() if study else {}, origin=_origin(inputs))
-    tables = [path for path in inputs.path_list if is_table(path)]
-    paths = [path for path in inputs.path_list if not is_table(path)]
+    exports, given = cellprofiler_intake.split_exports(inputs, measuring=measuring)
+    tables = [path for path in given if is_table(path)]
+    paths = [path for path in given if not is_table(path)]
     names = given_names(inputs.channels, inputs.markers)
     samples = None if inputs.samples is None else read_samples(inputs.samples)
     if inputs.crops:
@@ -57,7 +60,7 @@ def prepare(study: Study | None, inputs: Inputs, runner: Runner, *, nuclei: str 
         own = _own_folders(study, paths)
         found = discover(paths, pattern=inputs.pattern, channel_names=names, nuclei=nuclei, exclude=own)
         _take_images(addition, found, paths, runner)
-    elif not tables:
+    elif not tables and not exports:
         _take_known(addition, inputs)
     addition.update([_described(record, inputs, names) for record in addition.pictured])
     if inputs.crops:
@@ -66,6 +69,7 @@ def prepare(study: Study | None, inputs: Inputs, runner: Runner, *, nuclei: str 
         if masks is not None:
             _attach_masks(addition, role, Path(masks))
     _take_cells(addition, tables if inputs.cells is None else [*tables, inputs.cells], names)
+    cellprofiler_intake.take_exports(addition, exports, runner)
     check_together(addition, runner, positions_from_mask=bool(inputs.positions_from_mask))
     if samples is not None:
         _take_samples(addition, samples, _table_path(inputs.samples, "the sample table").name)

@@ -38,7 +38,7 @@ class Addition:
     def facts(self) -> dict[str, str]:
         facts = {"Read as": listing(self.namings)} if self.namings else {}
         facts |= Contents.of(list(self.records.values())).facts()
-        if cells := sum(share.cells.height for share in self.imported.values()):
+        if cells := sum(share.rows.height for share in self.imported.values()):
             replaced = sum(self.earlier(name, steps.IMPORT) is not None for name in self.imported)
             in_place = f", in place of the earlier ones of {counted(replaced, 'image')}" if replaced else ""
             facts["Imported cells"] = f"{cells:,}{in_place}"

@@ -12,6 +12,7 @@ from phenolens.columns import IMAGE, LABEL, WELL, X, Y
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.formats.images import image_stem
 from phenolens.formats.tables import CellTable
+from phenolens.formats.tables.spool import Spooled
 from phenolens.imaging.runs import Runs
 from phenolens.pipeline.consistency import MaskCells, check_against_image, check_against_mask
 from phenolens.pipeline.sample_data import find_images, key_of
@@ -27,9 +28,13 @@ _PLACE = tuple(ImageRecord("").place)
 class ImportedCells:
     """One image's rows of the table in the file `path`, which is `cells` for a table given in memory."""
 
-    cells: pl.DataFrame
+    rows: pl.DataFrame | Spooled
     path: Path
     microns: bool = False
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        return self.rows.load() if isinstance(self.rows, Spooled) else self.rows
 
     @classmethod
     def of(cls, done: Finished) -> "ImportedCells":
@@ -127,7 +132,7 @@ def checked(share: ImportedCells, record: ImageRecord, mask: Runs | None, *, fro
         if share.microns and not record.pixel_size:
             raise InputError(f"{where}: positions are in microns, and the pixel size is unknown. Give --pixel-size.")
         check_against_image(cells, record.bounds, where=where)
-        return ImportedCells(cells, share.path)
+        return ImportedCells(cells if share.microns else share.rows, share.path)
     if not mask:
         raise InputError(f"{where}: the mask has no cells. Give the mask that the table was measured on.")
     known = MaskCells.of(mask, record.bounds)

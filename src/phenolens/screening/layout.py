@@ -31,6 +31,13 @@ class Layout:
     """The other columns of text, each with a well in which it has several values."""
     problems: list[Problem]
 
+    def commonest_values(self, most: int = 30) -> dict[str, list[str]]:
+        """Of each column in `described`. Controls are among them, since they fill more wells than a treatment."""
+        counts = {name: self.wells[name].drop_nulls().value_counts(name="\0") for name in self.described}
+        return {
+            name: own.sort("\0", name, descending=[True, False])[name][:most].to_list() for name, own in counts.items()
+        }
+
     def column(self, cells: Cells, typed: str) -> pl.Series:
         """A value for each well, as text. A cell table alone may hold a well's dose among its features."""
         names = [PLATE, WELL, TIME, *self.described, *self.varying]

@@ -21,8 +21,10 @@ from phenolens.server.routes import (
     live,
     models,
     overlay,
+    plates,
     plots,
     replay,
+    screens,
     spatial,
     study,
     table,
@@ -48,6 +50,8 @@ ROUTES = (
     spatial,
     live,
     models,
+    plates,
+    screens,
 )
 
 

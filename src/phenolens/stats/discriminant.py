@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Matrix = NDArray[np.float32]
 Floats = NDArray[np.float64]
 
+_FEATURES = 30  # A few wells cannot show how hundreds of features drift, so only those that part cells best are used.
+
 
 @dataclass(frozen=True)
 class WellSample:
@@ -54,18 +56,21 @@ def fit_discriminant(wells: Sequence[WellSample]) -> Discriminant | None:
     plates = np.unique([well.plate for well in wells], return_inverse=True)[1]
     groups = np.unique(2 * plates + positive, return_inverse=True)[1]
     between = _about_groups(scaled, groups)
-    sampling = ledoit_wolf(within[:, usable] / spread[usable], assume_centered=True)[0]
-    noise = (sampling + 1e-6 * np.eye(len(sampling))) * np.mean([1 / well.count for well in wells])
-    noise += between.T @ between / max(len(wells) - groups.max() - 1, 1)
+    between /= np.sqrt(max(len(wells) - groups.max() - 1, 1))
     # Within plates, so that a plate with more of one kind of control does not lend it its own offset.
     contrast = _about_groups(positive[:, None].astype(np.float64), plates)[:, 0]
     contrast = contrast if contrast.any() else positive - positive.mean()
     difference = contrast @ scaled / (contrast @ contrast)
+    separation = np.abs(difference) / np.sqrt(1 + (between**2).sum(axis=0))
+    best = np.argsort(-separation, kind="stable")[: max(_FEATURES, len(wells) // 2)]
+    chosen, difference, between = np.flatnonzero(usable)[best], difference[best], between[:, best]
+    sampling = ledoit_wolf(within[:, chosen] / spread[chosen], assume_centered=True)[0] + 1e-6 * np.eye(len(best))
+    noise = sampling * np.mean([1 / well.count for well in wells]) + between.T @ between
     direction = np.linalg.solve(noise, difference)
     if not (window := direction @ difference):
         return None
     weights = np.zeros(means.shape[1])
-    weights[usable] = direction / window / spread[usable]
+    weights[chosen] = direction / window / spread[chosen]
     return Discriminant(weights, np.nan_to_num(means[~positive].mean(axis=0)))
 
 

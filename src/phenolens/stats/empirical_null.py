@@ -9,11 +9,12 @@ from phenolens.stats.robust import finite
 Floats = NDArray[np.float64]
 
 _FREEDOMS = 1 / np.linspace(0.005, 0.6, 36)  # From as good as normal to nearly Cauchy.
-_PRIOR_TAIL = 0.15  # The mean of 1 / freedom before any data.
-_MOST_BINS = 2000
+_PRIOR_TAIL = 0.25  # The mean of 1 / freedom before any data.
+_CAUTION = 1.4  # On tail weight and lean: the bulk decides the fit, and tails are longer than it suggests.
+_BINS_PER_UNIT = 200
 _GRID = 400
-_TENTH = 1.2815515655446004  # The normal distribution's 90th percentile.
-_BULK = 4.0
+_TWENTIETH = 1.6448536269514722  # The normal distribution's 95th percentile.
+_BULK = 5.0
 
 
 def tail_probabilities(statistics: ArrayLike, noise: ArrayLike, *, freedom: float | None = None) -> Floats:
@@ -34,7 +35,7 @@ def tail_probabilities(statistics: ArrayLike, noise: ArrayLike, *, freedom: floa
     # The curve is smooth, so any number of statistics is read off a few hundred points of it.
     reach = np.arcsinh(np.abs(values) / widths.min())
     grid = np.linspace(0, reach[known].max(), _GRID)
-    beyond = special.stdtr(freedoms, -np.sinh(grid)[:, None] * widths.min() / widths) @ weights
+    beyond = special.stdtr(freedoms / _CAUTION, -np.sinh(grid)[:, None] * widths.min() / widths) @ weights
     tail = np.exp(np.interp(reach, grid, np.log(np.maximum(beyond, 1e-300))))
     return np.where(known, np.where(values < 0, 1 - tail, tail), np.nan)
 
@@ -49,12 +50,11 @@ def mirrored_probabilities(statistics: ArrayLike, among: ArrayLike) -> Floats:
     bulk = others[np.abs(others) < _BULK * np.quantile(np.abs(others), 0.68)] if others.size else others
     if len(bulk) < 10:
         return np.full(values.shape, np.nan)
-    low, centre, high = np.quantile(bulk, [0.1, 0.5, 0.9])
+    low, centre, high = np.quantile(bulk, [0.05, 0.5, 0.95])
     if not low < centre < high:
         return np.full(values.shape, np.nan)
-    width = (high - low) / (2 * _TENTH)
-    # A lean within one standard error of none is taken as none.
-    lean = max(np.log((high - centre) / (centre - low)) / _TENTH - 1.5 / np.sqrt(len(bulk)), 1e-9)
+    width = (high - low) / (2 * _TWENTIETH)
+    lean = max(_CAUTION * np.log((high - centre) / (centre - low)) / _TWENTIETH, 1e-9)
     below, above = (centre - others[others < centre]) / width, (values - centre) / width
     straight = np.where(above > 0, np.log1p(lean * np.abs(above)) / lean, above)
     return tail_probabilities(straight, below * (1 + lean * np.minimum(below, _BULK) / 2))
@@ -63,8 +63,8 @@ def mirrored_probabilities(statistics: ArrayLike, among: ArrayLike) -> Floats:
 def _posterior(sizes: Floats, freedom: float) -> tuple[Floats, Floats, Floats]:
     """The weight, degrees of freedom and width of each likely t distribution, given sorted absolute values."""
     typical = np.quantile(sizes, 0.68) or sizes[-1]
-    bins = np.unique(np.round(np.arcsinh(sizes / typical) * _MOST_BINS / 10), return_counts=True)
-    squares, counts = (np.sinh(bins[0] * 10 / _MOST_BINS) * typical) ** 2, bins[1] * freedom / len(sizes)
+    bins = np.unique(np.round(np.arcsinh(sizes / typical) * _BINS_PER_UNIT), return_counts=True)
+    squares, counts = (np.sinh(bins[0] / _BINS_PER_UNIT) * typical) ** 2, bins[1] * freedom / len(sizes)
     span = 0.45 + 5 / freedom**0.5
     widths = typical * np.exp(np.linspace(-span, span, 121) - 0.15)
     logs = np.empty((len(_FREEDOMS), len(widths)))

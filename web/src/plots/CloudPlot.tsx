@@ -1,4 +1,4 @@
-import { useLayoutEffect, useMemo, useRef } from "react";
+import { type ReactNode, useLayoutEffect, useMemo, useRef } from "react";
 import { type Point, SelectionSurface, type Shape } from "../shared/SelectionSurface";
 import { clearSelection, type SelectMode, select, selectCell } from "../state/selection";
 import { clamp, scaledAt } from "./axis";
@@ -92,12 +92,13 @@ export function CloudPlot({ id, clouds, xTitle, yTitle, xMarks = true, yMarks = 
 }
 
 /** One plot with its axes, in this much room. */
-export function WholePlot({ width, height, ...plot }: Props) {
+export function WholePlot({ width, height, over, ...plot }: Props & { over?: (frame: Frame) => ReactNode }) {
   const across = Math.max(width - GUTTER.left - 12, 40);
   const inner = { width: across, height: Math.floor(clamp(height - GUTTER.bottom, 40, 1.4 * across)) };
   return (
-    <div style={{ marginLeft: GUTTER.left }}>
+    <div style={{ position: "relative", marginLeft: GUTTER.left }}>
       <CloudPlot {...plot} {...inner} />
+      {over?.({ x: plot.x, y: plot.y, ...inner })}
     </div>
   );
 }

@@ -1,5 +1,6 @@
 import { NativeSelect } from "@mantine/core";
-import { Grid2x2, Maximize2 } from "lucide-react";
+import { Grid2x2, Maximize2, Ruler as RulerIcon } from "lucide-react";
+import { useState } from "react";
 import { SCALE_CHOICES, type Scale } from "../plots/axis";
 import { CloudKey } from "../plots/CloudKey";
 import { CloudPlot, GUTTER, WholePlot } from "../plots/CloudPlot";
@@ -12,6 +13,7 @@ import { Notice } from "../shared/Notice";
 import { ScopeSwitch } from "../shared/ScopeSwitch";
 import { useChannels } from "../state/channels";
 import { useSettings } from "../state/view";
+import { Ruler } from "./Ruler";
 import "../plots/plots.css";
 import "./scatter.css";
 
@@ -23,6 +25,7 @@ const SMALLEST = 36;
 
 export default function ScatterPanel() {
   const [settings, change] = useSettings(ID, DEFAULTS);
+  const [ruling, setRuling] = useState(false);
   const { ready, markers, has, featureOf, nameOf } = useFeatures();
   const displayed = useChannels().channels.flatMap(({ name, visible }) => (visible && featureOf(name)) || []);
   const usual = displayed.length >= 2 ? displayed : [...new Set([...displayed, ...markers])].slice(0, 4);
@@ -47,6 +50,14 @@ export default function ScatterPanel() {
           value={settings.scale ?? ""}
           onChange={(event) => change({ scale: (event.target.value as Scale) || null })}
         />
+        {plotted.length === 2 && (
+          <IconButton
+            icon={RulerIcon}
+            label="Draw classes with a ruler"
+            active={ruling}
+            onClick={() => setRuling(!ruling)}
+          />
+        )}
         {pair ? (
           <IconButton icon={Grid2x2} label="Show all pairs" onClick={() => change({ pair: null })} />
         ) : (
@@ -66,7 +77,15 @@ export default function ScatterPanel() {
             <Sized>
               {(width, height) =>
                 plotted.length === 2 ? (
-                  <WholePlot id={ID} x={0} y={1} {...{ clouds, width, height, xTitle, yTitle }} />
+                  <WholePlot
+                    id={ID}
+                    x={0}
+                    y={1}
+                    {...{ clouds, width, height, xTitle, yTitle }}
+                    over={(frame) =>
+                      ruling && <Ruler key={plotted.join()} {...{ frame, axes }} onDone={() => setRuling(false)} />
+                    }
+                  />
                 ) : (
                   <Matrix {...{ clouds, width, height }} features={plotted} enlarge={(two) => change({ pair: two })} />
                 )

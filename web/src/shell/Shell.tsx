@@ -1,8 +1,8 @@
 import { useEffect } from "react";
-import { useNodes } from "../api/study";
+import { useNodes, useStudy } from "../api/study";
 import { LabellingWatch } from "../labellings/LabellingWatch";
 import { activate } from "../state/selection";
-import { getView, ROOT } from "../state/view";
+import { getView, ROOT, START, setView } from "../state/view";
 import { Viewer } from "../viewer/Viewer";
 import { Docks } from "./Docks";
 import { StatusBar } from "./StatusBar";
@@ -17,6 +17,7 @@ export function Shell() {
       </Docks>
       <StatusBar />
       <ActiveNodeWatch />
+      <PlateWatch />
       <LabellingWatch />
     </div>
   );
@@ -28,5 +29,14 @@ function ActiveNodeWatch() {
   useEffect(() => {
     if (data && !isPlaceholderData && !data.nodes.some(({ id }) => id === getView().node)) activate(ROOT);
   }, [data, isPlaceholderData]);
+  return null;
+}
+
+/** A study of plates opens on its plate browser, unless the address names other panels. */
+function PlateWatch() {
+  const plated = useStudy()?.images.some(({ well }) => well);
+  useEffect(() => {
+    if (plated && getView().panels === START.panels) setView({ panels: ["plates", "screen"] });
+  }, [plated]);
   return null;
 }

@@ -113,6 +113,20 @@ export const PANELS: PanelEntry[] = [
     dock: "right",
     component: lazy(() => import("../spatial/SpatialPanel")),
   },
+  {
+    id: "plates",
+    title: "Plates",
+    icon: icons.Grip,
+    dock: "right",
+    component: lazy(() => import("../plates/PlatePanel")),
+  },
+  {
+    id: "screen",
+    title: "Screen",
+    icon: icons.FlaskConical,
+    dock: "bottom",
+    component: lazy(() => import("../screen/ScreenPanel")),
+  },
 ];
 
 /** A dock that would get more panels than this closes its oldest. */

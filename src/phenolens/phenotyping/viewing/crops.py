@@ -25,16 +25,21 @@ def crop(slide: Slide, label: int, channels: Sequence[ChannelStyle], *, size: in
     box, inside = _frame(slide, label)
     steps = ((np.arange(size) + 0.5) * box.width / size).astype(int)
     nearest = np.ix_(steps, steps)
+    picture = painted(slide, box, nearest, channels)
+    return draw_outlines(picture, inside[nearest], WHITE) if outline else picture
+
+
+def painted(slide: Slide, box: Box, nearest: tuple[NDArray[np.intp], ...], channels: Sequence[ChannelStyle]) -> Rgb:
+    """The channels added up, at the rows and columns `nearest` of a box."""
     shown = [style for style in channels if style.visible]
-    planes, ranges = np.empty((len(shown), size, size)), []
+    planes, ranges = np.empty((len(shown), *np.broadcast(*nearest).shape)), []
     for plane, style in zip(planes, shown, strict=True):
         names = slide.record.channels
         index = names.index(find_name(style.name, names, kind="channel", where=slide.record.name))
         plane[...] = slide.image.read(box, 0, index)[nearest]
         ranges.append(style.range or slide.contrast(index).range)
     colours = [np.array(list(bytes.fromhex(style.colour[1:]))) * style.opacity for style in shown]
-    picture = composite(planes, [tuple(colour) for colour in colours], ranges)
-    return draw_outlines(picture, inside[nearest], WHITE) if outline else picture
+    return composite(planes, [tuple(colour) for colour in colours], ranges)
 
 
 def as_png(picture: Rgb) -> bytes:

@@ -26,7 +26,15 @@ def _slide(image: str, now: Now) -> Slide:
     return open_slide(now.cells, image)
 
 
+def _styles(channels: Annotated[str, Query(description="A JSON list of ChannelStyle.")]) -> list[ChannelStyle]:
+    try:
+        return _STYLES.validate_json(channels)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
+
+
 OpenSlide = Annotated[Slide, Depends(_slide)]
+Styles = Annotated[list[ChannelStyle], Depends(_styles)]
 
 
 class Binary(Response):
@@ -110,15 +118,11 @@ def channel_contrast(slide: OpenSlide, channel: int) -> Contrast:
 def cell_crop(
     slide: OpenSlide,
     label: int,
-    channels: Annotated[str, Query(description="A JSON list of ChannelStyle.")],
+    channels: Styles,
     size: Annotated[int, Query(ge=8, le=1024)] = 128,
     outline: bool = True,
 ) -> Png:
-    try:
-        styles = _STYLES.validate_json(channels)
-    except ValidationError as error:
-        raise RequestValidationError(error.errors()) from None
-    return Png(as_png(crop(slide, label, styles, size=size, outline=outline)))
+    return Png(as_png(crop(slide, label, channels, size=size, outline=outline)))
 
 
 @router.get("/channel-groups")

@@ -1,0 +1,84 @@
+"""Adding what CellProfiler measured, with the images if they lie beside its tables."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from phenolens.columns import PLATE, SITE, TIME, WELL
+from phenolens.errors import InputError
+from phenolens.formats.cellprofiler import Export, ExportedImage, find_exports, plate_name, read_export
+from phenolens.formats.images.endings import is_image
+from phenolens.formats.tables.spool import Spool
+from phenolens.pipeline import intake
+from phenolens.pipeline.addition import Addition
+from phenolens.pipeline.cell_import import ImportedCells
+from phenolens.pipeline.settings import Inputs
+from phenolens.study import steps
+from phenolens.study.records import ImageRecord
+from phenolens.tasks.runner import Runner
+
+
+def split_exports(inputs: Inputs, *, measuring: bool) -> tuple[list[Export], list[Path]]:
+    """CellProfiler's exports among the paths, and the paths that are still to be read as images or tables.
+
+    A folder that also holds images gives only those when `measuring`, or when they are given masks or cells.
+    """
+    exports, rest = [], []
+    only_images = measuring or inputs.crops or inputs.mask is not None or inputs.cells is not None
+    for folder in filter(Path.is_dir, inputs.path_list):
+        pictured = is_image(folder) or any(map(is_image, folder.rglob("*")))
+        found = [] if pictured and only_images else find_exports([folder], deep=not pictured)[0]
+        exports += found
+        rest += [folder] if pictured or not found else []
+    found, files = find_exports([path for path in inputs.path_list if not path.is_dir()])
+    return exports + found, [path for path in inputs.path_list if path in rest or path in files]
+
+
+def take_exports(addition: Addition, exports: Sequence[Export], runner: Runner) -> None:
+    """An exported image is one of the study's if it has that one's files, and else a table with no pixels."""
+    spool, owners = Spool(), _owners(addition)
+    for export in exports:
+        runner.progress.note(f"Reading {export.path}")
+        for image in read_export(export, addition.problems):
+            known = owners.get(next((file for file in image.files.values() if file in owners), ""))
+            record = known or _table_alone(addition, export, image)
+            share = ImportedCells(spool.put(_without_nan(image.cells)), export.path.resolve())
+            done = addition.earlier(record.name, steps.IMPORT)
+            if record.name in addition.imported or (not known and done and not share.replaces(done.step)):
+                raise InputError(
+                    f"{export.path} and another table both hold the cells of {record.name}. Give one of them; if "
+                    "they are of two plates, put each in a folder named after its plate."
+                )
+            addition.update(intake.merge_tables([record], addition.known) if not known else [known])
+            addition.imported[record.name] = share
+    if exports:
+        addition.namings = [*addition.namings, "CellProfiler's tables"]
+
+
+def _owners(addition: Addition) -> dict[str, ImageRecord]:
+    """The images that are being added, by the name of each file that only one of them has."""
+    owners: dict[str, list[ImageRecord]] = {}
+    for record in addition.pictured:
+        for name in {path.name for path in record.source.paths}:
+            owners.setdefault(name, []).append(record)
+    return {name: records[0] for name, records in owners.items() if len(records) == 1}
+
+
+def _table_alone(addition: Addition, export: Export, image: ExportedImage) -> ImageRecord:
+    plate, well, site, time = (image.place.get(key) for key in (PLATE, WELL, SITE, TIME))
+    plate = plate or (plate_name(export) if well else None)
+    name = f"{plate}_{well}" + (f"_s{site}" if site else "") + (f"_t{time}" if time else "")
+    if not well or name in addition.imported:
+        stem = name if well else export.path.resolve().parent.name
+        name = f"{stem}_{image.number}"
+    return ImageRecord(name, tuple(image.files), None, {}, plate, well, site, time, image.samples)
+
+
+def _without_nan(cells: pl.DataFrame) -> pl.DataFrame:
+    numbers = cells.select(pl.col(pl.Float64))
+    doubtful = np.flatnonzero(~np.isfinite(numbers.to_numpy()).all(axis=0))
+    return cells.with_columns(
+        pl.when(pl.col(name).is_finite()).then(name) for name in np.take(numbers.columns, doubtful)
+    )
