@@ -6,13 +6,11 @@ The simulated slide is written to FOLDER once. Needs a Unix, for the children's 
 """
 
 import argparse
-import os
-import subprocess
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+
+from costs import cost_of
 
 NAME = "simulated-tissue"
 DECODE = """
@@ -48,25 +46,6 @@ print(time.perf_counter() - start)
 """
 
 
-class Cost(NamedTuple):
-    wall: float
-    cpu: float
-    megabytes: float
-    call: str
-
-
-def cost_of(command: list[str], timed_inside: bool) -> Cost:
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as child:
-        printed = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"Failed: {command}")
-    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    call = f"{float(printed):.2f}" if timed_inside else ""
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes, call)
-
-
 def write_slide(folder: Path, size: int) -> None:
     """Ten 16-bit channels in zlib tiles, with 100,000 cells in 8192 x 8192 pixels."""
     from phenolens.simulate import Tissue
@@ -96,18 +75,17 @@ def main() -> None:
     command = [sys.executable, "-m", "phenolens", "quantify", str(image), "--mask", str(mask)]
     command += ["--workers", str(options.workers), "-o", str(options.folder / "cells.csv")]
     rivals = {"decoding alone": script(DECODE), "library": script(LIBRARY), "command line, to CSV": command}
-    rounds = [
-        {name: cost_of(line, line is not command) for name, line in rivals.items()} for _ in range(options.repeats)
-    ]
+    rounds = [{name: cost_of(line) for name, line in rivals.items()} for _ in range(options.repeats)]
     best = {name: min(costs[name] for costs in rounds) for name in rivals}
     if not options.skip_peer:
-        best["mcquant's method"] = cost_of(script(PEER), True)
+        best["mcquant's method"] = cost_of(script(PEER))
     floor = best["decoding alone"]
     print(f"{'whole process':<22}{'wall s':>8}{'x':>7}{'CPU s':>8}{'x':>7}{'peak MB':>9}{'call s':>8}")
     for name, cost in best.items():
+        call = "" if rivals.get(name) is command else f"{float(cost.printed):.2f}"
         print(
             f"{name:<22}{cost.wall:8.2f}{cost.wall / floor.wall:7.2f}{cost.cpu:8.2f}"
-            f"{cost.cpu / floor.cpu:7.2f}{cost.megabytes:9.0f}{cost.call:>8}"
+            f"{cost.cpu / floor.cpu:7.2f}{cost.megabytes:9.0f}{call:>8}"
         )
 
 
