@@ -104,6 +104,11 @@ def test_the_cnn_refuses_other_channels_and_warns_of_other_units(cnn, tmp_path):
     assert "outside what the model" in calls(write_tissue(tmp_path / "bright", 1, gain=50)[0], cnn.folder)[1][0]
 
 
+def test_the_cnn_tells_discs_from_rings_in_crops(tmp_path):
+    settings = Training(labels="Sample", model="cnn", steps=40, folds=2)
+    assert phenolens.train(write_crops(tmp_path / "crops", 0), settings).findings.scores["accuracy"].value > 0.9
+
+
 def test_the_cnn_scores_at_chance_on_crops_of_noise(tmp_path):
     rng = np.random.default_rng(0)
     for number in range(60):
