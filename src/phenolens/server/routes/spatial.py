@@ -20,7 +20,7 @@ class SpatialRequest(BaseModel):
     name: str | None = None
 
 
-class ClassCount(BaseModel):
+class RegionCount(BaseModel):
     region: str | None
     name: str
     cells: int
@@ -43,7 +43,7 @@ class SpatialReadouts(BaseModel):
     classes: list[str]
     unit: str
     area_unit: str
-    counts: list[ClassCount]
+    counts: list[RegionCount]
     enrichment: list[list[float | None]]
     distances: list[list[float | None]]
     neighbourhoods: list[str]
