@@ -52,7 +52,11 @@ def called(screen: Screen) -> tuple[int, int, int]:
     wells = truth.rename({"plate": PLATE, "well": WELL, "compound": "treatment", "control_type": "role"})
     wells = wells.with_row_index("number").with_columns(
         **dict.fromkeys([TIME, "assay", "unit", "gene", "flags"], blank),
-        **{"dose": blank.cast(pl.Float64), "cells": 500, "scored_cells": 500, "cell_sd": 0.5, "viability": 1.0},
+        dose=blank.cast(pl.Float64),
+        cells=500,
+        scored_cells=500,
+        cell_sd=0.5,
+        viability=1.0,
     )
     design = Design(wells, Layout(wells, [], {}, []), [])
     normalised = normalise(wells, design, None if screen.gradient else "controls")[0]
@@ -101,7 +105,7 @@ def speed(study: Path, cells: int) -> None:
     print(
         f"| Read-out, {cells:,} cells of {FEATURES} features | Wall, s | CPU, s | Peak memory, GB |\n|---|---|---|---|"
     )
-    command = [sys.executable, "-m", "phenolens", "screen", study, "-o", study.parent / "screened"]
+    command: list[str | Path] = [sys.executable, "-m", "phenolens", "screen", study, "-o", study.parent / "screened"]
     command += ["--positive", "control_type=positive", "--negative", "control_type=negative", "--treatment", "compound"]
     for name, options in READOUTS.items():
         start = time.perf_counter()

@@ -21,7 +21,7 @@ class Demo(NamedTuple):
 
 
 def run_demo(kind: str, folder: Path, *, seed: int = 0, runner: Runner | None = None) -> Demo:
-    """Simulate images in `folder/simulated` and run the main job on them, then the kind's own. `folder` is the study."""
+    """Simulate images in `folder/simulated` and run the main job, then the kind's own. `folder` is the study."""
     if kind not in DEMOS:
         raise InputError(f"There is no demo '{kind}'. Choose from: {listing(DEMOS)}.")
     runner = runner or Runner()

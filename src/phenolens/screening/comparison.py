@@ -16,7 +16,7 @@ from phenolens.learning.fitting import capped_sample
 from phenolens.learning.folds import make_folds
 from phenolens.learning.information_gain import best_features
 from phenolens.phenotyping.classifying.inputs import read_matrix
-from phenolens.phenotyping.labellings import Labelling
+from phenolens.phenotyping.labellings import NONE, Labelling
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE
 from phenolens.screening.design import ASSAY, EXPERIMENT, NUMBER, Design, parts
 from phenolens.screening.layout import IMAGES
@@ -54,13 +54,14 @@ def compare(reader: WellReader, design: Design, chosen: Readout, seed: int) -> p
     experiments = [_some_controls(own) for _, own in parts(design.wells, EXPERIMENT)]
     experiments = [own for own in experiments if own.height][-_MOST_EXPERIMENTS:]
     few = Design(pl.concat([design.wells.clear(), *experiments]), design.layout, design.columns)
-    readouts: list[Readout] = [chosen, *(_rivals(reader, chosen) if isinstance(chosen, HitRate) else ())]
+    rates = [chosen, *_rivals(reader, chosen)] if isinstance(chosen, HitRate) else []
+    readouts: list[Readout] = [chosen, *(rate for rate in rates[1:] if (rate.labelling.original != NONE).any())]
     try:
         features = learnable_features(reader.now, design)
         readouts += [] if isinstance(chosen, Learned) or not experiments else [Learned.fit(reader, few, seed)]
     except InputError:  # Nothing can be learned from these cells, which a chosen read-out does not need.
         features = []
-    labelled = _labelled_by_people(reader, readouts)
+    labelled = _labelled_by_people(reader, rates)
     examples = _labelled_cells(reader, design, labelled, features, seed) if labelled and features else None
     basis = "labelled cells" if examples else _CONTROL_CELLS
     rows = []
@@ -94,9 +95,8 @@ def _rivals(reader: WellReader, chosen: HitRate) -> Iterator[HitRate]:
             yield HitRate(labelling, chosen.hits, chosen.ignored)
 
 
-def _labelled_by_people(reader: WellReader, readouts: list[Readout]) -> HitRate | None:
+def _labelled_by_people(reader: WellReader, rates: list[HitRate]) -> HitRate | None:
     """The hit rate whose labelling has people's labels of both hits and non-hits."""
-    rates = (readout for readout in readouts if isinstance(readout, HitRate))
     return next((rate for rate in rates if {0.0, 1.0} <= set(_truth(reader, rate)[1].tolist())), None)
 
 

@@ -44,7 +44,8 @@ class Logarithms:
     @classmethod
     def fit(cls, cells: Matrix) -> "Logarithms":
         columns = np.flatnonzero((cells > 0).sum(axis=0) > 0.95 * np.isfinite(cells).sum(axis=0))
-        return cls(columns, np.nanmedian(cells[:, columns], axis=0) / 100 if len(columns) else cells[:0, 0])
+        medians = np.nanmedian(cells[:, columns], axis=0) if len(columns) else np.empty(0)
+        return cls(columns, (medians / 100).astype(np.float32))
 
     def apply(self, well: Matrix) -> Matrix:
         values = np.array(well, order="F")

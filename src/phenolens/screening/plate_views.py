@@ -95,8 +95,7 @@ def plate_view(
     low, high = np.quantile(scale, [0.002, 0.998], method="nearest").tolist() if scale.size else (None, None)
     views = [
         WellView(
-            *(row[name] for name in (WELL, ROW, COLUMN, IMAGES)),
-            *(value, row[ROLE], bool(hit), flags),
+            *(row[WELL], row[ROW], row[COLUMN], row[IMAGES], value, row[ROLE], bool(hit), flags),
             about={bare(name): row[name] for name in layout.described if row[name]},
         )
         for row, value, hit, flags in zip(wells.to_dicts(), values, found["hit"], found[FLAGS], strict=True)

@@ -45,7 +45,7 @@ def write_screen_report(folder: Path, result: ScreenResult, seed: int) -> Path:
     if len(notices) > _NOTICES:
         sections.append(Section("All notices", "", [Table(["Notice"], [[notice] for notice in notices])]))
         notices = [*notices[:_NOTICES], f"There are {len(notices) - _NOTICES:,} more, at the end."]
-    summary = {
+    summary: dict[str, object] = {
         "readout": result.readout,
         **{name: result.by_plate(name) for name in ("z_prime", "robust_z_prime", "ssmd", "v_factor")},
         "z_prime_interval": result.by_plate("z_prime_low", "z_prime_high"),

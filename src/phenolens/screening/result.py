@@ -55,10 +55,10 @@ class ScreenResult:
     def facts(self) -> dict[str, str]:
         wells, treatments = self.frames["wells"], self.frames["treatments"]
         hits = f"{treatments['hit'].sum():,} of {counted(treatments['p'].count(), 'treatment')}"
+        cells, plates = counted(int(wells["scored_cells"].sum()), "cell"), counted(wells[PLATE].n_unique(), "plate")
         facts = {
             "Read-out": self.readout,
-            "Scored": f"{counted(int(wells['scored_cells'].sum()), 'cell')} in {counted(wells['score'].count(), 'well')}"
-            f" of {counted(wells[PLATE].n_unique(), 'plate')}",
+            "Scored": f"{cells} in {counted(wells['score'].count(), 'well')} of {plates}",
             "Z'": self._z_primes(),
             "Hits": f"{hits}, at a false-discovery rate of {100 * self.settings.rate:g}%",
         }

@@ -44,7 +44,7 @@ class WellReader:
         *,
         rows: bool = False,
     ) -> list[Result]:
-        """`task(position in wells, its cells)` for each well. Only `rows` costs memory for each of the study's cells."""
+        """`task(position in wells, its cells)` for each well. Only `rows` costs memory for all the study's cells."""
         images = [[name for name in own if name in self._measured] for own in wells[IMAGES].to_list()]
         corrected = {column: fixes for column, name in enumerate(features) if (fixes := self.now.corrections.get(name))}
         placed = rows or self._excluding or bool(corrected)

@@ -3,6 +3,7 @@
 from phenolens.simulate.culture import CELL_PAINTING, TRANSLOCATION
 from phenolens.simulate.microscope import ION_COUNTS, Microscope
 from phenolens.simulate.plate import Plate, PlateFiles
+from phenolens.simulate.screen import Screen
 from phenolens.simulate.tissue import Tissue, TissueFiles
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "Microscope",
     "Plate",
     "PlateFiles",
+    "Screen",
     "Tissue",
     "TissueFiles",
 ]

@@ -46,7 +46,8 @@ class Screen:
         row, column, outer = row[used], column[used], outer[used]
         positive = outer & ((row + (column == width)) % 2 == 0)
         rim = 0.5 ** np.minimum.reduce([row - 1, height - row, column - 1, width - column])
-        places = {"well": [str(Well(*place)) for place in zip(row, column, strict=True)], "row": row, "column": column}
+        wells = [str(Well(*place)) for place in zip(row, column, strict=True)]
+        places = {"well": wells, "row": row, "column": column}
         kinds = np.where(outer, np.where(positive, "positive", "negative"), "sample")
         plates = []
         for plate in range(self.plates):
@@ -57,16 +58,15 @@ class Screen:
                 )
             drift = self.gradient * random.uniform(-1, 1, 3) @ [row / height, column / width, rim]
             score = random.normal(0, 0.2) + random.lognormal(0, 0.2) * (effect + drift + self._noise(random, len(row)))
-            names = [f"SIM-{plate // self.replicates + 1}-{well}" for well in places["well"]]
+            names = [f"SIM-{plate // self.replicates + 1}-{well}" for well in wells]
             described = {"compound": np.where(outer, kinds, names), "control_type": kinds, "hit": ~outer & (effect > 0)}
             plates.append(pl.DataFrame({"plate": f"P{plate + 1:03d}", **places, **described, "score": score}))
         return pl.concat(plates)
 
     def _noise(self, random: np.random.Generator, count: int) -> NDArray[np.float64]:
         """Each kind has a standard deviation of `noise`."""
-        draws = {
-            "normal": lambda: random.standard_normal(count),
-            "heavy": lambda: random.standard_t(3, count) / np.sqrt(3),
-            "skewed": lambda: (random.lognormal(0, 0.4, count) - 1) / 0.451,
-        }
-        return np.asarray(self.noise * draws[self.tails]())
+        if self.tails == "heavy":
+            return np.asarray(self.noise * random.standard_t(3, count) / np.sqrt(3))
+        if self.tails == "skewed":
+            return np.asarray(self.noise * (random.lognormal(0, 0.4, count) - 1) / 0.451)
+        return self.noise * random.standard_normal(count)

@@ -8,13 +8,14 @@ from phenolens.stats.robust import finite
 
 Floats = NDArray[np.float64]
 
-_FREEDOMS = 1 / np.linspace(0.005, 0.6, 36)  # From as good as normal to nearly Cauchy.
-_PRIOR_TAIL = 0.25  # The mean of 1 / freedom before any data.
+_FREEDOMS = 1 / np.linspace(0.005, 0.36, 24)  # From as good as normal to, with the caution below, 2.
+_PRIOR_TAIL = 0.15  # The mean of 1 / freedom before any data.
 _CAUTION = 1.4  # On tail weight and lean: the bulk decides the fit, and tails are longer than it suggests.
 _BINS_PER_UNIT = 200
 _GRID = 400
 _TWENTIETH = 1.6448536269514722  # The normal distribution's 95th percentile.
 _BULK = 5.0
+_LEAN_ERROR = 1.5  # Over the root of the count, the lean that chance alone gives.
 
 
 def tail_probabilities(statistics: ArrayLike, noise: ArrayLike, *, freedom: float | None = None) -> Floats:
@@ -54,7 +55,8 @@ def mirrored_probabilities(statistics: ArrayLike, among: ArrayLike) -> Floats:
     if not low < centre < high:
         return np.full(values.shape, np.nan)
     width = (high - low) / (2 * _TWENTIETH)
-    lean = max(_CAUTION * np.log((high - centre) / (centre - low)) / _TWENTIETH, 1e-9)
+    doubt = _LEAN_ERROR / np.sqrt(len(bulk))
+    lean = max(_CAUTION * (np.log((high - centre) / (centre - low)) / _TWENTIETH - doubt), 1e-9)
     below, above = (centre - others[others < centre]) / width, (values - centre) / width
     straight = np.where(above > 0, np.log1p(lean * np.abs(above)) / lean, above)
     return tail_probabilities(straight, below * (1 + lean * np.minimum(below, _BULK) / 2))

@@ -1,0 +1,178 @@
+import json
+from dataclasses import replace
+
+import fastexcel
+import numpy as np
+import polars as pl
+import pytest
+
+from phenolens import (
+    InputError,
+    Inputs,
+    ScreenSettings,
+    Settings,
+    Study,
+    Workspace,
+    add,
+    mark_wells,
+    ruler,
+    run,
+    screen,
+)
+from phenolens.formats.tables import read_table
+from phenolens.phenotyping.recipes import InImage, Range
+from phenolens.simulate.screen import Screen
+
+RATIO = ScreenSettings(positive="Compound=pos", negative="DOSE=0", readout="nuc/CYTO", treatment="compound", brief=True)
+BY_TYPE = replace(RATIO, positive="control_type=positive", negative="control_type=negative")
+
+
+def by_well(result, name="score"):
+    return dict(result.tables["wells"].select("Metadata_Well", name).rows())
+
+
+def test_the_command_writes_scores_curves_and_text_as_text(cli, study_of, series, tmp_path):
+    study, out = study_of(series), tmp_path / "out"
+    options = "--positive compound=POS --negative dose=0 --treatment compound --dose dose --readout Nuc/Cyto"
+    assert cli("screen", study, *options.split(), "-o", out).status == 0
+    cells = Study(study).cells().group_by("Metadata_Well").agg(expected=(pl.col("Nuc") / pl.col("Cyto")).log(2).mean())
+    wells = read_table(out / "wells.csv").join(cells, on="Metadata_Well")
+    np.testing.assert_allclose(wells["score"], wells["expected"], atol=1e-6)
+    high, low = (wells.filter(role=role)["expected"] for role in ("positive", "negative"))
+    summary = json.loads((out / "summary.json").read_text())
+    assert summary["z_prime"] == {
+        "P": {"all": pytest.approx(1 - 3 * (high.std() + low.std()) / (high.mean() - low.mean()))}
+    }
+    acting, flat = summary["curves"]
+    assert (acting["unit"], acting["ec50"]) == ("nM", pytest.approx(30, rel=0.05))
+    assert (flat["unit"], flat["fit"], flat["ec50"]) == ("uM", "no fit", None)
+    assert wells["b_score"].is_null().all()
+    assert min(row["accuracy"] for row in summary["comparison"]) > 0.9
+    assert set(pl.read_csv(out / "hits.csv")["treatment"]) == {"'=1+1"}
+    assert set(fastexcel.read_excel(out / "screen.xlsx").load_sheet("hits").to_polars()["treatment"]) == {"=1+1"}
+    assert "<td>&lt;b&gt;</td>" in (out / "report.html").read_text("utf-8").replace(' class=""', "")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"readout": "__import__('os').getcwd()"}, "a feature, or two as 'A / B'"),
+        ({"readout": "Nuc / Cyto / Size"}, "a feature, or two as 'A / B'"),
+        ({"positive": "compound=taxol"}, "No well has compound 'taxol'.*DMSO"),
+        ({"positive": "Pos"}, "Give a column and its value"),
+        ({"positive": "column=1"}, "P A01 is both"),
+        ({"positive": None}, "No well is a positive control"),
+        ({"normalise": "B-score"}, "B-scores need a random layout"),
+        ({"dose": "compound"}, "is not a dose"),
+        ({"readout": None, "positive": "well=a12"}, "needs two positive and two negative"),
+    ],
+)
+def test_bad_options_are_named(study_of, series, changes, message):
+    with pytest.raises(InputError, match=message):
+        screen(study_of(series, cells=3), replace(RATIO, **changes))
+
+
+def test_hits_are_found_through_gradients_and_faulty_plates_are_named(study_of):
+    truth = Screen(plates=3, seed=1).wells()
+    without_controls = (pl.col("plate") == "P002") & (pl.col("control_type") != "sample")
+    one_control = (pl.col("plate") == "P003") & (pl.col("control_type") == "positive") & (pl.col("well") != "B01")
+    unimaged = (pl.col("plate") == "P001") & (pl.col("well") == "A01")
+    wells = truth.filter(~without_controls, ~one_control).with_columns(score=pl.when(~unimaged).then("score"))
+    study = study_of(wells)
+    work = Workspace(study)
+    work.add_node("Out", InImage(image="P001_C01"), exclusion=True)
+    result = screen(study, BY_TYPE)
+    planted, called = set(truth.filter("hit")["compound"]), set(result.tables["hits"]["treatment"])
+    assert planted <= called
+    assert len(called - planted) <= 1
+    assert result.tables["plates"]["z_prime"].is_null().to_list() == [False, True, True]
+    notices = "\n".join(map(str, result.problems))
+    for expected in (
+        "P002: no positive or negative",
+        "P003: only one positive",
+        "P001: no cells to score in 1 well: C01",
+        "A01",
+    ):
+        assert expected in notices
+
+
+def test_a_learned_score_follows_the_dose_without_saturating(study_of, series):
+    beyond = series.with_columns(score=pl.when(well="D11").then(4.0).otherwise("score"))
+    scores = by_well(screen(study_of(beyond, cells=100), replace(RATIO, readout=None)))
+    np.testing.assert_allclose([scores[well] for well in beyond["well"]], beyond["score"] / 2, atol=0.05)
+
+
+def test_nothing_is_learned_from_controls_that_do_not_differ(tmp_path):
+    random = np.random.default_rng(0)
+    wells = np.repeat([f"{row}{column}" for row in "ABCD" for column in (1, 2)], 30)
+    features = random.normal(size=(240, 150)) + random.normal(size=(8, 150)).repeat(30, axis=0)
+    pl.DataFrame(features, [f"F{number}" for number in range(150)]).with_columns(well=wells).write_parquet(
+        tmp_path / "c.parquet"
+    )
+    add(tmp_path / "s", tmp_path / "c.parquet")
+    result = screen(tmp_path / "s", ScreenSettings(positive="column=1", negative="column=02"))
+    assert result.tables["plates"]["z_prime"][0] < 0
+    assert result.tables["comparison"]["accuracy"].max() < 0.85
+
+
+def test_hit_rates_of_a_ruler_leave_out_ignored_and_excluded_cells(study_of, series):
+    work = Workspace(study_of(series, spread=0.5))
+    ruler(work, "Cyto", "Nuc", [((0, 0), (1, 2))])
+    work.label(Range(feature="Size", high=8), "Ruler", "Debris")
+    work.add_node("Large", Range(feature="Size", low=10), exclusion=True)
+    result = screen(work, replace(RATIO, readout=None, classes="ruler", hits="ruler 2", ignore="debris"))
+    kept = work.study.cells().filter(pl.col("Size").is_between(8, 10))
+    rates = kept.group_by("Metadata_Well").agg((pl.col("Nuc") > 2 * pl.col("Cyto")).mean())
+    assert by_well(result) == pytest.approx(dict(rates.rows()))
+    wells = result.tables["wells"]
+    assert wells["score"].is_between(wells["score_low"] - 1e-9, wells["score_high"] + 1e-9).all()
+
+
+def test_marks_and_corrections_count_and_can_be_undone(study_of, series):
+    work = Workspace(study_of(series, cells=4))
+    mark_wells(work, ["a1", "B1"], "negative")
+    mark_wells(work, ["A12"], "omitted", plate="p")
+    work.correct("P_C05", 1 + 4 * series["well"].index_of("C05"), "Size", 1e6)
+    result = screen(work, replace(RATIO, negative=None, readout="Size"))
+    assert result.tables["plates"].select("positive_wells", "negative_wells").row(0) == (3, 2)
+    assert by_well(result)["C05"] == pytest.approx(250_000, rel=1e-3)
+    assert by_well(result, "flags")["C05"] == "few cells"
+    work.undo(), work.undo()
+    assert by_well(screen(work, RATIO), "role")["A12"] == "positive"
+
+
+def test_time_points_are_never_pooled(study_of, series):
+    late = series.with_columns(time=pl.lit("2"), score=10 - pl.col("score"))
+    result = screen(
+        study_of(pl.concat([series.with_columns(time=pl.lit("1")), late]), cells=10), replace(RATIO, dose="dose")
+    )
+    assert result.tables["plates"]["positive_mean"].round(0).to_list() == [2, 8]
+    assert result.tables["curves"].drop_nulls("ec50")["ec50"].to_list() == pytest.approx([30, 30], rel=0.1)
+
+
+def test_a_gene_needs_two_sirnas(study_of):
+    wells = Screen(plates=1, hits=0, noise=0.03).wells()
+    samples = wells.filter(control_type="sample").sample(fraction=1, shuffle=True, seed=0).with_row_index("place")
+    samples = samples.with_columns(
+        gene=pl.format("G{}", pl.col("place") // 4), score=pl.col("score") + pl.col("place").is_in([0, 1, 2, 4])
+    )
+    study = study_of(
+        pl.concat([samples.drop("place"), wells.filter(pl.col("control_type") != "sample")], how="diagonal")
+    )
+    genes = screen(study, replace(BY_TYPE, gene="gene")).tables["genes"]
+    assert genes.filter("hit")["gene"].to_list() == ["G0"]
+    assert genes.filter(gene="G1")["hit_reagents"][0] == 1
+
+
+def test_cells_on_the_border_take_no_part(plate, tmp_path):
+    study = run(
+        tmp_path / "s",
+        Inputs(plate.images, channels=plate.channels, samples=plate.plate_map),
+        Settings(features="basic"),
+    ).study
+    result = screen(
+        study, replace(BY_TYPE, readout="Nuclei_AreaShape_Area", summary="median", brief=False), output=tmp_path / "o"
+    )
+    inner = study.cells().filter(~pl.col("Metadata_Border"))
+    assert inner.height < study.cells().height
+    assert by_well(result) == dict(inner.group_by("Metadata_Well").agg(pl.median("Nuclei_AreaShape_Area")).rows())
