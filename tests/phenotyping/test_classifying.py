@@ -1,5 +1,6 @@
 import json
 import shutil
+import tracemalloc
 
 import numpy as np
 import polars as pl
@@ -105,6 +106,66 @@ def test_another_study_with_the_same_names_is_new_and_other_units_are_noticed(tr
         phenolens.classify(study_of(tmp_path / "other", planted(1).rename({"CD8": "CD8a"})), trained / "model", "p")
     with pytest.raises(InputError, match="not a model"):
         phenolens.classify(brighter, tmp_path, "p")
+
+
+def test_a_column_that_gives_the_labels_away_stays_out_after_corrections(tmp_path):
+    table = planted()
+    noise = np.random.default_rng(1).random(len(table))
+    more = {"type_Probability": pl.col("code") / 4 + noise / 9, "batch": noise.round()}
+    work = study_of(tmp_path / "study", table.with_columns(**more, spots=(pl.col("code") == 0) * (noise * 5).round()))
+    label(work, np.flatnonzero(table["code"] == 0)[:8], TYPES[1], "type")
+    assert prepared(work, labels="type")[0].names == ["CD3", "CD8", "spots"]
+
+
+@pytest.mark.parametrize(
+    ("name", "lists"),
+    [
+        ("model.json", ["colours"]),
+        ("model.json", ["classes", "colours"]),
+        ("classifier.json", ["features"]),
+        ("classifier.json", ["classes"]),
+        ("ranges.json", ["limits"]),
+    ],
+)
+def test_a_model_whose_files_disagree_is_refused(trained, work, tmp_path, name, lists):
+    path = shutil.copytree(trained / "model", tmp_path / "model") / name
+    said = json.loads(path.read_bytes())
+    path.write_text(json.dumps(said | {each: said[each][1:] for each in lists}))
+    with pytest.raises(InputError, match="damaged"):
+        phenolens.classify(work, path.parent, "p")
+
+
+def test_a_model_cannot_bring_a_file_from_outside_its_folder_into_the_study(trained, work, tmp_path):
+    model = shutil.copytree(trained / "model", tmp_path / "model")
+    (model / "report.html").rename(tmp_path / "private.txt")
+    (model / "report.html").symlink_to(tmp_path / "private.txt")
+    with pytest.raises(InputError, match=r"links to files outside it: report\.html"):
+        phenolens.classify(work, model, "p")
+
+
+def test_nothing_else_is_replaced_in_silence(trained, work, tmp_path):
+    (tmp_path / "summary.json").write_text("mine")
+    with pytest.raises(InputError, match="Choose another -o"):
+        phenolens.train(work, Training(labels="type"), tmp_path)
+    phenolens.cluster(work, 2, name="p", using=["CD3"])
+    assert "replace those that p had" in phenolens.classify(work, trained / "model", "p").warnings[0]
+    assert phenolens.classify(work, trained / "model", "p").warnings == []
+
+
+def test_classify_holds_a_bounded_block_of_a_wide_table(tmp_path, monkeypatch):
+    cells, features = 6000, 300
+    values = np.random.default_rng(0).random((cells, features))
+    table = pl.DataFrame(values).with_columns(CellID=np.arange(cells) + 1, type=TYPES[np.arange(cells) % 3])
+    work = study_of(tmp_path / "study", table)
+    work.add_node("few", Picked(cells=anchor(work.now().cells, np.arange(60))))
+    settings = Training(labels="type", within="few", model="bayes", using="column*", folds=2, repeats=1, brief=True)
+    model = phenolens.train(work, settings).folder
+    monkeypatch.setattr(inputs, "_VALUES_AT_ONCE", features * 100)
+    tracemalloc.start()
+    phenolens.classify(work, model, "p", runner=Runner(workers=1))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < values.nbytes / 4
 
 
 def test_numbers_nodes_and_peoples_labels_can_be_learned(trained, work):

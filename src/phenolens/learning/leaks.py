@@ -16,10 +16,15 @@ _BY_NAME = {
     "identifies something": (
         r"\b(ids?|parent|(object|image|table) number|tile (nr|num))\b"
         r"|^((cell )?(index|label)|idx|unnamed|fov|roi|field|frame|row|column|tma|slide|sample|patients?)\b"
+        r"|^(batch|plate|well|site|image|movie|specimen|donor|subject|animal|mouse)s?( number)?$"
     ),
-    "comes from an earlier analysis": r"\b(clusters?|groups?|leiden|louvain|umap|tsne|neighbou?rhood)[0-9]*\b",
+    "comes from an earlier analysis": (
+        r"\b(clusters?|groups?|leiden|louvain|umap|tsne|neighbou?rhood|predict(ed|ion))[0-9]*\b"
+        r"|^prob(ability)?\b|\b(prob(ability)?|confidence)$"
+    ),
 }
 _ENOUGH_ROWS = 30
+_STRAYS = 0.15  # Lets about one label in twenty have been corrected since the column was written.
 
 
 def leak_in_name(name: str) -> str | None:
@@ -38,18 +43,24 @@ def leaks_in_values(
     """By column: those that number the classes, and those that are one of `bookkeeping` in other units."""
     if len(matrix) < _ENOUGH_ROWS:
         return {}
-    leaks = {}
-    an_example = np.zeros(codes.max() + 1, np.intp)
-    an_example[codes] = np.arange(len(codes))
-    if len(an_example) <= len(codes) / 2:
-        spelled = (matrix == matrix[an_example][codes]).all(axis=0) & (matrix != matrix[0]).any(axis=0)
-        leaks = dict.fromkeys(np.flatnonzero(spelled).tolist(), "has one value for each class")
+    leaks = dict.fromkeys(_numbering(matrix, codes).tolist(), "has one value for each class, or nearly")
     some = slice(None, None, 1 + len(matrix) // 2000)
     columns = _unit_length(matrix[some])
     for name, values in bookkeeping.items():
         copies = np.abs(_unit_length(values[some]) @ columns) > 0.999
         leaks |= dict.fromkeys(np.flatnonzero(copies).tolist(), f"follows {name}")
     return leaks
+
+
+def _numbering(matrix: NDArray[np.float32], codes: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The columns in which two rows of one class differ far less often than any two rows do."""
+    shuffled = np.random.default_rng(0).permutation(len(codes))
+    by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
+    classmates = np.diff(codes[by_class]) == 0
+    if classmates.mean() < 0.5:
+        return np.empty(0, np.intp)
+    within = (np.diff(matrix[by_class], axis=0) != 0)[classmates].mean(axis=0)
+    return np.flatnonzero(within < _STRAYS * (np.diff(matrix[shuffled], axis=0) != 0).mean(axis=0))
 
 
 def _unit_length(values: NDArray[np.floating]) -> NDArray[np.float64]:

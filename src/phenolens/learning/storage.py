@@ -70,6 +70,9 @@ def load_classifier(folder: PathLike, *, trusted: Sequence[str] = ()) -> Classif
         estimator = skops.io.load(folder / _ESTIMATOR, trusted=types)
         scaling = Scaling(np.array(said["medians"], np.float32), np.array(said["factors"], np.float32))
         classes, features = tuple(said["classes"]), tuple(said["features"])
-        return Classifier(said["kind"], classes, features, scaling, estimator, said["seed"])
-    except (ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+        model = Classifier(said["kind"], classes, features, scaling, estimator, said["seed"])
+        if model.probabilities(np.zeros((1, len(features)))).shape != (1, len(classes)):
+            raise ValueError("its two files have other numbers of classes")
+        return model
+    except (ValueError, LookupError, TypeError, AttributeError, zipfile.BadZipFile) as error:
         raise InputError(f"The classifier in {folder} is damaged ({error}). Copy or train it again.") from error

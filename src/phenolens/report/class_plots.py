@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_WRITTEN = 12  # Columns that leave room for a number in each square.
+_MOST_COUNTED = 30
+_TALLEST = 14  # Inches.
 
 
 def matrix_map(
@@ -25,25 +27,29 @@ def matrix_map(
     x_label: str = "",
     y_label: str = "",
     centred: bool = False,
+    counts: Sequence[Sequence[int]] | None = None,
 ) -> "Figure":
-    """A heat map with named rows and columns. `centred` puts white at zero; a missing value is grey."""
+    """A heat map with named rows and columns. `centred` puts white at zero; a missing value is grey.
+
+    `counts` are written in the squares in place of the values, and zeros are not.
+    """
     grid = np.ma.masked_invalid(np.asarray(values, np.float64))
     width = min(2 * HALF_WIDTH, max(HALF_WIDTH, 3.2 + 0.3 * len(columns)))
-    figure, axes = new_figure(title=title, x_label=x_label, y_label=y_label, size=(width, 2 + 0.28 * len(rows)))
+    height = min(2 + 0.28 * len(rows), _TALLEST)
+    figure, axes = new_figure(title=title, x_label=x_label, y_label=y_label, size=(width, height))
     reach = float(np.abs(grid).filled(0).max()) or 1.0
     colours, low = ("RdBu_r", -reach) if centred else ("viridis", min(0.0, float(grid.filled(0).min())))
     picture = axes.imshow(grid, cmap=colours, vmin=low, vmax=reach, aspect="auto", interpolation="nearest")
     axes.set_facecolor("#d9dde3")
     axes.set_xticks(range(len(columns)), columns, rotation=40, ha="right", rotation_mode="anchor", parse_math=False)
     axes.set_yticks(range(len(rows)), rows, parse_math=False)
-    axes.tick_params(length=0)
+    axes.tick_params(length=0, labelsize=float(np.clip(400 / max(grid.shape), 3, 9)))
     axes.spines[:].set_visible(False)
-    for row, column in (
-        zip(*np.nonzero(~np.ma.getmaskarray(grid)), strict=True) if len(columns) <= _MOST_WRITTEN else ()
-    ):
+    written = ~np.ma.getmaskarray(grid) if counts is None else np.asarray(counts) > 0
+    for row, column in np.argwhere(written) if len(columns) <= (_MOST_COUNTED if counts else _MOST_WRITTEN) else ():
         value = float(grid[row, column])
         dark = np.dot(picture.to_rgba(np.array(value))[:3], (0.3, 0.59, 0.11)) < 0.5
-        text = shown(round(value, 2 if reach <= 1 else 1))
+        text = str(counts[row][column]) if counts else shown(round(value, 2 if reach <= 1 else 1))
         axes.text(column, row, text, ha="center", va="center", fontsize=7, color="white" if dark else INK)
     add_colour_bar(axes, picture, label)
     return figure

@@ -1,11 +1,13 @@
 """`classify`: a model's classes for a study's cells, kept as a labelling."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phenolens.columns import bare
-from phenolens.errors import counted
+from phenolens.errors import InputError, counted
 from phenolens.files import PathLike
 from phenolens.phenotyping.classifying.folder import ModelFolder
 from phenolens.phenotyping.classifying.settings import METHOD
@@ -49,11 +51,12 @@ def classify(
     recipe, rows = chosen_cells(now, within)
     refuse_replacing(now, recipe, name)
     warnings: list[str] = []
-    blocks = folder.load().predict(now, rows, runner or Runner(), warnings)
-    codes, sure = map(np.concatenate, zip(*((each.argmax(axis=1), each.max(axis=1)) for each in blocks), strict=True))
+    codes, sure = _likeliest(folder, folder.load().predict(now, rows, runner or Runner(), warnings))
     if unmeasured := int(np.isnan(sure).sum()):
         codes[np.isnan(sure)] = NONE
         warnings.append(f"{counted(unmeasured, 'cell')} had none of the model's inputs, and got no class.")
+    if (earlier := now.computed.get(name)) and earlier.method != METHOD:
+        warnings.append(f"These classes replace those that {bare(name)} had. Undo in the workbench brings them back.")
     about, trained_on = folder.about, folder.trained_on(now.cells, rows)
     colours = dict(zip(about.classes, about.colours, strict=True))
     labelling = workspace.add_labelling(
@@ -66,3 +69,16 @@ def classify(
     )
     counts = np.bincount(codes[codes != NONE], minlength=len(about.classes)).tolist()
     return Classified(labelling, dict(zip(about.classes, counts, strict=True)), int(trained_on.sum()), warnings)
+
+
+def _likeliest(
+    folder: ModelFolder, blocks: Iterable[NDArray[np.float32]]
+) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """Each cell's class and its probability. The other probabilities are dropped block by block."""
+    codes, sure = [], []
+    for block in blocks:
+        if block.shape[1] != len(folder.about.classes):
+            raise InputError(f"The model in {folder.path} is damaged: its files name other classes. Train it again.")
+        codes.append(block.argmax(axis=1))
+        sure.append(block.max(axis=1))
+    return np.concatenate(codes), np.concatenate(sure)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from phenolens.learning.comparison import Regions
 from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.findings import ClassScore, RankedFeature, TrialScore
+from phenolens.report.class_plots import matrix_map
 from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, MUTED, new_figure
 
 if TYPE_CHECKING:
@@ -19,24 +20,12 @@ if TYPE_CHECKING:
 _ORANGE = "#d55e00"
 _MOST_IN_LEGEND = 12
 _MOST_BARS = 15
-_MOST_NUMBERED = 30
 
 
 def confusion_figure(confusion: list[list[int]], classes: Sequence[str]) -> "Figure":
-    counts = np.array(confusion)
-    shares, side = counts / counts.sum(axis=1, keepdims=True), float(np.clip(2.4 + 0.36 * len(classes), 4, 10.5))
-    size = max(side, HALF_WIDTH), side
-    figure, axes = new_figure(title="Confusion matrix", x_label="Called", y_label="Labelled", size=size)
-    axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1)
-    names, points = list(map(_short, classes)), float(np.clip(400 / len(classes), 3, 9))
-    axes.set_xticks(range(len(classes)), names, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
-    axes.set_yticks(range(len(classes)), names, parse_math=False)
-    axes.tick_params(length=0, labelsize=points)
-    axes.spines[:].set_visible(False)
-    for row, column in np.argwhere(counts) if len(classes) <= _MOST_NUMBERED else ():
-        colour, text = "white" if shares[row, column] > 0.35 else INK, str(counts[row, column])
-        axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=10 if len(classes) < 8 else 6.5)
-    return figure
+    shares, names = confusion / np.sum(confusion, axis=1, keepdims=True), list(map(_short, classes))
+    words = {"title": "Confusion matrix", "x_label": "Called", "y_label": "Labelled", "label": "Share of the row"}
+    return matrix_map(shares, names, names, centred=False, counts=confusion, **words)
 
 
 def roc_figure(classes: Sequence[ClassScore]) -> "Figure":

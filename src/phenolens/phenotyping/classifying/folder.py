@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import BaseModel, StringConstraints
+from pydantic import BaseModel, StringConstraints, model_validator
 
 from phenolens.columns import IMAGE, LABEL, bare
 from phenolens.errors import InputError, listing
@@ -43,6 +43,12 @@ class Description(BaseModel):
     trained: datetime
     files: list[Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]]
 
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if not len(self.classes) == len(set(self.classes)) == len(self.colours):
+            raise ValueError("each class needs its own name, and a colour")
+        return self
+
 
 @dataclass(frozen=True)
 class ModelFolder:
@@ -60,6 +66,9 @@ class ModelFolder:
             raise InputError(f"{path} was written by a later Phenolens. Upgrade to read it.")
         if lacking := [name for name in about.files if not (path / name).is_file()]:
             raise InputError(f"The model in {path} lacks {listing(lacking)}. Copy the whole folder.")
+        # A study keeps a copy of these files and an exported tree carries them, so a link could give one away.
+        if links := [name for name in about.files if (path / name).resolve().parent != path.resolve()]:
+            raise InputError(f"The model in {path} links to files outside it: {listing(links)}. Copy those into it.")
         return cls(path, about)
 
     @property

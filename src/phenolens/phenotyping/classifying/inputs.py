@@ -50,7 +50,8 @@ def useless_features(now: Snapshot, examples: Examples, matrix: Matrix, *, leaks
 
 def require_features(now: Snapshot, names: Sequence[str]) -> None:
     if lacking := [name for name in names if name not in now.cells.schema or not now.cells.schema[name].is_numeric()]:
-        unused = [name for name in now.cells.features if name not in set(names)]
+        used = set(names)
+        unused = [name for name in now.cells.features if name not in used and not leak_in_name(name)]
         raise InputError(
             f"The model needs {counted(len(lacking), 'feature')} that {now.cells.study.folder} lacks: "
             f"{listing(lacking, 20)}. {f'It has instead: {listing(unused, 20)}. ' if unused else ''}"

@@ -81,7 +81,7 @@ def kinds() -> dict[str, str]:
 
 def settled(now: Snapshot, settings: Training) -> Training:
     """The settings with the kind of model spelled out. Refuses options that this kind would ignore."""
-    kind = find_name(settings.model or DEFAULT_KIND, list(kinds()), kind="model", where="Phenolens")
+    kind = _kind(settings)
     if kind == DEFAULT_KIND and settings.using is None and all(each.sheet for each in now.cells.records.values()):
         kind = CROPS
     for name, takers in {"encoder": (ENCODER, CROPS), "steps": (CNN,), "minutes": (CNN,)}.items():
@@ -91,7 +91,11 @@ def settled(now: Snapshot, settings: Training) -> Training:
 
 
 def family_for(settings: Training) -> str:
-    return kinds()[find_name(settings.model or DEFAULT_KIND, list(kinds()), kind="model", where="Phenolens")]
+    return kinds()[_kind(settings)]
+
+
+def _kind(settings: Training) -> str:
+    return find_name(settings.model or DEFAULT_KIND, list(kinds()), kind="model", where="Phenolens")
 
 
 def family(name: str) -> Family:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from phenolens.errors import InputError, Problem, listing
 from phenolens.learning import Classifier, Folds, load_classifier, save_classifier, train_classifier
@@ -111,4 +112,7 @@ def prepare(now: Snapshot, examples: Examples, settings: Training, runner: Runne
 
 
 def load(folder: Path) -> FeatureModel:
-    return FeatureModel(load_classifier(folder), Ranges(**json.loads((folder / _RANGES).read_bytes())))
+    classifier, ranges = load_classifier(folder), TypeAdapter(Ranges).validate_json((folder / _RANGES).read_bytes())
+    if not len(classifier.features) == len(ranges.limits) == len(ranges.missing):
+        raise ValueError("the ranges are of other features")
+    return FeatureModel(classifier, ranges)

@@ -109,7 +109,8 @@ def _scores(assessment: Assessment) -> dict[str, Estimate]:
 
 
 def _make_room(output: Path) -> None:
-    if (output / "report.html").exists() and not (output / DESCRIPTION).exists():
+    reported = any((output / name).exists() for name in ("report.html", "summary.json"))
+    if reported and not (output / DESCRIPTION).exists():
         raise InputError(f"{output} holds another job's report, which the model's would replace. Choose another -o.")
     output.mkdir(parents=True, exist_ok=True)
 

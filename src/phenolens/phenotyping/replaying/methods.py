@@ -36,7 +36,10 @@ def _classifier(work: Workspace, saved: SavedLabelling, within: BaseRecipe, runn
     with TemporaryDirectory(prefix="phenolens-") as folder:
         for name, content in saved.model.items():
             Path(folder, name).write_bytes(content)
-        return classify(work, folder, saved.name, within=within, runner=runner).warnings
+        try:
+            return classify(work, folder, saved.name, within=within, runner=runner).warnings
+        except InputError as error:
+            raise InputError(str(error).replace(folder, "the tree's copy")) from error
 
 
 REPLAYS: dict[str, Callable[[Workspace, SavedLabelling, BaseRecipe, Runner], list[str]]] = {
