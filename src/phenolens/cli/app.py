@@ -17,30 +17,17 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
-for command in (
-    demo.demo,
-    studies.add,
-    studies.run,
-    view.view,
-    studies.info,
-    studies.export,
-    phenotypes.gate,
-    phenotypes.cluster,
-    phenotypes.label,
-    phenotypes.replay,
-    quality.exclude_fields,
-    quality.lost_cells,
-    quality.outliers,
-    quality.restore,
-    screens.screen,
-    spatial.spatial,
-    studies.relink,
-    quantify.quantify,
-    classifiers.train,
-    classifiers.classify,
-    segmenters.train_segmenter,
-):
-    app.command()(with_options(command))
+COMMANDS = (
+    *(demo.demo, studies.add, studies.run, view.view, studies.info, studies.export, studies.relink),
+    *(quantify.quantify, segmenters.train_segmenter),
+    *(quality.exclude_fields, quality.lost_cells, quality.outliers, quality.restore),
+    *(phenotypes.gate, phenotypes.cluster, phenotypes.label, classifiers.train, classifiers.classify),
+    *(phenotypes.replay, spatial.spatial, screens.screen),
+)
+
+for command in COMMANDS:
+    # Given as the short help, a first line is wrapped where it would otherwise be cut.
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(with_options(command))
 
 
 def _print_version(asked: bool) -> None:
