@@ -176,3 +176,14 @@ def test_cells_on_the_border_take_no_part(plate, tmp_path):
     inner = study.cells().filter(~pl.col("Metadata_Border"))
     assert inner.height < study.cells().height
     assert by_well(result) == dict(inner.group_by("Metadata_Well").agg(pl.median("Nuclei_AreaShape_Area")).rows())
+
+
+@pytest.mark.parametrize("method", ["b-score", "controls"])
+def test_a_stray_cell_is_no_hit_where_all_other_hit_rates_are_zero(study_of, method):
+    truth = Screen(plates=1, gradient=0, noise=0).wells()
+    active = pl.col("hit") | (pl.col("control_type") == "positive")
+    work = Workspace(study_of(truth.with_columns(score=3.0 * active)))
+    ruler(work, "Cyto", "Nuc", [((0, 0), (1, 3))])
+    work.label(Range(feature="Size", high=6.3), "Ruler", "Ruler 2")
+    result = screen(work, replace(BY_TYPE, readout=None, classes="Ruler", hits="Ruler 2", normalise=method))
+    assert set(result.tables["hits"]["treatment"]) == set(truth.filter("hit")["compound"])

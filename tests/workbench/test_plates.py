@@ -101,7 +101,7 @@ def test_marking_controls_and_ruling_classes(open_bench, plate_study):
     height = well(bench, "A03").bounding_box()["height"]
     bench.drag(well(bench, "A03"), [(5, 5), (5, 1.6 * height)])
     bench.panel("Plates").get_by_role("button", name="Negative").click()
-    expect(bench.panel("Plates").locator("[data-well=B03] text")).to_have_text("−")
+    expect(bench.panel("Plates").locator("[data-well=B03] text")).to_have_text("\N{MINUS SIGN}")
     settings = phenolens.ScreenSettings(positive="control_type=positive", readout=NUCLEUS, brief=True)
     wells = phenolens.screen(bench.workspace, settings).tables["wells"]
     assert wells.filter(role="negative")["Metadata_Well"].to_list() == ["A03", "B03"]

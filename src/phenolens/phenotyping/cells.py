@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -167,6 +167,10 @@ class Cells:
         """All columns of one image that has cells, as `Study.cells` gives them. Nothing is kept."""
         assert self._table
         return next(self._table.pieces([image], None, cleaned=cleaned))
+
+    def pieces(self, images: Sequence[str], names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Some columns of each of these `measured` images, as quality control leaves them. Nothing is kept."""
+        return self._table.pieces(images, names, cleaned=True) if self._table else iter(())
 
     def block(self, image: str, names: Sequence[str], rows: slice) -> pl.DataFrame:
         """Some features of a run of an image's cells, counted from its first. Nothing is kept."""

@@ -54,6 +54,8 @@ def take_exports(addition: Addition, exports: Sequence[Export], runner: Runner) 
             addition.update(intake.merge_tables([record], addition.known) if not known else [known])
             addition.imported[record.name] = share
     if exports:
+        read = {path.resolve() for each in exports for path in (each.path, *(own.path for own in each.objects))}
+        addition.left_out = [each for each in addition.left_out if Path(each.subject).resolve() not in read]
         addition.namings = [*addition.namings, "CellProfiler's tables"]
 
 

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from scipy import special
 
 from phenolens.columns import PLATE, TIME, WELL
 from phenolens.errors import Problem, counted
 from phenolens.screening.controls import NEGATIVE, ROLE, SAMPLE
 from phenolens.screening.design import ASSAY, DOSE, EXPERIMENT, GENE, NUMBER, PART, TREATMENT, UNIT, parts
 from phenolens.screening.flags import BAD_FIELDS, FEW_CELLS, FLAGS, TOXIC, joined
-from phenolens.screening.normalising import DEVIATION, METHOD
+from phenolens.screening.normalising import DEVIATION, METHOD, SAMPLING
 from phenolens.screening.settings import B_SCORE, CONTROLS
 from phenolens.stats.empirical_null import mirrored_probabilities, tail_probabilities
 from phenolens.stats.rank_tests import q_values
@@ -47,12 +48,13 @@ def call_hits(wells: pl.DataFrame, rate: float) -> Calls:
             problems += found
         else:
             own = _against_controls(own, controls.filter(*same))
+        own = _above_sampling_noise(own)
         if untested := own["p"].null_count():
-            needs = "controls of both kinds" if method == B_SCORE else "two negative controls and a positive one"
+            needs = "controls of both kinds" if method == B_SCORE else "a positive control and two negative ones"
             complaint = f"{counted(untested, 'treatment')} not tested. A test needs {needs}, and scores that vary"
             problems.append(Problem(name, complaint))
         tested.append(own)
-    table = _with_rate(pl.concat(tested), rate)
+    table = _with_rate(pl.concat(tested).drop(SAMPLING), rate)
     return Calls(table.sort("p", -pl.col("z"), pl.col(NUMBERS).list.first(), nulls_last=True), problems)
 
 
@@ -96,6 +98,7 @@ def _combined(samples: pl.DataFrame) -> pl.DataFrame:
             pl.col(NUMBER).alias(NUMBERS),
             *(flag.alias(name) for name, flag in doubts.items()),
             wells=pl.len(),
+            sampling=(pl.col(SAMPLING).sum() / pl.col(SAMPLING).count().sqrt()).fill_nan(None),
             z=deviation.sum() / pl.col("variance").filter(deviation.is_not_null()).sum().sqrt(),
         )
         .with_columns(pl.col("z").fill_nan(None), joined({name: pl.col(name) for name in doubts}).alias(FLAGS))
@@ -122,6 +125,13 @@ def _against_controls(own: pl.DataFrame, controls: pl.DataFrame) -> pl.DataFrame
     p = tail_probabilities(own["z"].to_numpy(), noise, freedom=freedom)
     spread = float(np.sqrt(np.mean(noise**2))) if noise.any() else None
     return own.with_columns(z=pl.col("z") / pl.lit(spread, pl.Float64), p=pl.Series(p).fill_nan(None))
+
+
+def _above_sampling_noise(own: pl.DataFrame) -> pl.DataFrame:
+    """Hit rates near 0 can agree to the last digit. One stray cell must not then make a hit, nor a real one be lost."""
+    least = pl.Series(special.ndtr(-own[SAMPLING].to_numpy())).fill_nan(None)
+    z = pl.when(least > pl.col("p").fill_null(-1)).then(SAMPLING).otherwise("z")
+    return own.with_columns(z=z, p=pl.max_horizontal("p", least))
 
 
 def _with_rate(table: pl.DataFrame, rate: float) -> pl.DataFrame:

@@ -20,7 +20,7 @@ from phenolens.wells import Well, plate_shape
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-METHOD, DEVIATION = "method", "deviation"
+METHOD, DEVIATION, SAMPLING = "method", "deviation", "sampling"
 
 _FEWEST_SAMPLES, _FEWEST_IN_LINE = 30, 3
 _MOSTLY_ACTIVE = 0.3
@@ -53,6 +53,7 @@ def normalise(wells: pl.DataFrame, design: Design, wanted: str | None) -> tuple[
     """The wells with `percent`, `robust_z`, `b_score`, their part's `METHOD` and why, and `DEVIATION`.
 
     A deviation is positive towards the positive controls. A negative control's is from the other negative controls.
+    `SAMPLING` is the same in standard errors of the well's cells, which no real noise is below.
     """
     wells = wells if "steady" in wells.columns else wells.with_columns(steady="score")
     done, problems = [], []
@@ -101,8 +102,14 @@ def _polished(part: _Part, usual_window: float) -> dict[str, Floats]:
     b_score, deviation = np.full((2, len(scores)), np.nan)
     b_score[samples] = b_scores(scores[samples], rows, columns)
     deviation[samples], noise = plate_deviations(part.values("steady")[samples], rows, columns, edge)
-    deviation *= np.sign(usual_window) / _sparseness(part, samples, noise)
-    return {"robust_z": _robust_z(scores, samples), "b_score": b_score, DEVIATION: deviation}
+    steady = part.values("steady")
+    shift = deviation * noise if noise > 0 else np.where(samples, steady - np.median(steady[samples]), np.nan)
+    return {
+        "robust_z": _robust_z(scores, samples),
+        "b_score": b_score,
+        DEVIATION: deviation * np.sign(usual_window) / _sparseness(part, samples, noise),
+        SAMPLING: shift * np.sign(usual_window) / _standard_errors(part, samples),
+    }
 
 
 def _against_controls(part: _Part, usual_window: float) -> dict[str, Floats]:
@@ -110,13 +117,15 @@ def _against_controls(part: _Part, usual_window: float) -> dict[str, Floats]:
     negatives, steady = part.having(NEGATIVE), part.values("steady")
     count = int(negatives.sum())
     window = math.copysign(np.fmax(abs(part.window("steady")), abs(usual_window) / 2), usual_window)
-    deviation = (steady - part.mean("steady", NEGATIVE)) / window
+    shift = steady - part.mean("steady", NEGATIVE)
+    deviation, sampling = shift / window, np.full(len(steady), np.nan)
     # This equals the distance from the mean of the others, in units of that distance's own spread.
     deviation[negatives] *= math.sqrt(count / (count - 1)) if count > 1 else math.nan
     if count > 1:
         deviation /= np.where(negatives, 1, _sparseness(part, negatives, float(steady[negatives].std(ddof=1))))
+        sampling = shift * np.sign(usual_window) / _standard_errors(part, negatives)
     robust_z = _robust_z(part.values("score"), negatives)
-    return {"robust_z": robust_z, "b_score": np.full(len(steady), np.nan), DEVIATION: deviation}
+    return {"robust_z": robust_z, "b_score": np.full(len(steady), np.nan), DEVIATION: deviation, SAMPLING: sampling}
 
 
 def _robust_z(scores: Floats, reference: Mask) -> Floats:
@@ -125,12 +134,17 @@ def _robust_z(scores: Floats, reference: Mask) -> Floats:
     return np.asarray((scores - np.median(scores[reference])) / (robust_spread(scores[reference]) or np.nan))
 
 
+def _standard_errors(part: _Part, reference: Mask) -> Floats:
+    """Of each well's score, if its cells varied as the reference wells' do."""
+    of_a_cell = np.median(part.values("cell_sd")[reference]) or np.nan
+    return np.asarray(of_a_cell / np.sqrt(np.maximum(part.values("scored_cells"), 1)))
+
+
 def _sparseness(part: _Part, reference: Mask, noise: float) -> Floats:
     """How many times noisier than the reference wells each well is, for having fewer cells."""
-    counts = np.maximum(part.values("scored_cells"), 1)
-    of_a_cell = np.median(part.values("cell_sd")[reference]) ** 2
-    extra = of_a_cell * np.maximum(1 / counts - 1 / np.median(counts[reference]), 0)
-    return np.asarray(np.sqrt(1 + extra / noise**2)) if noise else np.ones(len(counts))
+    variances = np.nan_to_num(_standard_errors(part, reference)) ** 2
+    extra = np.maximum(variances - np.median(variances[reference]), 0)
+    return np.asarray(np.sqrt(1 + extra / noise**2)) if noise else np.ones(len(extra))
 
 
 def _well_filled(lines: Floats) -> Floats:

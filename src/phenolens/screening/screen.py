@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from phenolens.errors import Problem
+from phenolens.errors import InputError, Problem
 from phenolens.files import PathLike
 from phenolens.formats.tables import check_table_path, write_table
 from phenolens.formats.tables.writing import write_workbook
@@ -54,6 +54,8 @@ def screen(
     if output is not None:
         check_table_path(Path(output) / "wells.csv")
     revision, now = work.study.revision(), work.now()
+    if not now.cells.measured:
+        raise InputError(f"{work.study.folder} has no measured cells yet. Measure them with `phenolens run`.")
     reader, design = WellReader(now, runner), Design.of(now, settings)
     readout = _readout(now, settings) or Learned.fit(reader, design, seed)
     scores = readout.score(reader, design.wells)

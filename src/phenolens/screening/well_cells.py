@@ -30,10 +30,9 @@ class WellCells:
 
 class WellReader:
     def __init__(self, now: Snapshot, runner: Runner) -> None:
-        self.now, self._table = now, now.cells.study.table()
+        self.now = now
         self._runner = replace(runner, executor=None)  # Tasks share the snapshot, so they run on threads.
         self._excluding = any(node.exclusion for node in now.tree)
-        self._measured = now.cells.measured
 
     def map(
         self,
@@ -45,10 +44,10 @@ class WellReader:
         rows: bool = False,
     ) -> list[Result]:
         """`task(position in wells, its cells)` for each well. Only `rows` costs memory for all the study's cells."""
-        images = [[name for name in own if name in self._measured] for own in wells[IMAGES].to_list()]
+        images = [[name for name in own if name in self.now.cells.measured] for own in wells[IMAGES].to_list()]
         corrected = {column: fixes for column, name in enumerate(features) if (fixes := self.now.corrections.get(name))}
         placed = rows or self._excluding or bool(corrected)
-        flags = [BORDER] if BORDER in self._table.schema else []
+        flags = [BORDER] if BORDER in self.now.cells.schema else []
 
         def read(image: str, piece: pl.DataFrame) -> WellCells:
             values = np.empty((piece.height, 0), np.float32)
@@ -68,7 +67,7 @@ class WellReader:
 
         def gather(span: range) -> Iterator[Result]:
             names = [name for well in span for name in images[well]]
-            pieces = self._table.pieces(names, [LABEL, *flags, *features], cleaned=True)
+            pieces = self.now.cells.pieces(names, [LABEL, *flags, *features])
             nothing = WellCells(np.empty((0, len(features)), np.float32), np.empty(0, np.intp))
             for well in span:
                 sites = [nothing, *(read(name, next(pieces)) for name in images[well])]

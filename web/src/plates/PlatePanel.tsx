@@ -41,17 +41,20 @@ export default function PlatePanel() {
     positive: setup.positive,
     negative: setup.negative,
   };
-  const { data: view, error } = useServer(
-    ["plate", query, screened?.stamp],
-    () => api.GET("/api/plates/view", { params: { query } }),
-    { enabled: here !== undefined && setUp, quiet: true },
-  );
+  const {
+    data: view,
+    error,
+    isPlaceholderData,
+  } = useServer(["plate", query, screened?.stamp], () => api.GET("/api/plates/view", { params: { query } }), {
+    enabled: here !== undefined && setUp,
+    quiet: true,
+  });
   if (!here) return ready ? <Notice>None of this study's images lies in a well of a plate.</Notice> : null;
 
   const results = screened ? RESULTS : [];
   const features = choices.filter(({ value }) => value !== "cells" && !results.some((each) => each.value === value));
   return (
-    <div className="plate-panel">
+    <div className="plate-panel" data-stale={isPlaceholderData}>
       <Group gap={6} wrap="nowrap">
         <Select
           aria-label="Plate shown"

@@ -30,6 +30,7 @@ class Objects:
     """A compartment's table. In its batches every column but `TABLE_NUMBER` is a number."""
 
     name: str
+    path: Path
     batches: Callable[[], Iterator[pl.DataFrame]]
 
 
@@ -98,7 +99,9 @@ def _spreadsheets(files: Sequence[Path], origin: Path) -> list[Export]:
     for file in filter(_is_compartment, files if images else ()):
         if prefixes := [prefix for prefix in images if file.name.startswith(prefix)]:
             prefix = max(prefixes, key=len)
-            objects.setdefault(prefix, []).append(Objects(file.stem.removeprefix(prefix), partial(_csv_batches, file)))
+            objects.setdefault(prefix, []).append(
+                Objects(file.stem.removeprefix(prefix), file, partial(_csv_batches, file))
+            )
     return [Export(images[name], origin, partial(_csv_images, images[name]), own) for name, own in objects.items()]
 
 
@@ -145,7 +148,7 @@ def _database(path: Path, origin: Path) -> Export | None:
         raise InputError(f"{path} holds several experiments ({', '.join(images)}). Export each to its own database.")
     prefix = images[0][: -len("image")] if images else ""
     objects = [
-        Objects(name.removeprefix(prefix), partial(_database_batches, path, name))
+        Objects(name.removeprefix(prefix), path, partial(_database_batches, path, name))
         for name, own in columns.items()
         if name.startswith(prefix)
         and IMAGE_NUMBER in own
