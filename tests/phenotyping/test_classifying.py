@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 import phenolens
 from phenolens import InputError, Inputs, Training, Workspace
 from phenolens.cli.app import app
+from phenolens.learning.rules import Rule
 from phenolens.phenotyping.anchors import anchor
 from phenolens.phenotyping.classifying import inputs, on_features
 from phenolens.phenotyping.classifying.examples import find_examples
@@ -141,6 +142,21 @@ def test_a_model_cannot_bring_a_file_from_outside_its_folder_into_the_study(trai
     (model / "report.html").symlink_to(tmp_path / "private.txt")
     with pytest.raises(InputError, match=r"links to files outside it: report\.html"):
         phenolens.classify(work, model, "p")
+
+
+def test_training_on_classes_whose_gate_has_moved_says_so(work):
+    work.set_gate("CD3", 10)
+    phenolens.gate(work, [Rule(parent="all", phenotype="T", markers={"CD3": "pos"})], name="ruled")
+    assert prepared(work, labels="ruled")[0].examples.notices == []
+    work.set_gate("CD3", 12)
+    assert "before the gate on CD3 moved" in prepared(work, labels="ruled")[0].examples.notices[0]
+
+
+def test_a_table_with_its_columns_in_another_order_gets_the_same_classes(trained, work, tmp_path):
+    turned = study_of(tmp_path / "turned", planted()[:, ::-1])
+    one, other = (phenolens.classify(each, trained / "model", "p").labelling for each in (work, turned))
+    np.testing.assert_array_equal(one.probabilities, other.probabilities)
+    assert "Y_centroid" not in turned.now().cells.channel_features
 
 
 def test_nothing_else_is_replaced_in_silence(trained, work, tmp_path):

@@ -24,6 +24,16 @@ def find_problems(now: "Snapshot") -> list[Problem]:
     return [*_empty_nodes(now), *_lost_cells(now), *outdated, *now.cells.study.verdicts().unapplied]
 
 
+def why_outdated(now: "Snapshot", labelling: str) -> str | None:
+    """Words to follow its name, if a computed labelling would now come out otherwise."""
+    made = now.computed.get(labelling)
+    if made and (images := sorted(outdated_images(now.cells, made))):
+        return f"was for an earlier segmentation of {listing(images)}"
+    if made and made.method == GATE and (moved := moved_gates(now, made)):
+        return f"was computed before the gate on {listing(moved)} moved"
+    return None
+
+
 def _empty_nodes(now: "Snapshot") -> Iterator[Problem]:
     for node in now.tree:
         try:
@@ -42,12 +52,9 @@ def _lost_classes(now: "Snapshot", node: "Node") -> Iterator[Problem]:
 
 
 def _outdated_labellings(now: "Snapshot") -> Iterator[Problem]:
-    for name, made in now.computed.items():
-        subject = f"The labelling {bare(name)}"
-        if images := sorted(outdated_images(now.cells, made)):
-            yield Problem(subject, f"was for an earlier segmentation of {listing(images)}. Compute it again")
-        elif made.method == GATE and (moved := moved_gates(now, made)):
-            yield Problem(subject, f"was computed before the gate on {listing(moved)} moved. Compute it again")
+    for name in now.computed:
+        if why := why_outdated(now, name):
+            yield Problem(f"The labelling {bare(name)}", f"{why}. Compute it again")
     for split in now.changes(ClassSplit):
         if lacking := [name for name in split.model.features if name not in now.cells.schema]:
             yield Problem(f"The class {split.parent}", f"is no longer split: the cells lack {listing(lacking)}")

@@ -10,6 +10,7 @@ import polars as pl
 from phenolens import columns
 from phenolens.columns import IMAGE, LABEL, WELL, X, Y
 from phenolens.errors import InputError, Problem, counted, listing
+from phenolens.features.markers import SHAPE_COLUMNS
 from phenolens.formats.images import image_stem
 from phenolens.formats.tables import CellTable
 from phenolens.formats.tables.spool import Spooled
@@ -103,7 +104,8 @@ def tables_alone(
         cells = cells.with_columns(pl.lit(_table_stem(path)).alias(IMAGE))
     if channels is None:  # In MCMICRO's table the markers are all that precedes the first centroid.
         features = [column for column in cells.columns if not column.startswith(columns.PREFIX)]
-        channels = features[: features.index("X_centroid")] if "X_centroid" in features else ()
+        before = features[: features.index("X_centroid")] if "X_centroid" in features else []
+        channels = [name for name in before if name not in SHAPE_COLUMNS]
     place = [key for key in _PLACE if key in cells.columns]
     parts = cells.partition_by(IMAGE, as_dict=True)
     named = dict(zip(_image_names([typed for (typed,) in parts]), parts.values(), strict=True))

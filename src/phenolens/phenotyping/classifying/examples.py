@@ -13,6 +13,7 @@ from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.classifying.settings import METHOD, Training, names_in
 from phenolens.phenotyping.labellings import NONE, Labelling
 from phenolens.phenotyping.outcome import chosen_cells
+from phenolens.phenotyping.problems import why_outdated
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.tree import ROOT
 
@@ -75,6 +76,8 @@ def find_examples(now: Snapshot, settings: Training) -> Examples:
             f"{name} has {len(examples.classes):,} different values among {counted(len(examples.rows), 'cell')}, "
             f"such as {listing(examples.classes[:3])}. Give at most {MOST_CLASSES} classes, with several cells each."
         )
+    if why := why_outdated(now, labelling.name):
+        examples.notices.append(f"{name} {why}. Compute it again, and then train again.")
     if people_only:
         examples.notices.append(f"Only people's labels in {name} were used. --all-labels adds the classifier's.")
     if few := [each for each, count in zip(examples.classes, examples.counts, strict=True) if count < 5]:
