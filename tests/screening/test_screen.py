@@ -187,3 +187,11 @@ def test_a_stray_cell_is_no_hit_where_all_other_hit_rates_are_zero(study_of, met
     work.label(Range(feature="Size", high=6.3), "Ruler", "Ruler 2")
     result = screen(work, replace(BY_TYPE, readout=None, classes="Ruler", hits="Ruler 2", normalise=method))
     assert set(result.tables["hits"]["treatment"]) == set(truth.filter("hit")["compound"])
+
+
+def test_a_second_screen_removes_the_first_one_s_tables_and_no_others(study_of, series, tmp_path):
+    study, out = study_of(series, cells=4), tmp_path / "out"
+    screen(study, replace(RATIO, dose="dose"), output=out)
+    (out / "genes.csv").write_text("mine")
+    screen(study, RATIO, output=out)
+    assert [(out / name).exists() for name in ("curves.csv", "genes.csv")] == [False, True]

@@ -53,6 +53,7 @@ def write_screen_report(folder: Path, result: ScreenResult, seed: int) -> Path:
         "cells": tables["wells"]["scored_cells"].sum(),
         "tested": tables["treatments"]["p"].count(),
         "hits": tables["hits"].height,
+        "tables": list(tables),
         "fdr": result.settings.rate,
         **{title: tables[title].to_dicts() for title in ("curves", "comparison") if title in tables},
         "settings": asdict(result.settings) | {"seed": seed},

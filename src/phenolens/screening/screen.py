@@ -1,5 +1,6 @@
 """The job: a score for each well, the assay's quality, hits and dose curves."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -102,8 +103,16 @@ def _write(result: ScreenResult, folder: Path, seed: int) -> dict[str, bytes]:
     tables = result.tables
     for title, table in tables.items():
         write_table(table, folder / f"{title}.csv")
-    for title in set(_OPTIONAL_TABLES) - set(tables):  # An earlier screen's would pass for this one's.
+    for title in _earlier_tables(folder) - set(tables):  # They would pass for this screen's.
         (folder / f"{title}.csv").unlink(missing_ok=True)
     notices = pl.DataFrame({"notice": [str(problem) for problem in result.problems]}, schema={"notice": pl.String})
     write_workbook({**tables, "notices": notices}, folder / WORKBOOK)
     return {path.name: path.read_bytes() for path in (folder / WORKBOOK, write_screen_report(folder, result, seed))}
+
+
+def _earlier_tables(folder: Path) -> set[str]:
+    """Those that a screen wrote here before. A user's own `genes.csv` is not among them."""
+    try:
+        return set(json.loads((folder / "summary.json").read_text("utf-8"))["tables"]) & set(_OPTIONAL_TABLES)
+    except (OSError, ValueError, LookupError, TypeError):
+        return set()
