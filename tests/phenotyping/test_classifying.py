@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 import phenolens
 from phenolens import InputError, Inputs, Training, Workspace
 from phenolens.cli.app import app
+from phenolens.learning.familiarity import Drift, Ranges
 from phenolens.learning.rules import Rule
 from phenolens.phenotyping.anchors import anchor
 from phenolens.phenotyping.classifying import inputs, on_features
@@ -157,6 +158,13 @@ def test_a_table_with_its_columns_in_another_order_gets_the_same_classes(trained
     one, other = (phenolens.classify(each, trained / "model", "p").labelling for each in (work, turned))
     np.testing.assert_array_equal(one.probabilities, other.probabilities)
     assert "Y_centroid" not in turned.now().cells.channel_features
+
+
+def test_logarithms_are_noticed_though_they_lie_inside_a_range_that_starts_at_zero():
+    raw = np.random.default_rng(0).uniform(0, 5000, (400, 9)).astype(np.float32)
+    raw[:10] = 0
+    ranges, logged = Ranges.fit(raw), np.column_stack([np.log1p(raw[:, :3]), raw[:, 3:]])
+    assert "3 features: a, b, c." in Drift.of(logged, ranges).warnings(ranges, "abcdefghi")[0]
 
 
 def test_nothing_else_is_replaced_in_silence(trained, work, tmp_path):

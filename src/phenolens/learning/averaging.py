@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.learning.fitting import Codes, Estimator, Matrix
+from phenolens.learning.fitting import Codes, Estimator
+from phenolens.learning.matrix import Matrix
 
 
 @dataclass

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.learning.fitting import Codes, Estimator, Matrix, row_weights
+from phenolens.learning.fitting import Codes, Estimator, row_weights
+from phenolens.learning.matrix import Matrix
 
 _INNER_FOLDS = 4
 _ENOUGH_HELD_OUT = 1000

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from phenolens.learning.fitting import Codes, Matrix, row_weights
+from phenolens.learning.fitting import Codes, row_weights
+from phenolens.learning.matrix import Matrix
 
 
 @dataclass

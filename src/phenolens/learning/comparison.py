@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from phenolens.learning.assessment import Assessment
 from phenolens.learning.classifier import Scaling
 from phenolens.learning.estimators import CLASSIFIERS, Kind, new_estimator
-from phenolens.learning.fitting import Matrix, Selected
+from phenolens.learning.fitting import Selected
 from phenolens.learning.folds import Folds
+from phenolens.learning.matrix import Matrix
 from phenolens.learning.validation import Positions, matrix_hold_out, validate
 
 _GRID = 160

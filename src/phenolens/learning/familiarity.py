@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.errors import counted, listing
-
-Matrix = NDArray[np.float32]
+from phenolens.learning.matrix import Matrix
 
 _TAIL = 0.005
 _LEAST_SHIFT = 0.25  # The share of new rows outside a feature's usual range that is worth a warning.
@@ -89,7 +88,8 @@ class Drift:
         lost = used & (self.missing / self.rows - ranges.missing > _LEAST_SHIFT)
         # In other units, such as 0 to 1 for 0 to 65,535, all new values fit inside the old range.
         shrunken = self.greatest - self.least < _SHRUNKEN * (high - low)
-        if self.rows >= 30 and shrunken.sum() > used.sum() / 2:
+        # One such feature alone may be a marker that these cells lack.
+        if self.rows >= 30 and (shifted.any() or shrunken.sum() > max(used.sum() / 4, 1) or shrunken[used].all()):
             shifted |= shrunken
         warnings = []
         if shifted.any():

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.learning.information_gain import best_features
+from phenolens.learning.matrix import Matrix
 
-Matrix = NDArray[np.float32]
 Codes = NDArray[np.intp]
 
 _LINEAR_WITHIN = np.float32(4)  # Standard deviations.

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from phenolens.errors import InputError, listing
 
+Matrix = NDArray[np.float32]
 Features = Any  # A polars or pandas table, or an array of (rows, features). Neither library is imported for it.
 
 

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-Matrix = NDArray[np.float32]
+from phenolens.learning.matrix import Matrix
 
 _BATCH = 128
 _RATE = 0.01

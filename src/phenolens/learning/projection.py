@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.errors import InputError
+from phenolens.learning.matrix import Matrix
 from phenolens.learning.umap_process import NEIGHBOURS, umap_layout
-
-Matrix = NDArray[np.float32]
 
 FITTED_CELLS = 20_000
 MOST_SPREADS = 6.0

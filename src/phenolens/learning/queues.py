@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.learning.fitting import Matrix
+from phenolens.learning.matrix import Matrix
 
 Positions = NDArray[np.intp]
 

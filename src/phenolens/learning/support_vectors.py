@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.learning.fitting import Codes, Matrix, capped_sample
+from phenolens.learning.fitting import Codes, capped_sample
+from phenolens.learning.matrix import Matrix
 
 MOST_ROWS = 8000
 

@@ -37,7 +37,7 @@ def matrix_map(
     width = min(2 * HALF_WIDTH, max(HALF_WIDTH, 3.2 + 0.3 * len(columns)))
     height = min(2 + 0.28 * len(rows), _TALLEST)
     figure, axes = new_figure(title=title, x_label=x_label, y_label=y_label, size=(width, height))
-    reach = float(np.abs(grid).filled(0).max()) or 1.0
+    reach = float(np.abs(grid.filled(0)).max()) or 1.0
     colours, low = ("RdBu_r", -reach) if centred else ("viridis", min(0.0, float(grid.filled(0).min())))
     picture = axes.imshow(grid, cmap=colours, vmin=low, vmax=reach, aspect="auto", interpolation="nearest")
     axes.set_facecolor("#d9dde3")

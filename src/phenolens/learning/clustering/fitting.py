@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from phenolens.errors import InputError, counted, listing
 from phenolens.learning.clustering.methods import CLUSTERERS, Method, Task, spaced
-from phenolens.learning.clustering.mixture import Map, Matrix
+from phenolens.learning.clustering.mixture import Map
 from phenolens.learning.clustering.model import NO_CLUSTER, UNUSUAL, Clustering, Space, spread_out
 from phenolens.learning.clustering.normalisation import TRANSFORMS, WORDS, Scale, Transform, choose_transform
 from phenolens.learning.clustering.prototypes import Prototypes
-from phenolens.learning.matrix import Features, feature_matrix
+from phenolens.learning.matrix import Features, Matrix, feature_matrix
 
 MOST_CLUSTERS = 200
 MOST_FITTED = 1_000_000

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from phenolens.errors import InputError, counted
-from phenolens.learning.clustering.mixture import Map, Matrix, Mixture, expectation_maximisation
+from phenolens.learning.clustering.mixture import Map, Mixture, expectation_maximisation
 from phenolens.learning.clustering.prototypes import Prototypes, k_means
+from phenolens.learning.matrix import Matrix
 
 RIDGE = 0.6
 """Added to each variance, as a share of the variance within k-means clusters.

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Matrix = NDArray[np.float32]
+from phenolens.learning.matrix import Matrix
+
 Floats = NDArray[np.float64]
 Map = Callable[..., Iterator[Any]]
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from phenolens.errors import listing
-from phenolens.learning.clustering.mixture import Matrix, Mixture
+from phenolens.learning.clustering.mixture import Mixture
 from phenolens.learning.clustering.normalisation import Scale
 from phenolens.learning.clustering.prototypes import Prototypes
-from phenolens.learning.matrix import Features, feature_matrix
+from phenolens.learning.matrix import Features, Matrix, feature_matrix
 
 NO_CLUSTER = -1
 UNUSUAL = 0.01

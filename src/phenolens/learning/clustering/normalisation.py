@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-Matrix = NDArray[np.float32]
+from phenolens.learning.matrix import Matrix
+
 Transform = Literal["log", "asinh", "linear"]
 
 PERCENTILES = (0.1, 99.9)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Matrix = NDArray[np.float32]
+from phenolens.learning.matrix import Matrix
 
 _PROTOTYPES = 400
 _CELLS_PER_PROTOTYPE = 10

@@ -7,9 +7,9 @@ import numpy as np
 
 from phenolens.learning.clustering.fitting import fit_prepared, prepare, threads
 from phenolens.learning.clustering.methods import SAMPLE, Method, spaced
-from phenolens.learning.clustering.mixture import Matrix, Mixture
+from phenolens.learning.clustering.mixture import Mixture
 from phenolens.learning.clustering.normalisation import Transform
-from phenolens.learning.matrix import Features
+from phenolens.learning.matrix import Features, Matrix
 
 SILHOUETTE_SAMPLE = 3000
 _SLIGHT_RIDGE = 1e-3
