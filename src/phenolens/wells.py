@@ -60,9 +60,7 @@ def plate_shape(wells: Iterable[Well]) -> tuple[int, int]:
     (16, 24)
     """
     rows, columns = zip(Well(1, 1), *wells, strict=True)
-    return next(
-        shape for shape in PLATE_SHAPES.values() if max(rows) <= shape[0] and max(columns) <= shape[1]
-    )
+    return next(shape for shape in PLATE_SHAPES.values() if max(rows) <= shape[0] and max(columns) <= shape[1])
 
 
 def _number(text: str) -> int:

@@ -36,6 +36,11 @@ def test_the_token_in_the_address_becomes_a_cookie(ask, workbench):
     assert ask("/api/study", token=False, Cookie=cookie.partition(";")[0])[0] == 200
 
 
+def test_the_address_that_a_browser_is_started_with_works_once(ask, workbench):
+    path = f"/?{urlsplit(workbench.single_use_url).query}"
+    assert [ask(each, token=False)[0] for each in ("/?ticket=wrong", path, path)] == [403, 303, 403]
+
+
 @pytest.mark.parametrize(
     "headers",
     [

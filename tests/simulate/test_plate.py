@@ -28,9 +28,7 @@ def test_a_fit_to_the_pixels_finds_the_planted_curve():
     )
     assert 10**log_ec50 == pytest.approx(series["ec50"][0], rel=0.15)
     assert slope == pytest.approx(series["hill_slope"][0], rel=0.2)
-    assert (translocated_share(plate, "A1"), translocated_share(plate, "B1")) == pytest.approx(
-        (0, 1), abs=0.03
-    )
+    assert (translocated_share(plate, "A1"), translocated_share(plate, "B1")) == pytest.approx((0, 1), abs=0.03)
 
 
 @pytest.mark.parametrize("wells", PLATE_SHAPES)
@@ -60,15 +58,11 @@ def test_the_truth_counts_the_cells_in_the_masks_and_toxic_doses_kill():
 def test_shading_has_the_stated_strength():
     noiseless = Microscope(photons=1e4, gain=1e-2, read_noise=0, offset=0)
     even, shaded = (Plate(size=201, shading=loss, microscope=noiseless).render("C1")[1] for loss in (0, 0.4))
-    assert (shaded / even)[[100, 0, 200, 100], [100, 0, 200, 0]] == pytest.approx(
-        [1, 0.6, 0.6, 0.8], abs=0.02
-    )
+    assert (shaded / even)[[100, 0, 200, 100], [100, 0, 200, 0]] == pytest.approx([1, 0.6, 0.6, 0.8], abs=0.02)
 
 
 def test_the_outer_wells_are_dimmer_by_the_edge_effect():
-    even, dried = (
-        Plate(size=64, cells=0, edge_effect=loss, microscope=Microscope(offset=0)) for loss in (0, 0.4)
-    )
+    even, dried = (Plate(size=64, cells=0, edge_effect=loss, microscope=Microscope(offset=0)) for loss in (0, 0.4))
     ratios = [dried.render(well).mean() / even.render(well).mean() for well in ("A5", "B5", "D5")]
     assert ratios == pytest.approx([0.6, 0.8, 0.95], abs=0.02)
 

@@ -90,9 +90,7 @@ def test_b_cells_gather_and_tumours_proliferate_at_their_edge(tissue):
     is_b = (tissue.truth["Metadata_Type"] == "B cell").to_numpy()
     assert is_b[everyone.query(centres(tissue, "B cell"), k=[2])[1]].mean() > 3 * is_b.mean()
     stroma = KDTree(centres(tissue, "Fibroblast"))
-    edge, core = (
-        np.median(stroma.query(centres(tissue, kind))[0]) for kind in ("Proliferating tumour", "Tumour")
-    )
+    edge, core = (np.median(stroma.query(centres(tissue, kind))[0]) for kind in ("Proliferating tumour", "Tumour"))
     assert edge < 0.8 * core
 
 
@@ -110,9 +108,7 @@ def test_written_files_hold_the_tissue_and_say_that_it_is_simulated(tmp_path):
     tissue = Tissue(600, 90, markers=3)
     files = tissue.write(tmp_path)
     assert np.array_equal(tifffile.imread(files.image), tissue.render())
-    assert np.array_equal(
-        [tifffile.imread(files.nuclei_mask), tifffile.imread(files.cell_mask)], tissue.masks()
-    )
+    assert np.array_equal([tifffile.imread(files.nuclei_mask), tifffile.imread(files.cell_mask)], tissue.masks())
     assert pl.read_csv(files.markers)["marker_name"].to_list() == ["DNA", "panCK", "CD45"]
     assert pl.read_csv(files.truth).rows() == tissue.truth.rows()
     assert (tmp_path / "README.txt").read_text("utf-8").startswith("SIMULATED")

@@ -54,7 +54,8 @@ def test_jobs_show_their_progress_and_why_they_failed(bench):
 
 
 def test_the_server_starts_without_heavy_libraries():
-    probe = "import sys, phenolens.server.serving; print({'numba', 'sklearn', 'torch'} & set(sys.modules))"
+    heavy = {"numba", "scipy.special", "scipy.stats", "sklearn", "torch"}
+    probe = f"import sys, phenolens.server.serving; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"
 
 

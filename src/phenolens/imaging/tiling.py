@@ -32,9 +32,7 @@ class Box(NamedTuple):
     def clipped(self, other: "Box") -> "Box":
         """The part of this box that lies in `other`; it may be empty."""
         left, top = max(self.left, other.left), max(self.top, other.top)
-        return Box(
-            left, top, max(left, min(self.right, other.right)), max(top, min(self.bottom, other.bottom))
-        )
+        return Box(left, top, max(left, min(self.right, other.right)), max(top, min(self.bottom, other.bottom)))
 
     def slices(self, within: "Box | None" = None) -> tuple[slice, slice]:
         """The (y, x) slices that cut this box from an array that covers `within`, or the whole image."""

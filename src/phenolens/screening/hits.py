@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy import special
+import scipy  # Its modules load on first use, so the workbench starts without them.
 
 from phenolens.columns import PLATE, TIME, WELL
 from phenolens.errors import Problem, counted
@@ -129,7 +129,7 @@ def _against_controls(own: pl.DataFrame, controls: pl.DataFrame) -> pl.DataFrame
 
 def _above_sampling_noise(own: pl.DataFrame) -> pl.DataFrame:
     """Hit rates near 0 can agree to the last digit. One stray cell must not then make a hit, nor a real one be lost."""
-    least = pl.Series(special.ndtr(-own[SAMPLING].to_numpy())).fill_nan(None)
+    least = pl.Series(scipy.special.ndtr(-own[SAMPLING].to_numpy())).fill_nan(None)
     z = pl.when(least > pl.col("p").fill_null(-1)).then(SAMPLING).otherwise("z")
     return own.with_columns(z=z, p=pl.max_horizontal("p", least))
 

@@ -73,11 +73,13 @@ def api() -> FastAPI:
     return app
 
 
-def create_app(workspace: Workspace, *, token: str, hosts: Collection[str] = LOOPBACK) -> FastAPI:
+def create_app(
+    workspace: Workspace, *, token: str, hosts: Collection[str] = LOOPBACK, ticket: str | None = None
+) -> FastAPI:
     app = api()
     app.state.workspace, app.state.jobs = workspace, Jobs()
     app.mount("/", StaticFiles(directory=PAGE, html=True, check_dir=False))
-    app.add_middleware(Guard, token=token, hosts=hosts)
+    app.add_middleware(Guard, token=token, hosts=hosts, ticket=ticket)
     return app
 
 

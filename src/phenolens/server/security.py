@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -27,10 +27,12 @@ class Guard:
     """Lets a request through if it has the token and comes from our own page or from no page.
 
     The token is given once in the URL and then kept in a cookie; programs send `Authorization: token ...`.
-    Any port may be named in Host, so that an SSH tunnel works.
+    Any port may be named in Host, so that an SSH tunnel works. `ticket` buys the token once: a browser is
+    started with it, because the computer's other users can read a program's arguments.
     """
 
-    def __init__(self, app: ASGIApp, token: str, hosts: Collection[str]) -> None:
+    def __init__(self, app: ASGIApp, token: str, hosts: Collection[str], ticket: str | None) -> None:
+        self._ticket = ticket
         self._app, self._token, self._hosts = app, token, {host.lower() for host in hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -50,6 +52,8 @@ class Guard:
             await send(message)
 
         responder = JSONResponse({"detail": refusal[1]}, refusal[0]) if refusal else self._app
+        if self._ticket and _matches(request.query_params.get("ticket", ""), self._ticket):
+            responder, self._ticket = RedirectResponse(f"/?token={self._token}", 303), None
         await responder(scope, receive, send_with_headers)
 
     def _refusal(self, request: HTTPConnection) -> tuple[int, str] | None:
@@ -64,7 +68,7 @@ class Guard:
             headers.get("authorization", "").partition(" ")[2],
             request.cookies.get(_cookie(request), ""),
         )
-        if not any(secrets.compare_digest(offer.encode(), self._token.encode()) for offer in offers):
+        if not any(_matches(offer, self._token) for offer in offers):
             return 403, "The token is missing or wrong. Open the address that `phenolens view` printed."
         if ".." in request.scope["path"].replace("\\", "/").split("/"):
             return 400, "A path may not contain '..'."
@@ -72,6 +76,10 @@ class Guard:
         if "transfer-encoding" in headers or not length.isdecimal() or int(length) > MOST_REQUEST_BYTES:
             return 413, f"A request must state its length, of at most {MOST_REQUEST_BYTES // 2**20} MB."
         return None
+
+
+def _matches(offer: str, secret: str) -> bool:
+    return secrets.compare_digest(offer.encode(), secret.encode())
 
 
 def _host_name(host: str) -> str | None:

@@ -29,12 +29,13 @@ class Workbench:
                 "This installation has no workbench page, because Node.js was missing when it was built. "
                 "Install Node.js 20 or later and install Phenolens again, or install its wheel."
             )
-        token, listener = secrets.token_hex(24), _listen(host, port)
+        token, ticket, listener = secrets.token_hex(24), secrets.token_hex(24), _listen(host, port)
         everywhere = host in ("0.0.0.0", "::")
         name = socket.gethostname() if everywhere else host
         hosts = [*LOOPBACK, name, *([socket.getfqdn()] if everywhere else [])]
-        self.url = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}/?token={token}"
-        self.app = create_app(self.workspace, token=token, hosts=hosts)
+        address = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
+        self.url, self.single_use_url = f"{address}/?token={token}", f"{address}/?ticket={ticket}"
+        self.app = create_app(self.workspace, token=token, hosts=hosts, ticket=ticket)
         config = uvicorn.Config(self.app, log_level="warning", ws="none", lifespan="off", timeout_graceful_shutdown=2)
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
@@ -66,7 +67,7 @@ def view(study: PathLike, *, port: int | None = None, host: str = "127.0.0.1", b
     """Open a study in the workbench, and return at once. A script keeps it open with `.wait()`."""
     workbench = Workbench(study, port=port, host=host)
     if browser:
-        threading.Thread(target=webbrowser.open, args=[workbench.url], daemon=True).start()
+        threading.Thread(target=webbrowser.open, args=[workbench.single_use_url], daemon=True).start()
     return workbench
 
 

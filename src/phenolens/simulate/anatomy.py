@@ -51,17 +51,13 @@ class Landscape:
 
     def contour_angle(self, x: Floats, y: Floats) -> Floats:
         """The direction in which the height stays the same."""
-        return np.arctan2(
-            self.height(x + 1, y) - self.height(x - 1, y), self.height(x, y - 1) - self.height(x, y + 1)
-        )
+        return np.arctan2(self.height(x + 1, y) - self.height(x - 1, y), self.height(x, y - 1) - self.height(x, y + 1))
 
 
 class _Discs:
     """A disc in every other square of a grid, by chance, so that a point need only look at its own square."""
 
-    def __init__(
-        self, bounds: Box, pitch: float, radii: tuple[float, float], rng: np.random.Generator
-    ) -> None:
+    def __init__(self, bounds: Box, pitch: float, radii: tuple[float, float], rng: np.random.Generator) -> None:
         shape = int(bounds.height / pitch) + 1, int(bounds.width / pitch) + 1
         self._pitch = pitch
         self._radius = rng.uniform(*radii, shape)
@@ -112,9 +108,7 @@ class Anatomy:
         """Fibroblasts wrap the nests and endothelial cells their vessel; other cells lie any way."""
         angle = self._rng.uniform(0, np.pi, len(x))
         flowing = kinds == panel.CELL_TYPES.index(panel.FIBROBLAST)
-        angle[flowing] = self._nests.contour_angle(x[flowing], y[flowing]) + 0.15 * (
-            angle[flowing] - np.pi / 2
-        )
+        angle[flowing] = self._nests.contour_angle(x[flowing], y[flowing]) + 0.15 * (angle[flowing] - np.pi / 2)
         lining = kinds == panel.CELL_TYPES.index(panel.ENDOTHELIAL)
         dx, dy, _ = self._vessels.offsets(x[lining], y[lining])
         angle[lining] = np.arctan2(dx, -dy)

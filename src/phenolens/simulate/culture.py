@@ -36,15 +36,9 @@ class Response(NamedTuple):
 
 
 MECHANISMS = {
-    "actin disruptor": Response(
-        0.92, 0.72, 0.2, {("AGP", Pattern.FIBRES): 0.5, ("AGP", Pattern.GRANULES): 7}
-    ),
-    "DNA damage": Response(
-        1.25, 1.15, 0.7, {("DNA", Pattern.CHROMATIN): 0.8, ("RNA", Pattern.NUCLEOLI): 1.4}
-    ),
-    "mitochondrial stress": Response(
-        1, 0.95, 2, {("Mito", Pattern.GRANULES): 1.9, ("ER", Pattern.CYTOPLASM): 0.7}
-    ),
+    "actin disruptor": Response(0.92, 0.72, 0.2, {("AGP", Pattern.FIBRES): 0.5, ("AGP", Pattern.GRANULES): 7}),
+    "DNA damage": Response(1.25, 1.15, 0.7, {("DNA", Pattern.CHROMATIN): 0.8, ("RNA", Pattern.NUCLEOLI): 1.4}),
+    "mitochondrial stress": Response(1, 0.95, 2, {("Mito", Pattern.GRANULES): 1.9, ("ER", Pattern.CYTOPLASM): 0.7}),
 }
 _NO_RESPONSE = Response(1, 1, 1, {})
 # Whatever the mechanism, the reporter of a responding cell moves into its nucleus.
@@ -92,9 +86,7 @@ def grow(
         y,
         colonies.contour_angle(x, y) + rng.normal(0, 0.6, count),
         Outlines.random(radius * changed(response.nucleus), 1.15 + 0.4 * elongation, 0.016, rng),
-        Outlines.random(
-            2.6 * radius * varied(0.1) * changed(response.body), 1.05 + 1.2 * elongation, 0.085, rng
-        ),
+        Outlines.random(2.6 * radius * varied(0.1) * changed(response.body), 1.05 + 1.2 * elongation, 0.085, rng),
     )
     factors = response.stains | _REPORTER
     channels = {}

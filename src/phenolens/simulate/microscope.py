@@ -51,9 +51,7 @@ class Microscope:
         means += diffuse[inner] * np.float32(self.photons * self.glow)
         pixels = np.empty((box.height, box.width), np.uint16)
         detector = float(self.gain), float(self.read_noise), float(self.offset)
-        _detect(
-            kernel_array(means, np.float32), box.left, box.top, np.uint64(key), *detector, _normal(), pixels
-        )
+        _detect(kernel_array(means, np.float32), box.left, box.top, np.uint64(key), *detector, _normal(), pixels)
         return pixels
 
 

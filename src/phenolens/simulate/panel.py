@@ -105,9 +105,7 @@ def panel(count: int) -> list[Marker]:
     rng = np.random.default_rng(0)
     for number in range(len(rows) + 2, count + 1):
         ninths = "".join(rng.choice(list("00259"), len(CELL_TYPES)))
-        rows.append(
-            (f"Marker{number}", Pattern(int(rng.integers(1, Pattern.AUTOFLUORESCENCE))), 3000, ninths)
-        )
+        rows.append((f"Marker{number}", Pattern(int(rng.integers(1, Pattern.AUTOFLUORESCENCE))), 3000, ninths))
     dna = Marker("DNA", Pattern.CHROMATIN, 9000, (0.62, 0.75, 0.65, 0.7, 1, 1, 1, 1, 0.65), spread=0.22)
     antibodies = [
         Marker(name, pattern, brightness, tuple(max(int(digit) / 9, _UNSPECIFIC) for digit in ninths))

@@ -106,9 +106,7 @@ def _draw(
             speck = granule * granule if granule > 0 else 0.0
             cytoplasm = (0.45 + 1.35 * thickness) * (1 + 0.14 * fine + 0.13 * coarse)
             layers[Pattern.CYTOPLASM.value, row, column] = _level(cytoplasm)
-            layers[Pattern.MEMBRANE.value, row, column] = _level(
-                0.4 + rim * (1.3 + 0.45 * coarse + 0.3 * fine)
-            )
+            layers[Pattern.MEMBRANE.value, row, column] = _level(0.4 + rim * (1.3 + 0.45 * coarse + 0.3 * fine))
             layers[Pattern.GRANULES.value, row, column] = _level(
                 (0.7 + 1.2 * speck) * (0.1 + 2.2 * thickness * thickness)
             )

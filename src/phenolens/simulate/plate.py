@@ -123,9 +123,7 @@ class Plate:
         types = {"mechanism": pl.String, "ec50": pl.Float64, "hill_slope": pl.Float64}
         return pl.DataFrame(rows, schema_overrides=types)
 
-    def write(
-        self, folder: Path, *, wells: Iterable[Well | str] | None = None, masks: bool = False
-    ) -> PlateFiles:
+    def write(self, folder: Path, *, wells: Iterable[Well | str] | None = None, masks: bool = False) -> PlateFiles:
         """Write a TIFF for each field and channel into `folder/name`, and those wells' tables beside it."""
         from phenolens.formats.images import write_tiff
         from phenolens.formats.tables import write_table
@@ -182,9 +180,7 @@ class Plate:
         return 1 - self.edge_effect * 0.5**ring
 
     def _count(self, well: Well, site: int) -> int:
-        typical = (
-            self.size**2 / (_AREA_PER_CELL * self.nucleus_diameter**2) if self.cells is None else self.cells
-        )
+        typical = self.size**2 / (_AREA_PER_CELL * self.nucleus_diameter**2) if self.cells is None else self.cells
         chance = self._rng(*well, site, 0).lognormal(0, _COUNT_SPREAD)
         return round(typical * self._layout[well].viability * self._edge_factor(well) * chance)
 
@@ -203,9 +199,7 @@ class Plate:
             brightness=self._edge_factor(well) * self._rng(*well).lognormal(0, _BRIGHTNESS_SPREAD),
         )
         noise_seed = int(rng.integers(2**63))
-        scene = Scene(
-            bounds, cells, channels, self.nucleus_diameter, self.microscope, noise_seed, self.shading
-        )
+        scene = Scene(bounds, cells, channels, self.nucleus_diameter, self.microscope, noise_seed, self.shading)
         return scene, responding
 
 

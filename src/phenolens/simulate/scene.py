@@ -70,9 +70,7 @@ class Scene:
     def draw(self, box: Box) -> Drawing:
         padded = box.padded(self.microscope.margin)
         territory = self.cells.territory(padded)
-        return Drawing(
-            box, territory.labels, draw_patterns(self.cells, territory, padded, self.nucleus_diameter)
-        )
+        return Drawing(box, territory.labels, draw_patterns(self.cells, territory, padded, self.nucleus_diameter))
 
     def expose(self, drawing: Drawing, channel: int) -> NDArray[np.uint16]:
         """One channel's pixels in the drawing's box."""
@@ -83,9 +81,7 @@ class Scene:
         if self.shading:
             light *= vignette(self.bounds, drawing.box.padded(self.microscope.margin), self.shading)
         key = np.random.SeedSequence([self.noise_seed, channel]).generate_state(1, np.uint64)[0]
-        return self.microscope.record(
-            light.clip(0, 65535, out=light).astype(np.uint16), drawing.box, int(key)
-        )
+        return self.microscope.record(light.clip(0, 65535, out=light).astype(np.uint16), drawing.box, int(key))
 
     def _checked(self, box: Box | None) -> Box:
         if box is None:
@@ -107,9 +103,7 @@ def vignette(bounds: Box, box: Box, shading: float) -> Singles:
 
 
 @kernel
-def _add_stain(
-    labels: NDArray[np.uint32], layer: NDArray[np.uint8], amounts: Singles, light: Singles
-) -> None:
+def _add_stain(labels: NDArray[np.uint32], layer: NDArray[np.uint8], amounts: Singles, light: Singles) -> None:
     for row in range(labels.shape[0]):
         for column in range(labels.shape[1]):
             if labels[row, column]:

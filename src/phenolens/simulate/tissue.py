@@ -141,9 +141,7 @@ class Tissue:
 
 def _outlines(kinds: Kinds, diameter: float, rng: np.random.Generator) -> tuple[Outlines, Outlines]:
     """Those of the nuclei and those of the bodies."""
-    traits = np.array(
-        [(kind.nucleus, kind.nucleus_aspect, kind.body, kind.body_aspect) for kind in CELL_TYPES]
-    )
+    traits = np.array([(kind.nucleus, kind.nucleus_aspect, kind.body, kind.body_aspect) for kind in CELL_TYPES])
     nucleus, nucleus_aspect, body, body_aspect = traits[kinds].T
     radius = diameter / 2 * rng.lognormal(0, 0.1, len(kinds)).clip(0.75, 1.35)
     stretch = rng.uniform(0.9, 1.2, len(kinds))

@@ -51,8 +51,7 @@ def lay_out(rows: int, columns: int, hits: int | None, rng: np.random.Generator)
     treatments = _dose_series(rows, columns - 2, rng) if hits is None else _screen(len(inner), hits, rng)
     samples = dict(zip(inner, treatments, strict=True))
     return {
-        well: samples.get(well, NEGATIVE if (well.row + (well.column == columns)) % 2 else POSITIVE)
-        for well in wells
+        well: samples.get(well, NEGATIVE if (well.row + (well.column == columns)) % 2 else POSITIVE) for well in wells
     }
 
 

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # Its modules load on first use, so the workbench starts without them.
 from numpy.typing import ArrayLike, NDArray
-from scipy import optimize, special
 
 Floats = NDArray[np.float64]
 
@@ -36,7 +36,7 @@ def logistic(doses: ArrayLike, start: float, end: float, ec50: float, slope: flo
     >>> logistic([0, 2, 6], 10, 110, 2, 2).round(6).tolist()
     [10.0, 60.0, 100.0]
     """
-    return np.asarray(start + (end - start) * special.expit(slope * (_logarithm(doses) - math.log(ec50))))
+    return np.asarray(start + (end - start) * scipy.special.expit(slope * (_logarithm(doses) - math.log(ec50))))
 
 
 def fit_curve(doses: ArrayLike, responses: ArrayLike, *, least_change: float = 0) -> Curve | str:
@@ -65,24 +65,24 @@ def fit_curve(doses: ArrayLike, responses: ArrayLike, *, least_change: float = 0
     scan = np.array([_squares(x, y, middle, _SLOPES) for middle in middles])
     row, column = np.unravel_index(scan.argmin(), scan.shape)
     bounds = [middles[0], _SLOPES[0]], [middles[-1], _SLOPES[-1]]
-    best = optimize.least_squares(lambda at: _line(x, y, *at)[2], [middles[row], _SLOPES[column]], bounds=bounds)
+    best = scipy.optimize.least_squares(lambda at: _line(x, y, *at)[2], [middles[row], _SLOPES[column]], bounds=bounds)
     middle, slope = best.x
     start, rise, residuals = _line(x, y, middle, slope)
     left, total = max(float(residuals @ residuals), 1e-12), len(y)
 
-    chance = special.fdtrc(3, freedom, max(total - left, 0) / 3 / (left / freedom))
+    chance = scipy.special.fdtrc(3, freedom, max(total - left, 0) / 3 / (left / freedom))
     if chance > _SIGNIFICANCE or np.ptp(y - residuals) * unit < least_change:
         return "no steady effect of the dose"
     if total - left < _EXPLAINED * (np.bincount(level_of, y) ** 2 / np.bincount(level_of)).sum():
         return "not a sigmoid"
 
     def excess(at: float) -> float:
-        allowed = left * (1 + special.fdtri(1, freedom, 0.95) / freedom)
+        allowed = left * (1 + scipy.special.fdtri(1, freedom, 0.95) / freedom)
         return float(_squares(x, y, at, np.append(_SLOPES, slope)).min() - allowed)
 
     if not lowest <= middle <= highest or min(excess(middles[0]), excess(middles[-1])) <= 0:
         return "no plateau within the doses"
-    low, high = (math.exp(optimize.brentq(excess, middle, end)) for end in middles[[0, -1]])
+    low, high = (math.exp(scipy.optimize.brentq(excess, middle, end)) for end in middles[[0, -1]])
     ends = float(mean + unit * start), float(mean + unit * (start + rise))
     return Curve(*ends, math.exp(middle), float(slope), low, high, 1 - left / total, unit * math.sqrt(left / freedom))
 
@@ -94,7 +94,7 @@ def _logarithm(doses: ArrayLike) -> Floats:
 
 def _line(x: Floats, y: Floats, middle: float, slope: float) -> tuple[float, float, Floats]:
     """With the middle and the slope given, the start and the rise are a straight line's. `y` has a mean of 0."""
-    share = special.expit(slope * (x - middle))
+    share = scipy.special.expit(slope * (x - middle))
     centred = share - share.mean()
     rise = centred @ y / max(centred @ centred, 1e-200)
     return -rise * share.mean(), rise, y - rise * centred
@@ -102,6 +102,6 @@ def _line(x: Floats, y: Floats, middle: float, slope: float) -> tuple[float, flo
 
 def _squares(x: Floats, y: Floats, middle: float, slopes: Floats) -> Floats:
     """The sum of `_line`'s squared residuals, for many slopes at once."""
-    shares = special.expit(slopes[:, None] * (x - middle))
+    shares = scipy.special.expit(slopes[:, None] * (x - middle))
     shares -= shares.mean(axis=1, keepdims=True)
     return np.asarray(y @ y - (shares @ y) ** 2 / np.maximum((shares**2).sum(axis=1), 1e-20))

@@ -1,8 +1,8 @@
 """One-sided p-values against noise whose width and tails are learned from the data, since wells are seldom normal."""
 
 import numpy as np
+import scipy  # Its modules load on first use, so the workbench starts without them.
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 from phenolens.stats.robust import finite
 
@@ -36,7 +36,7 @@ def tail_probabilities(statistics: ArrayLike, noise: ArrayLike, *, freedom: floa
     # The curve is smooth, so any number of statistics is read off a few hundred points of it.
     reach = np.arcsinh(np.abs(values) / widths.min())
     grid = np.linspace(0, reach[known].max(), _GRID)
-    beyond = special.stdtr(freedoms / _CAUTION, -np.sinh(grid)[:, None] * widths.min() / widths) @ weights
+    beyond = scipy.special.stdtr(freedoms / _CAUTION, -np.sinh(grid)[:, None] * widths.min() / widths) @ weights
     tail = np.exp(np.interp(reach, grid, np.log(np.maximum(beyond, 1e-300))))
     return np.where(known, np.where(values < 0, 1 - tail, tail), np.nan)
 
@@ -71,7 +71,7 @@ def _posterior(sizes: Floats, freedom: float) -> tuple[Floats, Floats, Floats]:
     widths = typical * np.exp(np.linspace(-span, span, 121) - 0.15)
     logs = np.empty((len(_FREEDOMS), len(widths)))
     for row, nu in zip(logs, _FREEDOMS, strict=True):
-        constant = special.gammaln((nu + 1) / 2) - special.gammaln(nu / 2) - np.log(nu) / 2 - np.log(widths)
+        constant = scipy.special.gammaln((nu + 1) / 2) - scipy.special.gammaln(nu / 2) - np.log(nu) / 2 - np.log(widths)
         fit = np.log1p(squares / (nu * widths[:, None] ** 2)) @ counts
         row[:] = freedom * constant - (nu + 1) / 2 * fit - 1 / (nu * _PRIOR_TAIL)
     weights = np.exp(logs - logs.max())

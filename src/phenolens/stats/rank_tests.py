@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # Its modules load on first use, so the workbench starts without them.
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 Floats = NDArray[np.float64]
 
@@ -32,9 +32,9 @@ def compare_groups(groups: Sequence[ArrayLike], *, paired: bool = False) -> tupl
     if two and not paired:
         # The normal approximation that ties would call for is far off in small cohorts.
         few = sum(map(len, samples)) <= 16 and len(set(np.concatenate(samples))) < sum(map(len, samples))
-        method = stats.PermutationMethod(_MOST_ORDERS) if few else "auto"
-        return name, float(stats.mannwhitneyu(*samples, method=method).pvalue)
-    test = (stats.wilcoxon if two else stats.friedmanchisquare) if paired else stats.kruskal
+        method = scipy.stats.PermutationMethod(_MOST_ORDERS) if few else "auto"
+        return name, float(scipy.stats.mannwhitneyu(*samples, method=method).pvalue)
+    test = (scipy.stats.wilcoxon if two else scipy.stats.friedmanchisquare) if paired else scipy.stats.kruskal
     return name, float(test(*samples).pvalue)
 
 
@@ -46,5 +46,5 @@ def q_values(p: ArrayLike) -> Floats:
     """
     q = np.array(p, np.float64)
     tested = np.isfinite(q)
-    q[tested] = stats.false_discovery_control(q[tested])
+    q[tested] = scipy.stats.false_discovery_control(q[tested])
     return q

@@ -9,9 +9,7 @@ from phenolens.formats.discovery import discover
 def write(folder, stems, shape=(8, 8), axes="YX"):
     folder.mkdir(parents=True, exist_ok=True)
     for stem in stems.split():
-        tifffile.imwrite(
-            folder / f"{stem}.tif", np.zeros(shape, np.uint8), imagej=True, metadata={"axes": axes}
-        )
+        tifffile.imwrite(folder / f"{stem}.tif", np.zeros(shape, np.uint8), imagej=True, metadata={"axes": axes})
     return folder
 
 

@@ -117,9 +117,7 @@ def test_everything_left_out_has_its_reason(find):
 
 def test_a_pattern_with_wells(find):
     pattern = r"(?P<plate>\w+)/(?P<drug>[a-z]+)-(?P<Row>\d+)-(?P<col>\d+)-(?P<channel>\w+)\."
-    found = find(
-        "001/taxol-2-3-GFP.tif", "001/taxol-2-3-DNA.tif", pattern=pattern, channel_names=["gfp", "dna"]
-    )
+    found = find("001/taxol-2-3-GFP.tif", "001/taxol-2-3-DNA.tif", pattern=pattern, channel_names=["gfp", "dna"])
     (image,) = found.images
     assert (image.name, image.channels, image.extra) == ("001_B03_s1", ("GFP", "DNA"), {"drug": "taxol"})
 

@@ -17,7 +17,11 @@ export function viewUrl(): string {
 /** A link may come from another release, in which a part of the view had another form. */
 const isLike = (usual: unknown, value: unknown) => usual === null || usual?.constructor === value?.constructor;
 
+/** The part after the `#` that was last read or written. Another one is a new link, which is not overwritten. */
+let known = "";
+
 function restore(): void {
+  known = location.hash;
   try {
     const given = Object.entries(JSON.parse(decodeURIComponent(location.hash.slice(1)) || "{}"));
     setView({
@@ -40,7 +44,9 @@ export function keepViewInUrl(): void {
     setTimeout(() => {
       waiting = false;
       document.head.ariaBusy = null;
+      if (location.hash !== known) return;
       history.replaceState(null, "", viewUrl());
+      known = location.hash;
     }, WRITE_MS);
   });
 }
