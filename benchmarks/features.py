@@ -92,7 +92,7 @@ def beside_peer(data: Path, repeats: int) -> None:
         print(f"| {name} | {size} | {len(found['Cells']):,} | {ours:.3f} | {peers:.3f} | {peers / ours:.1f}x |")
 
 
-def two_workers(environment: dict[str, str]) -> None:
+def two_workers(environment: dict[str, str], sites: int) -> None:
     """The whole command on a Cell Painting plate: start-up, illumination, quality, segmentation, `full` and report."""
     from phenolens.simulate import Plate
     from phenolens.tasks.runner import Runner
@@ -108,8 +108,11 @@ def two_workers(environment: dict[str, str]) -> None:
         folder, wells = Path(scratch), plate.truth["well"].to_list()
         seconds(folder / "warm", plate.write(folder / "one", wells=wells[:1]).images, 1)  # Compiles, if need be.
         files, _ = Runner().map(lambda half: plate.write(folder, wells=half), [wells[:48], wells[48:]], "Simulating")
+        for first in list(files.images.glob("*f01*")):  # Further sites repeat the first, to spare simulating them.
+            for site in range(2, sites + 1):
+                first.with_name(first.name.replace("f01", f"f{site:02d}")).hardlink_to(first)
         one, two = (seconds(folder / f"study-{workers}", files.images, workers) for workers in (1, 2))
-    print(f"96 fields of 1080 x 1080 x 5: {one:.1f} s on one worker, {two:.1f} s on two, {one / two:.2f}x")
+    print(f"{96 * sites} fields of 1080 x 1080 x 5: {one:.1f} s on one worker, {two:.1f} s on two, {one / two:.2f}x")
 
 
 def first_compilation(environment: dict[str, str]) -> None:
@@ -122,13 +125,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--sites", type=int, default=4, help="in each of the 96 wells, for the workers")
     parser.add_argument("--only", choices=["peer", "workers", "compile"])
     options, environment = parser.parse_args(), dict(os.environ)
     os.environ.update(dict.fromkeys(ONE_THREAD, "1"))  # Before the libraries are imported.
     if options.only in (None, "peer"):
         beside_peer(options.data, options.repeats)
     if options.only in (None, "workers"):
-        two_workers(environment)
+        two_workers(environment, options.sites)
     if options.only in (None, "compile"):
         first_compilation(environment)
 

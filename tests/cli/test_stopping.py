@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from phenolens import Inputs, Settings, Study, run
 from phenolens.simulate import Plate
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+
+AS_A_LARGE_PLATE = "import phenolens.cli as c, phenolens.pipeline.scheduling as s; s.MANY_PIXELS = 0; c.main()"
 
 
 @pytest.fixture(scope="module")
@@ -25,19 +28,22 @@ def clean(plate, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
-def test_a_stopped_run_does_only_the_unfinished_work_and_gives_the_same_table(cli, plate, clean, tmp_path, name):
+@pytest.mark.parametrize("start", [["-m", "phenolens"], ["-c", AS_A_LARGE_PLATE]], ids=["threads", "processes"])
+def test_a_stopped_run_does_only_the_unfinished_work_and_gives_the_same_table(cli, plate, clean, tmp_path, name, start):
     study = tmp_path / "study"
     arguments = ["run", study, plate.images, "--channels", "DNA,GFP", "--segmenter", "watershed", "--features", "basic"]
     with subprocess.Popen(
-        [sys.executable, "-m", "phenolens", *arguments],
+        [sys.executable, *start, *arguments],
         stderr=subprocess.PIPE,
         text=True,
+        start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while len(list(study.glob("cells/*/[!.]*"))) < 12 and process.poll() is None:
             time.sleep(0.005)
-        process.send_signal(getattr(signal, name))
-        errors = process.stderr.read()
+        # A terminal sends Ctrl-C to the workers too; a kill reaches only the command.
+        os.killpg(process.pid, signal.SIGINT) if name == "SIGINT" else process.kill()
+        errors = process.communicate(timeout=60)[1]  # It ends when no worker is left to hold the pipe.
     assert process.returncode == (130 if name == "SIGINT" else -9)
     assert ("Run the same command again" in errors, "Traceback" in errors) == (name == "SIGINT", False)
     finished = {path: path.stat().st_mtime_ns for path in study.glob("cells/*/[!.]*")}

@@ -56,7 +56,7 @@ class TerminalProgress(Progress):
 def terminal_runner(workers: int | None, *, if_stopped: str = "Stopped.") -> Iterator[Runner]:
     progress = TerminalProgress()
     try:
-        yield Runner(available_cores() if workers is None else workers, progress)
+        yield Runner(available_cores() if workers is None else workers, progress, processes=True)
     except KeyboardInterrupt:
         progress.note(if_stopped)
         raise typer.Exit(130) from None

@@ -15,7 +15,7 @@ from phenolens.pipeline.corrected import CorrectedImage
 from phenolens.pipeline.masks import Masks
 from phenolens.pipeline.measuring import measure_image
 from phenolens.pipeline.plan import Job
-from phenolens.pipeline.scheduling import map_images
+from phenolens.pipeline.scheduling import map_images, runner_for
 from phenolens.pipeline.segmenting import segment_image
 from phenolens.study.cell_table import save_cells
 from phenolens.study.masks import open_masks, save_masks
@@ -46,12 +46,13 @@ def process_images(study: Study, jobs: Sequence[Job], runner: Runner) -> tuple[d
     fresh: list[Finished] = []
     recorded = time.monotonic()
     title = "Segmenting and measuring"
-    for (job, _), result in map_images(runner, _process, unfinished, title, record_of=lambda work: work[0].record):
-        outcomes[job.record.name] = result
-        fresh += [] if isinstance(result, InputError) else result.values()
-        if time.monotonic() - recorded > _RECORD_EVERY:
-            study.record(fresh)
-            fresh, recorded = [], time.monotonic()
+    with runner_for([job.record for job, _ in unfinished], runner) as pooled:
+        for (job, _), result in map_images(pooled, _process, unfinished, title, record_of=lambda work: work[0].record):
+            outcomes[job.record.name] = result
+            fresh += [] if isinstance(result, InputError) else result.values()
+            if time.monotonic() - recorded > _RECORD_EVERY:
+                study.record(fresh)
+                fresh, recorded = [], time.monotonic()
     return outcomes, len(unfinished)
 
 

@@ -1,6 +1,7 @@
 """Sharing the workers: fields run side by side, and a slide has them all for its tiles."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -8,15 +9,31 @@ from typing import TypeVar
 from phenolens.errors import InputError
 from phenolens.imaging.tiling import FIELD_PIXELS
 from phenolens.study.records import ImageRecord
+from phenolens.tasks.processes import process_pool
 from phenolens.tasks.progress import Prefixed
 from phenolens.tasks.runner import Runner
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+MANY_PIXELS = 2 * 10**8
+"""Over all fields and channels: some ten seconds of work."""
+
 
 def is_field(record: ImageRecord) -> bool:
     return record.bounds.width * record.bounds.height <= FIELD_PIXELS
+
+
+@contextmanager
+def runner_for(records: Sequence[ImageRecord], runner: Runner) -> Iterator[Runner]:
+    """Processes for a large plate, where they are allowed: the Python between a field's kernels holds threads up."""
+    pixels = sum(record.bounds.width * record.bounds.height * len(record.channels) for record in records)
+    worthwhile = runner.workers > 1 and pixels >= MANY_PIXELS and all(map(is_field, records))
+    if runner.processes and runner.executor is None and worthwhile:
+        with process_pool(runner.workers) as pool:
+            yield replace(runner, executor=pool)
+    else:
+        yield runner
 
 
 def map_images(

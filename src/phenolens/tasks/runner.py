@@ -30,14 +30,16 @@ def available_cores() -> int:
 class Runner:
     """Where tasks run and who hears about it.
 
-    The default pool is of threads: decoders and kernels release the GIL, and threads cost nothing to start
-    and die with the process. Tasks can be pickled, so any other `executor` runs them too.
+    The default pool is of threads: decoders and kernels release the GIL, and threads cost nothing to start.
+    Tasks can be pickled, so any other `executor` runs them too.
     """
 
     workers: int = field(default_factory=available_cores)
     progress: Progress = field(default_factory=Progress)
     executor: Executor | None = None
     cancel: threading.Event = field(default_factory=threading.Event)
+    processes: bool = False
+    """Whether a large plate may start processes. A script must then work under `if __name__ == "__main__"`."""
 
     def __post_init__(self) -> None:
         if self.workers < 1:
