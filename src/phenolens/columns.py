@@ -17,6 +17,8 @@ BORDER = "Metadata_Border"
 SAMPLE, FILE = "Metadata_Sample", "Metadata_File"
 """The folder and the file of a single-cell crop."""
 CROP_WIDTH, CROP_HEIGHT = "Metadata_Crop_Width", "Metadata_Crop_Height"
+MAP_CONFLICT = "Metadata_MapConflict"
+"""Why a well that its plate map lists twice has no sample data."""
 
 IDENTIFIERS = (IMAGE, LABEL, X, Y, PLATE, WELL, SITE, TIME, BORDER)
 

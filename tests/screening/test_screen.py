@@ -14,6 +14,7 @@ from phenolens import (
     Study,
     Workspace,
     add,
+    info,
     mark_wells,
     ruler,
     run,
@@ -195,3 +196,70 @@ def test_a_second_screen_removes_the_first_one_s_tables_and_no_others(study_of, 
     (out / "genes.csv").write_text("mine")
     screen(study, RATIO, output=out)
     assert [(out / name).exists() for name in ("curves.csv", "genes.csv")] == [False, True]
+
+
+@pytest.mark.parametrize("readout", ["Nuc / Cyto", None])
+def test_a_well_listed_twice_is_omitted_until_its_map_is_corrected(study_of, series, readout):
+    wells = pl.concat([series, series.with_columns(plate=pl.lit("Q"))]).with_columns(assay=pl.lit("a"))
+    study, clean = study_of(wells, cells=5), wells.drop("score")
+    twice = clean.filter(pl.col("well").is_in(["A01", "B09"]), plate="Q").with_columns(compound=pl.lit("other"))
+    added = add(study, Inputs(samples=pl.concat([clean, twice])))
+    assert [(each.subject, "listed twice" in each.reason) for each in added.problems] == [
+        ("Q A01", True),
+        ("Q B09", True),
+    ]
+    settings = replace(RATIO, negative="column=1", assay="assay", readout=readout)
+    result = screen(study, settings)
+    assert result.problems == added.problems
+    omitted = result.tables["wells"].filter(role="omitted")
+    assert omitted.select("Metadata_Well", "Metadata_dose", "p").rows() == [("A01", None, None), ("B09", None, None)]
+    assert omitted["flags"].to_list() == ["few cells" if readout else "no score"] * 2
+    assert result.tables["plates"]["negative_wells"].to_list() == [4, 3]
+    add(study, Inputs(samples=clean.filter(plate="Q")))
+    assert info(study).problems == []
+    assert "Metadata_MapConflict" not in Study(study).samples().columns
+    assert screen(study, settings).tables["plates"]["negative_wells"].to_list() == [4, 4]
+
+
+@pytest.mark.parametrize(("plates", "repeated"), [("P", 1), ("PQ", 96)])
+def test_conflicts_refuse_the_map_of_one_plate_or_of_most_wells(study_of, series, plates, repeated):
+    wells = pl.concat(series.with_columns(plate=pl.lit(name)) for name in plates)
+    study, clean = study_of(wells, cells=2), wells.drop("score")
+    with pytest.raises(InputError, match="P A01 is listed twice, with 'DMSO' and 'other' for compound"):
+        add(study, Inputs(samples=pl.concat([clean, clean.head(repeated).with_columns(compound=pl.lit("other"))])))
+
+
+def test_wells_with_no_assay_are_named_as_such(study_of, series):
+    wells = series.with_columns(assay=pl.when(pl.col("well") != "D05").then(pl.lit("a")))
+    result = screen(study_of(wells, cells=3), replace(RATIO, assay="assay"))
+    assert result.problems[0].subject == "P, wells with no assay"
+
+
+def test_a_dose_of_one_thousand_is_not_read_as_one(study_of, series):
+    wells = series.with_columns(dose=pl.col("dose").replace("512", "1,000 nM"))
+    with pytest.raises(InputError, match="'1,000 nM' in column dose could have decimals or thousands"):
+        screen(study_of(wells, cells=2), replace(RATIO, dose="dose"))
+
+
+def test_two_values_below_zero_make_no_ratio(tmp_path):
+    cells = pl.DataFrame({"well": ["A1"] * 3 + ["A2"], "A": [4.0, 4, -1, 1], "B": [1.0, 1, -2, 1]})
+    cells.write_parquet(tmp_path / "c.parquet")
+    add(tmp_path / "s", tmp_path / "c.parquet")
+    result = screen(tmp_path / "s", ScreenSettings(positive="well=A1", negative="well=A2", readout="A / B", brief=True))
+    assert by_well(result) == {"A01": 2, "A02": 0}
+
+
+def test_sirnas_that_are_numbered_within_each_gene_are_not_replicates(study_of, series):
+    wells = series.with_columns(gene=pl.col("well").str.head(1), sirna=pl.col("well").str.tail(2))
+    study, settings = study_of(wells, cells=3), replace(RATIO, treatment="sirna", gene="gene")
+    genes = screen(study, settings).tables["genes"]
+    assert dict(genes.select("gene", "reagents").rows()) == dict.fromkeys("ABCD", 10)
+    assert set(genes.filter("hit")["gene"]) == {"A", "B"}
+    assert "give --treatment" in str(screen(study, replace(settings, treatment=None)).problems)
+
+
+def test_replicates_on_a_plate_with_no_controls_are_not_counted_as_tested(study_of, series):
+    uncontrolled = series.filter(~pl.col("compound").is_in(["DMSO", "Pos"])).with_columns(plate=pl.lit("Q"))
+    result = screen(study_of(pl.concat([series, uncontrolled]), cells=3), replace(RATIO, dose="dose"))
+    assert set(result.tables["hits"]["wells"]) == {2}
+    assert set(result.tables["wells"].filter("hit")["Metadata_Plate"]) == {"P"}

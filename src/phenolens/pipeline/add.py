@@ -19,7 +19,7 @@ from phenolens.pipeline.cell_import import ImportedCells
 from phenolens.pipeline.channels import given_names, renamed
 from phenolens.pipeline.checking import check_together
 from phenolens.pipeline.quality_control.judging import judge
-from phenolens.pipeline.sample_data import attach_samples, spelled_as_before
+from phenolens.pipeline.sample_data import attach_samples, map_conflicts, spelled_as_before
 from phenolens.pipeline.settings import Inputs
 from phenolens.study import steps
 from phenolens.study.fingerprint import fingerprint
@@ -53,7 +53,7 @@ def prepare(
     tables = [path for path in given if is_table(path)]
     paths = [path for path in given if not is_table(path)]
     names = given_names(inputs.channels, inputs.markers)
-    samples = None if inputs.samples is None else read_samples(inputs.samples)
+    samples = None if inputs.samples is None else read_samples(inputs.samples, mark_conflicts=True)
     if inputs.crops:
         crop_intake.take_crops(addition, inputs, _own_folders(study, paths), runner)
     elif paths:
@@ -189,6 +189,9 @@ def _take_samples(addition: Addition, table: pl.DataFrame, where: str) -> None:
     plates = {record.plate for record in described if record.plate}
     about = fingerprint(sorted(plates or addition.records))
     addition.sample_problems = {f"{PROBLEM}samples of {about}": problems}
+    for plate, conflicts in map_conflicts(described).items():  # By plate, so that a map of one plate can mend its own.
+        addition.problems += conflicts
+        addition.sample_problems[f"{PROBLEM}map of {plate}"] = conflicts
 
 
 def _origin(inputs: Inputs) -> str:

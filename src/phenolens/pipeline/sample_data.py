@@ -6,10 +6,11 @@ from pathlib import Path, PureWindowsPath
 
 import polars as pl
 
-from phenolens.columns import IDENTIFIERS, IMAGE, PLATE, bare
+from phenolens.columns import IDENTIFIERS, IMAGE, MAP_CONFLICT, PLATE, bare
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.formats.images import image_stem
 from phenolens.formats.tables import sample_keys
+from phenolens.formats.tables.samples import listed_twice
 from phenolens.study.records import ImageRecord
 
 Key = tuple[str | None, ...]
@@ -36,13 +37,18 @@ def attach_samples(
             + (_NAME_THE_PLATE if PLATE in keys else "Make the two agree.")
         )
     plates = set(with_row.values()) - {None}
+    if MAP_CONFLICT in table.columns:
+        _refuse_unless_others_go_on(table, plates)
     described, imaged, undescribed = [], set(), {}
     for record in records:
         key = key_of(record, keys)
         imaged.add(key)
         if key in rows or record.plate in plates:
             values = {name: rows.get(key, {}).get(name) for name in names}
-            record = replace(record, samples=record.samples | values)
+            samples = record.samples | {MAP_CONFLICT: None} | values
+            if samples[MAP_CONFLICT] is None:  # So that the column goes with the last conflict.
+                del samples[MAP_CONFLICT]
+            record = replace(record, samples=samples)
             described.append(record)
         if key not in rows and not any(map(record.samples.get, names)):  # An earlier table may have had its row.
             undescribed[key] = record
@@ -56,6 +62,17 @@ def attach_samples(
         if found
     ]
     return described, problems
+
+
+def map_conflicts(records: Iterable[ImageRecord]) -> dict[str, list[Problem]]:
+    """By plate, its wells that a map lists twice. A plate with none has an empty list."""
+    found: dict[str, dict[Problem, None]] = {}
+    for record in records:
+        own = found.setdefault(record.plate or "", {})
+        if conflict := record.samples.get(MAP_CONFLICT):
+            reason = f"no sample data, and no part in a screen, until its map is corrected and added again ({conflict})"
+            own[Problem(f"{record.plate} {record.well}", reason)] = None
+    return {plate: list(own) for plate, own in found.items()}
 
 
 def spelled_as_before(table: pl.DataFrame, known: Iterable[ImageRecord]) -> pl.DataFrame:
@@ -83,6 +100,13 @@ def find_images(typed: Iterable[str], records: Sequence[ImageRecord]) -> dict[st
 
 def key_of(record: ImageRecord, keys: Sequence[str]) -> Key:
     return tuple(record.name if key == IMAGE else record.place[key] for key in keys)
+
+
+def _refuse_unless_others_go_on(table: pl.DataFrame, plates: set[str | None]) -> None:
+    """One plate's map is best mended before the long work, and one that mostly conflicts lacks a key column."""
+    conflicts = table[MAP_CONFLICT].drop_nulls()
+    if len(conflicts) and (len(plates) < 2 or 2 * len(conflicts) > table.height):
+        raise listed_twice(conflicts[0])
 
 
 def _keys(records: Sequence[ImageRecord], table: pl.DataFrame, where: str) -> list[str]:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from phenolens.columns import PLATE, WELL, bare, find_name
+from phenolens.columns import MAP_CONFLICT, PLATE, WELL, bare, find_name
 from phenolens.errors import InputError, listing
 from phenolens.files import PathLike
 from phenolens.phenotyping.changes import WellMark, WellRole
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
-from phenolens.screening.layout import COLUMN, ROW, Layout, layout_of, well_name
+from phenolens.screening.layout import COLUMN, IMAGES, ROW, Layout, layout_of, well_name
 from phenolens.wells import ROW_NAMES, parse_well
 
 POSITIVE, NEGATIVE, SAMPLE, OMITTED = "positive", "negative", "sample", "omitted"
@@ -38,7 +38,10 @@ def mark_wells(
 
 
 def well_roles(now: Snapshot, positive: str | None, negative: str | None) -> pl.Series:
-    """The role of each well of the layout. A mark outranks the plate map, and a later mark an earlier one."""
+    """The role of each well of the layout. A mark outranks the plate map, and a later mark an earlier one.
+
+    A well that the map lists twice is omitted.
+    """
     layout = layout_of(now.cells)
     wells, nowhere = layout.wells, pl.repeat(False, layout.wells.height, eager=True)
     high = nowhere if positive is None else _matching(now, layout, positive, "--positive")
@@ -47,7 +50,9 @@ def well_roles(now: Snapshot, positive: str | None, negative: str | None) -> pl.
         first = well_name(*wells.filter(high & low).row(0)[:3])
         raise InputError(f"{first} is both {positive} and {negative}. Give controls that have no well in common.")
     mapped = pl.select(pl.when(high).then(pl.lit(POSITIVE)).when(low).then(pl.lit(NEGATIVE)).otherwise(pl.lit(SAMPLE)))
-    roles = unmarked = mapped.to_series()
+    disputed = {name for name, record in now.cells.records.items() if record.samples.get(MAP_CONFLICT)}
+    unknown = pl.Series([not disputed.isdisjoint(images) for images in wells[IMAGES].to_list()])
+    roles = unmarked = mapped.to_series().set(unknown, OMITTED)
     for mark in now.changes(WellMark):
         marked = wells[WELL].is_in(mark.wells) & (mark.plate is None or wells[PLATE] == mark.plate)
         roles = unmarked.zip_with(marked, roles) if mark.role is None else roles.set(marked, mark.role)

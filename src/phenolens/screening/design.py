@@ -8,7 +8,7 @@ import polars as pl
 from phenolens.columns import PLATE, TIME
 from phenolens.errors import InputError
 from phenolens.phenotyping.snapshot import Snapshot
-from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE, SAMPLE, well_roles
+from phenolens.screening.controls import NEGATIVE, OMITTED, POSITIVE, ROLE, SAMPLE, well_roles
 from phenolens.screening.doses import dose_columns, read_doses
 from phenolens.screening.layout import COLUMN, ROW, Layout, layout_of
 from phenolens.screening.settings import ScreenSettings
@@ -58,9 +58,16 @@ class Design:
 
 def parts(wells: pl.DataFrame, keys: list[str] = PART) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each group of wells, with its name for a message."""
+    blanks = {ASSAY: "wells with no assay"} if ASSAY in keys and wells[ASSAY].count() else {}
     for key, part in wells.group_by(keys, maintain_order=True):
-        words = (f"time {value}" if name == TIME else value for name, value in zip(keys, key, strict=True) if value)
+        values = {name: value or blanks.get(name) for name, value in zip(keys, key, strict=True)}
+        words = (f"time {value}" if name == TIME else value for name, value in values.items() if value)
         yield ", ".join(words) or "The screen", part
+
+
+def taking_part(wells: pl.DataFrame) -> pl.DataFrame:
+    """Those that are not omitted."""
+    return wells.filter(pl.col(ROLE) != OMITTED)
 
 
 def _in_lines(samples: pl.DataFrame, name: str) -> bool:

@@ -11,6 +11,7 @@ from phenolens.formats.tables.numbers import is_missing
 from phenolens.screening.layout import Layout
 
 _DOSE = r"^\s*((?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?)\s*([\pL%].*?)?\s*$"
+_THOUSANDS = r"^[1-9][0-9]{0,2},[0-9]{3}$"
 _DOSE_NAME = re.compile(r"dose|conc|molesperlit")
 _UNIT_IN_NAME = re.compile(r"[\W_]([munpµμ]M|[munµμ]g/m[lL])\W*$")
 _MOLAR = {"m": 1.0, "mm": 1e-3, "um": 1e-6, "μm": 1e-6, "nm": 1e-9, "pm": 1e-12}
@@ -29,6 +30,12 @@ def read_doses(layout: Layout, typed: pl.Series, treatments: pl.Series) -> tuple
         raise InputError(
             f"'{typed.filter(wrong)[0]}' in column {bare(typed.name)} is not a dose. "
             "Write a number of 0 or more, as 0.5 or 0.5 uM, or leave it blank."
+        )
+    either = parts.field("1").str.contains(_THOUSANDS).fill_null(False)
+    if either.any() and not parts.field("1").filter(~either).str.contains(",").any():
+        raise InputError(
+            f"'{typed.filter(either)[0]}' in column {bare(typed.name)} could have decimals or thousands. "
+            "Write the doses with a decimal point and no thousands separator."
         )
     own = spelling(typed.name)
     columns = named(layout.described, (f"{own}unit", f"{own}units", "doseunit", "doseunits", "unit", "units"))

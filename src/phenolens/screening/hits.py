@@ -18,7 +18,7 @@ from phenolens.stats.rank_tests import q_values
 
 NUMBERS = "numbers"
 _ALONE = "alone"
-_TESTED = [*EXPERIMENT, TREATMENT, DOSE, UNIT, _ALONE]
+_TESTED = [*EXPERIMENT, TREATMENT, GENE, DOSE, UNIT, _ALONE]  # A map may number each gene's siRNAs from 1.
 _ENOUGH_FOR_A_NULL = 50
 _FAR = 6.0  # Standard deviations.
 
@@ -83,16 +83,19 @@ def _combined(samples: pl.DataFrame) -> pl.DataFrame:
     # The two methods have different units, so a treatment that has wells of both is tested on the polished ones.
     polished = (pl.col(METHOD) == B_SCORE) & deviation.is_not_null()
     samples = samples.filter(polished | ~polished.any().over(_TESTED))
+    # A replicate that cannot be tested, on a plate with no controls, is not counted among those that were.
+    samples = samples.filter(deviation.is_not_null() | (deviation.count().over(_TESTED) == 0))
     shared = pl.when(pl.col(METHOD) == CONTROLS).then(pl.len().over(*_TESTED, PLATE) / pl.col("negatives")).otherwise(0)
     typical = (deviation - deviation.median()).abs().fill_null(np.inf).arg_min()
     doubts = {name: flags.str.contains(name, literal=True).mean() >= 0.5 for name in (FEW_CELLS, TOXIC, BAD_FIELDS)}
-    doubts["one replicate only"] = (deviation.count() > 1) & (deviation.max() > 0.8 * deviation.sum())
+    effect = deviation.sum()
+    doubts["one replicate only"] = (deviation.count() > 1) & (effect > 0) & (deviation.max() > 0.8 * effect)
     return (
         samples.with_columns(variance=1 + shared)
         .group_by(_TESTED, maintain_order=True)
         .agg(
             pl.col(PLATE, WELL).get(typical),
-            pl.col(GENE, METHOD).first(),
+            pl.col(METHOD).first(),
             pl.col("score", "percent", "robust_z", "b_score", "viability").mean(),
             pl.col("cells").sum(),
             pl.col(NUMBER).alias(NUMBERS),

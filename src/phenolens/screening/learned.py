@@ -18,7 +18,7 @@ from phenolens.phenotyping.classifying.inputs import candidate_features
 from phenolens.phenotyping.classifying.settings import Training
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE, SAMPLE
-from phenolens.screening.design import EXPERIMENT, NUMBER, Design, parts
+from phenolens.screening.design import EXPERIMENT, NUMBER, Design, parts, taking_part
 from phenolens.screening.readouts import Floats, Result, Scores, WellScore
 from phenolens.screening.well_cells import Matrix, WellCells, WellReader
 from phenolens.stats.discriminant import Discriminant, WellSample, fit_discriminant
@@ -84,7 +84,7 @@ class Learned:
         pilot = _some(samples if samples.height else wells, _PILOT_WELLS, seed)
         cells = np.concatenate(reader.map(lambda _, own: thinned(own.values, _PILOT_CELLS), pilot, features, "Scaling"))
         logarithms, models, problems = Logarithms.fit(cells), {}, []
-        for name, experiment in parts(wells, EXPERIMENT):
+        for name, experiment in parts(taking_part(wells), EXPERIMENT):
             sides = (experiment.filter(pl.col(ROLE) == role) for role in (POSITIVE, NEGATIVE))
             controls = pl.concat(_some(side, _MOST_WELLS // 2, seed) for side in sides)
             found = _cross_fit(_read_controls(reader, controls, features, logarithms), seed)

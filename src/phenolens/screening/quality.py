@@ -8,7 +8,7 @@ import polars as pl
 
 from phenolens.errors import Problem
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE, SAMPLE
-from phenolens.screening.design import DOSE, NUMBER, PART, TREATMENT, parts
+from phenolens.screening.design import DOSE, NUMBER, PART, TREATMENT, parts, taking_part
 from phenolens.screening.hits import NUMBERS
 from phenolens.screening.normalising import METHOD
 from phenolens.stats import assay_quality
@@ -23,7 +23,7 @@ def plate_quality(
         fitted = curves.filter(response="percent").drop_nulls("residual_sd")
         scatter = {number: sd for numbers, sd in fitted.select(NUMBERS, "residual_sd").rows() for number in numbers}
     rows, problems = [], []
-    for name, part in parts(wells):
+    for name, part in parts(taking_part(wells)):
         scored = part.drop_nulls("score")
         high, low = (scored.filter(pl.col(ROLE) == role)["score"].to_numpy() for role in (POSITIVE, NEGATIVE))
         row: dict[str, Any] = part.select(PART).row(0, named=True)

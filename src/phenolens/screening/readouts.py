@@ -94,6 +94,8 @@ class Measured:
         def of_well(well: int, cells: WellCells) -> Result:
             columns = cells.values.astype(np.float64).T
             with np.errstate(all="ignore"):
+                if self.summary == LOG_MEAN:  # Two values below the background would make a ratio above 0.
+                    columns[columns <= 0] = np.nan
                 plain = columns[0] if len(self.features) == 1 else columns[0] / columns[-1]
                 values = np.log2(plain) if self.summary == LOG_MEAN else plain
             return task(well, values)

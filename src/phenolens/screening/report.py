@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from phenolens.columns import PLATE, TIME, WELL
-from phenolens.errors import counted, listing
+from phenolens.errors import counted
 from phenolens.report import Block, KeyFigures, Plot, Section, Table, plate_heat_map, write_report
 from phenolens.screening import figures
 from phenolens.screening.curves import FITTED
@@ -120,7 +120,7 @@ def _comparison(comparison: pl.DataFrame) -> Section:
     text = (
         "On the control wells of the first plates, with whole wells held out of all learning. A classifier's read-out "
         "is its hit rate, which saturates: its Z' can be high though it tells little between weak and strong doses. "
-        f"Accuracy is of single cells: {listing(comparison['accuracy_on'].drop_nulls().unique().sort())}."
+        "Accuracy is of single cells."
     )
     table = _table(
         comparison.with_columns(readout=marked), ASSAY, TIME, "readout", "accuracy", "accuracy_on", "z_prime"

@@ -68,6 +68,9 @@ def screen(
     logarithmic = isinstance(readout, Measured) and readout.summary == LOG_MEAN
     plates, doubtful = plate_quality(wells, curves, logarithmic=logarithmic, seed=seed)
     frames = {"wells": _well_table(wells, calls.treatments, design), "plates": plates, "treatments": calls.treatments}
+    problems = [*doubtful, *turned, *calls.problems, *scores.problems, *empty, *design.layout.problems]
+    if settings.gene and not settings.treatment:
+        problems.append(Problem("--gene", "each well counts as a reagent. If some are replicates, give --treatment"))
     if settings.gene:
         frames["genes"] = summarise_genes(calls.treatments, settings.rate)
     if curves is not None:
@@ -75,7 +78,6 @@ def screen(
     if not settings.brief:
         runner.progress.note("Comparing read-outs and classifiers")
         frames["comparison"] = compare(reader, design, readout, seed)
-    problems = [*doubtful, *turned, *calls.problems, *scores.problems, *empty, *design.layout.problems]
     result = ScreenResult(readout.title, settings, frames, problems + work.study.problems(PROBLEM), revision)
     files = {} if output is None else _write(result, Path(output), seed)
     try:

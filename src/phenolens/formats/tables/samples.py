@@ -31,11 +31,13 @@ _PLATE_NAME = re.compile(r"plate\W*_?[0-9]\w*|[a-z]{0,4}[0-9]{4,}\w*", re.IGNORE
 _UNNAMED = "Value"
 
 
-def read_samples(source: TableLike) -> pl.DataFrame:
+def read_samples(source: TableLike, *, mark_conflicts: bool = False) -> pl.DataFrame:
     """A sample table or plate map: its key columns (see `sample_keys`), then `Metadata_<name>` for the rest.
 
     Every column is String, as typed, and each key occurs once. Sheets that describe the same things
-    about wells are plates, named after the sheet; other sheets and blocks add columns.
+    about wells are plates, named after the sheet; other sheets and blocks add columns. A key that is listed twice with
+    different values is refused. With `mark_conflicts`, such a well instead loses all its values, and
+    `Metadata_MapConflict` says why.
 
     >>> read_samples(pl.DataFrame({"Row": ["b"], "Column": [3], "dose": ["0,5"]})).to_dicts()
     [{'Metadata_Well': 'B03', 'Metadata_dose': '0.5'}]
@@ -49,12 +51,17 @@ def read_samples(source: TableLike) -> pl.DataFrame:
     )
     if max(described.values(), default=0) > 1:
         by_sheet = {name: [_on_plate(table, name) for table in tables] for name, tables in by_sheet.items()}
-    return _merged([table for tables in by_sheet.values() for table in tables])
+    return _merged([table for tables in by_sheet.values() for table in tables], mark_conflicts)
 
 
 def sample_keys(frame: pl.DataFrame) -> list[str]:
     """The columns of a sample table that say which images a row describes."""
     return [key for key in _KEYS if key in frame.columns]
+
+
+def listed_twice(conflict: str) -> InputError:
+    """The refusal of a table for one of its conflicts."""
+    return InputError(f"{conflict}. Keep one, or add a plate, site or time column.")
 
 
 def _tables(part: Sheet | Table, *, alone: bool) -> list[Table]:
@@ -144,9 +151,10 @@ def _values(table: Table) -> list[str]:
     return [name for name in table.frame.columns if name not in _KEYS]
 
 
-def _merged(tables: list[Table]) -> pl.DataFrame:
+def _merged(tables: list[Table], mark_conflicts: bool) -> pl.DataFrame:
     keys = sample_keys(tables[0].frame)
     merged: dict[tuple[str, ...], dict[str, str | None]] = {}
+    conflicts: dict[tuple[str, ...], str] = {}
     for table in tables:
         if sample_keys(table.frame) != keys:
             raise InputError(
@@ -158,14 +166,18 @@ def _merged(tables: list[Table]) -> pl.DataFrame:
             known = merged.setdefault(key, {})
             for name, value in row.items():
                 if known.setdefault(name, value) != value:
-                    raise InputError(
+                    conflict = (
                         f"{table.at(index)}: {' '.join(key)} is listed twice, with '{known[name] or ''}' and "
-                        f"'{value or ''}' for {columns.bare(name)}. "
-                        "Keep one, or add a plate, site or time column."
+                        f"'{value or ''}' for {columns.bare(name)}"
                     )
+                    if not mark_conflicts or columns.WELL not in keys:
+                        raise listed_twice(conflict)
+                    conflicts.setdefault(key, conflict)
     if not merged:
         raise InputError(f"{tables[0].where} has a header but no rows. Add a row for each well or image.")
-    names = [*keys, *(name for table in tables for name in _values(table))]
+    for key, conflict in conflicts.items():
+        merged[key] = {**dict(zip(keys, key, strict=True)), columns.MAP_CONFLICT: conflict}
+    names = [*keys, *(name for table in tables for name in _values(table)), *[columns.MAP_CONFLICT] * bool(conflicts)]
     return pl.DataFrame(list(merged.values()), schema=dict.fromkeys(names, pl.String))
 
 
