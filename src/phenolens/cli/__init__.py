@@ -11,8 +11,9 @@ _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def main() -> None:
-    # The workers are the parallelism; a BLAS pool beside them only spins.
+    # The workers are the parallelism; a BLAS or OpenCV pool beside them only spins.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     from phenolens.cli.app import app
 
     try:
