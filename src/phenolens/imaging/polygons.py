@@ -24,8 +24,8 @@ def inside_polygon(x: ArrayLike, y: ArrayLike, vertices: ArrayLike) -> NDArray[n
     band = np.arange(bands + 1)[:, None]
     listed, crossing = np.nonzero((first <= band) & (band <= last))
     starts = np.searchsorted(listed, np.arange(bands + 2))
-    points = (kernel_array(np.asarray(values), np.float64) for values in (x, y))
-    return _inside(*points, edges[crossing], starts, top, bottom, per_unit)
+    across, down = (kernel_array(np.asarray(values), np.float64) for values in (x, y))
+    return _inside(across, down, edges[crossing], starts, top, bottom, per_unit)
 
 
 @kernel

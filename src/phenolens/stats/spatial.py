@@ -59,7 +59,7 @@ def enrichment(pairs: NDArray[np.intp], codes: Codes, classes: int, *, permutati
     def count(labels: Codes) -> NDArray[np.int64]:
         ordered = np.bincount(labels.take(first) * classes + labels.take(second), minlength=classes**2)
         square = ordered.reshape(classes, classes)
-        return square + square.T - np.diag(square.diagonal())
+        return np.asarray(square + square.T - np.diag(square.diagonal()))
 
     rng, observed = np.random.default_rng(seed), count(narrow)
     null = np.array([count(rng.permutation(narrow)) for _ in range(permutations)])
