@@ -11,6 +11,7 @@ from phenolens.columns import BORDER, IMAGE, LABEL, X, Y
 from phenolens.errors import InputError
 from phenolens.features.markers import CELL_ID
 from phenolens.features.selection import MARKERS, select_features
+from phenolens.files import PathLike
 from phenolens.formats.images import Source, image_stem, open_image, open_mask
 from phenolens.formats.images.reader import as_source
 from phenolens.pipeline.channels import channel_names
@@ -18,15 +19,13 @@ from phenolens.pipeline.masks import MaskChannel, Masks
 from phenolens.pipeline.measuring import measure_image
 from phenolens.tasks.runner import Runner
 
-FilePath = str | os.PathLike[str]
-
 
 def quantify(
-    images: FilePath | Sequence[FilePath],
-    mask: FilePath,
+    images: PathLike | Sequence[PathLike],
+    mask: PathLike,
     *,
-    nuclei_mask: FilePath | None = None,
-    markers: FilePath | None = None,
+    nuclei_mask: PathLike | None = None,
+    markers: PathLike | None = None,
     channels: Sequence[str] | str | None = None,
     features: str = MARKERS,
     colocalise: Sequence[str] | str | None = None,

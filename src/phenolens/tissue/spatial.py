@@ -48,7 +48,7 @@ def spatial(
 
     `output` is a folder for the tables and the report. With `name`, the neighbourhoods become a labelling.
     """
-    work = study if isinstance(study, Workspace) else Workspace(study)
+    work = Workspace.of(study)
     settings, runner, now = settings or SpatialSettings(), runner or Runner(), work.now()
     if name:
         work.free_labelling(name)

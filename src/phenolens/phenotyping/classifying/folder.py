@@ -19,6 +19,7 @@ from pydantic import BaseModel, StringConstraints, model_validator
 from phenolens.columns import IMAGE, LABEL, bare
 from phenolens.errors import InputError, listing
 from phenolens.files import PathLike
+from phenolens.formats.tables import write_table
 from phenolens.learning import Validation
 from phenolens.phenotyping.cells import Cells, Rows
 from phenolens.phenotyping.changes import Colour
@@ -123,7 +124,7 @@ def write_model(
     identities = {image: own[0] for image, own in _identities(cells).items()}
     table = {IMAGE: images, LABEL: cells.labels[examples.rows], "identity": images.replace_strict(identities)}
     called = validation.called if validation else None
-    pl.DataFrame(table).with_columns(truth=examples.codes, called=called).write_parquet(folder / _CELLS)
+    write_table(pl.DataFrame(table).with_columns(truth=examples.codes, called=called), folder / _CELLS)
     about = Description(
         family=family,
         kind=kind,
