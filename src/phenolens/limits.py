@@ -1,0 +1,39 @@
+"""The stated limits on what comes in. Each is well above real use; `docs/limits.md` lists them."""
+
+from dataclasses import dataclass
+
+from phenolens.errors import InputError
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    what: str
+    """What is counted, in the plural."""
+    way_out: str
+
+    def check(self, count: int, where: object) -> None:
+        """Refuse `where`, a file or a part of one, if it has too many.
+
+        >>> Limit(2, "columns", "Remove some.").check(3, "cells.csv")
+        Traceback (most recent call last):
+        phenolens.errors.InputError: cells.csv has more than 2 columns, which is the limit. Remove some.
+        """
+        if count > self.most:
+            raise InputError(self.refusal(where))
+
+    def refusal(self, where: object) -> str:
+        return f"{where} has more than {self.most:,} {self.what}, which is the limit. {self.way_out}"
+
+
+# Tables
+COLUMNS = Limit(50_000, "columns", "Check that it has a row for each cell or sample, or remove columns.")
+TYPED_ROWS = Limit(1_000_000, "rows", "Check that it is not a table of cells, or split it by plate.")
+WORKBOOK_BYTES = Limit(2**30, "bytes once unpacked", "Save the sheet as CSV.")
+SHEET_CELLS = Limit(50_000_000, "cells up to its last filled one", "Delete stray cells, or save the sheet as CSV.")
+
+# Shapes, trees and requests
+VERTICES = Limit(20_000, "vertices", "Simplify the outline.")
+TREE_DEPTH = Limit(50, "levels of nodes", "Add the node higher up.")
+JSON_DEPTH = Limit(200, "levels of nesting", "Export it again.")
+REQUEST_BYTES = Limit(32 * 2**20, "bytes", "Give a larger file to the command line.")
