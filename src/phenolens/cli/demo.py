@@ -9,23 +9,27 @@ from phenolens.cli.options import Seed, Workers
 from phenolens.cli.studies import print_run
 from phenolens.cli.terminal import print_facts, terminal_runner
 from phenolens.cli.view import view
+from phenolens.demo import DEMOS, run_demo
 
 
 def demo(
-    kind: Annotated[str, typer.Argument(metavar="[tissue|screen]", show_default=False)] = "tissue",
+    kind: Annotated[str, typer.Argument(metavar=f"[{'|'.join(DEMOS)}]", show_default=False)] = "tissue",
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="Default: phenolens-demo-KIND.")
     ] = None,
-    no_view: Annotated[bool, typer.Option("--no-view", help="Do not open the workbench.")] = False,
+    no_view: Annotated[bool, typer.Option("--no-view", help="Do not open the result.")] = False,
     seed: Seed = 0,
     workers: Workers = None,
 ) -> None:
-    """Simulate a slide or a plate, run the real job on it and open the result."""
-    from phenolens.demo import run_demo
-
+    """Simulate images, run the real job on them and open the result."""
     with terminal_runner(workers) as runner:
-        result, facts = run_demo(kind, output or Path(f"phenolens-demo-{kind}"), seed=seed, runner=runner)
-    print_run(result)
-    print_facts(facts)
-    if not no_view:
-        view(result.study.folder)
+        result = run_demo(kind, output or Path(f"phenolens-demo-{kind}"), seed=seed, runner=runner)
+    if result.run:
+        print_run(result.run)
+    print_facts(result.facts)
+    if no_view:
+        return
+    if result.opens.is_dir():
+        view(result.opens)
+    else:
+        typer.launch(str(result.opens))
