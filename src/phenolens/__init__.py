@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from phenolens.server.serving import view as view
     from phenolens.study.relink import relink as relink
     from phenolens.study.study import Study as Study
+    from phenolens.tasks.cluster import on_cluster as on_cluster
     from phenolens.tasks.runner import Runner as Runner
     from phenolens.tissue.settings import SpatialSettings as SpatialSettings
     from phenolens.tissue.spatial import spatial as spatial
@@ -80,6 +81,7 @@ _HOMES = {
     "make_nodes": "phenotyping.classes",
     "mark_wells": "screening.controls",
     "merge_classes": "phenotyping.classes",
+    "on_cluster": "tasks.cluster",
     "open_image": "formats.images",
     "quantify": "pipeline.quantify",
     "recolour_class": "phenotyping.classes",

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import phenolens
-from phenolens.cli.options import StudyFolder, Workers
+from phenolens.cli.options import Scheduler, StudyFolder, Workers
 from phenolens.cli.terminal import print_facts, terminal_runner
 from phenolens.phenotyping.classifying.settings import Training
 
@@ -17,9 +17,10 @@ def train(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model's folder.")],
     settings: Training,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Learn classes from labelled cells, and report how well."""
-    with terminal_runner(workers) as runner:
+    with terminal_runner(workers, scheduler) as runner:
         trained = phenolens.train(study, settings, output, runner=runner)
     print_facts(trained.facts())
     _warn(trained.findings.notices)
@@ -32,9 +33,10 @@ def classify(
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="The labelling to make.")],
     within: Annotated[str | None, typer.Option(metavar="NODE", help="Classify only this node's cells.")] = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Give cells a model's classes, with probabilities."""
-    with terminal_runner(workers) as runner:
+    with terminal_runner(workers, scheduler) as runner:
         classified = phenolens.classify(study, model, name, within=within, runner=runner)
     print_facts(classified.facts())
     _warn(classified.warnings)

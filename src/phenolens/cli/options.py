@@ -15,6 +15,9 @@ Paths = Annotated[
     typer.Argument(metavar="[PATH...]", help="Images, plate folders or a cell table.", show_default=False),
 ]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="How many tasks run at once. Default: every core.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run the work on images on this Dask scheduler's workers.")
+]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Seed of everything random.")]
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import phenolens
-from phenolens.cli.options import Seed, StudyFolder, Workers
+from phenolens.cli.options import Scheduler, Seed, StudyFolder, Workers
 from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
 from phenolens.errors import InputError
 from phenolens.phenotyping.classifying.settings import names_in
@@ -57,13 +57,14 @@ def cluster(
     nodes: Nodes = False,
     seed: Seed = 0,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Cluster cells on their markers."""
     from phenolens.phenotyping.heat_map import heat_map
 
     ks, work = _numbers_of_clusters(k), phenolens.Workspace(study)
     work.free_labelling(name)
-    with terminal_runner(workers, if_stopped="Stopped; the study is unchanged.") as runner:
+    with terminal_runner(workers, scheduler, if_stopped="Stopped; the study is unchanged.") as runner:
         options: dict[str, Any] = {"using": names_in(using), "within": within, "method": method, "seed": seed}
         options |= {"transform": transform, "runner": runner}
         chosen = ks[0] if len(ks) == 1 else _scan(work, ks, options)
@@ -94,9 +95,10 @@ def replay(
         bool, typer.Option("--replace-gates", help="The tree's gates replace the study's.")
     ] = False,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run an exported tree's gates, clusterings and classifiers on this study."""
-    with terminal_runner(workers, if_stopped="Stopped; the study is unchanged.") as runner:
+    with terminal_runner(workers, scheduler, if_stopped="Stopped; the study is unchanged.") as runner:
         replayed = phenolens.replay(study, tree, replace_gates=replace_gates, runner=runner)
     print_facts(replayed.facts())
     print_problems("Not carried over", replayed.left_out, everything=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import phenolens
-from phenolens.cli.options import Workers
+from phenolens.cli.options import Scheduler, Workers
 from phenolens.cli.terminal import terminal_runner
 from phenolens.errors import counted
 from phenolens.pipeline.settings import COLOCALISE_HELP, COSTES_HELP
@@ -27,6 +27,7 @@ def quantify(
     costes: Annotated[bool, typer.Option("--costes", help=COSTES_HELP)] = False,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="TABLE", help=".csv, .tsv, .xlsx or .parquet.")],
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Measure the cells of a mask in an image, and write their table."""
     from phenolens.files import refuse_overwriting
@@ -34,7 +35,7 @@ def quantify(
 
     check_table_path(output)
     refuse_overwriting([output], [markers] if markers else [])
-    with terminal_runner(workers) as runner:
+    with terminal_runner(workers, scheduler) as runner:
         cells = phenolens.quantify(
             images,
             mask,

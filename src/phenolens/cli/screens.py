@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import phenolens
-from phenolens.cli.options import Seed, StudyFolder, Workers
+from phenolens.cli.options import Scheduler, Seed, StudyFolder, Workers
 from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
 from phenolens.screening.settings import ScreenSettings
 
@@ -18,9 +18,10 @@ def screen(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the tables and the report.")],
     seed: Seed = 0,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Score the wells of plates, judge the assay, call hits and fit dose curves."""
-    with terminal_runner(workers) as runner:
+    with terminal_runner(workers, scheduler) as runner:
         result = phenolens.screen(study, settings, output=output, seed=seed, runner=runner)
     print_facts(result.facts())
     print_problems("Problems", result.problems, everything=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import phenolens
-from phenolens.cli.options import Seed, Workers
+from phenolens.cli.options import Scheduler, Seed, Workers
 from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
 
 
@@ -30,9 +30,10 @@ def train_segmenter(
     minutes: Annotated[float | None, typer.Option(metavar="N", help="Or so long.")] = None,
     seed: Seed = 0,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Teach a segmenter your own nuclei, for run --segmenter MODEL."""
-    with terminal_runner(workers) as runner:
+    with terminal_runner(workers, scheduler) as runner:
         trained = phenolens.train_segmenter(
             phenolens.Inputs(images, channels=channels, markers=markers, pattern=pattern),
             output,

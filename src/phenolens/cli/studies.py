@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import phenolens
-from phenolens.cli.options import Paths, StudyFolder, Workers
+from phenolens.cli.options import Paths, Scheduler, StudyFolder, Workers
 from phenolens.cli.quality import print_fields
 from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
 from phenolens.errors import counted
@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from phenolens.pipeline.run import RunResult
 
 
-def add(study: StudyFolder, paths: Paths = None, *, inputs: Inputs, workers: Workers = None) -> None:
+def add(
+    study: StudyFolder, paths: Paths = None, *, inputs: Inputs, workers: Workers = None, scheduler: Scheduler = None
+) -> None:
     """Create or extend a study from images, a plate folder or a cell table."""
-    with terminal_runner(workers, if_stopped="Stopped; the study is unchanged.") as runner:
+    with terminal_runner(workers, scheduler, if_stopped="Stopped; the study is unchanged.") as runner:
         added = phenolens.add(study, replace(inputs, paths=paths or ()), runner=runner)
     print_facts(added.facts())
     print_problems("Files left out", added.left_out)
@@ -35,10 +37,13 @@ def run(
     settings: Settings,
     defaults: Annotated[bool, typer.Option("--defaults", help="Forget the settings of the last run.")] = False,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Add images, segment them and measure every cell. Resumes where it was stopped."""
     inputs = replace(inputs, paths=paths or ())
-    with terminal_runner(workers, if_stopped="Stopped. Run the same command again to go on from here.") as runner:
+    with terminal_runner(
+        workers, scheduler, if_stopped="Stopped. Run the same command again to go on from here."
+    ) as runner:
         print_run(phenolens.run(study, inputs, settings, defaults=defaults, runner=runner))
 
 
@@ -80,9 +85,10 @@ def export(
     within: Annotated[str | None, typer.Option(metavar="NODE", help="Only the cells of this node of the tree.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Excluded cells too, and no Winsorising.")] = False,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Write a study's cells, masks, samples, regions or phenotype tree for other tools."""
-    with terminal_runner(workers) as runner:
+    with terminal_runner(workers, scheduler) as runner:
         files = phenolens.export(study, what, output, within=within, everything=everything, runner=runner)
     typer.echo(f"Wrote {files[0]}" if files == [output] else f"Wrote {counted(len(files), 'file')} in {output}")
 

@@ -4,11 +4,13 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 
 import typer
 
 from phenolens.errors import Problem
+from phenolens.tasks.cluster import on_cluster
 from phenolens.tasks.progress import Progress
 from phenolens.tasks.runner import Runner, available_cores
 
@@ -53,10 +55,18 @@ class TerminalProgress(Progress):
 
 
 @contextmanager
-def terminal_runner(workers: int | None, *, if_stopped: str = "Stopped.") -> Iterator[Runner]:
+def terminal_runner(
+    workers: int | None, scheduler: str | None = None, *, if_stopped: str = "Stopped."
+) -> Iterator[Runner]:
     progress = TerminalProgress()
+    runner = Runner(available_cores() if workers is None else workers, progress, processes=True)
     try:
-        yield Runner(available_cores() if workers is None else workers, progress, processes=True)
+        if scheduler is None:
+            yield runner
+        else:
+            here = replace(runner, workers=min(runner.workers, available_cores()))
+            with on_cluster(scheduler, here, slots=workers) as spread:
+                yield spread
     except KeyboardInterrupt:
         progress.note(if_stopped)
         raise typer.Exit(130) from None

@@ -1,7 +1,7 @@
 """The cells that count, a well at a time: not excluded, not cut by the field's border, with people's corrections."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -31,7 +31,7 @@ class WellCells:
 class WellReader:
     def __init__(self, now: Snapshot, runner: Runner) -> None:
         self.now = now
-        self._runner = replace(runner, executor=None)  # Tasks share the snapshot, so they run on threads.
+        self._runner = runner.local  # Tasks share the snapshot, so they run on threads.
         self._excluding = any(node.exclusion for node in now.tree)
 
     def map(

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TypeVar
 
@@ -40,10 +40,17 @@ class Runner:
     cancel: threading.Event = field(default_factory=threading.Event)
     processes: bool = False
     """Whether a large plate may start processes. A script must then work under `if __name__ == "__main__"`."""
+    slots: int | None = None
+    """How many tasks the `executor` runs at once, if that is not `workers`."""
 
     def __post_init__(self) -> None:
         if self.workers < 1:
             raise InputError(f"--workers is {self.workers}. Give 1 or more.")
+
+    @property
+    def local(self) -> "Runner":
+        """The same on this process's threads, for tasks that share what is in memory."""
+        return replace(self, executor=None, slots=None)
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
         """Yield `task(item)` for each item, in order. Only a few results are ever held at once."""
@@ -61,7 +68,7 @@ class Runner:
     def _pooled(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         with nullcontext(self.executor) if self.executor else ThreadPoolExecutor(self.workers) as pool:
             futures = (pool.submit(task, item) for item in items)
-            pending: deque[Future[Result]] = deque(islice(futures, 3 * self.workers))
+            pending: deque[Future[Result]] = deque(islice(futures, 3 * (self.slots or self.workers)))
             try:
                 while pending:
                     result = pending[0].result()

@@ -1,7 +1,7 @@
 """`train`: from labelled cells to a validated model that stands alone."""
 
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -50,7 +50,7 @@ def train(
 ) -> Trained:
     """Cross-validate a model, train it on all the labelled cells, and write it to `output` or else into the study."""
     workspace = Workspace.of(study)
-    runner = replace(runner or Runner(), executor=None)  # Folds share their inputs, so they run on threads.
+    runner = (runner or Runner()).local  # Folds share their inputs, so they run on threads.
     settings = settled(now := workspace.now(), settings)
     examples, family_name = find_examples(now, settings), family_for(settings)
     learner = family(family_name).prepare(now, examples, settings, runner)
