@@ -45,7 +45,8 @@ def take_crops(addition: Addition, inputs: Inputs, exclude: Sequence[Path], runn
         raise InputError("With --crops each file is one cell, so there is no use for a mask or a cell table. Omit it.")
     found = discover_crops(inputs.path_list, pattern=inputs.pattern, exclude=exclude)
     paths = [path for own in found.samples.values() for path in own]
-    batches = [paths[start : start + _FILES_A_TASK] for start in range(0, len(paths), _FILES_A_TASK)]
+    in_full = [path.absolute() for path in paths]  # A cluster's workers are in another folder.
+    batches = [in_full[start : start + _FILES_A_TASK] for start in range(0, len(paths), _FILES_A_TASK)]
     inspected = [each for batch in runner.map(_inspect_all, batches, "Reading crops") for each in batch]
     crops, usual, problems = _alike(dict(zip(paths, inspected, strict=True)))
     addition.namings = ["single-cell crops, with an image for each sample"]

@@ -68,6 +68,7 @@ def run(
         lighting = check_lighting(settings, jobs)
         opened = opening.create()
         addition.save(opened)
+        runner.require_shared(opened.folder)
         opened.apply(Change(settings={RUN: settings.given}))
         for note in dict.fromkeys(job.features.note for job in jobs if job.features.note):
             runner.progress.note(note)

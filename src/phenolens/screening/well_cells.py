@@ -31,7 +31,7 @@ class WellCells:
 class WellReader:
     def __init__(self, now: Snapshot, runner: Runner) -> None:
         self.now = now
-        self._runner = runner.local  # Tasks share the snapshot, so they run on threads.
+        self._runner = runner
         self._excluding = any(node.exclusion for node in now.tree)
 
     def map(

@@ -25,7 +25,7 @@ def resumable_map(
     if folder is None or len(items) == 1:
         yield from runner.map(task, items, title)
         return
-    paths = [folder / f"{index}.npz" for index in range(len(items))]
+    paths = [folder.absolute() / f"{index}.npz" for index in range(len(items))]
     unfinished = [(item, path) for item, path in zip(items, paths, strict=True) if not path.exists()]
     if len(unfinished) < len(items):
         runner.progress.note(f"{title}: {len(items) - len(unfinished)} of {len(items)} tiles were already done.")

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import TypeVar
 
 from phenolens.errors import InputError
@@ -31,7 +33,7 @@ class Runner:
     """Where tasks run and who hears about it.
 
     The default pool is of threads: decoders and kernels release the GIL, and threads cost nothing to start.
-    Tasks can be pickled, so any other `executor` runs them too.
+    Tasks can be pickled, so any other `executor` runs them too. A closure shares this process's memory, so it stays.
     """
 
     workers: int = field(default_factory=available_cores)
@@ -52,9 +54,17 @@ class Runner:
         """The same on this process's threads, for tasks that share what is in memory."""
         return replace(self, executor=None, slots=None)
 
+    def require_shared(self, folder: Path) -> None:
+        """Refuse workers that would write their results to a disk of their own."""
+        if self.executor and not self.executor.submit(Path.is_dir, folder.absolute()).result():
+            raise InputError(f"The workers cannot see {folder}. Put it on a file system that they share.")
+
     def map(self, task: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
         """Yield `task(item)` for each item, in order. Only a few results are ever held at once."""
         if not items:
+            return
+        if self.executor and _is_closure(task):
+            yield from self.local.map(task, items, title)
             return
         self.progress.update(title, 0, len(items))
         inline = self.executor is None and (self.workers == 1 or len(items) == 1)
@@ -77,3 +87,9 @@ class Runner:
                     yield result
             finally:  # On Ctrl-C or an error, tasks that have begun finish and keep their output.
                 wait([future for future in pending if not future.cancel()])
+
+
+def _is_closure(task: object) -> bool:
+    if isinstance(task, partial):
+        return any(map(_is_closure, (task.func, *task.args, *task.keywords.values())))
+    return "<locals>" in getattr(task, "__qualname__", "")
