@@ -78,7 +78,7 @@ def _masks(study: Study, folder: Path, runner: Runner) -> list[Path]:
         raise InputError(f"{study.folder} has no masks yet. Make them with `phenolens run`.")
     files = [_mask_path(folder, record, role) for record, _ in jobs for role in record.compartments]
     refuse_overwriting(files, (path for record in records for path in record.paths))
-    for _ in runner.map(partial(_write_masks, folder), jobs, "Writing masks"):
+    for _ in runner.map(partial(_write_masks, folder.absolute()), jobs, "Writing masks"):
         pass
     _tell_left_out(maskless, "with no mask", runner)
     return files

@@ -76,6 +76,10 @@ class Source:
     def paths(self) -> list[Path]:
         return [path for stack in self.files for path in stack]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """With its paths in full, as another process may work in another folder."""
+        return vars(self) | {"files": tuple(tuple(path.absolute() for path in stack) for stack in self.files)}
+
 
 class Level(NamedTuple):
     """One resolution of a pyramid, and the size of the pieces in which it is stored."""
