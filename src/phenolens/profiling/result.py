@@ -1,0 +1,120 @@
+"""What a profiling experiment found."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from phenolens.columns import PLATE
+from phenolens.errors import Problem, counted
+from phenolens.profiling.design import IS_CONTROL, Design
+from phenolens.profiling.settings import ProfileSettings
+
+if TYPE_CHECKING:
+    from phenolens.profiling.recipe import FittedRecipe
+
+
+@dataclass(frozen=True)
+class Score:
+    """A share from 0 to 1, with its 95% interval and the number of treatments that it is of."""
+
+    value: float
+    low: float
+    high: float
+    count: int
+
+    def __format__(self, spec: str) -> str:
+        """With its interval.
+
+        >>> f"{Score(0.9, 0.82, 0.95, 103):.0%}"
+        '90% (82% to 95%)'
+        """
+        return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+
+
+@dataclass(frozen=True)
+class ProfileResult:
+    settings: ProfileSettings
+    design: Design
+    raw: pl.DataFrame
+    """The rows of `profiles`, before the recipe."""
+    profiles: pl.DataFrame
+    """A row per well and time: `Metadata_` columns, with `NAME`, `IS_CONTROL` and any `CELLS`, then features."""
+    consensus: pl.DataFrame
+    """A row per treatment, without the controls: `NAME`, the design's columns, then features."""
+    treatments: pl.DataFrame
+    """The rows of `consensus`: `NAME`, the design's columns, `wells`, `cells`, `viability`, `effect_size`, `map`, `p`,
+    `smallest_p`, `q`, `active`, `replicate_similarity`, `null_threshold`, `replicating_p`, `replicating`, `retrieval`,
+    `neighbour` and `neighbour_similarity` (the nearest of another compound); with a truth, also `nsc_call` and
+    `nscb_call`. What cannot be computed is missing."""
+    scores: dict[str, Score]
+    """Those that the design allows, of `mean_map`, `active`, `replicating`, `retrieval`, `nsc` and `nscb`."""
+    statistics: dict[str, float]
+    """Likewise: `silhouette`, `davies_bouldin` (of the truth, or else of replicates), `components_99`, `smallest_p`."""
+    null: pl.DataFrame
+    """The null of percent replicating: `wells` in a random group, and their median `similarity`."""
+    confounding: pl.DataFrame
+    """A row per `factor` (batch, plate, row, column, position, cell count): the share of variance that it explains
+    `before` and `after` the recipe, the share by `chance`, `p`, a `warning` flag, and among which `wells`."""
+    variance: pl.DataFrame
+    """A row per principal `component`: its `share` of the variance, and the `cumulative` share."""
+    comparison: pl.DataFrame
+    """A row per `recipe`, the one in use first: its number of `features`, and the values of `scores`."""
+    ledger: pl.DataFrame
+    """All that was dropped, and why."""
+    recipe: "FittedRecipe"
+    problems: list[Problem] = field(default_factory=list)
+    compounds: pl.DataFrame | None = None
+    """Where most treatments have one well: `treatments` again, with a compound's doses as its replicates."""
+    study: Path | None = None
+    report: Path | None = None
+
+    @property
+    def features(self) -> list[str]:
+        return [name for name in self.profiles.columns if not name.startswith("Metadata_")]
+
+    def summary(self) -> dict[str, object]:
+        """The keys of `summary.json`. `percent_replicating` is from 0 to 100, and the other scores from 0 to 1."""
+        values = {name: score.value for name, score in self.scores.items()}
+        return {
+            **{name: values.get(name) for name in ("mean_map", "nsc", "nscb")},
+            "percent_replicating": 100 * values["replicating"] if "replicating" in values else None,
+            "scores": self.scores,
+            **self.statistics,
+            "wells": self.profiles.height,
+            "controls": self.profiles[IS_CONTROL].sum(),
+            "treatments": self.treatments.height,
+            "features": len(self.features),
+            "recipes": self.comparison.to_dicts(),
+            "confounding": self.confounding.to_dicts(),
+            "problems": [str(problem) for problem in self.problems],
+            "settings": self.settings.described(),
+        }
+
+    def facts(self) -> dict[str, str]:
+        wells, plates = counted(self.profiles.height, "well"), counted(self.profiles[PLATE].n_unique(), "plate")
+        facts = {
+            "Profiles": f"{wells} of {plates}, with {counted(len(self.features), 'feature')}",
+            "Treatments": f"{self.treatments.height:,}, and {counted(int(self.profiles[IS_CONTROL].sum()), 'control')}",
+        }
+        for name, (title, form) in _TITLES.items():
+            if score := self.scores.get(name):
+                facts[title] = f"{score:{form}} of {counted(score.count, 'treatment')}"
+        if self.compounds is not None:
+            active, tested = self.compounds["active"].sum(), counted(self.compounds["p"].count(), "compound")
+            facts["Doses pooled"] = f"{active:,} of {tested} active, {self.compounds['replicating'].sum():,} replicating"
+        for row in self.comparison.to_dicts() if self.comparison.height > 1 else ():
+            known = (f"{title} {row[name]:{form}}" for name, (title, form) in _TITLES.items() if row[name] is not None)
+            facts[f"Recipe {row['recipe']}"] = ", ".join(known)
+        return facts | ({"Report": str(self.report)} if self.report else {})
+
+
+_TITLES = {
+    "mean_map": ("Mean mAP", ".2f"),
+    "active": ("Active", ".0%"),
+    "replicating": ("Replicating", ".0%"),
+    "retrieval": ("Retrieval", ".2f"),
+    "nsc": ("NSC", ".1%"),
+    "nscb": ("NSCB", ".1%"),
+}

@@ -1,0 +1,76 @@
+"""What can be said about a profiling experiment."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from phenolens.errors import InputError, listing
+from phenolens.files import PathLike
+from phenolens.pipeline.settings import option
+
+if TYPE_CHECKING:
+    from phenolens.formats.tables import TableLike
+    from phenolens.profiling.recipe import Recipe
+
+FDR = 0.05
+METRICS = ("cosine", "pearson", "spearman", "kendall", "euclidean", "manhattan", "mahalanobis")
+
+
+@dataclass(frozen=True)
+class ProfileSettings:
+    """Columns may be named without their prefix and in any letter case."""
+
+    controls: str | None = option(str, "COL=VAL", "The negative controls.")
+    treatment: str | None = option(str, "COL[,COL]", "Wells that share these are replicates. The compound comes first.")
+    samples: "TableLike | None" = option(str, "TABLE", "A plate map, or pycytominer's barcode_platemap.csv.")
+    annotations: "TableLike | None" = option(str, "TABLE", "More columns, joined on those that the wells have too.")
+    truth: str | None = option(str, "COL", "Known mechanisms, to score the profiles by. No recipe sees them.")
+    batch: str | None = option(str, "COL", "Plates that were run together. Default: each plate is a batch.")
+    recipe: "PathLike | Recipe | Sequence[PathLike | Recipe] | None" = option(
+        list[str], "FILE", "A TOML file or a built-in name. Repeat it to compare recipes; the first gives the results."
+    )
+    fitted: PathLike | None = option(str, "PATH", "Apply the fitted recipe of an earlier output folder, unchanged.")
+    classes: str | None = option(str, "NAME", "A labelling: a well's profile is its fractions of these classes.")
+    metric: str | None = option(str, "NAME", f"{listing(METRICS)}. Default: {METRICS[0]}.")
+    fdr: float | None = option(float, "RATE", f"The false-discovery rate of active treatments. Default: {FDR}.")
+    min_cells: int | None = option(int, "N", "Leave out wells with fewer cells.")
+    export: bool | None = option(bool, "", "Also write each plate's tables under pycytominer's names.")
+
+    def __post_init__(self) -> None:
+        if not self.controls or "=" not in self.controls:
+            raise InputError("Give the negative controls as a column and its value, such as --controls compound=DMSO.")
+        if not self.treatment or not self.treatment.strip(", "):
+            raise InputError("Say which wells are replicates, such as with --treatment compound,dose.")
+        if self.fitted is not None and self.recipe:
+            raise InputError("--fitted applies an earlier recipe, and --recipe fits a new one. Give one of them.")
+        if self.metric is not None:
+            if self.metric.strip().lower() not in METRICS:
+                raise InputError(f"--metric is '{self.metric}'. Choose from: {listing(METRICS)}.")
+            object.__setattr__(self, "metric", self.metric.strip().lower())
+        if self.fdr is not None and not 0 < self.fdr < 1:
+            raise InputError(f"--fdr is {self.fdr:g}. Give a rate between 0 and 1, such as {FDR}.")
+        if self.min_cells is not None and self.min_cells < 0:
+            raise InputError(f"--min-cells is {self.min_cells}. Give 0 or more.")
+
+    @property
+    def rate(self) -> float:
+        return self.fdr or FDR
+
+    @property
+    def similarity(self) -> str:
+        return self.metric or METRICS[0]
+
+    @property
+    def recipes(self) -> "list[PathLike | Recipe]":
+        if isinstance(self.recipe, Sequence) and not isinstance(self.recipe, str | os.PathLike):
+            return list(self.recipe)
+        return [] if self.recipe is None else [self.recipe]
+
+    def described(self) -> dict[str, object]:
+        """For `summary.json`: a table or a recipe that was given as an object is named by its type."""
+
+        def plain(value: object) -> object:
+            return value if isinstance(value, str | float | int | os.PathLike | None) else type(value).__name__
+
+        return {name: plain(value) for name, value in vars(self).items()} | {"recipe": list(map(plain, self.recipes))}
