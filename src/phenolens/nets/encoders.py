@@ -56,24 +56,24 @@ class Encoder:
                 hashed.update(hashlib.file_digest(file, "sha256").digest())
         return cls(str(folder) if is_own else name, folder, hashed.hexdigest()[:24])
 
-    def embed(self, crops: NDArray[np.float32]) -> NDArray[np.float32]:
+    def embed(self, crops: NDArray[np.float32], *, central: bool = True) -> NDArray[np.float32]:
         """A row for each of the square (crop, channel, y, x), whose values run from 0 to 1. Uses one thread.
 
         Channels go in by threes, as colours; one or two that are left over are repeated. The row holds the middle
         layers, which know texture and shape and not yet ImageNet's objects, as a mean over turned and mirrored views.
-        With more threes there are fewer views.
+        With more threes there are fewer views. Unless `central`, a crop's rim counts as much as its middle.
         """
         torch.set_num_threads(1)
         threes = [np.resize(np.arange(crops.shape[1])[start : start + 3], 3) for start in range(0, crops.shape[1], 3)]
         views = max(VIEWS // len(threes), 1)
         with torch.inference_mode():
             rows = [
-                torch.cat([self._averaged(batch[:, three], views) for three in threes], dim=1)
+                torch.cat([self._averaged(batch[:, three], views, central) for three in threes], dim=1)
                 for batch in torch.split(torch.tensor(crops), _BATCH)
             ]
         return torch.cat(rows).numpy()
 
-    def _averaged(self, colours: Tensor, views: int) -> Tensor:
+    def _averaged(self, colours: Tensor, views: int, central: bool) -> Tensor:
         net = self._loaded()
         patch = getattr(net.config, "patch_size", None) if hasattr(net.config, "num_attention_heads") else None
         side = _PATCHES * patch if patch else _CONVOLVED_SIDE
@@ -85,7 +85,8 @@ class Encoder:
         for view in range(views):
             turned = pictures.rot90(view, (2, 3))
             layers = net(turned.flip(3) if view > 1 else turned, output_hidden_states=True, **resized).hidden_states
-            rows.append(_of_tokens(layers) if patch else _of_maps(layers))
+            maps = _of_tokens(layers) if patch else _of_maps(layers)
+            rows.append(torch.cat([_central(each) if central else each.mean(dim=2) for each in maps], dim=1))
         return torch.stack(rows).mean(dim=0).cpu()
 
     def _loaded(self) -> Any:
@@ -95,16 +96,16 @@ class Encoder:
         return self._net
 
 
-def _of_tokens(layers: tuple[Tensor, ...]) -> Tensor:
-    """At a half, two thirds and five sixths of the depth: the patches around the middle."""
+def _of_tokens(layers: tuple[Tensor, ...]) -> list[Tensor]:
+    """The (batch, feature, patch) at a half, two thirds and five sixths of the depth."""
     depths = sorted({math.ceil((len(layers) - 1) * sixths / 6) for sixths in (3, 4, 5)})
     patches = [layers[depth][:, -(_PATCHES**2) :].float() for depth in depths]
-    return torch.cat([_central(functional.layer_norm(each, each.shape[-1:]).mT) for each in patches], dim=1)
+    return [functional.layer_norm(each, each.shape[-1:]).mT for each in patches]
 
 
-def _of_maps(layers: tuple[Tensor, ...]) -> Tensor:
-    """Of the two stages before the last: the middle of each map."""
-    return torch.cat([_central(layer.float().flatten(2)) for layer in layers[-3:-1]], dim=1)
+def _of_maps(layers: tuple[Tensor, ...]) -> list[Tensor]:
+    """The (batch, feature, place) of the two stages before the last."""
+    return [layer.float().flatten(2) for layer in layers[-3:-1]]
 
 
 def _central(maps: Tensor) -> Tensor:

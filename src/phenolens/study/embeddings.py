@@ -11,8 +11,8 @@ from phenolens.files import atomic_path
 
 FOLDER = "embeddings"
 
-Embeddings = dict[int, NDArray[np.float16]]
-"""By the cells' labels."""
+Embeddings = dict[int, NDArray[np.floating]]
+"""By the cells' labels, or by the numbers of a field's tiles."""
 
 
 def save_embeddings(study: Path, fingerprint: str, embeddings: Embeddings) -> None:
