@@ -3,8 +3,12 @@
 import os
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
 from typing import NamedTuple
+
+import psutil
 
 
 class Cost(NamedTuple):
@@ -15,11 +19,25 @@ class Cost(NamedTuple):
 
 
 def cost_of(command: list[str]) -> Cost:
-    start = time.perf_counter()
+    """The memory is the peak of the process alone or, if that is more, of its sum with its workers."""
+    start, together, ended = time.perf_counter(), [0], threading.Event()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as child:
+        threading.Thread(target=_watch, args=(psutil.Process(child.pid), together, ended), daemon=True).start()
         printed = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
+    ended.set()
     if status:
         sys.exit(f"Failed: {command}")
-    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    megabytes = max(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), *together) / 1e6
     return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes, printed)
+
+
+def phenolens(*arguments: object) -> Cost:
+    """A command from a cold start."""
+    return cost_of([sys.executable, "-m", "phenolens", *map(str, arguments)])
+
+
+def _watch(process: psutil.Process, sums: list[int], ended: threading.Event) -> None:
+    while not ended.wait(0.25):
+        with suppress(psutil.Error):
+            sums.append(sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))

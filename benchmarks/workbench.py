@@ -2,8 +2,8 @@
 
 python benchmarks/workbench.py FOLDER [--requests 100]
 
-The slide is made once, and kept in FOLDER. It is one simulated block, repeated: its compressed tiles are
-written many times over, its labels are offset, and its measured table is jittered. Each request goes over
+The slide is made once, and kept in FOLDER. It is one simulated block, repeated: its compressed tiles stand
+in many places, its labels are offset, and its measured table is jittered. Each request goes over
 HTTP to `phenolens view`, with parameters that the server has not seen. The percentiles are of one session, in
 the order printed; the first time is that of a request to a server of its own. Both servers have first
 been warmed up, as the page does once it has drawn the first image.
@@ -14,57 +14,27 @@ import itertools
 import shutil
 import subprocess
 import sys
-import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
 import numpy as np
 import polars as pl
-import psutil
-import tifffile
-from imagecodecs import deflate_encode, png_decode
-from playwright.sync_api import sync_playwright
+from repeated import TILE, write_slide
+from serving import chromium, first_image_drawn, serve
 
 import phenolens
-from phenolens.formats.images import write_mask_tiff
 from phenolens.simulate import Tissue
 
-TILE, REPEATS, BLOCK_CELLS, MARKERS = 512, 20, 2500, 40
+REPEATS, BLOCK_CELLS, MARKERS = 20, 2500, 40
 SIDE = TILE * REPEATS
 IMAGE = "slide"
 
 
-def write_slide(path, block, channels):
-    sides = [SIDE >> level for level in range(6)]
-    with tifffile.TiffWriter(path, bigtiff=True, ome=True) as writer:
-        for level, side in enumerate(sides):
-            step = 1 << level
-            small = block.reshape(MARKERS, TILE // step, step, TILE // step, step).mean(axis=(2, 4)).astype(np.uint16)
-            tiles = [deflate_encode(np.tile(plane, (step, step)).tobytes(), level=1) for plane in small]
-            first = {"subifds": len(sides) - 1, "metadata": {"axes": "CYX", "Channel": {"Name": channels}}}
-            writer.write(
-                (tile for tile in tiles for _ in range((-(-side // TILE)) ** 2)),
-                shape=(MARKERS, side, side),
-                dtype=np.uint16,
-                tile=(TILE, TILE),
-                compression="zlib",
-                photometric="minisblack",
-                **({"subfiletype": 1, "metadata": None} if level else first),
-            )
-
-
 def make_study(folder):
     tissue = Tissue(TILE, TILE, cells=BLOCK_CELLS, markers=MARKERS, nucleus_diameter=6)
-    files, labels = tissue.write(folder / "block", pyramid=False), tissue.masks()[1]
+    files = tissue.write(folder / "block", pyramid=False)
     image, mask, table = folder / f"{IMAGE}.ome.tif", folder / f"{IMAGE}_mask.tif", folder / f"{IMAGE}.parquet"
-    write_slide(image, tissue.render(), list(tissue.channels))
-
-    def offset_labels(box):
-        return np.where(labels, labels + (box.top // TILE * REPEATS + box.left // TILE) * BLOCK_CELLS, 0)
-
-    write_mask_tiff(mask, offset_labels, SIDE, SIDE)
+    write_slide(image, mask, tissue, REPEATS)
     measure = ["quantify", files.image, "--mask", files.cell_mask, "-o", folder / "block.csv"]
     subprocess.run([sys.executable, "-m", "phenolens", *measure], check=True, capture_output=True)
     measured, rng = pl.read_csv(folder / "block.csv"), np.random.default_rng(0)
@@ -76,30 +46,6 @@ def make_study(folder):
         *(pl.col(name) * rng.lognormal(0, 0.1, blocks.height) for name in tissue.channels),
     ).drop("block").write_parquet(table)
     phenolens.add(folder / "study", phenolens.Inputs(image, mask=mask, cells=table))
-
-
-@contextmanager
-def serve(study):
-    """The server's URL, a client, and a list whose one item is the peak of its resident memory."""
-    command = [sys.executable, "-m", "phenolens", "view", study, "--no-browser", "--port", "0"]
-    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
-        url, peak, stopped = server.stdout.readline().strip(), [0], threading.Event()
-
-        def watch():
-            while not stopped.wait(0.02):
-                peak[0] = max(peak[0], server.memory_info().rss)
-
-        watcher = threading.Thread(target=watch)
-        watcher.start()
-        try:
-            address, token = url.split("/?token=")
-            headers = {"Authorization": f"token {token}"}
-            with httpx.Client(base_url=f"{address}/api", headers=headers, trust_env=False, timeout=120) as client:
-                yield url, client, peak
-        finally:
-            stopped.set()
-            watcher.join()
-            server.kill()
 
 
 def requests(client):
@@ -175,20 +121,6 @@ def first_image_served(study):
         return time.perf_counter() - start
 
 
-def first_image_drawn(study, browser):
-    """Until the middle of the viewer is no longer blank, in a browser that is running but has nothing cached."""
-    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
-        page, start = context.new_page(), time.perf_counter()
-        with serve(study) as (url, _, _):
-            page.goto(url, wait_until="commit")
-            page.wait_for_event("response", lambda response: "/api/image/tile" in response.url)
-            middle = {"x": 700, "y": 350, "width": 100, "height": 100}
-            while np.median(png_decode(page.screenshot(clip=middle))[..., :3].max(axis=2)) < 40:
-                if time.perf_counter() - start > 60:
-                    sys.exit("The viewer stayed blank for a minute.")
-            return time.perf_counter() - start
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -217,9 +149,7 @@ def main():
         print(f"From `view` to the first image {name}: {', '.join(f'{each:.2f}' for each in seconds)} s (target 3)")
 
     report("served", [first_image_served(study) for _ in range(3)])
-    with sync_playwright() as playwright:
-        software = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-gpu-compositing"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=software)
+    with chromium() as browser:
         report("drawn in Chromium, with no GPU", [first_image_drawn(study, browser) for _ in range(3)])
 
 

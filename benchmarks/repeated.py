@@ -1,0 +1,91 @@
+"""Inputs of real size that are cheap to make, because they repeat a little simulated material."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from imagecodecs import deflate_encode
+
+from phenolens import Study
+from phenolens.formats.images import write_mask_tiff
+from phenolens.simulate import Plate, Tissue
+from phenolens.study.study import Change
+from phenolens.wells import parse_well
+
+TILE = 512
+_LEVELS = 6
+_SIMULATED_FIELDS = 48
+
+
+def write_slide(image: Path, mask: Path, block: Tissue, repeats: int) -> None:
+    """A square of `repeats` blocks a side, in zlib tiles, whose labels are offset from block to block.
+
+    The file holds each channel's tile once, and every place points to it. A reader still decodes them all.
+    """
+    pixels, labels, side = block.render(), block.masks()[1], TILE * repeats
+    with tifffile.TiffWriter(image, bigtiff=True, ome=True) as writer:
+        for level in range(_LEVELS):
+            step = 1 << level
+            small = pixels.reshape(len(pixels), TILE // step, step, TILE // step, step).mean(axis=(2, 4))
+            tiles = [
+                deflate_encode(np.tile(plane, (step, step)).astype(np.uint16).tobytes(), level=1) for plane in small
+            ]
+            others = [b""] * ((-(-(side >> level) // TILE)) ** 2 - 1)
+            first = {"subifds": _LEVELS - 1, "metadata": {"axes": "CYX", "Channel": {"Name": list(block.channels)}}}
+            writer.write(
+                (each for tile in tiles for each in (tile, *others)),
+                shape=(len(pixels), side >> level, side >> level),
+                dtype=np.uint16,
+                tile=(TILE, TILE),
+                compression="zlib",
+                photometric="minisblack",
+                **({"subfiletype": 1, "metadata": None} if level else first),
+            )
+    with tifffile.TiffFile(image, mode="r+", is_ome=False) as file:
+        for page in (each for top in file.pages for each in (top, *top.pages)):
+            for tag in (page.tags["TileOffsets"], page.tags["TileByteCounts"]):
+                tag.overwrite(tag.value[:1] * len(tag.value))
+
+    def offset_labels(box):
+        return np.where(labels, labels + (box.top // TILE * repeats + box.left // TILE) * len(block.truth), 0)
+
+    write_mask_tiff(mask, offset_labels, side, side)
+
+
+def write_plate(folder: Path, *, wells: int = 384, sites: int = 4, size: int = 1080, seed: int = 0) -> Plate:
+    """Uncompressed fields under Opera Phenix's names in `folder/plate`, and `platemap.csv`.
+
+    A few fields are simulated, and the others are their turns and mirror images, a few grey levels brighter.
+    """
+    plate = Plate("plate", wells=wells, sites=sites, size=size, seed=seed)
+    layout = plate.plate_map
+    simulated = min(wells, _SIMULATED_FIELDS)
+    sources = np.arange(wells) % simulated
+    (folder / "plate").mkdir(parents=True, exist_ok=True)
+    for source in range(simulated):
+        pixels = plate.render(layout["well"][source], site=1)
+        fields = [(well, site) for well in layout["well"].filter(sources == source) for site in range(1, sites + 1)]
+        for copy, (name, site) in enumerate(fields):
+            turned = np.rot90(pixels[:, ::-1] if copy & 4 else pixels, copy % 4, axes=(1, 2))
+            well = parse_well(name)
+            for channel, plane in enumerate(turned, start=1):
+                file = f"r{well.row:02}c{well.column:02}f{site:02}p01-ch{channel}sk1fk1fl1.tiff"
+                tifffile.imwrite(folder / "plate" / file, plane + np.uint16(copy // 8))
+    layout[sources].with_columns(layout["well"]).write_csv(folder / "platemap.csv")
+    return plate
+
+
+def repeat_study(source: Path, target: Path, times: int) -> None:
+    """A copy in which each image stands `times` times, under new plates' and images' names, with the same files."""
+    shutil.copytree(source, target)
+    study = Study(target)
+    records, current = study.images(), study.current()
+    for copy in range(1, times):
+        renamed = {
+            record.name: replace(record, name=f"{copy}_{record.name}", plate=record.plate and f"{copy}_{record.plate}")
+            for record in records
+        }
+        steps = {(new.name, kind): done for name, new in renamed.items() for kind, done in current[name].items()}
+        study.apply(Change(images=list(renamed.values()), current=steps))

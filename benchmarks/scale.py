@@ -1,0 +1,141 @@
+"""The product at real size.
+
+    python benchmarks/scale.py FOLDER [slide] [segmenting] [plate] [studies] [cluster] [--share 1]
+
+The inputs are made once, and kept in FOLDER; the plate takes 18 GB. `--share` scales them down. `studies` needs what
+`segmenting` and `plate` leave there.
+"""
+
+import argparse
+import math
+import shutil
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+from costs import cost_of, phenolens
+
+CHANNELS = "DNA,ER,RNA,AGP,Mito"
+DECODE = """
+import sys, tifffile
+for path in sys.argv[1:]:
+    with tifffile.TiffFile(path) as file:
+        for page in file.pages:
+            for _ in page.segments(maxworkers=2, buffersize=2**25, func=lambda decoded: None):
+                pass
+"""
+
+
+def apart(function, *arguments):
+    """In a process of its own, because a child's peak memory starts from its parent's."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def row(name, cost, remark=""):
+    print(f"| {name} | {cost.wall:.1f} | {cost.cpu:.1f} | {cost.megabytes:,.0f} | {remark} |", flush=True)
+
+
+def cells_of(cost):
+    return next(line.split()[1] for line in cost.printed.splitlines() if line.startswith("Cells ")) + " cells"
+
+
+def fresh(folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    return folder
+
+
+def make_slide(folder, share):
+    from repeated import TILE, write_slide
+
+    from phenolens.simulate import Tissue
+
+    files = folder / "slide.ome.tif", folder / "slide_mask.tif"
+    if not files[1].exists():
+        write_slide(*files, Tissue(TILE, TILE, cells=288, markers=40), round(59 * math.sqrt(share)))
+    return files
+
+
+def make_plate(folder, sites, size):
+    from repeated import write_plate
+
+    if not (folder / "platemap.csv").exists():
+        write_plate(folder, sites=sites, size=size)
+    return [folder / "plate", "--channels", CHANNELS, "--samples", folder / "platemap.csv", "--segmenter", "watershed"]
+
+
+def make_studies(folder):
+    from repeated import repeat_study
+
+    for source, target, times in (("plate-study", "100-plates", 100), ("slide-study", "50-slides", 50)):
+        if not (folder / target).exists():
+            repeat_study(folder / source, folder / target, times)
+
+
+def opening(study):
+    from serving import chromium, first_image_drawn, serve
+
+    with chromium() as browser:
+        seconds = first_image_drawn(study, browser)
+        with serve(study) as (url, _, peak), browser.new_context() as context:
+            page = context.new_page()
+            with page.expect_response("**/api/warm-up", timeout=300_000):
+                page.goto(url)
+    print(f"| `view {study.name}`, to the first image drawn | {seconds:.1f} | | {peak[0] / 1e6:,.0f} | |", flush=True)
+
+
+def slide(folder, share):
+    image, mask = apart(make_slide, folder, share)
+    floor = cost_of([sys.executable, "-c", DECODE, str(image), str(mask)])
+    row("Only decoding the slide and its mask with tifffile", floor)
+    cost = phenolens("quantify", image, "--mask", mask, "-o", folder / "cells.parquet")
+    row("`quantify`", cost, f"{cost.wall / floor.wall:.2f}x decoding")
+
+
+def segmenting(folder, share):
+    image, _ = apart(make_slide, folder, share)
+    cost = phenolens("run", fresh(folder / "slide-study"), image)
+    row("`run` on the slide", cost, cells_of(cost))
+    apart(opening, folder / "slide-study")
+
+
+def plate(folder, share):
+    inputs = apart(make_plate, folder, 4, round(1080 * math.sqrt(share)))
+    cost = phenolens("run", study := fresh(folder / "plate-study"), *inputs)
+    row("`run` on the plate", cost, cells_of(cost))
+    design = ["--controls", "control_type=negative", "--treatment", "compound,dose"]
+    row("`profile` on its study", phenolens("profile", study, *design, "-o", fresh(folder / "profiles")))
+
+
+def studies(folder, _):
+    apart(make_studies, folder)
+    for study in (folder / "100-plates", folder / "50-slides"):
+        cost = phenolens("info", study)
+        row(f"`info {study.name}`", cost, cells_of(cost))
+        apart(opening, study)
+
+
+def cluster(folder, share):
+    from distributed import LocalCluster
+
+    inputs = apart(make_plate, folder / "small", 1, round(1080 * math.sqrt(share)))
+    local = phenolens("run", fresh(folder / "local"), *inputs)
+    row("`run` on 384 fields, on two local processes", local)
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as started:
+        cost = phenolens("run", fresh(folder / "spread"), *inputs, "--scheduler", started.scheduler_address)
+    print(f"| The same on two Dask workers | {cost.wall:.1f} | | | {cost.wall / local.wall - 1:+.1%} |")
+
+
+TRIALS = {trial.__name__: trial for trial in (slide, segmenting, plate, studies, cluster)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("trials", nargs="*")
+    parser.add_argument("--share", type=float, default=1)
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+    print("| Trial | Wall, s | CPU, s | Peak, MB | |\n|---|---|---|---|---|")
+    for name in options.trials or TRIALS:
+        TRIALS[name](options.folder, options.share)
