@@ -58,6 +58,10 @@ class ProfileSettings:
         return self.fdr or FDR
 
     @property
+    def treatment_columns(self) -> list[str]:
+        return [name.strip() for name in (self.treatment or "").split(",") if name.strip()]
+
+    @property
     def similarity(self) -> str:
         return self.metric or METRICS[0]
 

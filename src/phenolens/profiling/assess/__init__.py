@@ -1,0 +1,1 @@
+"""How good profiles are: activity, replicates, mechanisms, structure and confounding."""

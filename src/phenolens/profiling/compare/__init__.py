@@ -1,0 +1,1 @@
+"""How alike profiles are: metrics, learned similarities, and compounds across their doses."""
