@@ -1,9 +1,10 @@
 """Writing a file so that a crash or a full disk never leaves half of it under its name."""
 
 import os
+import shutil
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from phenolens.errors import InputError
@@ -28,6 +29,18 @@ def atomic_path(path: Path) -> Iterator[Path]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def copy_together(files: Sequence[Path], folder: Path) -> None:
+    """Copy files that belong together, such as a model's, over those in `folder`.
+
+    The last one, which readers must need, is empty while the others change, so a crash leaves no usable mixture.
+    """
+    with ExitStack() as renames:  # They happen in reverse, and only if every copy was made.
+        for path in reversed(files):
+            shutil.copyfile(path, renames.enter_context(atomic_path(folder / path.name)))
+        with atomic_path(folder / files[-1].name) as emptied:
+            emptied.touch()
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

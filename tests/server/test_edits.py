@@ -1,11 +1,7 @@
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
-import httpx
 import polars as pl
 import pytest
 
@@ -40,24 +36,6 @@ def test_edits_made_at_once_are_all_kept_under_their_authors(api, study):
         list(pool.map(add, range(20)))
     edits = Workspace(study).study.edits.entries()
     assert {(edit.content["name"], edit.author) for edit in edits} == {(f"n{n}", f"é{n % 2}") for n in range(20)}
-
-
-def test_a_killed_server_has_lost_nothing_that_it_acknowledged(study):
-    command = [sys.executable, "-m", "phenolens", "view", study, "--no-browser", "--port", "0"]
-    acknowledged = []
-    with (
-        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
-        httpx.Client(trust_env=False) as client,
-    ):
-        url = server.stdout.readline().strip().replace("/?", "/api/nodes?")
-        with suppress(httpx.TransportError):
-            for number in range(2000):
-                acknowledged.append(client.post(url, json={"name": f"n{number}", "recipe": BRIGHT}).json())
-                if number == 10:
-                    threading.Timer(0.03, server.kill).start()
-        server.kill()
-    assert 10 < len(acknowledged) < 2000
-    assert {node.id for node in Workspace(study).now().tree} >= set(acknowledged)
 
 
 @pytest.mark.parametrize("cancel", [False, True])

@@ -1,20 +1,19 @@
 """`train`: from labelled cells to a validated model that stands alone."""
 
-import shutil
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from phenolens.columns import bare
 from phenolens.errors import InputError, counted, listing
-from phenolens.files import PathLike, atomic_path
+from phenolens.files import PathLike, copy_together
 from phenolens.learning.assessment import Assessment, Estimate
 from phenolens.learning.estimators import DEFAULT_KIND
 from phenolens.learning.scores import SCORES, balanced_accuracy_by_luck
 from phenolens.learning.validation import validate
 from phenolens.phenotyping.classifying.examples import Examples, find_examples
 from phenolens.phenotyping.classifying.findings import ClassScore, Findings, Insights
-from phenolens.phenotyping.classifying.folder import DESCRIPTION, ModelFolder, scratch_folder, write_model
+from phenolens.phenotyping.classifying.folder import DESCRIPTION, scratch_folder, write_model
 from phenolens.phenotyping.classifying.grouping import Grouping, choose_grouping
 from phenolens.phenotyping.classifying.models import KIND_TITLES, family, family_for, settled
 from phenolens.phenotyping.classifying.report import write_training_report
@@ -71,7 +70,7 @@ def train(
         )
         if output is None:
             return Trained(kept_model(workspace.study.folder, keep_model(workspace.study.folder, made.files)), findings)
-        _copy(made, Path(output))
+        copy_together(made.files, Path(output))
     return Trained(Path(output), findings)
 
 
@@ -113,9 +112,3 @@ def _make_room(output: Path) -> None:
     if reported and not (output / DESCRIPTION).exists():
         raise InputError(f"{output} holds another job's report, which the model's would replace. Choose another -o.")
     output.mkdir(parents=True, exist_ok=True)
-
-
-def _copy(model: ModelFolder, output: Path) -> None:
-    for path in model.files:
-        with atomic_path(output / path.name) as temporary:
-            shutil.copyfile(path, temporary)
