@@ -1,5 +1,6 @@
 """The names of a cell table's identifying columns, and how a typed name finds its column or channel."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from phenolens.errors import InputError, listing
@@ -54,10 +55,11 @@ def unique_names(names: Sequence[str]) -> tuple[str, ...]:
     >>> unique_names(["DAPI", "CD3", "DAPI"])
     ('DAPI_1', 'CD3', 'DAPI_2')
     """
+    counts = Counter(names)
     taken = set(names)
     unique = []
     for name in names:
-        if names.count(name) > 1:
+        if counts[name] > 1:
             number = 1
             while f"{name}_{number}" in taken:
                 number += 1

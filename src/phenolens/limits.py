@@ -1,6 +1,8 @@
 """The stated limits on what comes in. Each is well above real use; `docs/limits.md` lists them."""
 
+import re
 from dataclasses import dataclass
+from itertools import accumulate
 
 from phenolens.errors import InputError
 
@@ -33,7 +35,18 @@ WORKBOOK_BYTES = Limit(2**30, "bytes once unpacked", "Save the sheet as CSV.")
 SHEET_CELLS = Limit(50_000_000, "cells up to its last filled one", "Delete stray cells, or save the sheet as CSV.")
 
 # Shapes, trees and requests
-VERTICES = Limit(20_000, "vertices", "Simplify the outline.")
+VERTICES = Limit(100_000, "vertices", "Simplify the outline.")
 TREE_DEPTH = Limit(50, "levels of nodes", "Add the node higher up.")
 JSON_DEPTH = Limit(200, "levels of nesting", "Export it again.")
 REQUEST_BYTES = Limit(32 * 2**20, "bytes", "Give a larger file to the command line.")
+
+
+_STEPS = bytes.maketrans(b"[{]}", bytes([1, 1, 255, 255]))
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+
+
+def check_nesting(content: bytes, where: object) -> None:
+    """Hold JSON to `JSON_DEPTH` without parsing it. Brackets in strings do not count."""
+    marks = content.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_STRUCTURE)
+    steps = re.sub(rb'"[^"]*"?', b"", marks)
+    JSON_DEPTH.check(max(accumulate(memoryview(steps).cast("b")), default=0), where)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from phenolens.columns import bare
 from phenolens.errors import counted, listing
+from phenolens.limits import VERTICES
 from phenolens.phenotyping.anchors import CellSet, anchor, is_current, locate
 from phenolens.phenotyping.projected import spoken
 from phenolens.phenotyping.scales import ScaleName
@@ -20,8 +21,7 @@ if TYPE_CHECKING:
 
 Mask = NDArray[np.bool_]
 
-MOST_VERTICES = 20_000
-Vertices = Annotated[list[tuple[float, float]], Field(min_length=3, max_length=MOST_VERTICES)]
+Vertices = Annotated[list[tuple[float, float]], Field(min_length=3, max_length=VERTICES.most)]
 
 
 class BaseRecipe(BaseModel):

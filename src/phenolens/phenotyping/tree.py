@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from phenolens.errors import InputError, listing
+from phenolens.limits import TREE_DEPTH
 from phenolens.phenotyping.changes import Change, ClassEdit, ClassUpdate, NewNode, NodeDeletion, NodeUpdate
 from phenolens.phenotyping.class_names import node_name, qualified
 from phenolens.phenotyping.palette import GREY
 from phenolens.phenotyping.recipes import BaseRecipe, InClass, InNode
 
 ROOT = 0
-MOST_DEPTH = 50
+MOST_DEPTH = TREE_DEPTH.most
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from phenolens.columns import IDENTIFIERS, PREFIX, bare, find_name
 from phenolens.errors import InputError
 from phenolens.files import PathLike
+from phenolens.limits import TREE_DEPTH
 from phenolens.phenotyping.anchors import CellSet, anchor
 from phenolens.phenotyping.cells import Cells
 from phenolens.phenotyping.changes import (
@@ -36,7 +37,7 @@ from phenolens.phenotyping.palette import GREY, PALETTE, colours_for
 from phenolens.phenotyping.recipes import BaseRecipe
 from phenolens.phenotyping.scales import ScaleName
 from phenolens.phenotyping.snapshot import Snapshot
-from phenolens.phenotyping.tree import MOST_DEPTH, ROOT, Node
+from phenolens.phenotyping.tree import ROOT, Node
 from phenolens.study.edits import Edit, history, standing
 from phenolens.study.study import Study
 
@@ -117,8 +118,7 @@ class Workspace:
         """Save a selection as a child of `parent`. An `exclusion` takes its cells out of all other nodes."""
         now = self.now()
         above = now.tree[parent].id
-        if len(now.tree.ancestry(above)) >= MOST_DEPTH:
-            raise InputError(f"The tree is at most {MOST_DEPTH} nodes deep. Add this one higher up.")
+        TREE_DEPTH.check(len(now.tree.ancestry(above)) + 1, "With this node, the tree")
         now.evaluate(recipe)
         used = [node.colour for node in now.tree]
         colour = colour or (GREY if exclusion else min(PALETTE, key=used.count))

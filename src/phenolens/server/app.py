@@ -3,12 +3,13 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from phenolens.errors import InputError
+from phenolens.limits import check_nesting
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.server.jobs import Jobs
 from phenolens.server.routes import (
@@ -64,6 +65,7 @@ def api() -> FastAPI:
         redoc_url=None,
         openapi_url="/api/openapi.json",
         separate_input_output_schemas=False,
+        dependencies=[Depends(_within_limits)],
     )
     for module in ROUTES:
         app.include_router(module.router, prefix="/api")
@@ -81,6 +83,10 @@ def create_app(
     app.mount("/", StaticFiles(directory=PAGE, html=True, check_dir=False))
     app.add_middleware(Guard, token=token, hosts=hosts, ticket=ticket)
     return app
+
+
+async def _within_limits(request: Request) -> None:
+    check_nesting(await request.body(), "The request")
 
 
 async def _refused(_: Request, error: Exception) -> JSONResponse:

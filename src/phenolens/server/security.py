@@ -9,8 +9,9 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from phenolens.limits import REQUEST_BYTES
+
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-MOST_REQUEST_BYTES = 32 * 2**20
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -73,8 +74,10 @@ class Guard:
         if ".." in request.scope["path"].replace("\\", "/").split("/"):
             return 400, "A path may not contain '..'."
         length = headers.get("content-length", "0")
-        if "transfer-encoding" in headers or not length.isdecimal() or int(length) > MOST_REQUEST_BYTES:
-            return 413, f"A request must state its length, of at most {MOST_REQUEST_BYTES // 2**20} MB."
+        if "transfer-encoding" in headers or not length.isdecimal():
+            return 413, "A request must state its length."
+        if int(length) > REQUEST_BYTES.most:
+            return 413, REQUEST_BYTES.refusal("The request")
         return None
 
 

@@ -15,8 +15,10 @@ from pathlib import Path
 
 import polars as pl
 
+from phenolens import limits
 from phenolens.errors import InputError
 from phenolens.formats.tables.formulas import unguarded
+from phenolens.formats.tables.workbook_size import check_workbook_size
 
 HEAD_ROWS = 200
 """How many rows are looked at to find the separator, the header and the columns of fractions."""
@@ -35,6 +37,11 @@ class Sheet(ABC):
     """How messages name the sheet."""
     decimal_comma: bool = False
     """Whether it was evidently saved in a region that writes 0,5."""
+
+    @property
+    @abstractmethod
+    def height(self) -> int:
+        """About how many rows it has, without reading them."""
 
     @abstractmethod
     def rows(self, limit: int | None = None) -> list[list[str]]:
@@ -57,6 +64,10 @@ class TextSheet(Sheet):
         else:
             self._separator = max(_SEPARATORS, key=self._fit)
         self.decimal_comma = self._separator == ";"
+
+    @property
+    def height(self) -> int:
+        return self._text.count(b"\n")
 
     def rows(self, limit: int | None = None) -> list[list[str]]:
         try:
@@ -128,6 +139,10 @@ class Worksheet(Sheet):
     def __init__(self, cells: pl.DataFrame, name: str, where: str) -> None:
         self._cells, self.name, self.where = cells, name, where
 
+    @property
+    def height(self) -> int:
+        return self._cells.height
+
     def rows(self, limit: int | None = None) -> list[list[str]]:
         return [[(cell or "").strip() for cell in row] for row in self._cells.slice(0, limit).iter_rows()]
 
@@ -138,7 +153,11 @@ class Worksheet(Sheet):
 def read_sheets(path: Path) -> list[Sheet]:
     """The visible sheets of a workbook that hold anything, or a text file as one sheet."""
     sheets = _worksheets(path) if path.suffix.lower() in WORKBOOKS else [TextSheet(path)]
-    filled = [sheet for sheet in sheets if any(map(any, sheet.rows(HEAD_ROWS)))]
+    filled = []
+    for sheet in sheets:
+        head = sheet.rows(HEAD_ROWS)
+        limits.COLUMNS.check(max(map(len, head), default=0), sheet.where)
+        filled += [sheet] if any(map(any, head)) else []
     if not filled:
         raise InputError(f"{path} is empty. Save the table again.")
     return filled
@@ -165,6 +184,7 @@ def _read_text(path: Path) -> str:
 def _worksheets(path: Path) -> list[Sheet]:
     import fastexcel
 
+    check_workbook_size(path)
     sheets: list[Sheet] = []
     try:
         workbook = fastexcel.read_excel(path)

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from phenolens.columns import bare
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.files import PathLike
+from phenolens.limits import check_nesting
 from phenolens.phenotyping.outcome import chosen_cells
 from phenolens.phenotyping.replaying.gates import carried_gates
 from phenolens.phenotyping.replaying.methods import SETTINGS
@@ -59,6 +60,7 @@ def replay(
 
 
 def read_tree(content: bytes, where: str) -> TreeFile:
+    check_nesting(content, where)
     try:
         tree = TreeFile.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
         for saved in tree.labellings:
