@@ -1,12 +1,13 @@
 """Cell tables from other programs, and our own, in the standard columns."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from phenolens import columns
 from phenolens.errors import InputError
+from phenolens.formats.tables.dialects import find_dialect
 from phenolens.formats.tables.keys import (
     COLUMN,
     ROW,
@@ -19,8 +20,8 @@ from phenolens.formats.tables.keys import (
     spelling,
 )
 from phenolens.formats.tables.numbers import is_missing
-from phenolens.formats.tables.reading import TableLike, as_text, is_metadata, load_table
-from phenolens.formats.tables.table import Table
+from phenolens.formats.tables.reading import TableLike, as_text, is_metadata, one_table, open_parts
+from phenolens.formats.tables.table import NameTest, Table
 
 _LABELS = (
     *("cellid", "objectnumber", "objectid", "celllabel", "celllabelinimage", "cellnb", "cellnumber"),
@@ -43,6 +44,8 @@ _AXES = (
 _PIXELS, _MICRONS = ("", "px", "pixels"), ("um", "microns", "micron")
 _ALSO_FEATURE = re.compile(r"[xy]centroid|.*areashape.*")
 _MOST_LABEL = 2**32 - 1
+_EXACT_IN_FLOAT32 = 2**24
+_HEADER_WITHIN = 30
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,12 @@ class CellTable:
     numbered: bool
     """The table had no ids, so its rows were numbered from 1: these labels need not match a mask."""
     microns: bool
-    """The names of the position columns said microns. Positions are never converted."""
+    """The format or the names of the position columns said microns. Positions are never converted."""
+    tool: str = ""
+    markers: tuple[str, ...] = ()
+    described: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """These four are as in `Table`."""
 
 
 def read_cells(source: TableLike) -> pl.DataFrame:
@@ -65,16 +73,14 @@ def read_cells(source: TableLike) -> pl.DataFrame:
     return read_cell_table(source).cells
 
 
-def read_cell_table(source: TableLike) -> CellTable:
+def read_cell_table(source: "TableLike | Table") -> CellTable:
     """A cell table: identifiers, then its text as `Metadata_<name>`, then its numbers as Float64 features.
 
     The label is UInt32, positions are Float64, and the other identifiers are text as typed. Only the label
     is always there. A table with wells but no image column gets the names that fields of a plate have.
     """
-    table = load_table(source, is_text=_is_text, is_known=is_cell_key)
+    table, is_text = _standard_table(source)
     frame = table.frame
-    if frame.is_empty():
-        raise InputError(f"{table.where} has a header but no cells. Export the table again.")
     keys = _find_cell_keys(frame)
     label = _find_label(frame)
     axes, microns = _find_positions(frame.columns)
@@ -86,7 +92,7 @@ def read_cell_table(source: TableLike) -> CellTable:
     used = {*keys.values(), label, columns.BORDER}
     used |= {name for name in axes.values() if not _ALSO_FEATURE.fullmatch(spelling(name))}
     rest = [column for column in frame if column.name not in used]
-    texts = [_checked_text(table, column) for column in rest if not column.dtype.is_numeric()]
+    texts = [_checked_text(table, column, is_text) for column in rest if not column.dtype.is_numeric()]
     cells = pl.DataFrame(
         [
             *(identifiers[name].alias(name) for name in columns.IDENTIFIERS if name in identifiers),
@@ -97,7 +103,32 @@ def read_cell_table(source: TableLike) -> CellTable:
     if frame.width == 1 and texts:
         raise InputError(f"{table.where} has only one column. Separate columns with commas, semicolons or tabs.")
     _refuse_repeats(table, cells, label)
-    return CellTable(cells, numbered=label is None, microns=microns)
+    microns = bool(axes) and (microns or table.microns)
+    return CellTable(cells, label is None, microns, table.tool, table.markers, table.described, table.notes)
+
+
+def _standard_table(source: "TableLike | Table") -> tuple[Table, NameTest]:
+    """The table with its program's peculiarities undone, and which of its columns are text."""
+    parts = [source] if isinstance(source, Table) else open_parts(source)
+    head = [
+        row
+        for part in parts
+        for row in ([part.frame.columns] if isinstance(part, Table) else part.rows(_HEADER_WITHIN))
+    ]
+    tool, dialect = find_dialect(head)
+
+    def is_text(name: str) -> bool:
+        return _is_text(name) or dialect.is_text(name)
+
+    table = one_table(parts, is_text=is_text, is_known=is_cell_key)
+    if table.frame.is_empty():
+        raise InputError(f"{table.where} has a header but no cells. Export the table again.")
+    for name in table.frame.columns:
+        if name == "*" or (name.startswith("^") and name.endswith("$")):  # To polars it would be many columns.
+            raise InputError(f"{table.where}: a column cannot be named '{name}'. Rename it.")
+    if tool and find_dialect([table.frame.columns])[0] == tool:
+        table = dialect.standardised(replace(table, tool=table.tool or tool), head)
+    return table, is_text
 
 
 def identify_cells(table: Table) -> tuple[pl.DataFrame, set[str]]:
@@ -153,6 +184,9 @@ def _labels(table: Table, name: str | None) -> pl.Series:
     if name is None:
         return pl.int_range(1, table.frame.height + 1, dtype=pl.UInt32, eager=True)
     numbers = table.frame[name].cast(pl.Float64, strict=False)
+    if table.frame.schema[name] == pl.Float32:
+        rounded = (numbers > _EXACT_IN_FLOAT32).fill_null(False)
+        _refuse(table, name, rounded, "may have been rounded, as a 32-bit float. Save the ids as whole numbers")
     bad = ~(numbers.is_between(0, _MOST_LABEL) & (numbers == numbers.floor())).fill_null(False)
     _refuse(table, name, bad, f"is not a cell id. Ids are whole numbers up to {_MOST_LABEL:,}")
     return numbers.cast(pl.UInt32)
@@ -177,10 +211,10 @@ def _positions(table: Table, name: str) -> pl.Series:
     return _finite(column)
 
 
-def _checked_text(table: Table, column: pl.Series) -> pl.Series:
+def _checked_text(table: Table, column: pl.Series, is_text: NameTest) -> pl.Series:
     """One typing error must not turn a measurement into metadata."""
     text = as_text(column)
-    if not _is_text(column.name):
+    if not is_text(column.name):
         bad = _not_numbers(text)
         fractions = (text.cast(pl.Float64, strict=False) % 1 > 0).sum()
         if fractions > bad.sum():

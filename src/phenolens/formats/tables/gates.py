@@ -8,7 +8,7 @@ import polars as pl
 from phenolens.errors import InputError, listing
 from phenolens.formats.tables.keys import named, spelling
 from phenolens.formats.tables.numbers import is_missing
-from phenolens.formats.tables.reading import TableLike, as_text, load_table, with_numbers
+from phenolens.formats.tables.reading import TableLike, as_text, load_typed, with_numbers
 from phenolens.formats.tables.table import Table
 from phenolens.learning.rules import ALL, UNKNOWN, WORDS, Rule
 
@@ -40,7 +40,7 @@ def read_gates(source: TableLike) -> GateTable:
     >>> read_gates(pl.DataFrame({"markers": ["CD3", "CD8"], "gates": [6.5, None]})).for_all
     {'CD3': 6.5}
     """
-    table = load_table(source, is_text=lambda _: True, is_known=lambda name: spelling(name) in (*_MARKERS, *_FOR_ALL))
+    table = load_typed(source, lambda name: spelling(name) in (*_MARKERS, *_FOR_ALL))
     frame, names = table.frame, table.frame.columns
     key = next(iter(named(names, _MARKERS)), _INDEX if _INDEX in names else None)
     if key is None or frame.width < 2 or frame.is_empty():
@@ -90,7 +90,7 @@ def read_rules(source: TableLike, markers: Collection[str] = ()) -> list[Rule]:
     `markers` are names that the header may hold, which tell it from a title.
     """
     known = {spelling(marker) for marker in markers}
-    table = load_table(source, is_text=lambda _: True, is_known=lambda name: spelling(name) in known)
+    table = load_typed(source, lambda name: spelling(name) in known)
     frame = table.frame.with_columns(as_text(column) for column in table.frame)
     first = next((at for at, column in enumerate(frame) if (column.str.to_lowercase() == ALL).any()), frame.width)
     if first + 2 >= frame.width:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import polars as pl
 
@@ -33,6 +34,7 @@ SPELLINGS = {
 SAMPLE_SPELLINGS = ("sample", "sampleid", "samplename")
 
 
+@lru_cache(maxsize=2**14)
 def spelling(name: str) -> str:
     """A name without its prefix, letter case or punctuation.
 

@@ -7,7 +7,7 @@ import polars as pl
 from phenolens.columns import unique_names
 from phenolens.errors import InputError, listing
 from phenolens.formats.tables.keys import named, spelling
-from phenolens.formats.tables.reading import TableLike, as_text, load_table, open_parts, with_numbers
+from phenolens.formats.tables.reading import TableLike, as_text, one_table, open_typed, with_numbers
 from phenolens.formats.tables.sheets import Sheet
 from phenolens.formats.tables.table import Table
 
@@ -23,10 +23,10 @@ def read_markers(source: TableLike) -> tuple[str, ...]:
     >>> read_markers(pl.DataFrame({"channel_number": [3, 1, 2], "marker_name": ["DNA", "DNA", "CD3"]}))
     ('DNA_1', 'CD3', 'DNA_2')
     """
-    first, *others = open_parts(source)
+    first, *others = parts = open_typed(source)
     if isinstance(first, Sheet) and not others and (names := _bare_list(first)):
         return unique_names(names)
-    table = load_table(source, is_text=lambda _: True, is_known=_is_heading)
+    table = one_table(parts, is_text=lambda _: True, is_known=_is_heading)
     found = named(table.frame.columns, _NAMES) or named(table.frame.columns, ["channel"])
     if not found:
         raise InputError(

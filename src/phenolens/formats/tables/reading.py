@@ -3,12 +3,13 @@
 import os
 from collections.abc import Collection
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import polars as pl
 
-from phenolens import columns
+from phenolens import columns, limits
 from phenolens.errors import InputError, listing
 from phenolens.formats.tables.numbers import as_numbers, with_points
 from phenolens.formats.tables.sheets import WORKBOOKS, Sheet, read_sheets
@@ -18,12 +19,22 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TableLike: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pd.DataFrame"
-_PARQUET = (".parquet", ".pq")
+Parts: TypeAlias = list[Sheet] | list[Table]
+
+READERS = {
+    ".parquet": "tables.reading.read_parquet",
+    ".pq": "tables.reading.read_parquet",
+    ".h5ad": "tables.h5ad.read_h5ad",
+    ".fcs": "tables.fcs.read_fcs",
+    ".npz": "tables.deepprofiler.read_deepprofiler",
+    ".geojson": "qupath.read_detections",
+}
+"""By ending, the function in `formats` that reads a file with typed columns. It is imported when it is needed."""
 
 
 def is_table(path: Path) -> bool:
     """Whether a file's ending is that of a table."""
-    return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".txt", *WORKBOOKS, *_PARQUET))
+    return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".txt", *WORKBOOKS, *READERS))
 
 
 def is_metadata(name: str) -> bool:
@@ -46,7 +57,15 @@ def read_table(source: TableLike, *, text_columns: Collection[str] | NameTest = 
 
 def load_table(source: TableLike, *, is_text: NameTest, is_known: NameTest = lambda _: False) -> Table:
     """`read_table`, with what messages need. Of several sheets, the one with a known column is read."""
-    parts = open_parts(source)
+    return one_table(open_parts(source), is_text=is_text, is_known=is_known)
+
+
+def load_typed(source: TableLike, is_known: NameTest) -> Table:
+    """A table that a person typed, all as text."""
+    return one_table(open_typed(source), is_text=lambda _: True, is_known=is_known)
+
+
+def one_table(parts: Parts, *, is_text: NameTest, is_known: NameTest) -> Table:
     tables = [part if isinstance(part, Table) else table_in(part, is_text=is_text, is_known=is_known) for part in parts]
     tables = (
         [table for table in tables if any(map(is_known, table.frame.columns))]
@@ -72,18 +91,34 @@ def with_numbers(table: Table, names: list[str]) -> Table:
     return replace(table, frame=frame.with_columns(column for column in parsed if column is not None))
 
 
-def open_parts(source: TableLike) -> list[Sheet] | list[Table]:
+def open_typed(source: TableLike) -> Parts:
+    """`open_parts` for what people type, which is read a row at a time."""
+    parts = open_parts(source)
+    for part in parts:
+        limits.TYPED_ROWS.check(part.frame.height if isinstance(part, Table) else part.height, part.where)
+    return parts
+
+
+def open_parts(source: TableLike) -> Parts:
     """The sheets of a file, or the one table of a source whose columns already have names and types."""
     if not isinstance(source, str | os.PathLike):
-        return [Table(source if isinstance(source, pl.DataFrame) else _from_pandas(source), "The table")]
+        return [Table(source if isinstance(source, pl.DataFrame) else from_pandas(source), "The table")]
     path = Path(source)
     if not path.is_file():
         cause = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {cause}. Give the path of a CSV, TSV, xlsx or Parquet file.")
-    if path.suffix.lower() not in _PARQUET:
+    if path.suffix.lower() not in READERS:
         return read_sheets(path)
+    module, _, reader = READERS[path.suffix.lower()].rpartition(".")
+    table: Table = getattr(import_module(f"phenolens.formats.{module}"), reader)(path)
+    return [table]
+
+
+def read_parquet(path: Path) -> Table:
     try:
-        return [Table(pl.read_parquet(path, glob=False), str(path))]
+        stored = pl.scan_parquet(path, glob=False)
+        limits.COLUMNS.check(len(stored.collect_schema()), path)
+        return Table(stored.collect(), str(path))
     except (pl.exceptions.PolarsError, OSError) as error:
         raise InputError(f"{path} is not a readable Parquet file. Copy or save it again.") from error
 
@@ -101,7 +136,7 @@ def as_text(column: pl.Series) -> pl.Series:
     return stripped(column.cast(pl.String).to_frame()).to_series()
 
 
-def _from_pandas(frame: "pd.DataFrame") -> pl.DataFrame:
+def from_pandas(frame: "pd.DataFrame") -> pl.DataFrame:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     mixed = {name: "string" for name, dtype in frame.dtypes.items() if dtype.name == "object"}

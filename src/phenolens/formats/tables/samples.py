@@ -20,7 +20,7 @@ from phenolens.formats.tables.keys import (
     spelling,
 )
 from phenolens.formats.tables.numbers import with_points
-from phenolens.formats.tables.reading import TableLike, as_text, open_parts
+from phenolens.formats.tables.reading import TableLike, as_text, open_typed
 from phenolens.formats.tables.sheets import Sheet
 from phenolens.formats.tables.table import Table, table_in
 from phenolens.wells import parse_well
@@ -42,7 +42,7 @@ def read_samples(source: TableLike, *, mark_conflicts: bool = False) -> pl.DataF
     >>> read_samples(pl.DataFrame({"Row": ["b"], "Column": [3], "dose": ["0,5"]})).to_dicts()
     [{'Metadata_Well': 'B03', 'Metadata_dose': '0.5'}]
     """
-    parts = open_parts(source)
+    parts = open_typed(source)
     by_sheet = {part.name if isinstance(part, Sheet) else "": _tables(part, alone=len(parts) == 1) for part in parts}
     if not any(by_sheet.values()):
         raise _no_keys(parts[0].where, "")

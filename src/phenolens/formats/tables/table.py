@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median_high
 
 import polars as pl
@@ -26,6 +26,17 @@ class Table:
     lines: pl.Series | None = None
     """Each row's line in its file, as a spreadsheet numbers it."""
     decimal_comma: bool = False
+    tool: str = ""
+    """The program that wrote a cell table, where that shows. The rest is what its format says."""
+    markers: tuple[str, ...] = ()
+    described: tuple[str, ...] = ()
+    """The `Metadata_` columns that describe whole images or wells."""
+    microns: bool = False
+    notes: tuple[str, ...] = ()
+    """What was left out or assumed."""
+
+    def noting(self, note: str) -> "Table":
+        return replace(self, notes=(*self.notes, note))
 
     def place(self, row: int) -> str:
         return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
