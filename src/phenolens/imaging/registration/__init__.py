@@ -7,7 +7,8 @@ found.transform.to_fixed(points), found.transform.to_moving(points)
 read_warped(moving, found.transform, box, scale)
 """
 
+from phenolens.imaging.registration.estimation import Alignment, estimate
 from phenolens.imaging.registration.tiles import Match, refine_tile
 from phenolens.imaging.registration.transform import Transform, read_warped
 
-__all__ = ["Match", "Transform", "read_warped", "refine_tile"]
+__all__ = ["Alignment", "Match", "Transform", "estimate", "read_warped", "refine_tile"]

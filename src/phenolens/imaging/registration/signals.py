@@ -40,9 +40,9 @@ def detail(plane: Planes) -> Planes:
     return blurred(plane, _GRAIN) - blurred(plane, SURROUND)
 
 
-def evened(details: Planes, typical: float) -> Planes:
-    """Details with about the same contrast everywhere, except where it is far below the `typical` one."""
-    return np.asarray(details / np.sqrt(blurred(details**2, SURROUND) + np.float32(0.1 * typical**2 + 1e-12)))
+def evened(details: Planes) -> Planes:
+    """Details of spread 1 with their contrast capped, so that no dark clump or fold decides a match."""
+    return np.asarray(details / np.sqrt(blurred(details**2, SURROUND) + 1))
 
 
 def mixed(planes: Planes, weights: NDArray[np.float64]) -> Planes:
