@@ -35,6 +35,7 @@ class Projected:
     def __init__(self, study: Path, table: str) -> None:
         self._study, self.table = study, table
         self._axes = Memo(8)
+        self._unsaved: dict[str, Arrays] = {}
 
     def __contains__(self, feature: str) -> bool:
         return _AXIS.fullmatch(feature) is not None
@@ -54,8 +55,12 @@ class Projected:
         return self._axes.get(feature, spread_out)
 
     def load(self, method: Method, fingerprint: str) -> Arrays | None:
-        kept = load_projection(self._study, method, fingerprint)
+        kept = self._unsaved.get(fingerprint) or load_projection(self._study, method, fingerprint)
         return kept if kept and kept["table"] == self.table else None
 
     def save(self, method: Method, fingerprint: str, arrays: Arrays) -> None:
-        save_projection(self._study, method, fingerprint, arrays | {"table": np.array(self.table)})
+        arrays = arrays | {"table": np.array(self.table)}
+        try:
+            save_projection(self._study, method, fingerprint, arrays)
+        except OSError:  # A study that cannot be written to can still be explored.
+            self._unsaved[fingerprint] = arrays
