@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from phenolens.columns import find_name
 from phenolens.errors import InputError, listing
 from phenolens.files import PathLike
 from phenolens.pipeline.settings import option
@@ -15,6 +16,13 @@ if TYPE_CHECKING:
 
 FDR = 0.05
 METRICS = ("cosine", "pearson", "spearman", "kendall", "euclidean", "manhattan", "mahalanobis")
+MAPS = ("pca", "isomap", "tsne", "umap")
+MEASURED, TILES, CELL_EMBEDDINGS, FIELD_EMBEDDINGS = FEATURES = (
+    "measured",
+    "tiles",
+    "cell-embeddings",
+    "field-embeddings",
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,12 @@ class ProfileSettings:
     metric: str | None = option(str, "NAME", f"{listing(METRICS)}. Default: {METRICS[0]}.")
     fdr: float | None = option(float, "RATE", f"The false-discovery rate of active treatments. Default: {FDR}.")
     min_cells: int | None = option(int, "N", "Leave out wells with fewer cells.")
+    features: str | None = option(str, "KIND", f"Of a study: {listing(FEATURES)}. Default: {MEASURED}.")
+    encoder: str | None = option(str, "NAME", "For embeddings: a folder, or a name on the Hugging Face Hub.")
+    maps: str | None = option(str, "A,B", f"Maps of the wells beside PCA: {listing(MAPS[1:])}.")
+    tree: bool | None = option(bool, "", "Draw a tree of cell states, and how treatments move cells along it.")
+    predict: str | None = option(str, "COL", "Learn this class or number from the profiles, holding out compounds.")
+    relate: str | None = option(str, "X,Y", "Find the treatments that break the relation between two features.")
     export: bool | None = option(bool, "", "Also write each plate's tables under pycytominer's names.")
 
     def __post_init__(self) -> None:
@@ -52,6 +66,34 @@ class ProfileSettings:
             raise InputError(f"--fdr is {self.fdr:g}. Give a rate between 0 and 1, such as {FDR}.")
         if self.min_cells is not None and self.min_cells < 0:
             raise InputError(f"--min-cells is {self.min_cells}. Give 0 or more.")
+        if self.features is not None:
+            object.__setattr__(self, "features", find_name(self.features, FEATURES, kind="kind", where="--features"))
+        if self.encoder is not None and self.features not in (CELL_EMBEDDINGS, FIELD_EMBEDDINGS):
+            raise InputError(f"--encoder is for --features {CELL_EMBEDDINGS} or {FIELD_EMBEDDINGS}. Give one of those.")
+        if self.classes is not None and self.features not in (None, MEASURED):
+            raise InputError("--classes and --features each say what a profile is made of. Give one of them.")
+        if self.relate is not None and len(set(self.related_features)) != 2:
+            raise InputError(f"--relate is '{self.relate}'. Give two features, with a comma between them.")
+        if unknown := [name for name in self.map_methods if name not in MAPS]:
+            raise InputError(f"--maps has '{unknown[0]}'. Choose from: {listing(MAPS)}.")
+
+    @property
+    def map_methods(self) -> list[str]:
+        typed = (name.strip().lower().replace("-", "") for name in (self.maps or "").split(","))
+        return list(dict.fromkeys([MAPS[0], *filter(None, typed)]))
+
+    @property
+    def related_features(self) -> list[str]:
+        return [name.strip() for name in (self.relate or "").split(",")]
+
+    @property
+    def by_direction(self) -> bool:
+        """Whether the metric ignores a profile's length."""
+        return self.similarity in METRICS[:4]
+
+    @property
+    def measure(self) -> str:
+        return f"{self.similarity} {'similarity' if self.by_direction else 'distance, negated'}"
 
     @property
     def rate(self) -> float:

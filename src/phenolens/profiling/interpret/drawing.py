@@ -1,0 +1,61 @@
+"""What the plots of profiles share. Users' names are never read as maths."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from phenolens.columns import bare
+from phenolens.phenotyping.palette import PALETTE
+from phenolens.report.figures import FAINT, MUTED
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LONGEST = 34
+OTHERS = "Others"
+
+
+def shortened(name: str, most: int = _LONGEST) -> str:
+    """Both ends of a long name stay, as the dose or the channel comes last.
+
+    >>> shortened("Cells_Texture_Contrast_AGP", 15)
+    'Cells_T…ast_AGP'
+    """
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"
+
+
+def class_colours(labels: pl.Series) -> tuple[list[str], dict[str, str]]:
+    """A colour for each label, and the legend. The commonest have their own; the rest and the blanks are grey."""
+    texts = labels.cast(pl.String).alias("label")
+    counts = texts.drop_nulls().value_counts().sort("count", "label", descending=[True, False])
+    legend = dict(zip(sorted(counts["label"][: len(PALETTE)]), PALETTE, strict=False))
+    colours = [legend.get(text, FAINT) for text in texts]
+    return colours, legend | ({OTHERS: FAINT} if FAINT in colours else {})
+
+
+def add_legend(axes: "Axes", colours: Mapping[str, str], title: str = "", most: int = _LONGEST, **where: Any) -> None:
+    """Dots and their names, by default to the right of the plot."""
+    from matplotlib.lines import Line2D
+
+    keys = [Line2D([], [], marker="o", linestyle="", color=colour, markersize=5) for colour in colours.values()]
+    where = where or {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    names = [shortened(name, most) for name in colours]
+    legend = axes.legend(keys, names, title=bare(title), frameon=False, fontsize=8, handletextpad=0.1, **where)
+    legend.get_title().set(fontsize=8, color=MUTED, parse_math=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
+def name_rows(
+    axes: "Axes", names: Sequence[str], size: float = 8, most: int = _LONGEST, places: Sequence[float] = ()
+) -> None:
+    axes.set_yticks(
+        places or range(len(names)), [shortened(name, most) for name in names], parse_math=False, fontsize=size
+    )
+
+
+def dot_size(count: int) -> float:
+    """In square points, for so many dots in one plot."""
+    return float(np.clip(12_000 / max(count, 1), 2, 26))

@@ -1,0 +1,141 @@
+"""The interpretation of a profiling result, as its settings ask for it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from phenolens.columns import PLATE, PREFIX, find_name
+from phenolens.errors import InputError, Problem
+from phenolens.profiling.design import IS_CONTROL, NAME
+from phenolens.profiling.interpret.contrasts import Contrast, contrast
+from phenolens.profiling.interpret.dendrogram import Dendrogram, dendrogram, feature_dendrogram
+from phenolens.profiling.interpret.maps import ProfileMap, project
+from phenolens.profiling.interpret.prediction import Prediction, predict
+from phenolens.profiling.interpret.relations import Relation, relation
+from phenolens.profiling.interpret.spade import CellTree, cell_tree
+from phenolens.profiling.result import ProfileResult
+from phenolens.profiling.table import Profiles
+
+MOST_TREATMENTS = 120
+"""That are clustered, and whose features are listed."""
+_MAPPED_WELLS = 5000
+_RELATED_FEATURES = 40
+_SLOW_METRICS = ("kendall", "mahalanobis")  # Too slow to be resampled a hundred times.
+
+
+@dataclass
+class Findings:
+    """What the design does not allow is absent, and `problems` says why."""
+
+    strongest: list[str]
+    """Up to `MOST_TREATMENTS` names, in the order of `ranked`."""
+    dendrogram: Dendrogram | None = None
+    maps: list[ProfileMap] = field(default_factory=list)
+    contrast: Contrast | None = None
+    features: pl.DataFrame | None = None
+    """Those that set each of the strongest apart."""
+    related: Dendrogram | None = None
+    """Of the leading ones among them."""
+    relation: Relation | None = None
+    prediction: Prediction | None = None
+    tree: CellTree | None = None
+    problems: list[Problem] = field(default_factory=list)
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """By the stems of their files."""
+        parts = {"relation": self.relation, "predictions": self.prediction, "cell_tree": self.tree}
+        tables = {stem: part.table for stem, part in parts.items() if part}
+        tables |= {f"map_{each.method.lower().replace('-', '')}": each.table for each in self.maps}
+        if self.dendrogram:
+            tables["branches"] = self.dendrogram.table.with_columns(pl.col("members").list.join("; "))
+        return tables if self.features is None else tables | {"distinguishing_features": self.features}
+
+    @contextmanager
+    def trying(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.problems.append(Problem(subject, str(error)))
+
+
+def ranked(treatments: pl.DataFrame) -> pl.DataFrame:
+    """The active treatments first, and each kind by the size of its effect."""
+    return treatments.sort(
+        pl.col("active").fill_null(False), "effect_size", descending=True, nulls_last=True, maintain_order=True
+    )
+
+
+def measured(table: pl.DataFrame) -> Profiles:
+    """One of a result's tables, in which the prefix alone says what is a feature."""
+    return Profiles.of(table, features=[name for name in table.columns if not name.startswith(PREFIX)])
+
+
+def raw_contrast(result: ProfileResult, wells: pl.DataFrame) -> Contrast:
+    """Of some rows and columns of `result.raw`."""
+    return contrast(measured(wells), NAME, wells[IS_CONTROL].to_numpy(), within=[PLATE, *result.design.context])
+
+
+def interpret(
+    result: ProfileResult,
+    *,
+    cells: Profiles | None = None,
+    seed: int = 0,
+    tell: Callable[[str], None] = lambda stage: None,
+) -> Findings:
+    """`cells` is a sample for the tree, with `NAME` and `IS_CONTROL`. `tell` hears of slow stages."""
+    settings, design = result.settings, result.design
+    found = Findings(ranked(result.treatments)[NAME].head(MOST_TREATMENTS).to_list())
+    chosen, within = pl.col(NAME).is_in(found.strongest), [PLATE, *design.context]
+    if len(found.strongest) > 2:
+        with found.trying("No dendrogram"):
+            metric = "cosine" if settings.similarity in _SLOW_METRICS else settings.similarity
+            wells = measured(result.profiles.filter(chosen))
+            found.dendrogram = dendrogram(wells, NAME, labels=design.truth, metric=metric, seed=seed)
+    mapped = result.profiles
+    mapped = measured(mapped if mapped.height <= _MAPPED_WELLS else mapped.sample(_MAPPED_WELLS, seed=seed))
+    for method in settings.map_methods:
+        with found.trying(f"No {method} map"):
+            if method != "pca":
+                tell(f"Laying out {len(mapped):,} wells by {method}")
+            found.maps.append(project(mapped, method, directions=settings.by_direction, seed=seed))
+    with found.trying("No distinguishing features"):
+        found.contrast = raw_contrast(result, result.raw.filter(chosen | pl.col(IS_CONTROL)))
+        found.features = found.contrast.table(found.strongest)
+        found.related = _related(found.contrast, found.features)
+    if settings.relate is not None:
+        with found.trying("No relation"):
+            x, y = (find_name(name, result.raw.columns, kind="feature") for name in settings.related_features)
+            pair = measured(result.raw.select(NAME, *within, x, y))
+            found.relation = relation(pair, x, y, NAME, result.raw[IS_CONTROL].to_numpy(), within=within)
+    if settings.predict is not None:
+        with found.trying("No prediction"):
+            found.prediction = _predicted(result, settings.predict, seed)
+    if cells is not None:
+        with found.trying("No tree of cells"):
+            found.tree = cell_tree(cells, NAME, cells.metadata[IS_CONTROL].to_numpy(), within=within, seed=seed)
+    return found
+
+
+def _related(found: Contrast, features: pl.DataFrame) -> Dendrogram | None:
+    """Each treatment's first feature, then each one's second, and so on."""
+    by_rank = features.sort(pl.int_range(pl.len()).over("treatment"), maintain_order=True)
+    names = by_rank["feature"].unique(maintain_order=True).head(_RELATED_FEATURES).to_list()
+    scores = found.profiles.with_values(found.scores(found.groups.strata >= 0))
+    return feature_dendrogram(scores.with_features(names)) if len(names) > 2 else None
+
+
+def _predicted(result: ProfileResult, typed: str, seed: int) -> Prediction:
+    """Of the treatments' consensus. An outcome that was measured in each well is averaged over a treatment's."""
+    target = find_name(typed, [name for name in result.profiles.columns if name.startswith(PREFIX)])
+    known = result.profiles.select(pl.col(NAME).alias("name"), value=target).drop_nulls().group_by("name")
+    if known.n_unique()["value"].gt(1).any():
+        means = known.agg(pl.col("value").cast(pl.Float64, strict=False).mean())
+        if means["value"].has_nulls():
+            raise InputError(f"Replicates differ in {typed}. Give a column that has one class for each treatment.")
+    else:
+        means = known.first()
+    outcome = result.consensus.select(name=NAME).join(means, "name", how="left", maintain_order="left")["value"]
+    table = measured(result.consensus.with_columns(outcome.alias(target)))
+    return predict(table, target, result.design.compound, seed=seed)

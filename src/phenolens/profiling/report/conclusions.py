@@ -1,0 +1,143 @@
+"""The report's sections on what the treatments did."""
+
+import polars as pl
+
+from phenolens.columns import PLATE, bare
+from phenolens.errors import counted
+from phenolens.profiling.design import NAME
+from phenolens.profiling.interpret.contrasts import ALIKE
+from phenolens.profiling.interpret.dendrogram import FIRM
+from phenolens.profiling.interpret.findings import Findings, ranked
+from phenolens.profiling.interpret.prediction import KNOWN, PREDICTED, PROBABILITY, SCORED, Prediction, confusion_plot
+from phenolens.profiling.report.headings import table_of
+from phenolens.profiling.report.scores import null_plot, precision_plot
+from phenolens.profiling.result import ProfileResult
+from phenolens.report import Block, KeyFigures, Plot, Section
+
+_CONTRASTS = 4
+_MEASURES = "wells", "viability", "effect_size", "map", "q", "active", "replicate_similarity", "replicating"
+
+
+def treatments(result: ProfileResult) -> Section:
+    scores, pooled = result.scores, result.compounds
+    figures: list[tuple[str, object]] = [("Treatments", result.treatments.height), ("Wells", result.profiles.height)]
+    figures += [
+        (name.capitalize(), f"{scores[name].value:.0%}") for name in ("active", "replicating") if name in scores
+    ]
+    figures += [("Mean mAP", f"{scores['mean_map'].value:.2f}")] if "mean_map" in scores else []
+    text = (
+        "A treatment is active if its replicates find each other before they find controls, as mean average precision "
+        f"(mAP) measures, at a false-discovery rate of {100 * result.settings.rate:g}%. It replicates if its wells are "
+        "more alike than 95% of random groups of wells."
+    )
+    blocks: list[Block] = [KeyFigures([*figures, ("Features", len(result.features))])]
+    tested, unit = (result.treatments, "treatments") if pooled is None else (pooled, "compounds, doses pooled")
+    if tested["map"].count():
+        blocks.append(Plot(precision_plot(tested, f"Activity of {unit}")))
+    if tested["replicating"].count():
+        blocks.append(Plot(null_plot(tested, result.null, result.settings.measure, f"Replication of {unit}")))
+    nearest = "neighbour", "neighbour_similarity"
+    if pooled is not None:
+        text += " Most treatments have one well, so each compound is also tested with its doses as its replicates."
+        blocks.append(table_of(ranked(pooled), NAME, *_MEASURES, *nearest, caption="Compounds, with doses pooled."))
+    caption = "Treatments, the strongest first. The nearest is of another compound."
+    blocks.append(table_of(ranked(result.treatments), NAME, *_MEASURES, *nearest, caption=caption))
+    return Section("Treatments", text, blocks)
+
+
+def mechanisms(result: ProfileResult) -> Section | None:
+    if not (truth := result.design.truth) or "nsc" not in result.scores:
+        return None
+    called = result.treatments.drop_nulls([truth, "nsc_call"])
+    text = (
+        f"Each treatment is given the {bare(truth)} of its nearest neighbour among other compounds (NSC), and among "
+        "other compounds of other batches (NSCB). Brackets hold 95% intervals."
+    )
+    scores = {name.upper(): result.scores[name] for name in ("nsc", "nscb") if name in result.scores}
+    blocks: list[Block] = [
+        KeyFigures([(f"{name}, of {score.count:,} treatments", f"{score:.0%}") for name, score in scores.items()]),
+        Plot(confusion_plot(called[truth], called["nsc_call"], "Calls of the nearest other compound")),
+    ]
+    if (wrong := called.filter(pl.col(truth) != pl.col("nsc_call"))).height:
+        blocks.append(table_of(wrong, NAME, truth, "nsc_call", "nscb_call", "active", caption="Wrong calls.", shown=6))
+    return Section("Mechanisms", text, blocks)
+
+
+def likeness(result: ProfileResult, found: Findings) -> Section | None:
+    blocks: list[Block] = []
+    if tree := found.dendrogram:
+        count = len(tree.names)
+        title = "Treatments" if count == result.treatments.height else f"The {count} strongest treatments"
+        caption = (
+            f"Average linkage of mean profiles. {(tree.support[:-1] >= FIRM).sum()} of {count - 2} branches recur in "
+            f"{FIRM:.0%} or more of 100 resamples of wells and features."
+        )
+        blocks.append(Plot(tree.plot(title), caption))
+    design = result.design
+    colours = [design.truth or design.compound, *design.context[:1]]
+    if result.profiles[PLATE].n_unique() > 1:
+        colours.append(design.batch or PLATE)
+    for each in found.maps:
+        title = f"{each.method} of {counted(len(each.points), 'well')}"
+        blocks += [Plot(each.plot(colour, title)) for colour in dict.fromkeys(colours)]
+    text = "Treatments that act alike lie together. Plates and batches should not."
+    if result.settings.by_direction:
+        text += " On the maps every profile has the length 1, so that direction counts and not strength."
+    return Section("Likeness", text, blocks) if blocks else None
+
+
+def features(result: ProfileResult, found: Findings) -> Section | None:
+    if not found.contrast or found.features is None:
+        return None
+    compound = result.design.compound
+    leaders = ranked(result.treatments).head(len(found.strongest)).unique(compound, keep="first", maintain_order=True)
+    blocks: list[Block] = [Plot(found.contrast.plot(name)) for name in leaders[NAME].head(_CONTRASTS)]
+    caption = f"The leading three of {counted(len(found.strongest), 'treatment')}; distinguishing_features.csv has ten."
+    blocks.append(table_of(found.features.group_by("treatment", maintain_order=True).head(3), caption=caption, shown=6))
+    if found.related:
+        blocks.append(Plot(found.related.plot("The leading features"), "How they rise and fall together over wells."))
+    text = (
+        "Features as they were measured, against the controls of the same plate. One that correlates by "
+        f"{ALIKE} or more with a feature above it is passed over."
+    )
+    return Section("What sets treatments apart", text, blocks)
+
+
+def relation(found: Findings) -> Section | None:
+    if not (line := found.relation):
+        return None
+    text = (
+        f"How far each treatment's {line.y} departs from what its {line.x} would predict in controls, in standard "
+        "deviations of the controls about their line."
+    )
+    return Section("A relation between features", text, [Plot(line.plot()), table_of(line.table, shown=6)])
+
+
+def prediction(found: Prediction | None) -> Section | None:
+    if not found:
+        return None
+    table, target = found.table, bare(found.target)
+    text = f"Scores are of {counted(int(table[SCORED].sum()), 'treatment')}, each predicted without its compound. "
+    if untested := table[KNOWN].count() - table[SCORED].sum():
+        text += f"{untested:,} more are of a class that no other compound has, and cannot be tested. "
+    figures = [(name.replace("_", " ").capitalize(), str(score)) for name, score in found.scores.items()]
+    blocks: list[Block] = [KeyFigures(figures), Plot(found.plot())]
+    if (new := table.filter(pl.col(KNOWN).is_null())).height:
+        new = new.sort(PROBABILITY if PROBABILITY in new.columns else PREDICTED, descending=True, maintain_order=True)
+        blocks.append(table_of(new, NAME, PREDICTED, PROBABILITY, caption=f"Treatments whose {target} is not known."))
+    return Section(f"Prediction of {target}", text + "Brackets hold 95% intervals.", blocks)
+
+
+def cells(found: Findings) -> Section | None:
+    if not (tree := found.tree):
+        return None
+    text = (
+        f"A sample of {counted(len(tree.cells), 'cell')} in {len(tree.places)} states, each joined to its nearest. "
+        "These treatments move most cells: into the red states and out of the blue. A node's area shows its cells."
+    )
+    blocks = [Plot(tree.plot())]
+    if found.features is not None:
+        leading = found.features.group_by("treatment", maintain_order=True).first()["feature"]
+        own = [name for name in leading.unique(maintain_order=True) if name in tree.cells.features]
+        blocks += [Plot(tree.plot_feature(name)) for name in own[:2]]
+    return Section("A tree of cells", text, blocks)

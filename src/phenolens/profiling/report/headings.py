@@ -1,0 +1,20 @@
+"""A result's columns as the report heads them."""
+
+import polars as pl
+
+from phenolens.columns import bare
+from phenolens.profiling.design import NAME
+from phenolens.report import Table
+
+_HEADINGS = {
+    **{NAME: "Treatment", "map": "mAP", "mean_map": "Mean mAP", "p": "p", "q": "q", "x": "x", "y": "y"},
+    **{"replicate_similarity": "Among replicates", "neighbour": "Nearest", "neighbour_similarity": "Similarity"},
+    **{"nsc": "NSC", "nscb": "NSCB", "nsc_call": "NSC call", "nscb_call": "NSCB call"},
+}
+
+
+def table_of(frame: pl.DataFrame, *columns: str, caption: str = "", shown: int = 10) -> Table:
+    """Those of the columns, by default of all, that hold anything."""
+    held = [name for name in columns or frame.columns if name in frame.columns and frame[name].count()]
+    headings = [_HEADINGS.get(name, bare(name).replace("_", " ").capitalize()) for name in held]
+    return Table(headings, frame.select(held).rows(), caption, shown)
