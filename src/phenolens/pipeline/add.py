@@ -9,24 +9,23 @@ import polars as pl
 
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.files import PathLike
-from phenolens.formats.discovery import HARMLESS, Discovery, discover, match_masks
+from phenolens.formats.discovery import HARMLESS, Discovery, discover, match_masks, names_images
 from phenolens.formats.images import Source
-from phenolens.formats.tables import is_table, read_cell_table, read_samples
-from phenolens.formats.tables.reading import TableLike
-from phenolens.pipeline import cell_import, cellprofiler_intake, crop_intake, intake
+from phenolens.formats.mcmicro import find_project
+from phenolens.formats.tables import read_samples
+from phenolens.pipeline import cellprofiler_intake, crop_intake, intake, mcmicro_intake, table_intake
 from phenolens.pipeline.addition import Addition
-from phenolens.pipeline.cell_import import ImportedCells
 from phenolens.pipeline.channels import given_names, renamed
 from phenolens.pipeline.checking import check_together
 from phenolens.pipeline.quality_control.judging import judge
 from phenolens.pipeline.sample_data import attach_samples, map_conflicts, spelled_as_before
 from phenolens.pipeline.settings import Inputs
+from phenolens.pipeline.stored_labels import attach_labels
 from phenolens.study import steps
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.links import Link
 from phenolens.study.opening import open_for_work
 from phenolens.study.records import CELLS, NUCLEI, ImageRecord
-from phenolens.study.steps import Step
 from phenolens.study.study import PROBLEM, Study
 from phenolens.tasks.runner import Runner
 
@@ -49,30 +48,42 @@ def prepare(
     """Read and check the inputs. One bad image among good ones is a problem; all else that is wrong raises."""
     known = {record.name: record for record in study.images()} if study else {}
     addition = Addition(known, study.current() if study else {}, origin=_origin(inputs))
-    exports, given = cellprofiler_intake.split_exports(inputs, measuring=measuring)
-    tables = [path for path in given if is_table(path)]
-    paths = [path for path in given if not is_table(path)]
+    projects = {path: project for path in inputs.path_list if not inputs.crops and (project := find_project(path))}
+    others = replace(inputs, paths=[path for path in inputs.path_list if path not in projects])
+    exports, given = cellprofiler_intake.split_exports(others, measuring=measuring)
+    tables = [path for path in given if not names_images(path) and table_intake.holds_cells(path)]
+    paths = [path for path in given if path not in tables]
     names = given_names(inputs.channels, inputs.markers)
     samples = None if inputs.samples is None else read_samples(inputs.samples, mark_conflicts=True)
+    if (inputs.crops or not paths) and (inputs.plate, inputs.zarr_labels) != (None, None):
+        raise InputError("--plate and --zarr-labels are about images that are being added. Give their folder too.")
     if inputs.crops:
         crop_intake.take_crops(addition, inputs, _own_folders(study, paths), runner)
     elif paths:
         own = _own_folders(study, paths)
-        found = discover(paths, pattern=inputs.pattern, channel_names=names, nuclei=nuclei, exclude=own)
-        _take_images(addition, found, paths, runner)
-    elif not tables and not exports:
+        found = discover(
+            paths, pattern=inputs.pattern, channel_names=names, nuclei=nuclei, plate=inputs.plate, exclude=own
+        )
+        labels = _take_images(addition, found, paths, runner)
+        if inputs.mask is None:
+            attach_labels(addition, labels, inputs.zarr_labels)
+    elif not (tables or exports or projects):
         _take_known(addition, inputs)
+    of_projects = mcmicro_intake.take_images(addition, list(projects.values()), inputs)
     addition.update([_described(record, inputs, names) for record in addition.pictured])
     if inputs.crops:
         crop_intake.name_means(addition)
     for role, masks in ((CELLS, inputs.mask), (NUCLEI, inputs.nuclei_mask)):
         if masks is not None:
             _attach_masks(addition, role, Path(masks))
-    _take_cells(addition, tables if inputs.cells is None else [*tables, inputs.cells], names)
+    mcmicro_intake.take_tables(addition, of_projects, inputs)
+    table_intake.take_cells(addition, tables if inputs.cells is None else [*tables, inputs.cells], names, runner)
+    if measuring and addition.regions:
+        addition.problems.append(Problem("Regions", "left out by `run`. Give their file to `phenolens add`."))
     cellprofiler_intake.take_exports(addition, exports, runner)
     check_together(addition, runner, positions_from_mask=bool(inputs.positions_from_mask))
     if samples is not None:
-        _take_samples(addition, samples, _table_path(inputs.samples, "the sample table").name)
+        _take_samples(addition, samples, table_intake.table_path(inputs.samples, "the sample table").name)
     return addition
 
 
@@ -107,7 +118,10 @@ def _take_known(addition: Addition, inputs: Inputs) -> None:
     addition.update(list(addition.known.values()))
 
 
-def _take_images(addition: Addition, found: Discovery, paths: list[Path], runner: Runner) -> None:
+def _take_images(
+    addition: Addition, found: Discovery, paths: list[Path], runner: Runner
+) -> dict[str, dict[str, Source]]:
+    """Returns the label images that are stored with each."""
     inspected = list(runner.map(intake.inspect, found.images, "Opening images"))
     records = [each for each in inspected if isinstance(each, ImageRecord)]
     unreadable = [each for each in inspected if isinstance(each, Problem)]
@@ -122,7 +136,9 @@ def _take_images(addition: Addition, found: Discovery, paths: list[Path], runner
     addition.namings = found.namings
     addition.left_out = [problem for problem in found.left_out if problem.reason in HARMLESS]
     addition.problems += faults + unreadable
-    addition.update(intake.merge(records, addition.known))
+    addition.update(merged := intake.merge(records, addition.known))
+    labels = {image.name: image.labels for image in found.images}
+    return {kept.name: labels[record.name] for kept, record in zip(merged, records, strict=True)}
 
 
 def _described(record: ImageRecord, inputs: Inputs, names: Sequence[str] | None) -> ImageRecord:
@@ -153,33 +169,6 @@ def _attach_masks(addition: Addition, role: str, path: Path) -> None:
         addition.problems.append(Problem(str(path), complaint))
 
 
-def _take_cells(addition: Addition, sources: Sequence[TableLike], names: Sequence[str] | None) -> None:
-    pictured = addition.pictured
-    segmented = {record.name for record in pictured if addition.segmentation(record.name)}
-    for source in sources:
-        table, path = read_cell_table(source), _table_path(source, "cells")
-        if pictured:
-            shares, problems = cell_import.share_out(table, path, pictured, segmented)
-        else:
-            records, shares, problems = cell_import.tables_alone(table, path, names, _imports(addition))
-            addition.update(intake.merge_tables(records, addition.known))
-        if twice := shares.keys() & addition.imported.keys():
-            raise InputError(f"Two tables hold the cells of {listing(sorted(twice))}. Give one of them.")
-        addition.imported |= shares
-        addition.problems += problems
-    for record in pictured:  # A table that came before its image or mask is checked now.
-        done = addition.earlier(record.name, steps.IMPORT)
-        if done and not record.sheet and record.name not in addition.imported and addition.outdated(record.name):
-            addition.imported[record.name] = ImportedCells.of(done)
-
-
-def _imports(addition: Addition) -> dict[str, Step | None]:
-    """Every image so far, with the step that gave it a cell table if one did."""
-    earlier = {name: addition.earlier(name, steps.IMPORT) for name in addition.known}
-    pending = {name: share.step(Path()) for name, share in addition.imported.items()}
-    return {name: done.step if done else None for name, done in earlier.items()} | pending
-
-
 def _take_samples(addition: Addition, table: pl.DataFrame, where: str) -> None:
     records = list(addition.records.values())
     table = spelled_as_before(table, [*records, *addition.known.values()])
@@ -198,9 +187,3 @@ def _origin(inputs: Inputs) -> str:
     """Adding the same things again replaces the problems that they had before."""
     given: Sequence[object] = inputs.path_list or [inputs.mask, inputs.nuclei_mask, inputs.cells]
     return ", ".join(sorted(str(Path(path).resolve()) for path in given if isinstance(path, str | os.PathLike)))
-
-
-def _table_path(source: object, otherwise: str) -> Path:
-    return (
-        Path(source).parent.resolve() / Path(source).name if isinstance(source, str | os.PathLike) else Path(otherwise)
-    )

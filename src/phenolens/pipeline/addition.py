@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from phenolens.errors import Problem, counted, listing
 from phenolens.pipeline.cell_import import ImportedCells
@@ -11,6 +12,9 @@ from phenolens.study.overview import Contents
 from phenolens.study.records import ImageRecord
 from phenolens.study.steps import Finished
 from phenolens.study.study import LEFT_OUT, PROBLEM, Change, Study
+
+if TYPE_CHECKING:
+    from phenolens.formats.qupath import Annotation
 
 
 @dataclass
@@ -30,6 +34,8 @@ class Addition:
     origin: str = ""
     sample_problems: dict[str, list[Problem]] = field(default_factory=dict)
     """Those of `problems` that a later sample table for the same images replaces, by their origin."""
+    regions: list["Annotation"] = field(default_factory=list)
+    """Each with its image's name. They belong to the tree, so `save` leaves them to `phenolens.add`."""
 
     @property
     def pictured(self) -> list[ImageRecord]:
@@ -42,6 +48,11 @@ class Addition:
             replaced = sum(self.earlier(name, steps.IMPORT) is not None for name in self.imported)
             in_place = f", in place of the earlier ones of {counted(replaced, 'image')}" if replaced else ""
             facts["Imported cells"] = f"{cells:,}{in_place}"
+        if any(share.microns for share in self.imported.values()):
+            facts["Positions"] = "in microns, as in the table, until its image is added"
+        if self.regions:
+            named = dict.fromkeys(each.name + " (an exclusion)" * each.ignored for each in self.regions)
+            facts["Regions"] = f"{len(self.regions):,}, as {listing(named)}"
         if stale := sum(bool(self.outdated(name) and self.earlier(name, steps.MEASURE)) for name in self.records):
             facts["To measure again"] = f"{counted(stale, 'changed image')}, with `phenolens run`"
         return facts
@@ -59,6 +70,10 @@ class Addition:
         if before is None or before.contents != after.contents:
             return [steps.QUALITY, steps.SEGMENT, steps.MEASURE]
         return [steps.MEASURE] if before.channels != after.channels else []
+
+    def read_as(self, words: str) -> None:
+        if words and words not in self.namings:
+            self.namings = [*self.namings, words]
 
     def update(self, records: Sequence[ImageRecord]) -> None:
         self.records |= {record.name: record for record in records}

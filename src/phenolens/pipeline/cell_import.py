@@ -1,5 +1,6 @@
 """Bringing in cells that another tool measured."""
 
+import hashlib
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from phenolens.formats.images import image_stem
 from phenolens.formats.tables import CellTable
 from phenolens.formats.tables.spool import Spooled
 from phenolens.imaging.runs import Runs
+from phenolens.learning.leaks import leak_in_name
 from phenolens.pipeline.consistency import MaskCells, check_against_image, check_against_mask
 from phenolens.pipeline.sample_data import find_images, key_of
 from phenolens.study.cell_table import load_cells
@@ -43,7 +45,11 @@ class ImportedCells:
 
     @cached_property
     def content(self) -> str:
-        return digest(self.cells.hash_rows().to_numpy().tobytes())
+        """Of the values themselves: polars' own hashes change from one of its releases to the next."""
+        hashed = hashlib.sha256()
+        for column in self.cells:
+            hashed.update(column.to_numpy().tobytes() if column.dtype.is_numeric() else repr(column.to_list()).encode())
+        return digest(hashed.digest())
 
     def replaces(self, earlier: Step | None) -> bool:
         """Whether that import was of the same file, perhaps since corrected, or of a copy of it."""
@@ -105,11 +111,14 @@ def tables_alone(
     if channels is None:  # In MCMICRO's table the markers are all that precedes the first centroid.
         features = [column for column in cells.columns if not column.startswith(columns.PREFIX)]
         before = features[: features.index("X_centroid")] if "X_centroid" in features else []
-        channels = [name for name in before if name not in SHAPE_COLUMNS]
+        stated = [name for name in table.markers if name in cells.schema and not leak_in_name(name)]
+        channels = [name for name in stated or before if name not in SHAPE_COLUMNS]
     place = [key for key in _PLACE if key in cells.columns]
     parts = cells.partition_by(IMAGE, as_dict=True)
     named = dict(zip(_image_names([typed for (typed,) in parts]), parts.values(), strict=True))
-    shares = {name: _imported(part, path, table) for name, part in named.items()}
+    stated = [name for name in table.described if name in cells.schema]
+    described = [name for name in stated if all(part[name].n_unique() == 1 for part in parts.values())]
+    shares = {name: _imported(part.drop(described), path, table) for name, part in named.items()}
     prefix = _free_prefix(shares, path, taken)
     shares = {prefix + name: share for name, share in shares.items()}
     records = []
@@ -117,7 +126,8 @@ def tables_alone(
         if place and part.n_unique(place) > 1:
             raise InputError(f"{path.name}: image {name} lies in several wells or plates. Give each its own name.")
         plate, well, site, time = (part[key][0] if key in place else None for key in _PLACE)
-        records.append(ImageRecord(prefix + name, tuple(channels), plate=plate, well=well, site=site, time=time))
+        samples = {column: part[column][0] for column in described}
+        records.append(ImageRecord(prefix + name, tuple(channels), None, {}, plate, well, site, time, samples))
     complaint = (
         f"the study has other images of the same names, so these were added as {listing(shares, 3)}. "
         "To give a table to images that have pixels, use --cells."

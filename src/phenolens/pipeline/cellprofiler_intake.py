@@ -7,8 +7,16 @@ import numpy as np
 import polars as pl
 
 from phenolens.columns import PLATE, SITE, TIME, WELL
-from phenolens.errors import InputError
-from phenolens.formats.cellprofiler import Export, ExportedImage, find_exports, plate_name, read_export
+from phenolens.errors import InputError, Problem, listing
+from phenolens.formats.cellprofiler import (
+    Export,
+    ExportedImage,
+    exports_among,
+    exports_in,
+    plate_name,
+    read_export,
+    with_training_sets,
+)
 from phenolens.formats.images.endings import is_image
 from phenolens.formats.tables.spool import Spool
 from phenolens.pipeline import intake
@@ -28,20 +36,28 @@ def split_exports(inputs: Inputs, *, measuring: bool) -> tuple[list[Export], lis
     exports, rest = [], []
     only_images = measuring or inputs.crops or inputs.mask is not None or inputs.cells is not None
     for folder in filter(Path.is_dir, inputs.path_list):
-        pictured = is_image(folder) or any(map(is_image, folder.rglob("*")))
-        found = [] if pictured and only_images else find_exports([folder], deep=not pictured)[0]
+        # The Cell Painting Gallery keeps pictures of the outlines with each site's tables.
+        pictures = (path for path in folder.rglob("*") if is_image(path) and path.parent.name != "outlines")
+        pictured = is_image(folder) or any(pictures)
+        found = [] if pictured and only_images else exports_in(folder, deep=not pictured)
         exports += found
         rest += [folder] if pictured or not found else []
-    found, files = find_exports([path for path in inputs.path_list if not path.is_dir()])
-    return exports + found, [path for path in inputs.path_list if path in rest or path in files]
+    files = [path for path in inputs.path_list if not path.is_dir()]
+    exports = with_training_sets(exports + exports_among(files), files)
+    read = _files_of(exports) if files else set()
+    return exports, [
+        path for path in inputs.path_list if path in rest or (path in files and path.resolve() not in read)
+    ]
 
 
 def take_exports(addition: Addition, exports: Sequence[Export], runner: Runner) -> None:
     """An exported image is one of the study's if it has that one's files, and else a table with no pixels."""
     spool, owners = Spool(), _owners(addition)
-    for export in exports:
-        runner.progress.note(f"Reading {export.path}")
-        for image in read_export(export, addition.problems):
+    unread: list[str] = []
+    for done, export in enumerate(exports):
+        runner.progress.update("Reading CellProfiler's tables", done, len(exports))
+        addition.read_as(export.tool)
+        for image in read_export(export, addition.problems, unread):
             known = owners.get(next((file for file in image.files.values() if file in owners), ""))
             record = known or _table_alone(addition, export, image)
             share = ImportedCells(spool.put(_without_nan(image.cells)), export.path.resolve())
@@ -54,9 +70,15 @@ def take_exports(addition: Addition, exports: Sequence[Export], runner: Runner) 
             addition.update(intake.merge_tables([record], addition.known) if not known else [known])
             addition.imported[record.name] = share
     if exports:
-        read = {path.resolve() for each in exports for path in (each.path, *(own.path for own in each.objects))}
+        runner.progress.update("Reading CellProfiler's tables", len(exports), len(exports))
+        read = _files_of(exports)
         addition.left_out = [each for each in addition.left_out if Path(each.subject).resolve() not in read]
-        addition.namings = [*addition.namings, "CellProfiler's tables"]
+        if unread:
+            addition.left_out.append(Problem(str(exports[0].path), f"left out {listing(dict.fromkeys(unread), 2)}"))
+
+
+def _files_of(exports: Sequence[Export]) -> set[Path]:
+    return {path.resolve() for export in exports for path in export.files}
 
 
 def _owners(addition: Addition) -> dict[str, ImageRecord]:
@@ -73,7 +95,7 @@ def _table_alone(addition: Addition, export: Export, image: ExportedImage) -> Im
     plate = plate or (plate_name(export) if well else None)
     name = f"{plate}_{well}" + (f"_s{site}" if site else "") + (f"_t{time}" if time else "")
     if not well or name in addition.imported:
-        stem = name if well else export.path.resolve().parent.name
+        stem = name if well else export.title or export.path.resolve().parent.name
         name = f"{stem}_{image.number}"
     return ImageRecord(name, tuple(image.files), None, {}, plate, well, site, time, image.samples)
 

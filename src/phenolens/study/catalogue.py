@@ -84,12 +84,10 @@ class Catalogue:
 
     @staticmethod
     def create(folder: Path) -> None:
-        with closing(sqlite3.connect(":memory:")) as database:
-            database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            database.executescript(_SCHEMA)
-            with atomic_path(folder / FILE_NAME) as temporary:
-                temporary.write_bytes(database.serialize())
+        marks = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
+        path = folder / FILE_NAME
+        with _explained(path), atomic_path(path) as temporary, closing(sqlite3.connect(temporary)) as database:
+            database.executescript(f"PRAGMA journal_mode = OFF; BEGIN; {marks} {_SCHEMA} COMMIT;")
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -104,14 +102,22 @@ class Catalogue:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(sqlite3.connect(self.path, timeout=_WAIT_SECONDS, isolation_level=None)) as database:
-                database.execute("PRAGMA foreign_keys = ON")
-                database.execute(begin)
-                yield database
-                database.commit()
-        except sqlite3.DatabaseError as error:
-            way_out = _WAYS_OUT.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
-            if way_out is None:
-                raise
-            raise InputError(f"{self.path}: {error}. {way_out}") from error
+        with (
+            _explained(self.path),
+            closing(sqlite3.connect(self.path, timeout=_WAIT_SECONDS, isolation_level=None)) as database,
+        ):
+            database.execute("PRAGMA foreign_keys = ON")
+            database.execute(begin)
+            yield database
+            database.commit()
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        way_out = _WAYS_OUT.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+        if way_out is None:
+            raise
+        raise InputError(f"{path}: {error}. {way_out}") from error

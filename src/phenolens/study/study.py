@@ -155,4 +155,6 @@ class Study:
                 database.execute("DELETE FROM settings WHERE name = ?", [VERDICTS])
             documents = [(name, json.dumps(value)) for name, value in change.settings.items()]
             database.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", documents)
-            database.execute("INSERT INTO settings VALUES ('revision', 1) ON CONFLICT DO UPDATE SET value = value + 1")
+            database.execute(
+                "INSERT INTO settings VALUES ('revision', 1) ON CONFLICT (name) DO UPDATE SET value = value + 1"
+            )

@@ -138,5 +138,7 @@ DIALECTS = {
         _harmony,
     ),
     "IN Carta": Dialect(("objectid", "fov", "welllabel"), "Row|Column|Z|T|Class .*|Ancestry Path", _in_carta),
-    "MCMICRO (old)": Dialect(("cellid", ".+(cell|cellring|nuclei)mask|columncentroid"), standardised=_old_mcmicro),
+    "MCMICRO (old)": Dialect(
+        ("cellid", ".+(cell|cellring|nuclei)mask|columncentroid", "area"), standardised=_old_mcmicro
+    ),
 }

@@ -143,8 +143,13 @@ def _annotations(
     cells: pl.DataFrame, colours: Mapping[str, Mapping[str, str]]
 ) -> tuple["pd.DataFrame", dict[str, Any]]:
     """`obs` and `uns`. The label has a column of its own, since rows' names are text."""
-    names = {ours: theirs for ours, theirs in _SCIMAP.items() if ours in cells.columns}
-    others = [name for name in cells.columns if name not in names and name not in names.values()]
+    has_centroids = _SCIMAP[X] in cells.columns
+    names = {
+        ours: theirs
+        for ours, theirs in _SCIMAP.items()
+        if ours in cells.columns and not (has_centroids and ours in (X, Y))
+    }
+    others = [name for name in cells.columns if name not in _SCIMAP]
     names |= allowed_names(others, [*names.values(), _REGION])
     images = cells[IMAGE].unique(maintain_order=True)
     regions = {image: f"{name}_cells" for image, name in allowed_names(images).items()}

@@ -57,7 +57,7 @@ class TextSheet(Sheet):
 
     def __init__(self, path: Path) -> None:
         self.name, self.where = "", str(path)
-        self._text = _read_text(path).encode()
+        self._text = read_text_file(path).encode()
         if declared := _SEPARATOR_LINE.match(self._text):
             self._separator = declared[1].decode()
             self._text = b"\n" + self._text[declared.end() :]
@@ -163,7 +163,8 @@ def read_sheets(path: Path) -> list[Sheet]:
     return filled
 
 
-def _read_text(path: Path) -> str:
+def read_text_file(path: Path) -> str:
+    """In any usual encoding, and perhaps gzipped."""
     import chardet
 
     try:
