@@ -11,6 +11,7 @@ from phenolens.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from phenolens.formats.images import open_image as open_image
+    from phenolens.phenotyping.adding import add as add
     from phenolens.phenotyping.class_list import class_list as class_list
     from phenolens.phenotyping.classes import delete_labelling as delete_labelling
     from phenolens.phenotyping.classes import labels_from_nodes as labels_from_nodes
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
     from phenolens.phenotyping.replaying.replay import replay as replay
     from phenolens.phenotyping.rule_gating import gate as gate
     from phenolens.phenotyping.workspace import Workspace as Workspace
-    from phenolens.pipeline.add import add as add
     from phenolens.pipeline.quality_control.commands import exclude_fields as exclude_fields
     from phenolens.pipeline.quality_control.commands import find_lost_cells as find_lost_cells
     from phenolens.pipeline.quality_control.commands import find_outliers as find_outliers
@@ -47,6 +47,12 @@ if TYPE_CHECKING:
     from phenolens.screening.screen import screen as screen
     from phenolens.screening.settings import ScreenSettings as ScreenSettings
     from phenolens.server.serving import view as view
+    from phenolens.staining.applying import apply_stain as apply_stain
+    from phenolens.staining.model import stain_models as stain_models
+    from phenolens.staining.presets import Pairing as Pairing
+    from phenolens.staining.presets import StainSettings as StainSettings
+    from phenolens.staining.scoring import score_stain as score_stain
+    from phenolens.staining.training import train_stain as train_stain
     from phenolens.study.relink import relink as relink
     from phenolens.study.study import Study as Study
     from phenolens.tasks.cluster import on_cluster as on_cluster
@@ -56,14 +62,17 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Inputs": "pipeline.settings",
+    "Pairing": "staining.presets",
     "Runner": "tasks.runner",
     "ScreenSettings": "screening.settings",
     "Settings": "pipeline.settings",
     "SpatialSettings": "tissue.settings",
+    "StainSettings": "staining.presets",
     "Study": "study.study",
     "Training": "phenotyping.classifying.settings",
     "Workspace": "phenotyping.workspace",
-    "add": "pipeline.add",
+    "add": "phenotyping.adding",
+    "apply_stain": "staining.applying",
     "classify": "phenotyping.classifying.applying",
     "class_list": "phenotyping.class_list",
     "cluster": "phenotyping.clustering",
@@ -92,11 +101,14 @@ _HOMES = {
     "ruler": "screening.ruler",
     "run": "pipeline.run",
     "scan_clusters": "phenotyping.clustering",
+    "score_stain": "staining.scoring",
     "screen": "screening.screen",
     "spatial": "tissue.spatial",
     "split_class": "phenotyping.clustering",
+    "stain_models": "staining.model",
     "train": "phenotyping.classifying.training",
     "train_segmenter": "pipeline.segmenter_training",
+    "train_stain": "staining.training",
     "view": "server.serving",
 }
 

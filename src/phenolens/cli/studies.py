@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def add(
     study: StudyFolder, paths: Paths = None, *, inputs: Inputs, workers: Workers = None, scheduler: Scheduler = None
 ) -> None:
-    """Create or extend a study from images, a plate folder or a cell table."""
+    """Create or extend a study from images, a plate folder, or another tool's output."""
     with terminal_runner(workers, scheduler, if_stopped="Stopped; the study is unchanged.") as runner:
         added = phenolens.add(study, replace(inputs, paths=paths or ()), runner=runner)
     print_facts(added.facts())
@@ -72,24 +72,36 @@ def info(
 
 def export(
     study: StudyFolder,
-    what: Annotated[str, typer.Argument(metavar="cells|masks|samples|regions|tree", show_default=False)],
+    what: Annotated[str, typer.Argument(metavar="cells|masks|samples|regions|tree|methods", show_default=False)],
     output: Annotated[
         Path,
         typer.Option(
             "--output",
             "-o",
             metavar="PATH",
-            help="A table; a .json for the tree; else a folder.",
+            help="A table, .h5ad or .geojson; .json for the tree; .txt for the methods; or a folder.",
         ),
     ],
+    form: Annotated[
+        str | None,
+        typer.Option(
+            "--as",
+            metavar="FORMAT",
+            help="Cells: table, anndata, mcmicro, pycytominer, qupath. Masks: tiff, ome-tiff, ome-zarr. "
+            "Samples: table, or pycytominer for each well's medians.",
+        ),
+    ] = None,
+    classes: Annotated[str | None, typer.Option(metavar="NAME", help="The labelling that QuPath is to show.")] = None,
     within: Annotated[str | None, typer.Option(metavar="NODE", help="Only the cells of this node of the tree.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Excluded cells too, and no Winsorising.")] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Write a study's cells, masks, samples, regions or phenotype tree for other tools."""
+    """Write a study's cells, masks, samples, regions, tree or methods for other tools."""
     with terminal_runner(workers, scheduler) as runner:
-        files = phenolens.export(study, what, output, within=within, everything=everything, runner=runner)
+        files = phenolens.export(
+            study, what, output, form=form, within=within, everything=everything, classes=classes, runner=runner
+        )
     typer.echo(f"Wrote {files[0]}" if files == [output] else f"Wrote {counted(len(files), 'file')} in {output}")
 
 

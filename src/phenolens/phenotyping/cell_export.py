@@ -1,15 +1,13 @@
-"""Writing the cell table with what people made of it, an image at a time."""
+"""The cell table with what people made of it, an image at a time."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from phenolens.columns import LABEL, PREFIX, bare
 from phenolens.errors import counted
-from phenolens.formats.tables import write_table
 from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.changes import Change, Label
 from phenolens.phenotyping.labellings import NONE, TREE
@@ -24,19 +22,21 @@ NOTE = f"{PREFIX}Cell_Note"
 EXCLUSION = f"{PREFIX}Exclusion"
 
 
-def write_cells(
-    now: Snapshot, path: Path, *, within: BaseRecipe | None = None, everything: bool = False, runner: Runner
-) -> None:
-    """Write all cells or a recipe's, and tell the runner's progress what was left out or changed."""
+def chosen_rows(now: Snapshot, within: BaseRecipe | None, everything: bool) -> Mask:
+    return (now.evaluate if everything else now.select)(within or InNode())
+
+
+def cell_pieces(now: Snapshot, within: BaseRecipe | None, everything: bool, runner: Runner) -> Iterator[pl.DataFrame]:
+    """All cells or a recipe's, in at least one piece. Then the runner's progress is told what was left out or changed."""
     study = now.cells.study
     as_stored = study.cell_tables(cleaned=not everything)  # Refuses a study with no cells.
     if within is None and not now.changes(Change):
-        write_table(as_stored, path)  # With nothing in memory for each of the study's cells.
+        yield from as_stored  # With nothing in memory for each of the study's cells.
         left_out = info(study).checks.excluded_cells
     else:
-        asked, kept = now.evaluate(within or InNode()), now.select(within or InNode())
-        write_table(_pieces(now, asked if everything else kept, not everything, runner), path)
-        left_out = int(np.count_nonzero(asked & ~kept))
+        chosen = chosen_rows(now, within, everything)
+        yield from _pieces(now, chosen, not everything, runner)
+        left_out = int(np.count_nonzero(now.evaluate(within or InNode()) & ~chosen))
         for problem in now.problems:
             runner.progress.note(str(problem))
     if not everything:

@@ -17,7 +17,7 @@ from phenolens.learning.leaks import leak_in_name
 from phenolens.phenotyping.memo import Memo
 from phenolens.phenotyping.projected import Projected
 from phenolens.study import steps
-from phenolens.study.cell_table import cell_count
+from phenolens.study.cell_table import cell_count, in_microns
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.records import COMPARTMENTS
 from phenolens.study.study import Study
@@ -121,6 +121,11 @@ class Cells:
     def has_crops(self) -> bool:
         """Whether some cells are single-cell crops, whose positions only say where they lie on their sheet."""
         return any(record.sheet for record in self.records.values())
+
+    @cached_property
+    def in_microns(self) -> list[str]:
+        """The images whose positions are not in pixels."""
+        return [name for name, done in self._current.items() if in_microns(done)]
 
     @cached_property
     def labels(self) -> NDArray[np.uint32]:

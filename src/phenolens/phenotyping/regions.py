@@ -1,26 +1,27 @@
-"""The tree's regions as GeoJSON that QuPath reads."""
+"""The tree's regions, to and from QuPath's annotations."""
 
-import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
-from typing import Any
+from itertools import chain, count
+from typing import TYPE_CHECKING
 
 import shapely
-from shapely.affinity import translate
-from shapely.geometry import mapping
 from shapely.geometry.base import BaseGeometry
 
+from phenolens.formats import qupath
 from phenolens.phenotyping.recipes import BaseRecipe, Combined, Region
 from phenolens.phenotyping.tree import Node, Tree
 
-Feature = dict[str, Any]
+if TYPE_CHECKING:
+    from phenolens.phenotyping.workspace import Workspace
 
+_PARTS_AT_ONCE = 1000
 _OPERATIONS = {"union": shapely.union, "intersection": shapely.intersection, "difference": shapely.difference}
 
 
-def region_features(tree: Tree) -> dict[str, list[Feature]]:
+def region_features(tree: Tree) -> dict[str, list[str]]:
     """For each image with regions, an annotation for each node that was drawn on it."""
-    features: dict[str, list[Feature]] = {}
+    features: dict[str, list[str]] = {}
     for node in tree:
         for image, outline in outlines(node.recipe):
             features.setdefault(image, []).append(_annotation(node, image, outline))
@@ -49,18 +50,41 @@ def _outline(recipe: BaseRecipe, image: str) -> BaseGeometry | None:
     return reduce(_OPERATIONS[recipe.operation], shapes)
 
 
-def _annotation(node: Node, image: str, outline: BaseGeometry) -> Feature:
-    colour = list(bytes.fromhex(node.colour[1:]))
-    return {
-        "type": "Feature",
-        "id": str(uuid.uuid5(uuid.NAMESPACE_OID, f"{image}/{node.id}")),
-        # Our (0, 0) is the first pixel's centre, and QuPath's is its corner.
-        "geometry": mapping(translate(outline, 0.5, 0.5)),
-        "properties": {
-            "objectType": "annotation",
-            "name": node.name,
-            "color": colour,
-            "classification": {"name": "Ignore*" if node.exclusion else node.name, "color": colour},
-            "metadata": {"image": image, "note": node.note},
-        },
+def _annotation(node: Node, image: str, outline: BaseGeometry) -> str:
+    group = qupath.classification(qupath.IGNORED if node.exclusion else node.name, node.colour)
+    properties = {
+        "objectType": "annotation",
+        "name": node.name,
+        "color": group["color"],
+        "classification": group,
+        "metadata": {"image": image, "note": node.note},
     }
+    return qupath.feature(f"{image}/{node.id}", str(*qupath.geometries([outline])), properties)
+
+
+def add_regions(work: "Workspace", annotations: Sequence[qupath.Annotation]) -> None:
+    """A node for each name, over all images, in one step to undo. Regions that are there already are passed over."""
+    by_name: dict[tuple[str, bool], list[qupath.Annotation]] = {}
+    for each in annotations:
+        by_name.setdefault((each.name.strip()[:150] or "Annotation", each.ignored), []).append(each)
+    with work.step("adding regions") as draft:
+        for (name, ignored), alike in by_name.items():
+            areas = [_area(str(each.image), part) for each in alike for part in shapely.get_parts(each.outline)]
+            recipe, tree = _union(areas), draft.now().tree
+            if all(node.recipe != recipe or node.exclusion != ignored for node in tree):
+                taken = {node.name for node in tree}
+                free = next(own for own in chain([name], (f"{name} {at}" for at in count(2))) if own not in taken)
+                draft.add_node(free, recipe, colour=alike[0].colour, note=alike[0].note, exclusion=ignored)
+
+
+def _area(image: str, polygon: shapely.Polygon) -> BaseRecipe:
+    outer, *holes = (
+        Region(image=image, points=[point[:2] for point in ring.coords]) for ring in shapely.get_rings(polygon)
+    )
+    return outer - _union(holes) if holes else outer
+
+
+def _union(parts: Sequence[BaseRecipe]) -> BaseRecipe:
+    if len(parts) > _PARTS_AT_ONCE:
+        parts = [_union(parts[start : start + _PARTS_AT_ONCE]) for start in range(0, len(parts), _PARTS_AT_ONCE)]
+    return parts[0] if len(parts) == 1 else Combined.model_validate({"operation": "union", "parts": parts})

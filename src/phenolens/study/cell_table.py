@@ -46,6 +46,11 @@ def cell_count(current: Mapping[str, Finished]) -> int | None:
     return int(done.result["cells"]) if done else None
 
 
+def in_microns(current: Mapping[str, Finished]) -> bool:
+    """Whether an image's positions are in microns, as they stay while a table that has them so has no image."""
+    return MEASURE not in current and IMPORT in current and bool(current[IMPORT].step.settings.get("microns"))
+
+
 def samples(records: Sequence[ImageRecord]) -> pl.DataFrame:
     rows = [{IMAGE: record.name, **record.place, **record.samples} for record in records]
     schema = {name: pl.String for row in rows for name in row}

@@ -65,6 +65,7 @@ class CellMaps:
         maps = []
         for image, span in cells.images.items():
             rows, size = np.flatnonzero(used[span]) + span.start, cells.records[image].pixel_size
+            size = 1.0 if image in cells.in_microns else size
             if len(rows):
                 filled = points[span][tissue[span]] * (size or 1)
                 maps.append(CellMap(image, rows, points[rows] * (size or 1), recoded[rows], filled, size))

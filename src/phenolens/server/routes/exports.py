@@ -1,6 +1,7 @@
-"""Downloading cells as a table. A job writes the file, so that it has progress, can be cancelled and can fail."""
+"""Downloading an export. A job writes the file, so that it has progress, can be cancelled and can fail."""
 
 import secrets
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
@@ -10,45 +11,61 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel
 from starlette.background import BackgroundTask
 
+import phenolens
 from phenolens.errors import InputError
-from phenolens.phenotyping.cell_export import write_cells
 from phenolens.phenotyping.recipes import Recipe
-from phenolens.server.context import AllJobs, Now
+from phenolens.server.context import AllJobs, Work
 from phenolens.server.jobs import JobStatus
 from phenolens.tasks.runner import Runner
 
 router = APIRouter()
 
-_waiting: dict[str, TemporaryDirectory[str]] = {}
-"""By ticket, the folders of files that are not yet downloaded. They are removed at exit if no one asks."""
+_waiting: dict[str, tuple[TemporaryDirectory[str], Path]] = {}
+"""By ticket, the files that are not yet downloaded, and their folders. They are removed at exit if no one asks."""
 
 
 class ExportRequest(BaseModel):
-    recipe: Recipe
-    format: Literal["csv", "xlsx", "parquet"]
+    """As in `phenolens.export`. With no `ending` there is a file for each image, and several are zipped."""
+
+    what: str = "cells"
+    form: str | None = None
+    ending: Literal["", ".csv", ".xlsx", ".parquet", ".h5ad", ".txt"] = ""
+    recipe: Recipe | None = None
+    classes: str | None = None
 
 
 @router.post("/exports")
-def start_export(request: ExportRequest, now: Now, jobs: AllJobs) -> JobStatus:
-    """The job's result is the ticket with which the file can be fetched, once."""
-    ticket = secrets.token_hex(8)
+def start_export(request: ExportRequest, work: Work, jobs: AllJobs) -> JobStatus:
+    """The job's result is the ticket with which the file can be fetched, once. It ends as the file does."""
+    key = secrets.token_hex(8)
 
     def write(runner: Runner) -> str:
         folder = TemporaryDirectory(prefix="phenolens-")
+        output = Path(folder.name, f"export{request.ending}")
         try:
-            write_cells(now, Path(folder.name, f"cells.{request.format}"), within=request.recipe, runner=runner)
+            file, *others = phenolens.export(
+                work,
+                request.what,
+                output,
+                form=request.form,
+                within=request.recipe,
+                classes=request.classes,
+                runner=runner,
+            )
+            if others or file.is_dir():
+                file = Path(shutil.make_archive(str(output), "zip", output))
         except BaseException:
             folder.cleanup()
             raise
-        _waiting[ticket] = folder
-        return ticket
+        _waiting[key + file.suffix] = folder, file
+        return key + file.suffix
 
-    return jobs.start("Export", write, key=ticket)
+    return jobs.start("Export", write, key=key)
 
 
 @router.get("/exports/{ticket}")
 def fetch_export(ticket: str) -> FileResponse:
-    folder = _waiting.pop(ticket, None)
-    if folder is None:
-        raise InputError("This table was downloaded already. Export it again.")
-    return FileResponse(next(Path(folder.name).iterdir()), background=BackgroundTask(folder.cleanup))
+    if ticket not in _waiting:
+        raise InputError("This file was downloaded already. Export it again.")
+    folder, file = _waiting.pop(ticket)
+    return FileResponse(file, background=BackgroundTask(folder.cleanup))

@@ -1,0 +1,119 @@
+"""A paragraph for a paper's methods: what was done to a study, with the settings and the versions."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path, PurePath
+
+from phenolens.columns import bare
+from phenolens.errors import InputError, counted, listing
+from phenolens.files import atomic_path
+from phenolens.phenotyping.changes import Gate
+from phenolens.phenotyping.exporting.order import Order
+from phenolens.phenotyping.snapshot import Snapshot
+from phenolens.pipeline.plan import Recipe
+from phenolens.report.summary import versions
+from phenolens.study.overview import Overview, info
+from phenolens.study.steps import IMPORT, MEASURE, SEGMENT, Finished
+
+_ALL = 200
+_FEATURE_SETS = {
+    "markers": "each marker's mean and each cell's shape, as MCMICRO defines them",
+    "basic": "shape and intensity, as CellProfiler defines them",
+    "full": "the Cell Painting features, as CellProfiler defines them",
+}
+_METHODS = {"gate": "gates and rules", "cluster": "clustering", "classifier": "a classifier", "file": "a table"}
+
+
+def write_methods(order: Order) -> list[Path]:
+    if order.path.suffix.lower() not in (".txt", ".md") or order.path.is_dir():
+        raise InputError(f"The methods are written as text. Name a file such as {order.path.with_name('methods.txt')}.")
+    paragraph = methods_paragraph(order.now)
+    with atomic_path(order.path) as temporary:
+        temporary.write_text(paragraph + "\n", "utf-8")
+    return [order.path]
+
+
+def methods_paragraph(now: Snapshot) -> str:
+    """Only what stands now, and no path of this computer."""
+    study = now.cells.study
+    overview, current = info(study), study.current()
+    made_by = dict.fromkeys(done.step.version for own in current.values() for done in own.values())
+    libraries = versions()
+    release = listing(made_by | {libraries.pop("phenolens"): None})
+    sentences = [
+        *_images(overview),
+        *_cells(now, current),
+        *(f"Quality control ({name}): {text}" for name, text in overview.checks.facts().items()),
+        f"The study holds {counted(overview.cells, 'cell')}, of which {int((~now.included).sum()):,} were excluded",
+        *_phenotypes(now),
+        f"The analysis used Phenolens {release} ({listing((' '.join(each) for each in libraries.items()), _ALL)})",
+    ]
+    return " ".join(f"{sentence.rstrip('.')}." for sentence in sentences)
+
+
+def _images(overview: Overview) -> Iterator[str]:
+    held = overview.contents
+    wells = f" from {counted(held.wells, 'well')} on {counted(len(held.plates) or 1, 'plate')}" * bool(held.wells)
+    channels = f", with the channels {listing(held.channels, _ALL)}" * bool(held.channels)
+    sizes = listing(f"{size:.4g}" for size in held.pixel_sizes if size)
+    kind = "simulated image" if held.simulated else "image"
+    yield f"We analysed {counted(held.images, kind)}{wells}{channels}" + f", at {sizes} µm per pixel" * bool(sizes)
+    if held.z_stacks:
+        yield "Z-stacks were projected by their maximum"
+    if overview.checks.illumination:
+        yield f"Illumination: {'; '.join(overview.checks.illumination)}"
+    if held.given_masks:
+        yield f"Existing masks were used for {counted(held.given_masks, 'image')}"
+
+
+def _cells(now: Snapshot, current: Mapping[str, Mapping[str, Finished]]) -> Iterator[str]:
+    segmented: dict[str, list[float]] = {}
+    for image, own in current.items():
+        if SEGMENT in own:
+            recipe = Recipe.of(own[SEGMENT].step)
+            segmented.setdefault(_segmentation(recipe, now.cells.records[image].channels), []).append(
+                recipe.settings.diameter or 0
+            )
+    for words, diameters in segmented.items():
+        ends = dict.fromkeys(f"{pick(diameters):.3g}" for pick in (min, max))
+        size = f"; the typical nucleus was {' to '.join(ends)} pixels across" * all(diameters)
+        yield f"In {counted(len(diameters), 'image')}, {words}{size}"
+    for name in dict.fromkeys(own[MEASURE].step.settings["features"] for own in current.values() if MEASURE in own):
+        yield f"We measured {_FEATURE_SETS.get(name, name)} (the feature set '{name}')"
+    if tables := [PurePath(own[IMPORT].step.settings["table"]).name for own in current.values() if IMPORT in own]:
+        yield f"The cells of {counted(len(tables), 'image')} were taken from {listing(dict.fromkeys(tables), 3)}"
+
+
+def _segmentation(recipe: Recipe, channels: tuple[str, ...]) -> str:
+    stain = "hematoxylin" if recipe.hematoxylin else channels[recipe.channels[0]]
+    growth = f"grown on {channels[recipe.channels[1]]}" if len(recipe.channels) > 1 else "taken as rings around them"
+    given = vars(recipe.settings) | {"diameter": None, "weights": recipe.segmenter.weights}
+    chosen = _settings((name, value) for name, value in given.items() if value != "auto")
+    return f"nuclei were found in {stain} by the segmenter '{PurePath(recipe.segmenter.name).name}'{chosen} and cells were {growth}"
+
+
+def _phenotypes(now: Snapshot) -> Iterator[str]:
+    for feature in dict.fromkeys(gate.feature for gate in now.changes(Gate)):
+        gates = Counter(f"{gate.threshold:.5g}" for image in now.cells.records if (gate := now.gate(feature, image)))
+        each = (f"{value} in {counted(images, 'image')}" for value, images in gates.items())
+        yield f"{feature} was gated at {next(iter(gates)) if len(gates) == 1 else listing(each, _ALL)}"
+    for name in now.made_labellings:
+        labelling, made = now.labelling(name), now.computed.get(name)
+        how = [f"{_METHODS.get(made.method, made.method)}{_settings(made.settings.items())}"] if made else []
+        how += [f"people's labels of {counted(count, 'cell')}"] if (count := int(labelling.by_person.sum())) else []
+        classes = listing(labelling.classes, _ALL)
+        yield f"The classes of {bare(name)} ({classes}) came from {' and '.join(how) or 'the cell table'}"
+    nodes = [f"{node.name}{', excluded' * node.exclusion} ({node.recipe.words(now)})" for node in now.tree if node.id]
+    if nodes:
+        yield f"The subsets were: {'; '.join(nodes)}"
+
+
+def _settings(pairs: Iterable[tuple[str, object]]) -> str:
+    """Those that are a word, a number or a list of names. The tree's file has the fitted values."""
+    said = []
+    for name, value in pairs:
+        if isinstance(value, list | tuple) and value and all(isinstance(each, str) for each in value):
+            value = listing(value, 60)
+        if isinstance(value, str | int | float) and value != "":
+            said.append(f"{name.replace('_', ' ')} {format(value, '.4g' if isinstance(value, float) else '')}")
+    return f" ({'; '.join(said)})" if said else ""
