@@ -3,6 +3,7 @@
 from phenolens.simulate.culture import CELL_PAINTING, TRANSLOCATION
 from phenolens.simulate.microscope import ION_COUNTS, Microscope
 from phenolens.simulate.plate import Plate, PlateFiles
+from phenolens.simulate.restained import Restained, RestainedFiles
 from phenolens.simulate.screen import Screen
 from phenolens.simulate.tissue import Tissue, TissueFiles
 
@@ -13,6 +14,8 @@ __all__ = [
     "Microscope",
     "Plate",
     "PlateFiles",
+    "Restained",
+    "RestainedFiles",
     "Screen",
     "Tissue",
     "TissueFiles",

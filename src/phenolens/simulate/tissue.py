@@ -76,9 +76,10 @@ class Tissue:
         spacing = nucleus_diameter / 2 * np.array([kind.spacing for kind in CELL_TYPES])
         x, y, self._kinds = scatter(cells, self.bounds, anatomy.kind_at, spacing, rng, loosest=_LOOSEST)
         outlines = _outlines(self._kinds, nucleus_diameter, rng)
-        shapes = Cells(x, y, anatomy.angle_at(x, y, self._kinds), *outlines)
+        self.nucleus_diameter = nucleus_diameter
+        self.cells = Cells(x, y, anatomy.angle_at(x, y, self._kinds), *outlines)
         stained = _channels(markers, x, y, self._kinds, nucleus_diameter, rng)
-        self._scene = Scene(self.bounds, shapes, stained, nucleus_diameter, microscope, seed)
+        self._scene = Scene(self.bounds, self.cells, stained, nucleus_diameter, microscope, seed)
 
     def render(self, box: Box | None = None, channels: Sequence[int] | None = None) -> NDArray[np.uint16]:
         """Pixels as (channel, y, x)."""

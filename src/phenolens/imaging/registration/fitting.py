@@ -5,12 +5,14 @@ import numpy as np
 from phenolens.imaging.registration.survey import Survey
 from phenolens.imaging.registration.transform import Floats, Transform
 
-_STIFFNESS = 0.3
+_STIFFNESS = 0.1
 """What bending costs, against a patch whose correlation is about 0.7."""
 _ANCHOR = 0.002
 """A slight pull towards no change, so that a correction fades out where nothing matched."""
 _OUTLYING = 2.0
 """A patch that misses the fit by this many pixels of the survey counts half."""
+_LUCK = 2
+"""In standard deviations of chance."""
 _PULLS = 0.003, 0.01, 0.03
 """Peaks are chosen and fitted in turn, each time nearer to the last fit."""
 
@@ -69,6 +71,8 @@ def _observed(survey: Survey, expected: Floats, pull: float) -> tuple[Floats, Fl
     same section in two stains is followed closely, and neighbouring sections, which only look alike, broadly.
     """
     offsets, correlations = survey.peaks_near(expected.reshape(survey.nodes.shape), pull)
-    offsets, squared = offsets.reshape(-1, 2), correlations.ravel() ** 2
+    # The best of many offsets correlates a little even where nothing matches.
+    luck = _LUCK * survey.chance
+    offsets, squared = offsets.reshape(-1, 2), (np.maximum(correlations.ravel() - luck, 0) / max(1 - luck, 0.1)) ** 2
     misses = np.linalg.norm(offsets - expected, axis=1)
     return offsets, squared / (1.02 - squared) / (1 + (misses / _OUTLYING) ** 2)

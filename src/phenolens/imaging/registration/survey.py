@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.imaging.registration import signals
-from phenolens.imaging.registration.sections import Section
 from phenolens.imaging.registration.peaks import peaks, surface
+from phenolens.imaging.registration.sections import Section
 from phenolens.imaging.registration.transform import Floats, Transform
 from phenolens.imaging.tiling import Box
 
@@ -20,7 +20,7 @@ Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 """Like `map`; it may use workers."""
 
 # In pixels of the survey's scale.
-PATCH, REACH, STRIDE = 40, 8, 16
+PATCH, REACH, STRIDE = 32, 8, 12
 _MARGIN = 8
 _BLOCK = 512
 
@@ -37,7 +37,10 @@ _POOLED = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """Arrays are (row, column, ...) of a grid whose `nodes` are `spacing` full-resolution pixels apart."""
+    """Arrays are (row, column, ...) of a grid whose `nodes` are `spacing` full-resolution pixels apart.
+
+    Offsets lead from a node to where the warped image shows the same, in pixels of `scale`.
+    """
 
     scale: float
     spacing: float
@@ -53,7 +56,7 @@ class Survey:
         return np.count_nonzero(self.tested) * min(1, self.spacing / self.scale / PATCH) ** 2
 
     def peaks_near(self, expected: Floats, pull: float) -> tuple[Floats, Floats]:
-        """Each patch's offset, in pixels of `scale`, and correlation, if a squared pixel from `expected` costs `pull`."""
+        """Each patch's offset and correlation, if each squared pixel away from `expected` costs `pull`."""
         across, down = ((pull * (np.arange(-REACH, REACH + 1) - expected[..., [axis]]) ** 2) for axis in (0, 1))
         return peaks(self.surfaces, across.astype(np.float32)[..., None, :] + down.astype(np.float32)[..., None])
 
@@ -83,12 +86,17 @@ class Survey:
             around += padded[top : top + rows, left : left + columns]
         return np.take_along_axis(flat, around.argmax(axis=-1)[..., None], axis=-1)[..., 0].astype(np.float64)
 
+    @cached_property
+    def chance(self) -> float:
+        """The standard deviation of correlations at wrong offsets."""
+        return 1.48 * float(np.median(np.abs(self.surfaces[self.tested, ::4, ::4]))) if self.tested.any() else 0.0
+
     @property
     def evidence(self) -> float:
-        """The mean support in standard errors, given how much the surfaces vary by chance."""
-        if not (chance := np.median(np.abs(self.surfaces[self.tested, ::4, ::4])) if self.tested.any() else 0):
+        """The mean support, in standard errors."""
+        if not self.chance:
             return 0.0
-        return float(self.support[self.tested].mean() / (1.48 * chance) * math.sqrt(self.independent))
+        return float(self.support[self.tested].mean() / self.chance * math.sqrt(self.independent))
 
     @cached_property
     def matched(self) -> NDArray[np.bool_]:
