@@ -28,13 +28,19 @@ def halve(pixels: NDArray[Any], *, labels: bool = False) -> NDArray[Any]:
     >>> halve(np.array([[1, 3, 8], [5, 7, 2]]), labels=True).tolist()
     [[1, 8]]
     """
-    if labels:
+    if labels or _is_flat(pixels):
         return pixels[..., ::2, ::2].copy()
     odd = [(0, 0)] * (pixels.ndim - 2) + [(0, size % 2) for size in pixels.shape[-2:]]
     even = np.pad(pixels, odd, mode="edge")
     rows = np.add(even[..., ::2, :], even[..., 1::2, :], dtype=np.result_type(pixels, np.float32))
     means: NDArray[Any] = (rows[..., ::2] + rows[..., 1::2]) / 4
     return (means if pixels.dtype.kind == "f" else np.rint(means)).astype(pixels.dtype)
+
+
+def _is_flat(pixels: NDArray[Any]) -> bool:
+    """Whether each plane holds one value, as glass may. The first row alone rules out most."""
+    first = pixels[..., :1, :1]
+    return bool((pixels[..., :1, :] == first).all() and (pixels == first).all())
 
 
 def level_bounds(width: int, height: int, smallest: int) -> list[Box]:

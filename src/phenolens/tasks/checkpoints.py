@@ -29,11 +29,14 @@ def resumable_map(
     unfinished = [(item, path) for item, path in zip(items, paths, strict=True) if not path.exists()]
     if len(unfinished) < len(items):
         runner.progress.note(f"{title}: {len(items) - len(unfinished)} of {len(items)} tiles were already done.")
-    for _ in runner.map(partial(_run_and_keep, task), unfinished, title):
-        pass
+    awaited = {path for _, path in unfinished}
+    finishing = runner.map(partial(_run_and_keep, task), unfinished, title)
     for path in paths:
+        if path in awaited:
+            next(finishing)
         with np.load(path) as kept:
             yield dict(kept)
+    next(finishing, None)  # Lets the pool close.
 
 
 def _run_and_keep(task: Callable[[Item], Arrays], job: tuple[Item, Path]) -> None:

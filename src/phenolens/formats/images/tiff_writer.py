@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from phenolens.files import atomic_path
-from phenolens.formats.images.chunking import CHUNK, ReadChannel, chunks, described, written_levels
+from phenolens.formats.images.chunking import CHUNK, Place, ReadChannel, chunks, described, written_levels
 from phenolens.imaging.tiling import Box
 
 ZLIB_LEVEL = 1
@@ -32,20 +32,27 @@ def write_ome_tiff(
     labels: bool = False,
     description: str = "",
     simulated: bool = False,
+    rgb: bool = False,
 ) -> None:
-    """Write a tiled, zlib-compressed OME-TIFF. `read(box, channel)` is called once per tile and channel."""
+    """Write a tiled, zlib-compressed OME-TIFF. `read(box, channel)` is called once per tile and channel.
+
+    With `rgb`, there are three channels, which are stored as the colours of one and have no names.
+    """
     from tifffile import OmeXml
 
-    metadata: dict[str, Any] = {"Channel": {"Name": list(channels)}}
+    metadata: dict[str, Any] = {} if rgb else {"Channel": {"Name": list(channels)}}
     if text := described(description, simulated):
         metadata["Description"] = text
     if pixel_size:
         for axis in "XY":
             metadata |= {f"PhysicalSize{axis}": pixel_size, f"PhysicalSize{axis}Unit": "µm"}
-    xml, count = OmeXml(Creator="Phenolens"), len(channels)
-    xml.addimage(np.dtype(dtype), (count, height, width), (count, 1, 1, height, width, 1), axes="CYX", **metadata)
+    xml, count = OmeXml(Creator="Phenolens"), 3 if rgb else len(channels)
+    if rgb:
+        xml.addimage(np.dtype(dtype), (height, width, 3), (1, 1, 1, height, width, 3), axes="YXS", **metadata)
+    else:
+        xml.addimage(np.dtype(dtype), (count, height, width), (count, 1, 1, height, width, 1), axes="CYX", **metadata)
     levels = written_levels(width, height, pyramid)
-    _write_tiled(path, read, levels, count, dtype, labels, xml.tostring(declaration=True).encode())
+    _write_tiled(path, read, levels, count, dtype, labels, xml.tostring(declaration=True).encode(), rgb)
 
 
 def write_mask_tiff(path: Path, read: Callable[[Box], NDArray[Any]], width: int, height: int) -> None:
@@ -74,6 +81,18 @@ def write_tiff(path: Path, plane: NDArray[Any], *, pixel_size: float | None = No
         temporary.write_bytes(encoded.getbuffer())
 
 
+def _encoded(planes: Iterator[tuple[Place, NDArray[Any]]], samples: int) -> Iterator[tuple[Place, bytes]]:
+    """Each `samples` chunks as one compressed tile. Much of a slide is glass, where a tile is the last one again."""
+    from imagecodecs import deflate_encode
+
+    last, tile = [], b""
+    for group in zip(*[planes] * samples, strict=True):
+        if (contents := [chunk.tobytes() for _, chunk in group]) != last:
+            last, pixels = contents, np.stack([chunk for _, chunk in group], axis=-1)
+            tile = bytes(deflate_encode(pixels.tobytes(), level=ZLIB_LEVEL))
+        yield group[0][0], tile
+
+
 def _write_tiled(
     path: Path,
     read: ReadChannel,
@@ -82,19 +101,17 @@ def _write_tiled(
     dtype: DTypeLike,
     labels: bool,
     description: bytes | None,
+    rgb: bool = False,
 ) -> None:
     """Tiles are made in the pyramid's order, but stored in TIFF's, so they wait compressed in a spool."""
-    from imagecodecs import deflate_encode
     from tifffile import TiffWriter
 
     with (
         atomic_path(path) as temporary,
         tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY, dir=str(path.parent)) as spool,
     ):
-        spooled = sorted(
-            (place, spool.tell(), spool.write(deflate_encode(chunk.tobytes(), level=ZLIB_LEVEL)))
-            for place, chunk in chunks(read, levels, channels, dtype, labels)
-        )
+        encoded = _encoded(chunks(read, levels, channels, dtype, labels), 3 if rgb else 1)
+        spooled = sorted((place, spool.tell(), spool.write(tile)) for place, tile in encoded)
 
         def tiles_of(level: int) -> Iterator[bytes]:
             for place, offset, count in spooled:
@@ -104,13 +121,14 @@ def _write_tiled(
 
         with TiffWriter(temporary, bigtiff=spool.tell() > BIGTIFF_ABOVE, byteorder="<", ome=False) as writer:
             for level, bounds in enumerate(levels):
+                size = bounds.height, bounds.width
                 writer.write(
                     tiles_of(level),
-                    shape=(channels, bounds.height, bounds.width)[channels == 1 :],
+                    shape=(*size, 3) if rgb else (channels, *size)[channels == 1 :],
                     dtype=np.dtype(dtype).newbyteorder("<"),
                     tile=(CHUNK, CHUNK),
                     compression="zlib",
-                    photometric="minisblack",
+                    photometric="rgb" if rgb else "minisblack",
                     subifds=None if level else len(levels) - 1,
                     subfiletype=1 if level else 0,
                     description=None if level else description,
