@@ -1,10 +1,23 @@
 """The list of commands."""
 
+from collections.abc import Callable, Iterable
 from typing import Annotated
 
 import typer
 
-from phenolens.cli import classifiers, demo, phenotypes, quality, quantify, screens, segmenters, spatial, studies, view
+from phenolens.cli import (
+    classifiers,
+    demo,
+    phenotypes,
+    quality,
+    quantify,
+    screens,
+    segmenters,
+    spatial,
+    staining,
+    studies,
+    view,
+)
 from phenolens.cli.options import with_options
 from phenolens.version import __version__
 
@@ -25,9 +38,20 @@ COMMANDS = (
     *(phenotypes.replay, spatial.spatial, screens.screen),
 )
 
-for command in COMMANDS:
-    # Given as the short help, a first line is wrapped where it would otherwise be cut.
-    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(with_options(command))
+GROUPS = {"stain": ("Predict a stain from H&E: train, score and apply.", staining.COMMANDS)}
+
+
+def _add(commands: Iterable[Callable[..., None]], to: typer.Typer) -> None:
+    for command in commands:
+        # Given as the short help, a first line is wrapped where it would otherwise be cut.
+        to.command(short_help=(command.__doc__ or "").partition("\n")[0])(with_options(command))
+
+
+_add(COMMANDS, app)
+for name, (about, commands) in GROUPS.items():
+    group = typer.Typer(help=about, no_args_is_help=True, rich_markup_mode=None)
+    _add(commands, group)
+    app.add_typer(group, name=name)
 
 
 def _print_version(asked: bool) -> None:

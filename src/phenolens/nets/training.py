@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from phenolens.errors import InputError
+from phenolens.nets.checkpoints import State
 from phenolens.nets.devices import best_device, mixed_precision
 
 WARM_UP = 0.03  # The share of the schedule over which the learning rate rises.
 LONGEST_GRADIENT = 1.0
+CHECKPOINT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -52,10 +55,13 @@ class Schedule:
 
 
 class Objective(NamedTuple):
-    """A network, and what it minimises: `loss` takes the arrays of a batch, as tensors, and runs the network."""
+    """A network, and what it minimises: `loss` takes the arrays of a batch, as tensors, and runs the network.
+
+    If it returns None, the network sits that step out, and the step's loss is NaN.
+    """
 
     net: nn.Module
-    loss: Callable[..., Tensor]
+    loss: Callable[..., Tensor | None]
 
 
 class Training(NamedTuple):
@@ -72,12 +78,16 @@ def train(
     progress: Callable[[int, float], None] = lambda steps, share: None,
     cancelled: Callable[[], bool] = lambda: False,
     device: torch.device | None = None,
+    checkpoint: Path | None = None,
 ) -> Training:
     """Train the networks in place, and leave them on the CPU, ready to predict.
 
     `draw` makes one batch. Each objective takes a step on it in turn, so two make an adversarial pair. After
-    every step, `progress` is told the steps and the share of the schedule that are done; it may save a
-    checkpoint or validate. Training stops early, keeping what it has learned, once `cancelled` says so.
+    every step, `progress` is told the steps and the share of the schedule that are done; it may validate.
+    Training stops early, keeping what it has learned, once `cancelled` says so.
+
+    The file `checkpoint` is written then, and twice a minute. If it exists, training goes on from it as if it had
+    never stopped, and `progress` is first told how far that is.
     """
     device = device or best_device()
     torch.set_num_threads(schedule.threads)
@@ -88,8 +98,12 @@ def train(
     optimisers = [
         torch.optim.AdamW(net.parameters(), weight_decay=schedule.weight_decay, fused=True) for net, _ in objectives
     ]
-    losses: list[list[float]] = []
-    start, share = time.monotonic(), 0.0
+    state = State([net for net, _ in objectives], optimisers, rng)
+    if checkpoint and checkpoint.exists():
+        state.restore(checkpoint)
+        progress(len(state.losses), schedule.share(len(state.losses), state.seconds))
+    losses, saved = state.losses, state.seconds
+    start, share = time.monotonic() - saved, schedule.share(len(losses), saved)
     try:
         while share < 1 and not cancelled():
             batch = [torch.from_numpy(array).to(device) for array in draw(rng)]
@@ -99,8 +113,14 @@ def train(
                     for objective, optimiser in zip(objectives, optimisers, strict=True)
                 ]
             )
-            share = schedule.share(len(losses), time.monotonic() - start)
+            state.seconds = time.monotonic() - start
+            share = schedule.share(len(losses), state.seconds)
             progress(len(losses), share)
+            if checkpoint and state.seconds - saved >= CHECKPOINT_SECONDS:
+                state.save(checkpoint)
+                saved = state.seconds
+        if checkpoint and share < 1:
+            state.save(checkpoint)
     finally:
         for net, _ in objectives:
             net.cpu().eval()
@@ -115,6 +135,8 @@ def _step(
     optimiser.zero_grad()
     with mixed_precision(device):
         loss = objective.loss(*batch)
+    if loss is None:
+        return math.nan
     if not loss.isfinite():
         raise InputError("Training failed: the loss is not a number. Check the images for NaN and infinite pixels.")
     loss.backward()  # type: ignore[no-untyped-call]

@@ -1,0 +1,87 @@
+"""Training, scoring and applying virtual stains."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import phenolens
+from phenolens.cli.options import Scheduler, Seed, Workers
+from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
+from phenolens.errors import InputError
+from phenolens.staining.presets import PIXEL_SIZE_HELP, Pairing, StainSettings
+
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `stain train` wrote.")]
+PairTable = Annotated[
+    Path, typer.Argument(metavar="PAIRS", help="A table: source, group, and target or one target_<marker> each.")
+]
+_GOES_ON = "Stopped. Run the same command again to go on."
+
+
+def train(
+    pairs: PairTable,
+    *,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model's folder.")],
+    settings: StainSettings,
+    seed: Seed = 0,
+    workers: Workers = None,
+) -> None:
+    """Learn to predict DAB or fluorescent markers from H&E."""
+    with terminal_runner(workers, if_stopped=_GOES_ON) as runner:
+        trained = phenolens.train_stain(pairs, output, settings, seed=seed, runner=runner)
+    print_facts(trained.facts())
+    print_problems("Left out", trained.problems, everything=True)
+    _print_notices(trained.notices)
+
+
+def score(
+    model: Model,
+    pairs: PairTable,
+    *,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the report and tiles.csv.")],
+    pairing: Pairing,
+    seed: Seed = 0,
+    workers: Workers = None,
+) -> None:
+    """Compare a model's stain with the real one, on slides that it has not seen."""
+    with terminal_runner(workers) as runner:
+        scored = phenolens.score_stain(model, pairs, output, pairing, seed=seed, runner=runner)
+    print_facts(scored.facts())
+    print_problems("Left out", scored.problems, everything=True)
+    _print_notices(scored.notices)
+
+
+def apply(
+    model: Model,
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="H&E images, or folders of them.")],
+    *,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For each <image>.ome.tif.")],
+    pixel_size: Annotated[float | None, typer.Option(metavar="UM", help=PIXEL_SIZE_HELP)] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Render the virtual stain of slides of any size."""
+    with terminal_runner(workers, scheduler, if_stopped=_GOES_ON) as runner:
+        applied = phenolens.apply_stain(model, images, output, pixel_size=pixel_size, runner=runner)
+    print_facts(applied.facts())
+    print_problems("Warnings", applied.problems, everything=True)
+
+
+def models(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A folder of models.")]) -> None:
+    """List the models in a folder, with their markers and held-out scores."""
+    found, problems = phenolens.stain_models(folder)
+    if not found and not problems:
+        raise InputError(f"{folder} holds no virtual stains. Give the folder in which `stain train` wrote them.")
+    for model in found:
+        typer.echo(f"{model.name} (held out: {model.about.held_out})")
+        print_facts({f"  {marker}": text for marker, text in model.facts().items()})
+    print_problems("Not readable", problems, everything=True)
+
+
+def _print_notices(notices: Sequence[str]) -> None:
+    for notice in notices:
+        typer.echo(f"Note: {notice}")
+
+
+COMMANDS = (train, score, apply, models)

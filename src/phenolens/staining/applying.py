@@ -1,0 +1,131 @@
+"""The job: H&E images in, virtual stains out."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from phenolens.errors import InputError, Problem, listing
+from phenolens.files import PathLike, refuse_overwriting
+from phenolens.formats.images import image_stem, is_image, natural_key
+from phenolens.imaging.resampling import read_scaled
+from phenolens.imaging.tissue import find_tissue
+from phenolens.staining.appearance import traits
+from phenolens.staining.evaluation import EXAMPLES, evenly
+from phenolens.staining.model import DESCRIPTION, WEIGHTS, StainModel
+from phenolens.staining.patches import random_boxes
+from phenolens.staining.pictures import overviews
+from phenolens.staining.presets import BLOCK, TILE, require_positive
+from phenolens.staining.rendering import Rendering
+from phenolens.staining.slides import open_source, working_scale
+from phenolens.staining.stain_reports import write_rendering_report
+from phenolens.study.fingerprint import digest, fingerprint
+from phenolens.study.links import stamp
+from phenolens.tasks.progress import Prefixed
+from phenolens.tasks.runner import Cancelled, Runner
+from phenolens.version import __version__
+
+_WORK = ".rendering"
+_LOOKED_AT = 24
+_TOO_COARSE = 0.7
+
+
+@dataclass(frozen=True)
+class AppliedStain:
+    files: dict[Path, Path]
+    """Each image's virtual stain."""
+    problems: list[Problem]
+    """Warnings. Every image was rendered."""
+    report: Path
+
+    def facts(self) -> dict[str, str]:
+        return {"Predicted": listing(self.files.values(), most=3), "Report": str(self.report)}
+
+
+def apply_stain(
+    model: PathLike | StainModel,
+    images: PathLike | Sequence[PathLike],
+    output: PathLike,
+    *,
+    pixel_size: float | None = None,
+    block: int = BLOCK,
+    runner: Runner | None = None,
+) -> AppliedStain:
+    """Write `<image>.ome.tif` to the folder `output` for each H&E image, or for each in a folder.
+
+    It has the image's own size, and is RGB for DAB or has a channel for each marker. `pixel_size` serves the images
+    that state none. `block` changes memory and speed, and not the picture. The same call goes on where one stopped.
+    """
+    opened, folder, runner = StainModel.open(model), Path(output), runner or Runner()
+    require_positive("--pixel-size", pixel_size)
+    require_positive("block", block)
+    files, resolution = _outputs(images, folder), opened.about.calibration.resolution
+    for path in files:
+        with open_source(path, pixel_size) as slide:
+            working_scale(slide, resolution, path)
+    generator, shown = opened.generator(), evenly(list(files), EXAMPLES)
+    identity = [digest((opened.path / name).read_bytes()) for name in (DESCRIPTION, WEIGHTS)]
+    description = f"A virtual {listing(opened.markers, most=100)} stain from H&E, by the model {opened.name}."
+    (folder / _WORK).mkdir(parents=True, exist_ok=True)
+    runner.require_shared(folder)
+    problems, pictures = [], []
+    for path, written in files.items():
+        work = folder / _WORK / fingerprint(identity, written.name, stamp(path), pixel_size, block, __version__)
+        finished = work.with_suffix(".finished")
+        with open_source(path, pixel_size) as slide:
+            tissue = find_tissue(slide, brightfield=True)
+            rendering = Rendering(generator, slide, tissue, working_scale(slide, resolution, path))
+            problems += [Problem(str(path), warning) for warning in _warnings(rendering)]
+            if not (finished.exists() and written.exists() and finished.read_text() == stamp(written).probe):
+                own = replace(runner, progress=Prefixed(runner.progress, f"{path.name}: "))
+                rendering.write(written, description, block=block, work=work, runner=own)
+                finished.write_text(stamp(written).probe)
+                shutil.rmtree(work, ignore_errors=True)
+        if path in shown:
+            pictures += overviews(path, tissue, written, generator.calibration)
+        if runner.cancel.is_set():
+            raise Cancelled
+    settings = {"model": opened.path, "pixel_size": pixel_size, "block": block}
+    report = write_rendering_report(folder, opened, files, pictures, problems, settings)
+    shutil.rmtree(folder / _WORK)
+    return AppliedStain(files, problems, report)
+
+
+def _outputs(images: PathLike | Sequence[PathLike], folder: Path) -> dict[Path, Path]:
+    given = [Path(path) for path in ([images] if isinstance(images, str | os.PathLike) else images)]
+    files = {path: folder / f"{image_stem(path)}.ome.tif" for each in given for path in _images_at(each)}
+    if not files:
+        raise InputError("There is nothing to render. Give one or more H&E images.")
+    taken: dict[str, Path] = {}
+    for path, written in files.items():
+        if (other := taken.setdefault(written.name.casefold(), path)) != path:
+            raise InputError(f"{other} and {path} would both become {written}. Rename one, or render them apart.")
+    refuse_overwriting(files.values(), files)
+    if (folder / DESCRIPTION).exists():
+        raise InputError(f"{folder} holds a model, whose report would be lost. Choose another place with -o.")
+    return files
+
+
+def _images_at(path: Path) -> list[Path]:
+    if not path.is_dir() or is_image(path):
+        return [path]
+    if found := [each for each in path.iterdir() if is_image(each) and not each.name.startswith(".")]:
+        return sorted(found, key=lambda each: natural_key(each.name))
+    raise InputError(f"{path} holds no images. Give H&E images, or the folder that they lie in.")
+
+
+def _warnings(rendering: Rendering) -> list[str]:
+    slide, tissue, scale, fixed = rendering.slide, rendering.tissue, rendering.scale, rendering.generator.calibration
+    if tissue.is_empty:
+        return ["It shows no tissue, so its virtual stain is blank."]
+    boxes, warnings = random_boxes(slide, tissue, scale, side=TILE, most=_LOOKED_AT), []
+    if unlike := fixed.appearance.warning(traits([read_scaled(slide, box, scale) for box in boxes])):
+        warnings.append(
+            f"It is {unlike}. Check that it is H&E at the right pixel size, and score the model on its like."
+        )
+    if scale < _TOO_COARSE:
+        warnings.append(f"Its pixels are {1 / scale:.1f} times as large as the model's, so it lacks detail.")
+    if slide.pixel_size and not fixed.resolution:
+        warnings.append("The model has no pixel size, so it was not rescaled. Check that the magnifications agree.")
+    return warnings

@@ -1,0 +1,131 @@
+"""A virtual stain's folder. It stands alone: `stain.json` says what it predicts and how well, beside the weights."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from pydantic import BaseModel, ValidationError, model_validator
+
+from phenolens.errors import InputError, Problem
+from phenolens.files import PathLike, atomic_path
+from phenolens.staining.appearance import Appearance
+from phenolens.staining.baseline import Baseline
+from phenolens.staining.detector import Detector
+from phenolens.staining.scores import Scores, in_brief
+from phenolens.staining.stain import Stain
+
+if TYPE_CHECKING:
+    from phenolens.staining.generator import Generator
+
+FORMAT = 1
+DESCRIPTION, WEIGHTS = "stain.json", "generator.safetensors"
+
+
+class Calibration(BaseModel, frozen=True):
+    """All that is fixed on the real stains before training."""
+
+    stain: Stain
+    resolution: float | None
+    """Microns per pixel, or None if the training images stated none."""
+    means: tuple[float, ...]
+    deviations: tuple[float, ...]
+    """Of each channel's `Stain.values`. The network predicts in these units."""
+    spreads: tuple[float, ...]
+    """The standard deviation of each marker's signal."""
+    tops: tuple[float, ...]
+    """Each marker's range: 255 in 8 bits, or else its 99.99th percentile."""
+    glass: tuple[float, ...]
+    """Each channel's pixel where there is no tissue."""
+    detector: Detector
+    baseline: Baseline
+    appearance: Appearance
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        channels = {len(each) for each in (self.stain.channels, self.means, self.deviations, self.glass)}
+        markers = {len(each) for each in (self.stain.markers, self.spreads, self.tops, self.detector.thresholds)}
+        if len(channels) > 1 or len(markers) > 1:
+            raise ValueError("each channel and marker needs its numbers")
+        return self
+
+
+class Description(BaseModel):
+    format: int = FORMAT
+    calibration: Calibration
+    trained: datetime
+    steps: int
+    simulated: bool
+    groups: list[str]
+    """Those that it was trained on or chosen on."""
+    held_out: str
+    """What `scores` and `baseline_scores` are of, in words."""
+    scores: Scores
+    baseline_scores: Scores
+
+
+@dataclass(frozen=True)
+class StainModel:
+    path: Path
+    about: Description
+
+    @classmethod
+    def open(cls, folder: "PathLike | StainModel") -> "StainModel":
+        if isinstance(folder, StainModel):
+            return folder
+        path = Path(folder)
+        if lacking := [name for name in (DESCRIPTION, WEIGHTS) if not (path / name).is_file()]:
+            raise InputError(
+                f"{path} is not a virtual stain: it has no {lacking[0]}. Give a folder that `stain train` finished."
+            )
+        try:
+            about = Description.model_validate_json((path / DESCRIPTION).read_bytes())
+        except ValidationError as error:
+            raise InputError(f"{path / DESCRIPTION} is damaged. Copy the model again, or train it again.") from error
+        if about.format > FORMAT:
+            raise InputError(f"{path} was written by a later Phenolens. Upgrade to read it.")
+        return cls(path, about)
+
+    @property
+    def name(self) -> str:
+        return self.path.resolve().name
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        return self.about.calibration.stain.markers
+
+    @property
+    def scores(self) -> Scores:
+        """On what was held out of training: `scores["CD3"]["pearson"]` has `value`, `low` and `high`."""
+        return self.about.scores
+
+    def facts(self) -> dict[str, str]:
+        return in_brief(self.about.scores, self.about.baseline_scores)
+
+    def generator(self) -> "Generator":
+        from phenolens.nets import best_device, load_unet
+        from phenolens.staining.generator import Generator
+
+        net = load_unet(self.path / WEIGHTS)
+        if (net.layout.inputs, net.layout.outputs) != (3, len(self.about.calibration.means)):
+            raise InputError(f"{self.path / WEIGHTS} belongs to another model. Copy the whole folder again.")
+        return Generator(net.frozen().to(best_device()), self.about.calibration)
+
+    def save(self) -> None:
+        with atomic_path(self.path / DESCRIPTION) as temporary:
+            temporary.write_text(self.about.model_dump_json(indent=2), "utf-8")
+
+
+def stain_models(folder: PathLike) -> tuple[list[StainModel], list[Problem]]:
+    """The models that are `folder` or lie directly in it, by name; and those that cannot be read. Loads no network."""
+    path = Path(folder)
+    if not path.is_dir():
+        raise InputError(f"{path} is not a folder. Give the folder that holds your models.")
+    models, problems = [], []
+    for inner in (path, *sorted(path.iterdir())):
+        if (inner / DESCRIPTION).is_file():
+            try:
+                models.append(StainModel.open(inner))
+            except InputError as error:
+                problems.append(Problem(inner.name, str(error)))
+    return models, problems

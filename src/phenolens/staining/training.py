@@ -1,0 +1,128 @@
+"""The job: from a table of pairs to a model's folder."""
+
+import math
+import shutil
+import zlib
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from phenolens.errors import InputError, Problem, counted
+from phenolens.files import PathLike
+from phenolens.formats.tables import TableLike
+from phenolens.nets import best_device, save_unet
+from phenolens.staining.calibrating import Split, calibrate, hold_out, survey
+from phenolens.staining.evaluation import EXAMPLES, Evaluation, Judged, evenly, judge
+from phenolens.staining.fitting import Trainer
+from phenolens.staining.generator import Generator
+from phenolens.staining.model import DESCRIPTION, WEIGHTS, Description, StainModel
+from phenolens.staining.pairs import read_pairs
+from phenolens.staining.patches import Cutter, Overlay, Patch, Tally, random_boxes
+from phenolens.staining.presets import TILE, StainSettings
+from phenolens.staining.stain_reports import write_training_report
+from phenolens.study.fingerprint import fingerprint
+from phenolens.study.links import stamp
+from phenolens.tasks.runner import Runner
+from phenolens.version import __version__
+
+_MOST_TILES = 2400
+"""They are held in memory: about 1 GB with the small preset and three markers."""
+_WORK = ".training"
+
+
+@dataclass(frozen=True)
+class TrainedStain:
+    model: StainModel
+    evaluation: Evaluation
+    """Of the tiles that were held out."""
+    tally: Tally
+    notices: list[str]
+    report: Path
+
+    @property
+    def problems(self) -> list[Problem]:
+        return self.tally.problems
+
+    def facts(self) -> dict[str, str]:
+        about = self.model.about
+        return {
+            "Tiles": str(self.tally),
+            "Trained": counted(about.steps, "step"),
+            "Held out": about.held_out,
+            **self.model.facts(),
+            "Report": str(self.report),
+        }
+
+
+def train_stain(
+    pairs: TableLike,
+    output: PathLike,
+    settings: StainSettings | None = None,
+    *,
+    seed: int = 0,
+    runner: Runner | None = None,
+) -> TrainedStain:
+    """Learn to predict a stain from H&E, and write the model with its report to the folder `output`.
+
+    `pairs` has the columns `source`, `group`, and `target` or one `target_<marker>` each. The same call goes on
+    from the last checkpoint of one that was stopped.
+    """
+    settings, runner, folder = settings or StainSettings(), (runner or Runner()).local, Path(output)
+    if seed < 0:
+        raise InputError(f"The seed is {seed}. Give 0 or more.")
+    if (folder / "report.html").exists() and not (folder / DESCRIPTION).exists():
+        raise InputError(f"{folder} holds the results of another command. Choose another place with -o.")
+    table = read_pairs(pairs, settings.channels)
+    stain, found = table.stain(), survey(table, settings)
+    folder.mkdir(parents=True, exist_ok=True)
+    side, most = max(TILE, settings.size.crop * 5 // 4), math.ceil(_MOST_TILES / len(table.rows))
+    cutter = Cutter(table, stain, settings, found.resolution)
+    patches, tally = cutter.each(partial(_random_patches, side, most, seed), runner, "Cutting tiles")
+    split = hold_out(patches, seed)
+    calibration = calibrate(split.training, stain, found)
+
+    contents = [[pair.group for pair in table.rows], [stamp(path) for path in table.files], table.names]
+    work = folder / _WORK / fingerprint(contents, repr(settings), seed, __version__)
+    if not work.exists():
+        for earlier in folder.glob("samples/step-*.png"):
+            earlier.unlink()
+    fit = Trainer(split, calibration, runner, work, folder / "samples").fit(settings, seed)
+
+    generator = Generator(fit.net.frozen().to(best_device()), calibration)
+    evaluation = Evaluation.of(_judged(generator, split, runner), calibration, seed)
+    about = Description(
+        calibration=calibration,
+        trained=datetime.now(UTC),
+        steps=len(fit.losses),
+        simulated=found.simulated,
+        groups=sorted({patch.pair.group for patch in patches}),
+        held_out=split.how,
+        scores=evaluation.scores,
+        baseline_scores=evaluation.baseline,
+    )
+    model, notices = StainModel(folder, about), tally.notices + evaluation.notices
+    if found.resolution is None:
+        notices.append("The images state no pixel size, so the model is right only at their magnification.")
+    save_unet(fit.net, folder / WEIGHTS)
+    model.save()
+    report = write_training_report(model, evaluation, tally, fit, notices, {**vars(settings), "seed": seed})
+    shutil.rmtree(folder / _WORK)
+    return TrainedStain(model, evaluation, tally, notices, report)
+
+
+def _random_patches(side: int, most: int, seed: int, overlay: Overlay, runner: Runner) -> list[Patch | str]:
+    own_seed = seed + zlib.crc32(overlay.source_tissue.mask.tobytes())
+    boxes = random_boxes(overlay.source, overlay.source_tissue, overlay.scale, side=side, most=most, seed=own_seed)
+    return list(runner.map(overlay.patch, list(filter(overlay.has_tissue, boxes)), "Cutting tiles"))
+
+
+def _judged(generator: Generator, split: Split, runner: Runner) -> list[Judged]:
+    places = range(len(split.held_out))
+    shown = evenly(places, EXAMPLES)
+
+    def one(place: int) -> Judged:
+        patch = split.held_out[place]
+        return judge(patch, generator.paint(patch.source), generator.calibration, shown=place in shown)
+
+    return list(runner.map(one, places, "Scoring the held-out tiles"))
