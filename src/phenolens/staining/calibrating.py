@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,7 @@ def hold_out(patches: Sequence[Patch], seed: int) -> Split:
             chosen = np.random.default_rng(seed).permutation(names)[: max(1, round(_HELD_OUT * len(names)))].tolist()
             held = np.isin(units, chosen)
             how = f"{counted(len(chosen), kind)} of {len(names):,}" + (", in one group" if kind == "image" else "")
-            return Split(*([patches[index] for index in np.flatnonzero(side)] for side in (~held, held)), how)
+            return Split(list(compress(patches, ~held)), list(compress(patches, held)), how)
     boxes = np.array([patch.box for patch in patches])
     axis = int(np.ptp(boxes[:, :2], axis=0).argmax())
     edge = np.quantile(boxes[:, axis], 1 - _BAND, method="higher")

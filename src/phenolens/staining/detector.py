@@ -63,6 +63,6 @@ def _otsu(values: Planes) -> float:
     """The cut that leaves the least variance on its two sides (Otsu 1979). Hot spots cannot be one of them."""
     import cv2
 
-    low, high = np.quantile(values, [0, 0.9999]).tolist()
+    low, high = map(float, np.quantile(values, [0, 0.9999]))
     levels = np.clip((values - low) / (high - low or 1) * 255, 0, 255).astype(np.uint8)
     return low + (cv2.threshold(levels[None], 0, 1, cv2.THRESH_OTSU)[0] + 1) / 255 * (high - low or 1)

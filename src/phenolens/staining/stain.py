@@ -22,7 +22,7 @@ def density(rgb: Pixels) -> Planes:
     """
     import cv2
 
-    return np.asarray(cv2.LUT(rgb.reshape(-1, rgb.shape[-1]), _DENSITIES)).reshape(rgb.shape)
+    return np.asarray(cv2.LUT(rgb.reshape(-1, rgb.shape[-1]), _DENSITIES), np.float32).reshape(rgb.shape)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Stain:
         if np.dtype(self.dtype).kind == "f":
             return exact.astype(self.dtype)
         limits = np.iinfo(self.dtype)
-        return np.rint(exact).clip(limits.min, limits.max).astype(self.dtype)
+        return np.asarray(np.rint(exact).clip(limits.min, limits.max), self.dtype)
 
     def signal(self, pixels: Pixels) -> Planes:
         """(marker, y, x): DAB by colour deconvolution, or the channels as they are."""

@@ -85,7 +85,7 @@ def _encoded(planes: Iterator[tuple[Place, NDArray[Any]]], samples: int) -> Iter
     """Each `samples` chunks as one compressed tile. Much of a slide is glass, where a tile is the last one again."""
     from imagecodecs import deflate_encode
 
-    last, tile = [], b""
+    last, tile = list[bytes](), b""
     for group in zip(*[planes] * samples, strict=True):
         if (contents := [chunk.tobytes() for _, chunk in group]) != last:
             last, pixels = contents, np.stack([chunk for _, chunk in group], axis=-1)
