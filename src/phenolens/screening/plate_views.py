@@ -20,7 +20,7 @@ from phenolens.screening.readouts import Measured, WellScore
 from phenolens.screening.result import ScreenResult
 from phenolens.screening.well_cells import WellReader
 from phenolens.stats.robust import finite
-from phenolens.study.screens import screen_stamp
+from phenolens.study.results import result_stamp
 from phenolens.tasks.runner import Runner
 from phenolens.wells import Well, plate_shape
 
@@ -68,7 +68,7 @@ class PlateView:
 
 def latest_screen(now: Snapshot) -> ScreenResult | None:
     folder = now.cells.study.folder
-    return None if (stamp := screen_stamp(folder)) is None else _kept(folder, stamp)
+    return None if (stamp := result_stamp(folder, "screen")) is None else _kept(folder, stamp)
 
 
 def plate_view(

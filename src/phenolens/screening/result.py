@@ -14,7 +14,7 @@ from phenolens.screening.curves import FITTED
 from phenolens.screening.design import ASSAY, DOSE, GENE, TREATMENT, UNIT
 from phenolens.screening.hits import NUMBERS
 from phenolens.screening.settings import ScreenSettings
-from phenolens.study.screens import keep_screen, kept_screen
+from phenolens.study.results import keep_result, kept_result
 
 WHOLE_PLATE = "all"
 _DESCRIPTION = "screen.json"
@@ -74,12 +74,12 @@ class ScreenResult:
         for title, frame in self.frames.items():
             frame.write_parquet(encoded := io.BytesIO())
             stored[f"{title}.parquet"] = encoded.getvalue()
-        keep_screen(study, stored)
+        keep_result(study, "screen", stored)
 
     @classmethod
     def kept(cls, study: Path) -> "ScreenResult":
         """The study's latest screen."""
-        files = kept_screen(study, (_DESCRIPTION, ".parquet"))
+        files = kept_result(study, "screen", (_DESCRIPTION, ".parquet"))
         readout, settings, problems, revision = json.loads(files.pop(_DESCRIPTION))
         frames = {Path(name).stem: pl.read_parquet(content) for name, content in files.items()}
         return cls(readout, ScreenSettings(**settings), frames, [Problem(**each) for each in problems], tuple(revision))

@@ -13,7 +13,7 @@ from phenolens.screening.plate_views import latest_screen
 from phenolens.screening.settings import ScreenSettings
 from phenolens.server.context import AllJobs, Now, Work
 from phenolens.server.jobs import JobStatus
-from phenolens.study.screens import kept_screen, screen_stamp
+from phenolens.study.results import kept_result, result_stamp
 from phenolens.tasks.runner import Runner
 
 router = APIRouter()
@@ -117,7 +117,7 @@ def screened(now: Now) -> Screened | None:
     tables = {title: _rows(frames.get(title)) for title in ("plates", "comparison")}
     return Screened.model_validate(
         {
-            **{"stamp": str(screen_stamp(study.folder)), "outdated": result.revision != study.revision()},
+            **{"stamp": str(result_stamp(study.folder, "screen")), "outdated": result.revision != study.revision()},
             **{"settings": result.settings, "facts": result.facts(), "problems": list(map(str, result.problems))},
             **{"hits": _rows(frames["treatments"].filter("hit")), "curves": curves, **tables},
         }
@@ -131,7 +131,7 @@ def possible_hits(labelling: str, now: Now) -> list[str]:
 
 @router.get("/screen/{name}", response_class=Response)
 def screen_file(name: Literal["report.html", "screen.xlsx"], work: Work) -> Response:
-    if not (files := kept_screen(work.study.folder, name)):
+    if not (files := kept_result(work.study.folder, "screen", name)):
         raise InputError(f"The latest screen wrote no {name}. Run it again here.")
     return Response(files[name], headers={"Content-Disposition": f'attachment; filename="{name}"'})
 
