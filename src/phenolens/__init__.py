@@ -10,6 +10,10 @@ from phenolens.errors import InputError as InputError
 from phenolens.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from phenolens.diagnosis.folder import DiagnosisModel as DiagnosisModel
+    from phenolens.diagnosis.predicting import diagnose as diagnose
+    from phenolens.diagnosis.settings import DiagnosisSettings as DiagnosisSettings
+    from phenolens.diagnosis.training import train_diagnosis as train_diagnosis
     from phenolens.formats.images import open_image as open_image
     from phenolens.phenotyping.adding import add as add
     from phenolens.phenotyping.class_list import class_list as class_list
@@ -53,6 +57,7 @@ if TYPE_CHECKING:
     from phenolens.staining.presets import StainSettings as StainSettings
     from phenolens.staining.scoring import score_stain as score_stain
     from phenolens.staining.training import train_stain as train_stain
+    from phenolens.staining.registering import register as register
     from phenolens.study.relink import relink as relink
     from phenolens.study.study import Study as Study
     from phenolens.tasks.cluster import on_cluster as on_cluster
@@ -61,6 +66,8 @@ if TYPE_CHECKING:
     from phenolens.tissue.spatial import spatial as spatial
 
 _HOMES = {
+    "DiagnosisModel": "diagnosis.folder",
+    "DiagnosisSettings": "diagnosis.settings",
     "Inputs": "pipeline.settings",
     "Pairing": "staining.presets",
     "Runner": "tasks.runner",
@@ -77,6 +84,7 @@ _HOMES = {
     "class_list": "phenotyping.class_list",
     "cluster": "phenotyping.clustering",
     "delete_labelling": "phenotyping.classes",
+    "diagnose": "diagnosis.predicting",
     "exclude_fields": "pipeline.quality_control.commands",
     "explain": "phenotyping.reasons",
     "export": "phenotyping.export",
@@ -94,6 +102,7 @@ _HOMES = {
     "open_image": "formats.images",
     "quantify": "pipeline.quantify",
     "recolour_class": "phenotyping.classes",
+    "register": "staining.registering",
     "relink": "study.relink",
     "rename_class": "phenotyping.classes",
     "replay": "phenotyping.replaying.replay",
@@ -107,6 +116,7 @@ _HOMES = {
     "split_class": "phenotyping.clustering",
     "stain_models": "staining.model",
     "train": "phenotyping.classifying.training",
+    "train_diagnosis": "diagnosis.training",
     "train_segmenter": "pipeline.segmenter_training",
     "train_stain": "staining.training",
     "view": "server.serving",

@@ -8,9 +8,11 @@ import typer
 from phenolens.cli import (
     classifiers,
     demo,
+    diagnosis,
     phenotypes,
     quality,
     quantify,
+    registration,
     screens,
     segmenters,
     spatial,
@@ -35,10 +37,13 @@ COMMANDS = (
     *(quantify.quantify, segmenters.train_segmenter),
     *(quality.exclude_fields, quality.lost_cells, quality.outliers, quality.restore),
     *(phenotypes.gate, phenotypes.cluster, phenotypes.label, classifiers.train, classifiers.classify),
-    *(phenotypes.replay, spatial.spatial, screens.screen),
+    *(phenotypes.replay, spatial.spatial, registration.register, screens.screen),
 )
 
-GROUPS = {"stain": ("Predict a stain from H&E: train, score and apply.", staining.COMMANDS)}
+GROUPS = {
+    "diagnose": ("Learn a diagnosis from patients' labels: train and predict.", diagnosis.COMMANDS),
+    "stain": ("Predict a stain from H&E: train, score and apply.", staining.COMMANDS),
+}
 
 
 def _add(commands: Iterable[Callable[..., None]], to: typer.Typer) -> None:

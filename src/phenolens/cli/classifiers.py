@@ -7,7 +7,7 @@ import typer
 
 import phenolens
 from phenolens.cli.options import Scheduler, StudyFolder, Workers
-from phenolens.cli.terminal import print_facts, terminal_runner
+from phenolens.cli.terminal import print_facts, print_warnings, terminal_runner
 from phenolens.phenotyping.classifying.settings import Training
 
 
@@ -23,7 +23,7 @@ def train(
     with terminal_runner(workers, scheduler) as runner:
         trained = phenolens.train(study, settings, output, runner=runner)
     print_facts(trained.facts())
-    _warn(trained.findings.notices)
+    print_warnings(trained.findings.notices)
 
 
 def classify(
@@ -39,9 +39,4 @@ def classify(
     with terminal_runner(workers, scheduler) as runner:
         classified = phenolens.classify(study, model, name, within=within, runner=runner)
     print_facts(classified.facts())
-    _warn(classified.warnings)
-
-
-def _warn(warnings: list[str]) -> None:
-    for warning in warnings:
-        typer.echo(f"Warning: {warning}", err=True)
+    print_warnings(classified.warnings)

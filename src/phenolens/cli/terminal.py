@@ -78,6 +78,11 @@ def print_facts(facts: Mapping[str, str]) -> None:
         typer.echo(f"{heading:<{width}}  {text}")
 
 
+def print_warnings(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        typer.echo(f"Warning: {warning}", err=True)
+
+
 def print_problems(heading: str, problems: Sequence[Problem], *, everything: bool = False) -> None:
     if not problems:
         return

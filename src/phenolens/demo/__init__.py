@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 DEMOS = {  # Named, not imported: a demo loads only its own job.
     "tissue": "phenolens.demo.tissue",
     "screen": "phenolens.demo.screen",
+    "diagnose": "phenolens.demo.diagnose",
 }
 
 

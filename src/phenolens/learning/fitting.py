@@ -56,11 +56,11 @@ class Weighted:
     model: Any
 
     def fit(self, features: Matrix, classes: Codes) -> Self:
-        self.model.fit(_tamed(features), classes, sample_weight=row_weights(classes))
+        self.model.fit(tamed(features), classes, sample_weight=row_weights(classes))
         return self
 
     def predict_proba(self, features: Matrix) -> NDArray[np.floating]:
-        return np.asarray(self.model.predict_proba(_tamed(features)))
+        return np.asarray(self.model.predict_proba(tamed(features)))
 
 
 @dataclass
@@ -81,5 +81,5 @@ class Selected:
         return self.estimator.predict_proba(features[:, self.columns])
 
 
-def _tamed(features: Matrix) -> Matrix:
+def tamed(features: Matrix) -> Matrix:
     return np.asarray(np.arcsinh(features / _LINEAR_WITHIN) * _LINEAR_WITHIN)

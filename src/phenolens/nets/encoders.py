@@ -5,7 +5,6 @@ import inspect
 import math
 import threading
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +43,6 @@ class Encoder:
     @classmethod
     def find(cls, name: str = DEFAULT_ENCODER) -> "Encoder":
         """In a folder, or by its name on the Hugging Face Hub, from where it is fetched once."""
-        if find_spec("transformers") is None:
-            raise InputError("Pretrained encoders need transformers: pip install 'phenolens[encoders]'.")
         is_own = Path(name).is_dir()
         folder = Path(name).resolve() if is_own else _fetched(name)
         if not _is_complete(folder):

@@ -54,11 +54,12 @@ def prepare(
     tables = [path for path in given if not names_images(path) and table_intake.holds_cells(path)]
     paths = [path for path in given if path not in tables]
     names = given_names(inputs.channels, inputs.markers)
-    samples = None if inputs.samples is None else read_samples(inputs.samples, mark_conflicts=True)
+    samples = None if inputs.crops else _read_samples(inputs, {} if inputs.path_list else known)
     if (inputs.crops or not paths) and (inputs.plate, inputs.zarr_labels) != (None, None):
         raise InputError("--plate and --zarr-labels are about images that are being added. Give their folder too.")
     if inputs.crops:
         crop_intake.take_crops(addition, inputs, _own_folders(study, paths), runner)
+        samples = _read_samples(inputs, addition.records)
     elif paths:
         own = _own_folders(study, paths)
         found = discover(
@@ -85,6 +86,11 @@ def prepare(
     if samples is not None:
         _take_samples(addition, samples, table_intake.table_path(inputs.samples, "the sample table").name)
     return addition
+
+
+def _read_samples(inputs: Inputs, records: dict[str, ImageRecord]) -> pl.DataFrame | None:
+    folders = [name for name, record in records.items() if record.sheet]
+    return None if inputs.samples is None else read_samples(inputs.samples, mark_conflicts=True, folders=folders)
 
 
 def _own_folders(study: Study | None, paths: list[Path]) -> list[Path]:

@@ -1,5 +1,6 @@
 """Seeded tissue and plates with known truth."""
 
+from phenolens.simulate.blood import Blood, BloodFiles
 from phenolens.simulate.culture import CELL_PAINTING, TRANSLOCATION
 from phenolens.simulate.microscope import ION_COUNTS, Microscope
 from phenolens.simulate.plate import Plate, PlateFiles
@@ -11,6 +12,8 @@ __all__ = [
     "CELL_PAINTING",
     "ION_COUNTS",
     "TRANSLOCATION",
+    "Blood",
+    "BloodFiles",
     "Microscope",
     "Plate",
     "PlateFiles",

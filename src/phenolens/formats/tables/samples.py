@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 
 import polars as pl
@@ -31,19 +32,21 @@ _PLATE_NAME = re.compile(r"plate\W*_?[0-9]\w*|[a-z]{0,4}[0-9]{4,}\w*", re.IGNORE
 _UNNAMED = "Value"
 
 
-def read_samples(source: TableLike, *, mark_conflicts: bool = False) -> pl.DataFrame:
+def read_samples(source: TableLike, *, mark_conflicts: bool = False, folders: Collection[str] = ()) -> pl.DataFrame:
     """A sample table or plate map: its key columns (see `sample_keys`), then `Metadata_<name>` for the rest.
 
     Every column is String, as typed, and each key occurs once. Sheets that describe the same things
     about wells are plates, named after the sheet; other sheets and blocks add columns. A key that is listed twice with
     different values is refused. With `mark_conflicts`, such a well instead loses all its values, and
-    `Metadata_MapConflict` says why.
+    `Metadata_MapConflict` says why. With no column for the sample, the one that names most `folders` of crops serves.
 
     >>> read_samples(pl.DataFrame({"Row": ["b"], "Column": [3], "dose": ["0,5"]})).to_dicts()
     [{'Metadata_Well': 'B03', 'Metadata_dose': '0.5'}]
     """
     parts = open_typed(source)
-    by_sheet = {part.name if isinstance(part, Sheet) else "": _tables(part, alone=len(parts) == 1) for part in parts}
+    by_sheet = {
+        part.name if isinstance(part, Sheet) else "": _tables(part, folders, alone=len(parts) == 1) for part in parts
+    }
     if not any(by_sheet.values()):
         raise _no_keys(parts[0].where, "")
     described = Counter(
@@ -64,7 +67,7 @@ def listed_twice(conflict: str) -> InputError:
     return InputError(f"{conflict}. Keep one, or add a plate, site or time column.")
 
 
-def _tables(part: Sheet | Table, *, alone: bool) -> list[Table]:
+def _tables(part: Sheet | Table, folders: Collection[str], *, alone: bool) -> list[Table]:
     """What a sheet says, in standard columns; nothing for a sheet of notes."""
     if isinstance(part, Table):
         table = replace(part, frame=pl.DataFrame([as_text(column) for column in part.frame]))
@@ -76,11 +79,24 @@ def _tables(part: Sheet | Table, *, alone: bool) -> list[Table]:
         return [_from_grid(grid, grids, part, sheet_name) for grid in grids]
     if isinstance(part, Sheet):
         table = table_in(part, is_text=lambda _: True, is_known=lambda name: spelling(name) in _KNOWN)
+    if columns.IMAGE not in _find_sample_keys(table.frame) and (naming := _naming(table, folders)):
+        frame = table.frame.with_columns(table.frame[naming].alias(columns.IMAGE))  # A copy, so that it stays a column.
+        return [_standard(replace(table, frame=frame), {columns.IMAGE: columns.IMAGE})]
     if keys := _find_sample_keys(table.frame):
         return [_standard(table, keys)]
     if alone or any(map(_holds_wells, table.frame)):
         raise _no_keys(table.where, f" Its columns are: {listing(table.frame.columns)}.")
     return []
+
+
+def _naming(table: Table, folders: Collection[str]) -> str | None:
+    """The column that names the most folders. Two that name as many, in other rows, are refused."""
+    names = {name.casefold() for name in folders}
+    counts = {each.name: len(names.intersection(each.cast(pl.String).str.to_lowercase())) for each in table.frame}
+    best = [name for name, count in counts.items() if 0 < count == max(counts.values())]
+    if any(not table.frame[name].equals(table.frame[best[0]], check_names=False) for name in best):
+        raise InputError(f"{table.where}: each of {listing(best)} could name the crops' folders. Call one 'sample'.")
+    return best[0] if best else None
 
 
 def _holds_wells(column: pl.Series) -> bool:

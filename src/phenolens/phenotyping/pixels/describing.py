@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from phenolens.nets.encoders import Encoder
 
 _CELLS_A_FILE = 2048
-_CELLS_A_TASK = 64
+_CELLS_A_TASK = 256
+_ENCODED_A_TASK = 16  # So few that one patient's cells keep every core busy.
 
 
 def embed_cells(cells: Cells, rows: Rows, framing: Framing, encoder: "Encoder", runner: Runner) -> NDArray[np.float32]:
@@ -32,7 +33,7 @@ def embed_cells(cells: Cells, rows: Rows, framing: Framing, encoder: "Encoder", 
     tasks = [
         (image, batch, name)
         for image, part, name in files
-        for batch in in_parts(part[~np.isin(cells.labels[part], list(kept[name]))], _CELLS_A_TASK)
+        for batch in in_parts(part[~np.isin(cells.labels[part], list(kept[name]))], _ENCODED_A_TASK)
     ]
 
     def embed(task: tuple[str, Rows, str]) -> NDArray[np.float16]:
@@ -58,7 +59,17 @@ def measure_cells(cells: Cells, rows: Rows, framing: Framing, runner: Runner, *,
 
     if in_full:
         compile_once(runner.progress)
-    return pl.concat(runner.map(measure, batches(cells, rows, 4 * _CELLS_A_TASK), "Measuring"))
+    return pl.concat(runner.map(measure, batches(cells, rows, _CELLS_A_TASK), "Measuring"))
+
+
+def cut_cells(cells: Cells, rows: Rows, framing: Framing, runner: Runner) -> NDArray[np.uint8]:
+    """The (cell, channel, y, x) of the ascending rows, each stretched to its own peak."""
+
+    def cut(task: tuple[str, Rows]) -> NDArray[np.uint8]:
+        pictures = Cutter(cells, task[0], framing).pictures(task[1])
+        return (_stretched(pictures, framing) * 255).round().astype(np.uint8)
+
+    return np.concatenate(list(runner.map(cut, batches(cells, rows, _CELLS_A_TASK), "Cutting out cells")))
 
 
 def _stretched(pictures: Pictures, framing: Framing) -> Pictures:

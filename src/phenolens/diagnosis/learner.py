@@ -1,0 +1,105 @@
+"""All that is fitted to patients, from the encoder to the calibration, for a fold and the final model alike."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenolens.diagnosis.patients import Column
+from phenolens.diagnosis.settings import AUTOENCODER, TOP_K
+from phenolens.learning.bags import BagModel, Bags, Reduction
+from phenolens.learning.bags.bags import Floats, Positions
+from phenolens.learning.bags.calibration import Covariates
+from phenolens.tasks.runner import Cancelled, Runner
+
+_STEPS = 400
+
+
+class LearnedEncoder(NamedTuple):
+    parameters: Floats
+    steps: Positions
+
+    def encode(self, pictures: Bags) -> Bags:
+        from phenolens.nets.cell_encoder import CellEncoder
+        from phenolens.nets.vectors import with_vector
+
+        net = with_vector(CellEncoder(pictures.values.shape[1]), self.parameters)
+        return pictures.holding(net.encode(pictures.values))
+
+
+class Reading(NamedTuple):
+    """What a model makes of some patients."""
+
+    probabilities: Floats
+    from_cells: Floats
+    """Of (patients, classes): with the covariates, and without."""
+    cells: Floats
+    """Of (cells, classes)."""
+    novelty: Floats
+
+
+@dataclass(frozen=True)
+class Fitted:
+    encoder: LearnedEncoder | None
+    reduction: Reduction
+    covariates: Covariates
+    model: BagModel
+
+    def features(self, bags: Bags) -> Bags:
+        return self.encoder.encode(bags) if self.encoder else bags
+
+    def read(self, features: Bags, covariates: dict[str, Column]) -> Reading:
+        codes, model = self.reduction.codes(features), self.model
+        together = model.probabilities(codes, self.covariates.matrix(covariates, len(codes)))
+        return Reading(
+            together, model.probabilities(codes), model.cell_probabilities(codes), self.reduction.novelty(features)
+        )
+
+
+@dataclass(frozen=True)
+class Learner:
+    kind: str
+    bags: Bags
+    truth: Positions
+    covariates: dict[str, Column]
+    chosen: NDArray[np.bool_]
+    seed: int
+    trains: str | None
+    """The kind of encoder that it trains, if the bags hold pictures."""
+    steps: int | None
+    minutes: float | None
+    """For each encoder."""
+    runner: Runner
+
+    def covariates_of(self, patients: Positions) -> dict[str, Column]:
+        return {name: column[patients] for name, column in self.covariates.items()}
+
+    def fit(self, seen: Positions) -> tuple[Fitted, Bags]:
+        """A model that knows only the `seen` patients, and its features of all patients."""
+        encoder = self._train_encoder(seen) if self.trains else None
+        features = encoder.encode(self.bags) if encoder else self.bags
+        own, columns = features.take(seen), self.covariates_of(seen)
+        reduction, covariates = Reduction.fit(own), Covariates.fit(columns)
+        codes = reduction.codes(own, self.chosen[features.cells_of(seen)])
+        model = BagModel.fit(self.kind, codes, self.truth[seen], covariates.matrix(columns, len(seen)), self.seed)
+        return Fitted(encoder, reduction, covariates, model), features
+
+    def _train_encoder(self, seen: Positions) -> LearnedEncoder:
+        from phenolens.nets.cell_encoder import CODE, train_autoencoder, train_end_to_end
+        from phenolens.nets.pooling import GatedAttention, TopCells
+        from phenolens.nets.training import Schedule
+        from phenolens.nets.vectors import as_vector
+
+        def stop_if_asked(steps: int, share: float) -> None:
+            if self.runner.cancel.is_set():
+                raise Cancelled
+
+        schedule = Schedule(self.steps or (_STEPS if self.minutes is None else None), self.minutes, self.seed)
+        pictures = self.bags.take(seen)
+        if self.trains == AUTOENCODER:
+            net, steps = train_autoencoder(pictures.values, schedule, stop_if_asked)
+        else:
+            pooling = (TopCells if self.kind == TOP_K else GatedAttention)(CODE, self.truth.max() + 1, self.seed)
+            net, steps = train_end_to_end(pictures.parts(), self.truth[seen], pooling, schedule, stop_if_asked)
+        return LearnedEncoder(as_vector(net), np.array(steps))

@@ -1,0 +1,194 @@
+"""The report of `diagnose train`."""
+
+from collections.abc import Sequence
+
+from phenolens.columns import bare
+from phenolens.diagnosis import figures
+from phenolens.diagnosis.galleries import explanations
+from phenolens.diagnosis.patients import as_typed
+from phenolens.diagnosis.result import TrainedDiagnosis
+from phenolens.diagnosis.settings import RESEARCH_USE, DiagnosisSettings
+from phenolens.errors import counted, listing
+from phenolens.learning.assessment import Estimate
+from phenolens.learning.bags import Bags
+from phenolens.learning.bags.model import EVERY_CELL, SUBSET
+from phenolens.phenotyping.snapshot import Snapshot
+from phenolens.report import KeyFigures, Plot, Section, Table, write_report
+
+_SCORES = ("AUC", "Balanced accuracy", "Sensitivity", "Specificity")
+_HOW_CELLS_DIFFER = {
+    SUBSET: "a subset of each patient's cells stands out",
+    EVERY_CELL: "cells are scored by how like those of such patients they are as a whole, which a stain can sway too",
+}
+
+
+def write_diagnosis_report(
+    now: Snapshot, trained: TrainedDiagnosis, bags: Bags, features: Sequence[str], settings: DiagnosisSettings
+) -> None:
+    """`bags` are the cells as they were read, and `features` the names of their values, if they have any."""
+    found, cohort, about = trained.findings, trained.cohort, trained.model.about
+    simulated = any(record.pixels and record.pixels.simulated for record in now.cells.records.values())
+    notices = [*trained.notices, *["These images are simulated. Nothing here comes from a patient."] * simulated]
+    evidence = listing(["their cells", *map(as_typed, cohort.covariates)])
+    sections = [
+        _performance(trained),
+        _shortcuts(trained),
+        Section(
+            "The deciding cells",
+            _about_cells(trained),
+            [*_shares(trained), *explanations(now, trained, bags, features)],
+        ),
+        _cell_counts(trained),
+        _patients(trained),
+        _method(trained),
+    ]
+    encoder = trained.model.fitted.encoder
+    summary = found.summary() | {
+        "patients": len(cohort.patients),
+        "cells": len(bags.values),
+        "classes": cohort.classes,
+        "healthy": cohort.healthy,
+        "held_out": "patients",
+        "folds": len(trained.repeats[0]),
+        "repeats": len(trained.repeats),
+        "method": {"model": about.kind, "source": about.source, "steps": encoder and encoder.steps},
+        "no_call": {"fewest_cells": about.fewest_cells, "most_novelty": about.most_novelty},
+        "left_out": [*cohort.left_out, *trained.unused],
+        "warnings": notices,
+        "use": RESEARCH_USE,
+        "settings": settings,
+    }
+    write_report(
+        trained.folder,
+        title=f"Diagnosis of {about.label}",
+        lead=(
+            f"From {evidence}, {counted(len(cohort.patients), 'held-out patient')} were told apart at an AUC of "
+            f"{_short(found.scores.auc)} and a balanced accuracy of {_short(found.scores.balanced_accuracy)}. "
+            f"{found.verdict}"
+        ),
+        sections=sections,
+        summary=summary,
+        notices=[*(each for each in notices if each != found.verdict), RESEARCH_USE],
+    )
+
+
+def _performance(trained: TrainedDiagnosis) -> Section:
+    found, cohort = trained.findings, trained.cohort
+    headline = [
+        (f"{name} ({each.low:.2f} to {each.high:.2f})", f"{each.value:.2f}")
+        for name, each in zip(_SCORES, found.scores, strict=True)
+        if each
+    ]
+    classes = [
+        (cohort.title(code), each.patients, _short(each.sensitivity), _short(each.specificity))
+        for code, each in enumerate(found.per_class)
+    ]
+    calibration = found.calibration
+    return Section(
+        "On patients that the model had not seen",
+        f"By {trained.tested_by}. All intervals are 95%, and over patients. A probability is that in a cohort whose "
+        "classes are equally common, and the likeliest class is the call.",
+        [
+            KeyFigures(headline),
+            Plot(figures.roc_figure(trained), "Each disease against all other patients."),
+            Plot(
+                figures.calibration_figure(calibration),
+                f"The Brier score is {calibration.brier:.3f}, and the mean gap {calibration.error:.3f}.",
+            ),
+            Table(["Class", "Patients", "Sensitivity", "Specificity"], classes),
+        ],
+    )
+
+
+def _shortcuts(trained: TrainedDiagnosis) -> Section:
+    found, test = trained.findings, trained.findings.permutation
+    rows = [
+        (f"{each.name.capitalize()} alone", each.inputs, *map(_short, (each.auc, each.balanced_accuracy, each.gain)))
+        for each in found.baselines
+    ]
+    if has_covariates := bool(trained.cohort.covariates):
+        rows.append(("Cells alone", "the model without covariates", *map(_short, (*found.from_cells[:2], None))))
+    return Section(
+        "Chance and shortcuts",
+        f"{found.verdict} It counts as better where the interval of its gain in AUC lies above 0.",
+        [
+            Plot(
+                figures.shortcuts_figure(found, has_covariates=has_covariates),
+                "Orange marks a shortcut that the model does not beat. The dashed line is chance.",
+            ),
+            Plot(
+                figures.permutation_figure(test),
+                f"p = {test.p_value:.2g}. The least that {counted(len(test.shuffled), 'shuffle')} can give is "
+                f"{1 / (len(test.shuffled) + 1):.2g}.",
+            ),
+            Table(["Shortcut", "From", "AUC", "Balanced accuracy", "The model's gain in AUC"], rows),
+        ],
+    )
+
+
+def _about_cells(trained: TrainedDiagnosis) -> str:
+    cohort, explainers = trained.cohort, trained.model.fitted.model.explainers
+    ways = [
+        f"For {cohort.title(code)}, {way}. "
+        for code in cohort.diseases
+        if (way := _HOW_CELLS_DIFFER.get(explainers[code]))
+    ]
+    return (
+        "A cell's score, from 0 to 1, says how much it speaks for a disease, to models that had not seen its patient. "
+        f"{''.join(ways)}The workbench shows all cells' scores as the labelling {bare(trained.labelling)}."
+    )
+
+
+def _shares(trained: TrainedDiagnosis) -> list[Plot]:
+    plots, probabilities = [], trained.validated.probabilities.mean(axis=0)
+    for code, shares in zip(trained.cohort.diseases, trained.shares.T, strict=True):
+        title = trained.cohort.title(code)
+        cells = figures.by_class_figure(
+            trained, 100 * shares, title=f"Cells associated with {title}", label="% of cells"
+        )
+        calls = figures.by_class_figure(trained, probabilities[:, code], title=f"Calls of {title}", label="Probability")
+        plots += [
+            Plot(cells, "A dot is a patient, and a bar the median. The share is the mean of the cells' scores."),
+            Plot(calls, "The same patients, by the probability that they were given."),
+        ]
+    return plots
+
+
+def _cell_counts(trained: TrainedDiagnosis) -> Section:
+    fewest = trained.model.about.fewest_cells
+    return Section(
+        "How many cells a call needs",
+        f"A new patient gets no call with fewer than {counted(fewest, 'cell')}, or with cells unlike these.",
+        [
+            Plot(figures.cell_count_figure(trained.findings, fewest), "From random subsets, without covariates."),
+            Plot(figures.patient_paths_figure(trained), "A thin line is a patient, as the mean of five subsets."),
+        ],
+    )
+
+
+def _patients(trained: TrainedDiagnosis) -> Section:
+    table = trained.patients()
+    own = trained.validated.probabilities.mean(axis=0)[range(len(table)), trained.cohort.truth]
+    wrong = (table["call"] != table["label"]).sum()
+    text = f"By the mean of the repeats, {wrong:,} of {len(table):,} were called wrongly. patients.csv has this table."
+    return Section("Patients", text, [Table.from_frame(table[own.argsort()], "The worst calls come first.")])
+
+
+def _method(trained: TrainedDiagnosis) -> Section:
+    model, blocks = trained.model.fitted.model, []
+    if len(model.heads) > 1:
+        heads = zip(model.heads, model.blend.aucs.mean(axis=1), model.blend.weights.mean(axis=1), strict=True)
+        caption = "The final model's heads, weighted by their AUC in inner folds."
+        blocks.append(Table(["Head", "AUC", "Weight"], list(heads), caption))
+    if left_out := [*trained.cohort.left_out, *trained.unused]:
+        blocks.append(Table(["Left out", "Why"], [(each.subject, each.reason) for each in left_out]))
+    return Section(
+        "Method",
+        f"{trained.method}, from {counted(len(trained.rows.values), 'cell')}. Everything that learns from patients "
+        "was fitted inside each fold. The saved model was then trained on all of them.",
+        blocks,
+    )
+
+
+def _short(score: Estimate | None) -> str:
+    return f"{score.value:.2f} ({score.low:.2f} to {score.high:.2f})" if score else "–"

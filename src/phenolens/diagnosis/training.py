@@ -1,0 +1,145 @@
+"""`diagnose train`: from patients' labels to a validated model that stands alone."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from phenolens.diagnosis.cell_scores import free_name, label_cells
+from phenolens.diagnosis.cohort import Cohort, chosen_by_person, find_cohort
+from phenolens.diagnosis.findings import Findings, most_novelty
+from phenolens.diagnosis.folder import DESCRIPTION, Description, DiagnosisModel
+from phenolens.diagnosis.learner import Learner
+from phenolens.diagnosis.patients import as_typed, named
+from phenolens.diagnosis.report import write_diagnosis_report
+from phenolens.diagnosis.result import TrainedDiagnosis
+from phenolens.diagnosis.settings import AUTO, CHOSEN, DiagnosisSettings
+from phenolens.diagnosis.shortcuts import auc_within_batches, try_shortcuts
+from phenolens.diagnosis.sources import Source, choose_reader
+from phenolens.diagnosis.validation import validate_by_patient
+from phenolens.errors import InputError, counted, listing
+from phenolens.files import PathLike
+from phenolens.formats.tables import write_table
+from phenolens.learning.assessment import repeated_folds
+from phenolens.learning.bags import Bags
+from phenolens.learning.folds import Folds
+from phenolens.phenotyping.snapshot import Snapshot
+from phenolens.phenotyping.workspace import Workspace
+from phenolens.tasks.runner import Runner
+
+_CLOSED_FORM = (AUTO, "naive", CHOSEN)
+
+
+def train_diagnosis(
+    study: PathLike | Workspace, settings: DiagnosisSettings, output: PathLike, *, runner: Runner | None = None
+) -> TrainedDiagnosis:
+    """Validate by patient, train on all patients, and write the model and its report to `output`.
+
+    The cells' out-of-fold scores become a labelling of the study.
+    """
+    workspace, folder, seed = Workspace.of(study), Path(output), settings.seed or 0
+    runner = replace(runner or Runner(), executor=None)  # Folds share their inputs, so they run on threads.
+    cohort = find_cohort(now := workspace.now(), settings)
+    name = free_name(workspace, settings.name or "Disease_cells", cohort.patients.within)
+    reader, unused = choose_reader(now, cohort, settings)
+    rows, notices = _cells_to_use(cohort, reader.source, settings)
+    notices += reader.check(now, rows.values)
+    chosen, repeats = _chosen(now, cohort, rows, settings), _folds(cohort, reader.source, settings)
+    _make_room(folder)
+
+    bags, features = reader.read(now, rows, runner)
+    # The validation's encoders train side by side, and the last one alone.
+    turns = -(-sum(map(len, repeats)) // runner.workers) + 1
+    learner = Learner(
+        settings.kind,
+        bags,
+        cohort.truth,
+        cohort.covariates,
+        chosen,
+        seed,
+        trains=reader.source.kind if reader.source.is_learned else None,
+        steps=settings.steps,
+        minutes=None if settings.minutes is None else settings.minutes / turns,
+        runner=runner,
+    )
+    permutations = settings.permutations or (99 if settings.kind in _CLOSED_FORM else 39)
+    with threadpool_limits(1, "blas"):
+        validated = validate_by_patient(learner, repeats, permutations)
+        runner.progress.note("Training on all patients")
+        fitted, _ = learner.fit(np.arange(len(bags)))
+        baselines = try_shortcuts(now, cohort, repeats, validated.probabilities)
+    findings = Findings.of(cohort, validated, baselines, auc_within_batches(now, cohort, validated.probabilities))
+
+    about = Description(
+        kind=settings.kind,
+        label=as_typed(cohort.label),
+        classes=list(cohort.classes),
+        diseases=cohort.diseases,
+        within=settings.within,
+        source=reader.source,
+        covariates=fitted.covariates,
+        fewest_cells=settings.min_cells or findings.fewest_cells,
+        most_novelty=most_novelty(validated.novelty),
+        missing=float(np.isnan(bags.values).mean()),
+        patients=cohort.patients.names,
+        samples=sorted({each for own in cohort.patients.fingerprints(now) for each in own}),
+        warnings=findings.warnings,
+    )
+    if (strange := validated.novelty > about.most_novelty).any():
+        notices.append(
+            f"The cells of {named(cohort.patients.names, strange)} are unlike the others'. They count in the scores "
+            "here, but a new patient like them would get no call."
+        )
+    if problems := workspace.study.problems():
+        notices.append(f"The study has {counted(len(problems), 'problem')}: {listing(problems, 3)}.")
+    notices = [*findings.warnings, *cohort.notices, *notices]
+    model = DiagnosisModel(about, fitted, reader)
+    trained = TrainedDiagnosis(folder, model, cohort, rows, validated, findings, repeats, name, unused, notices)
+    model.save(folder)
+    write_diagnosis_report(now, trained, bags, features, settings)
+    write_table(trained.patients(), folder / "patients.csv")
+    write_table(trained.cells(now), folder / "cells.parquet")
+    scores, how = validated.cells[:, cohort.diseases], {"kind": settings.kind, "out_of_fold": True}
+    label_cells(workspace, now, name, rows.values, scores, about.titles, within=cohort.patients.within, settings=how)
+    return trained
+
+
+def _cells_to_use(cohort: Cohort, source: Source, settings: DiagnosisSettings) -> tuple[Bags, list[str]]:
+    rows, most = cohort.patients.rows, settings.max_cells or source.cells_of_each(len(cohort.patients))
+    if not (larger := np.count_nonzero(rows.sizes > most)):
+        return rows, []
+    notice = (
+        f"Of {counted(int(larger), 'patient')} with more, a random {counted(most, 'cell')} each were used and scored. "
+        "If diseased cells are rarer than a few in that many, raise --max-cells."
+    )
+    return rows.thinned(most, np.random.default_rng(settings.seed or 0)), [notice]
+
+
+def _chosen(now: Snapshot, cohort: Cohort, rows: Bags, settings: DiagnosisSettings) -> NDArray[np.bool_]:
+    if settings.chosen is None:
+        return np.zeros(len(rows.values), np.bool_)
+    chosen = chosen_by_person(now, settings.chosen)[rows.values]
+    has_some = rows.holding(chosen).means() > 0
+    if few := [cohort.title(code) for code in cohort.diseases if has_some[cohort.truth == code].sum() < 2]:
+        raise InputError(
+            f"{settings.chosen} has cells of fewer than two patients with {listing(few)}, so nothing is left to learn "
+            "from when one is held out. Label diseased cells in more patients."
+        )
+    return chosen
+
+
+def _folds(cohort: Cohort, source: Source, settings: DiagnosisSettings) -> list[Folds]:
+    """A row is a patient. Every fold holds each class, and so no fold takes more than a third of a class of three."""
+    counts, is_cheap = np.bincount(cohort.truth), settings.kind in _CLOSED_FORM and not source.is_learned
+    folds = 3 if counts.min() == 3 else min(settings.folds or 5, int(counts.min()))
+    repeats = settings.repeats or (5 if is_cheap else 2)
+    return repeated_folds(cohort.truth, folds=folds, repeats=repeats, seed=settings.seed or 0)
+
+
+def _make_room(folder: Path) -> None:
+    written = ("report.html", "summary.json", "patients.csv", "cells.parquet")
+    if (taken := [name for name in written if (folder / name).exists()]) and not (folder / DESCRIPTION).exists():
+        raise InputError(f"{folder} is no diagnosis model, and its {taken[0]} would be replaced. Choose another -o.")
+    folder.mkdir(parents=True, exist_ok=True)
