@@ -46,6 +46,8 @@ if TYPE_CHECKING:
     from phenolens.pipeline.segmenter_training import train_segmenter as train_segmenter
     from phenolens.pipeline.settings import Inputs as Inputs
     from phenolens.pipeline.settings import Settings as Settings
+    from phenolens.profiling.profile import profile as profile
+    from phenolens.profiling.settings import ProfileSettings as ProfileSettings
     from phenolens.screening.controls import mark_wells as mark_wells
     from phenolens.screening.ruler import ruler as ruler
     from phenolens.screening.screen import screen as screen
@@ -55,9 +57,9 @@ if TYPE_CHECKING:
     from phenolens.staining.model import stain_models as stain_models
     from phenolens.staining.presets import Pairing as Pairing
     from phenolens.staining.presets import StainSettings as StainSettings
+    from phenolens.staining.registering import register as register
     from phenolens.staining.scoring import score_stain as score_stain
     from phenolens.staining.training import train_stain as train_stain
-    from phenolens.staining.registering import register as register
     from phenolens.study.relink import relink as relink
     from phenolens.study.study import Study as Study
     from phenolens.tasks.cluster import on_cluster as on_cluster
@@ -70,6 +72,7 @@ _HOMES = {
     "DiagnosisSettings": "diagnosis.settings",
     "Inputs": "pipeline.settings",
     "Pairing": "staining.presets",
+    "ProfileSettings": "profiling.settings",
     "Runner": "tasks.runner",
     "ScreenSettings": "screening.settings",
     "Settings": "pipeline.settings",
@@ -100,6 +103,7 @@ _HOMES = {
     "merge_classes": "phenotyping.classes",
     "on_cluster": "tasks.cluster",
     "open_image": "formats.images",
+    "profile": "profiling.profile",
     "quantify": "pipeline.quantify",
     "recolour_class": "phenotyping.classes",
     "register": "staining.registering",

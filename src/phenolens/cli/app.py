@@ -10,6 +10,7 @@ from phenolens.cli import (
     demo,
     diagnosis,
     phenotypes,
+    profiles,
     quality,
     quantify,
     registration,
@@ -37,7 +38,7 @@ COMMANDS = (
     *(quantify.quantify, segmenters.train_segmenter),
     *(quality.exclude_fields, quality.lost_cells, quality.outliers, quality.restore),
     *(phenotypes.gate, phenotypes.cluster, phenotypes.label, classifiers.train, classifiers.classify),
-    *(phenotypes.replay, spatial.spatial, registration.register, screens.screen),
+    *(phenotypes.replay, spatial.spatial, registration.register, screens.screen, profiles.profile),
 )
 
 GROUPS = {

@@ -39,6 +39,8 @@ class Alignment:
     """A sentence that says why the images could not be registered."""
     check: Survey | None = None
     """The offsets that are left, at the finest scale where the images match."""
+    reached_finest: bool = False
+    """Whether that is the finest scale which the images' pixels allow."""
 
     @property
     def errors(self) -> Floats:
@@ -90,7 +92,7 @@ def estimate(
         for number, scale in enumerate(scales[:_TELLING_SCALES]):
             if Comparison(*sections, pose, scale, outline=False).survey().evidence > _RELATED:
                 transform, check = _refined(*sections, pose, scales, number + 1, local, mapper)
-                return Alignment(transform, *tissues, check=check)
+                return Alignment(transform, *tissues, check=check, reached_finest=check.scale == scales[-1])
     return Alignment(Transform(), *tissues, "The images match no better than chance in any rotation or mirror image.")
 
 
