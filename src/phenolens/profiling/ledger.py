@@ -49,8 +49,8 @@ class Ledger:
         """Cells if they have labels, and otherwise wells."""
         (self.cells if LABEL in metadata.columns else self.wells)(step, metadata, reason)
 
-    def note(self, step: str, subject: str, text: str) -> None:
-        self.entries.append(Entry(step, "note", subject, 0, text))
+    def note(self, step: str, subject: str, text: str, number: int = 0) -> None:
+        self.entries.append(Entry(step, "note", subject, number, text))
 
     def dropped(self, kind: Kind) -> int:
         return sum(entry.number for entry in self.entries if entry.kind == kind)

@@ -27,10 +27,11 @@ _LEFT_OUT = {
     "identifies an object or its parent": re.compile(r"(^|_)parent_|object_?number|(^|_)(image|table)number$"),
     "is a count of objects": re.compile(r"(^|_)children_.*_count$"),
     "is a record of the analysis": re.compile(
-        r"^(image_)?(executiontime|moduleerror|group|scaling|height|width|series|frame)_(?![0-9]+$)"
+        r"^(image_)?(executiontime|moduleerror)_|^image_(group|scaling|height|width|series|frame)_"
     ),
 }
 _LABELS = ("objectnumber", "cellid", "cellsnumberobjectnumber")
+_ID_SPELLINGS = [SPELLINGS[key] for key in ID_COLUMNS]
 
 
 class Roles(NamedTuple):
@@ -72,6 +73,13 @@ object or its parent'})
     kept = [name for name in names if name in described]
     renamed = unique_names([keys.get(name) or _prefixed(name) for name in kept])
     return Roles(features, dict(zip(kept, renamed, strict=True)), {name: why for name, why in reasons.items() if why})
+
+
+def is_identifier(name: str) -> bool:
+    """Whether a column of a file is to be read as text."""
+    return name.casefold().startswith(("metadata_", "image_metadata_")) or any(
+        named([name], own) for own in _ID_SPELLINGS
+    )
 
 
 def _short(names: list[str]) -> list[str]:

@@ -69,6 +69,13 @@ class Profiles:
                 ledger.features("read", [name], reason)
         return cls(metadata_of(table, roles.metadata), matrix_of(table, roles.features), tuple(roles.features))
 
+    @classmethod
+    def concatenate(cls, tables: Sequence["Profiles"]) -> "Profiles":
+        """One below another, with the columns of all. What a table lacks is missing."""
+        features = tuple(dict.fromkeys(name for own in dict.fromkeys(each.features for each in tables) for name in own))
+        values = np.concatenate([each.with_features(features).values.T for each in tables], axis=1).T
+        return cls(pl.concat([each.metadata for each in tables], how="diagonal_relaxed"), values, features)
+
     def to_frame(self) -> pl.DataFrame:
         """Metadata, then features. Missing values are null."""
         columns = np.ascontiguousarray(self.values.T)
@@ -172,11 +179,17 @@ def metadata_of(table: Frame, renamed: dict[str, str]) -> pl.DataFrame:
 def matrix_of(table: Frame, names: Sequence[str]) -> Floats:
     """These columns as a new column-major matrix."""
     columns = np.empty((len(names), len(table)))
-    own: dict[str, Any] = table.to_dict() if isinstance(table, pl.DataFrame) else {str(k): v for k, v in table.items()}
+    own = columns_of(table, names)
     for name, column in zip(names, columns, strict=True):
         column[:] = numbers_of(own[name])
-    np.copyto(columns, np.nan, where=np.isinf(columns))
+        column[np.isinf(column)] = np.nan
     return columns.T
+
+
+def columns_of(table: Frame, names: Collection[str]) -> dict[str, Any]:
+    wanted = set(names)
+    every = table.to_dict().items() if isinstance(table, pl.DataFrame) else table.items()
+    return {str(name): column for name, column in every if str(name) in wanted}
 
 
 def numbers_of(column: "pl.Series | pd.Series") -> NDArray[Any]:

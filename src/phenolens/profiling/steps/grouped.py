@@ -1,0 +1,123 @@
+"""Statistics of many features in many groups of rows at once. Missing and infinite values are passed over."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenolens.profiling.table import Floats, Indices
+
+MAD_TO_SD = 1.4826  # To the digits that pycytominer uses.
+
+
+class Grouping:
+    """Rows put in the order of their groups, which are numbered from 0 without a gap."""
+
+    def __init__(self, codes: Indices) -> None:
+        self.order = np.argsort(codes, kind="stable")
+        self.sizes = np.bincount(codes)
+        self.bounds = np.concatenate([[0], np.cumsum(self.sizes)])
+        self._ordered = bool((np.diff(codes) >= 0).all())
+
+    def gather(self, columns: Iterable[NDArray[Any]], count: int) -> "Grouped":
+        """Copy `count` columns into that order, one by one so that each stays in the processor's cache."""
+        block = np.empty((count, len(self.order)))
+        for column, own in zip(columns, block, strict=True):
+            if self._ordered or column.dtype != own.dtype:
+                own[:] = column if self._ordered else column[self.order]
+            else:
+                column.take(self.order, out=own, mode="clip")  # Any other mode would buffer the output.
+        return Grouped(block, self)
+
+
+class Grouped:
+    """Each statistic is an array of (features, groups).
+
+    >>> grouped(np.array([[1], [9], [2], [np.nan], [4]]), np.array([0, 1, 0, 1, 0])).median()
+    array([[2., 9.]])
+    """
+
+    def __init__(self, block: Floats, grouping: Grouping) -> None:
+        self._block, self.grouping = block, grouping
+        self.starts = grouping.bounds[:-1]
+
+    @cached_property
+    def ordered(self) -> Floats:
+        """(features, rows), rising within each group, with missing values last.
+
+        NumPy's vectorised sort of short runs is several times faster than a scalar selection of their medians.
+        """
+        block, bounds = self._block, self.grouping.bounds
+        for start, stop in pairwise(bounds.tolist()):
+            block[:, start:stop].sort()
+        if np.isinf(self._at(0)).any() or np.isinf(self._at(self._counts() - 1)).any():
+            block[np.isinf(block)] = np.nan
+            return Grouped(block, self.grouping).ordered
+        return block
+
+    @cached_property
+    def counts(self) -> Indices:
+        _ = self.ordered
+        return self._counts()
+
+    def quantile(self, share: float) -> Floats:
+        """Linear between the two nearest values."""
+        place = (self.counts - 1) * share
+        low, high = self._at(np.floor(place).astype(np.intp)), self._at(np.ceil(place).astype(np.intp))
+        return np.asarray(low + (high - low) * (place % 1))
+
+    def median(self) -> Floats:
+        return self.quantile(0.5)
+
+    def mad(self) -> Floats:
+        """Scaled to be the standard deviation of normal values."""
+        return MAD_TO_SD * Grouped(np.abs(self._deviations(self.median())), self.grouping).median()
+
+    def iqr(self) -> Floats:
+        return self.quantile(0.75) - self.quantile(0.25)
+
+    def mean(self) -> Floats:
+        return self._average(self._block, 0)
+
+    def sd(self, ddof: int = 1) -> Floats:
+        return np.sqrt(self._average(self._deviations(self.mean()) ** 2, ddof))
+
+    def _deviations(self, centres: Floats) -> Floats:
+        return self._block - np.repeat(centres, self.grouping.sizes, axis=1)
+
+    def _average(self, block: Floats, ddof: int) -> Floats:
+        with np.errstate(invalid="ignore"):
+            sums, counts = np.add.reduceat(block, self.starts, axis=1), self.grouping.sizes
+        if not np.isfinite(sums).all():
+            known = np.isfinite(block)
+            sums = np.add.reduceat(np.where(known, block, 0), self.starts, axis=1)
+            counts = np.add.reduceat(known, self.starts, axis=1, dtype=np.intp)
+        return np.asarray(sums / np.where(counts > ddof, counts - ddof, np.nan))
+
+    def _at(self, places: Indices | int) -> Floats:
+        return np.take_along_axis(self._block, np.atleast_2d(self.starts + np.maximum(places, 0)), axis=1)
+
+    def _counts(self) -> Indices:
+        """Bisects the sorted groups for their first missing value, which spares a pass over all the others."""
+        sizes = self.grouping.sizes
+        high = np.tile(sizes, (len(self._block), 1))
+        low = np.where(np.isnan(self._at(high - 1)), 0, high)
+        while (unsettled := low < high).any():
+            middle = (low + high) // 2
+            missing = np.isnan(self._at(np.minimum(middle, sizes - 1)))
+            low, high = np.where(unsettled & ~missing, middle + 1, low), np.where(missing, middle, high)
+        return high
+
+
+def grouped(values: Floats, codes: Indices | None = None) -> Grouped:
+    """Of a matrix of (rows, features). Without `codes`, all rows are one group."""
+    grouping = Grouping(np.zeros(len(values), np.intp) if codes is None else codes)
+    return Grouped(values.T.take(grouping.order, axis=1, mode="clip"), grouping)
+
+
+def varies(spread: Floats, centre: Floats) -> NDArray[np.bool_]:
+    """Whether a spread is more than the rounding error of values near `centre`."""
+    return np.asarray(spread > 1e-12 * np.abs(centre))
