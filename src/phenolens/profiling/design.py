@@ -1,6 +1,5 @@
 """The part that each well plays: a control, or a replicate of a treatment."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,15 +10,13 @@ from phenolens.errors import InputError, listing
 from phenolens.formats.tables.reading import as_text
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.settings import ProfileSettings
+from phenolens.profiling.steps.step import Context
 from phenolens.profiling.table import CELL_COUNT, Mask, Profiles
-from phenolens.wells import parse_well
 
 NAME = "Metadata_Treatment_Name"
 """A well's treatment in words: the values of all the `--treatment` columns. Missing for a control."""
 IS_CONTROL = "Metadata_Is_Control"
 CELLS = CELL_COUNT
-
-_NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,11 @@ class Design:
         return self.treatment[0]
 
     @property
+    def columns(self) -> list[str]:
+        """Those that describe a treatment."""
+        return list(dict.fromkeys([NAME, *self.treatment, *filter(None, [self.truth])]))
+
+    @property
     def time(self) -> tuple[str, ...]:
         return (TIME,) if TIME in self.context else ()
 
@@ -52,7 +54,7 @@ def read_design(wells: Profiles, settings: ProfileSettings, ledger: Ledger) -> t
     named = dict.fromkeys(name for name in (*treatment, truth, batch) if name)
     metadata = metadata.with_columns(as_text(metadata[name]) for name in named)
     is_control = pl.Series(IS_CONTROL, wells_with(metadata, settings.controls))
-    metadata = metadata.with_columns(is_control, *(_one_spelling(metadata[name]) for name in treatment[1:]))
+    metadata = metadata.with_columns(is_control, *(pl.col(name).min().over(comparable(name)) for name in treatment[1:]))
     for name in filter(None, (treatment[0], truth)):
         _refuse_twins(metadata[name].filter(~is_control))
     stray = ~is_control & metadata[treatment[0]].is_null()
@@ -65,8 +67,21 @@ def read_design(wells: Profiles, settings: ProfileSettings, ledger: Ledger) -> t
     return kept, Design(tuple(treatment), tuple(context), truth or None, batch or None)
 
 
+def well_keys(metadata: pl.DataFrame) -> list[str]:
+    return [name for name in (PLATE, WELL, TIME) if name in metadata.columns]
+
+
+def among(wells: pl.DataFrame, others: pl.DataFrame) -> Mask:
+    """Which rows lie in a well that `others` has."""
+    marked = others.select(well_keys(others)).unique().with_columns(pl.lit(True).alias("\0"))
+    found = wells.select(well_keys(others)).join(
+        marked, well_keys(others), "left", nulls_equal=True, maintain_order="left"
+    )
+    return found["\0"].is_not_null().to_numpy()
+
+
 def wells_with(metadata: pl.DataFrame, typed: str) -> Mask:
-    """The rows that `COL=VAL` or `COL=VAL,VAL` names. Letter case and the spelling of a number or well do not matter.
+    """The rows that `COL=VAL` or `COL=VAL,VAL` names. Letter case and the spelling of a number do not matter.
 
     >>> wells_with(pl.DataFrame({"Metadata_Dose": ["0.0", "1", None]}), "dose=0")
     array([ True, False, False])
@@ -74,38 +89,26 @@ def wells_with(metadata: pl.DataFrame, typed: str) -> Mask:
     name, equals, wanted = typed.partition("=")
     if not equals:
         raise InputError(f"The controls are '{typed}'. Give a column and its value, such as compound=DMSO.")
-    column = as_text(metadata[_column(name, metadata)]).fill_null("")
-    meanings = {value: _meaning(value, column.name) for value in column.unique(maintain_order=True)}
-    # A compound's name may hold commas, so the whole is tried first.
-    parts = [wanted] if _meaning(wanted, column.name) in meanings.values() else wanted.split(",")
-    if lacking := [part for part in parts if _meaning(part, column.name) not in meanings.values()]:
-        commonest = (
-            column.filter(column != "").value_counts(name="\0").sort("\0", column.name, descending=[True, False])
-        )
+    column = as_text(metadata[_column(name, metadata)])
+    # A compound's name may hold commas, and is then no list.
+    listed = [] if (column.str.to_lowercase() == wanted.strip().lower()).any() else wanted.split(",")
+    if lacking := [part for part in listed if not Context(f"{name}={part}").is_control(metadata).any()]:
+        commonest = column.drop_nulls().value_counts(name="\0").sort("\0", column.name, descending=[True, False])
         raise InputError(
             f"No well has {bare(column.name)} '{lacking[0].strip()}', so there are no such controls. "
             f"Choose from: {listing(commonest[column.name], 20)}."
         )
-    chosen = {_meaning(part, column.name) for part in parts}
-    return column.is_in([value for value, meaning in meanings.items() if meaning in chosen]).to_numpy()
+    return Context(typed).is_control(metadata)
+
+
+def comparable(column: str) -> pl.Expr:
+    """Text in which 1 and 1.0 are equal. 007 is a name, and stays as it is."""
+    number = pl.when(~pl.col(column).str.contains("^0[0-9]")).then(pl.col(column).cast(pl.Float64, strict=False))
+    return pl.coalesce(number.cast(pl.String), pl.col(column).str.to_lowercase()).alias(column)
 
 
 def _column(typed: str, metadata: pl.DataFrame) -> str:
-    return find_name(typed.strip().removeprefix("Image_"), metadata.columns, where="the wells' descriptions")
-
-
-def _meaning(text: str, column: str) -> object:
-    text = text.strip().casefold()
-    if column == WELL:
-        return parse_well(text) or text
-    return float(text) if column != PLATE and _NUMBER.fullmatch(text) else text
-
-
-def _one_spelling(column: pl.Series) -> pl.Series:
-    """A dose of 1 on one plate and of 1.0 on another is one dose."""
-    first: dict[object, str] = {}
-    values = sorted(column.drop_nulls().unique(), key=lambda text: (len(text), text))
-    return column.replace({text: first.setdefault(_meaning(text, column.name), text) for text in values})
+    return find_name(typed, metadata.columns, where="the wells' descriptions")
 
 
 def _refuse_twins(column: pl.Series) -> None:

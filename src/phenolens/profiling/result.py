@@ -12,6 +12,7 @@ from phenolens.profiling.design import IS_CONTROL, Design
 from phenolens.profiling.settings import ProfileSettings
 
 if TYPE_CHECKING:
+    from phenolens.profiling.interpret.findings import Findings
     from phenolens.profiling.recipe import FittedRecipe
 
 
@@ -67,6 +68,8 @@ class ProfileResult:
     problems: list[Problem] = field(default_factory=list)
     compounds: pl.DataFrame | None = None
     """Where most treatments have one well: `treatments` again, with a compound's doses as its replicates."""
+    findings: "Findings | None" = None
+    """The interpretation, if there is an output folder or the settings ask for a part of it."""
     study: Path | None = None
     report: Path | None = None
 
@@ -92,6 +95,23 @@ class ProfileResult:
             "settings": self.settings.described(),
         }
 
+    def lead(self) -> str:
+        """What was found, in a sentence or two."""
+        pooled = self.compounds is not None
+        tested = self.treatments if self.compounds is None else self.compounds
+        noun, count = "compound" if pooled else "treatment", tested["p"].count()
+        if not count:
+            return f"{counted(self.treatments.height, 'treatment')} profiled; none has replicates to be tested by."
+        text = f"{tested['active'].sum():,} of {counted(count, noun)} differ from the controls"
+        if replicating := tested["replicating"].count():
+            text += (
+                f", and {tested['replicating'].sum():,}{'' if replicating == count else f' of {replicating:,}'} replicate"
+            )
+        text += " across their doses." if pooled else "."
+        if nsc := self.scores.get("nsc"):
+            text += f" The nearest other compound has the right mechanism for {nsc.value:.0%} of {nsc.count:,} treatments."
+        return text
+
     def facts(self) -> dict[str, str]:
         wells, plates = counted(self.profiles.height, "well"), counted(self.profiles[PLATE].n_unique(), "plate")
         facts = {
@@ -103,7 +123,9 @@ class ProfileResult:
                 facts[title] = f"{score:{form}} of {counted(score.count, 'treatment')}"
         if self.compounds is not None:
             active, tested = self.compounds["active"].sum(), counted(self.compounds["p"].count(), "compound")
-            facts["Doses pooled"] = f"{active:,} of {tested} active, {self.compounds['replicating'].sum():,} replicating"
+            facts["Doses pooled"] = (
+                f"{active:,} of {tested} active, {self.compounds['replicating'].sum():,} replicating"
+            )
         for row in self.comparison.to_dicts() if self.comparison.height > 1 else ():
             known = (f"{title} {row[name]:{form}}" for name, (title, form) in _TITLES.items() if row[name] is not None)
             facts[f"Recipe {row['recipe']}"] = ", ".join(known)

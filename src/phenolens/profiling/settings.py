@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from phenolens.profiling.recipe import Recipe
 
 FDR = 0.05
+RECIPES = ("default", "pycytominer", "unsphered", "none")
 METRICS = ("cosine", "pearson", "spearman", "kendall", "euclidean", "manhattan", "mahalanobis")
 MAPS = ("pca", "isomap", "tsne", "umap")
 MEASURED, TILES, CELL_EMBEDDINGS, FIELD_EMBEDDINGS = FEATURES = (
@@ -33,12 +34,12 @@ class ProfileSettings:
     treatment: str | None = option(str, "COL[,COL]", "Wells that share these are replicates. The compound comes first.")
     samples: "TableLike | None" = option(str, "TABLE", "A plate map, or pycytominer's barcode_platemap.csv.")
     annotations: "TableLike | None" = option(str, "TABLE", "More columns, joined on those that the wells have too.")
-    truth: str | None = option(str, "COL", "Known mechanisms, to score the profiles by. No recipe sees them.")
-    batch: str | None = option(str, "COL", "Plates that were run together. Default: each plate is a batch.")
+    truth: str | None = option(str, "COL", "Known mechanisms, to score the profiles by.")
+    batch: str | None = option(str, "COL", "Plates that were run together. NSCB needs it.")
     recipe: "PathLike | Recipe | Sequence[PathLike | Recipe] | None" = option(
-        list[str], "FILE", "A TOML file or a built-in name. Repeat it to compare recipes; the first gives the results."
+        list[str], "FILE", f"A TOML file, or: {listing(RECIPES)}. Repeat it to compare; the first gives the results."
     )
-    fitted: PathLike | None = option(str, "PATH", "Apply the fitted recipe of an earlier output folder, unchanged.")
+    fitted: PathLike | None = option(str, "DIR", "Apply the fitted recipe of an earlier output folder, unchanged.")
     classes: str | None = option(str, "NAME", "A labelling: a well's profile is its fractions of these classes.")
     metric: str | None = option(str, "NAME", f"{listing(METRICS)}. Default: {METRICS[0]}.")
     fdr: float | None = option(float, "RATE", f"The false-discovery rate of active treatments. Default: {FDR}.")
@@ -102,6 +103,12 @@ class ProfileSettings:
     @property
     def treatment_columns(self) -> list[str]:
         return [name.strip() for name in (self.treatment or "").split(",") if name.strip()]
+
+    @property
+    def columns(self) -> list[str]:
+        """All that are named."""
+        named = (self.controls or "").partition("=")[0], self.truth, self.batch, self.classes
+        return [*self.treatment_columns, *(name.strip() for name in named if name)]
 
     @property
     def similarity(self) -> str:

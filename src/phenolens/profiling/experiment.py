@@ -1,0 +1,122 @@
+"""Running a recipe on an experiment's wells: on all of them, and again with some held out of every fit."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from phenolens.columns import PLATE, TIME
+from phenolens.errors import InputError
+from phenolens.profiling.compare.rows import Rows, members
+from phenolens.profiling.design import CELLS, IS_CONTROL, NAME, Design, among, read_design
+from phenolens.profiling.fitted import Fit, FittedRecipe, run_steps
+from phenolens.profiling.inputs import Inputs
+from phenolens.profiling.ledger import Ledger
+from phenolens.profiling.settings import ProfileSettings
+from phenolens.profiling.steps.aggregating import Summary
+from phenolens.profiling.steps.consensus import Consensus
+from phenolens.profiling.steps.step import Context
+from phenolens.profiling.table import Mask, Profiles
+
+_FEWEST_COMPOUNDS = 4
+
+
+@dataclass(frozen=True)
+class Fold:
+    wells: Rows
+    """All of them, through steps that were fitted on the others."""
+    held_out: Mask
+
+
+@dataclass
+class Experiment:
+    inputs: Inputs
+    recipe: FittedRecipe
+    """Its steps may be fitted already, or not yet."""
+    settings: ProfileSettings
+    seed: int
+    ledger: Ledger = field(default_factory=Ledger)
+
+    def __post_init__(self) -> None:
+        steps, name = list(self.recipe.steps), self.recipe.name
+        self._last = (steps.pop(),) if steps and isinstance(steps[-1].step, Consensus) else ()
+        if any(isinstance(each.step, Consensus) for each in steps):
+            raise InputError(f"In the recipe {name}, consensus comes before other steps. Make it the last.")
+        end = max((number + 1 for number, each in enumerate(steps) if isinstance(each.step, Summary)), default=0)
+        self._on_cells, self._on_wells = FittedRecipe(tuple(steps[:end]), name), FittedRecipe(tuple(steps[end:]), name)
+        self.ledger.entries += self.inputs.ledger.entries
+        self._context = Context(
+            self.settings.controls, self.settings.treatment_columns, self.settings.batch, (), self.seed
+        )
+        wells, self._summary = self.inputs.wells(self._on_cells, replace(self._context, ledger=self.ledger))
+        self.problems = self.inputs.problems + self.inputs.plate_map.mismatches(wells.metadata)
+        self.raw, self.design = self._designed(wells, self.ledger)
+
+    @cached_property
+    def fit(self) -> Fit:
+        """Of all wells."""
+        profiles, fitted = self._run(self.raw, self.ledger)
+        return Fit(profiles, replace(fitted, steps=self._summary.steps + fitted.steps + self._last))
+
+    @property
+    def supervised(self) -> bool:
+        return any(each.step.supervised for each in self.recipe.steps)
+
+    def consensus(self, wells: Rows) -> Rows:
+        """A row for each treatment, in the order of their names: the mean, unless the recipe ends in another."""
+        step = self._last[0].step if self._last else Consensus(method="mean")
+        treated = wells.take(~wells.metadata[IS_CONTROL].to_numpy())
+        table = Profiles(treated.metadata.select(self.design.columns), treated.values, tuple(wells.features))
+        return Rows.of(step.model_copy(update={"by": (NAME,)}).apply(table, {}, self._context))
+
+    def folds(self) -> list[Fold]:
+        """Each treatment is held out once, with half of each plate's controls, so that no step can favour either.
+
+        Controls that a step was fitted on lie nearer the origin than any other well, and as a null they would make
+        everything look active. A recipe that fits on no particular wells needs no folds.
+        """
+        if not any(each.step.on_controls or each.step.supervised for each in self.recipe.steps):
+            return [Fold(Rows.of(self.fit.profiles), np.ones(len(self.fit.profiles), np.bool_))]
+        folds, learns = [], any(each.step.on_controls or each.step.supervised for each in self._on_cells.steps)
+        for held in self._halves():
+            raw, held_out = self.raw, self.raw.metadata.filter(held)
+            if learns:
+                wells = self.inputs.wells(self._on_cells, replace(self._context, ledger=Ledger()), held_out).profiles
+                raw = self._designed(wells, Ledger())[0]
+            profiles = self._run(raw, Ledger(), ~among(raw.metadata, held_out)).profiles
+            folds.append(Fold(Rows.of(profiles), among(profiles.metadata, held_out)))
+        return folds
+
+    def _halves(self) -> list[Mask]:
+        rows, random = Rows(self.raw.metadata, self.raw.values), np.random.default_rng(self.seed)
+        is_control = rows.metadata[IS_CONTROL].to_numpy()
+        units = rows.treatments(self.design.compound, is_control)
+        if units.max() + 1 < _FEWEST_COMPOUNDS:
+            units = rows.treatments(NAME, is_control)
+        sides = random.permutation(units.max() + 1)[units] % 2
+        halves = [~is_control & (sides == side) for side in range(min(units.max() + 1, 2))]
+        plates = rows.codes([PLATE, *self.design.context], blank_is_value=True)
+        for controls in members(np.where(is_control, plates, -1)).values():
+            order, fitted = random.permutation(controls), max(len(controls) // 2, 2)  # A spread needs two.
+            for half, own in zip(halves, (order, order[::-1]), strict=False):
+                half[own[fitted:]] = True
+        return halves
+
+    def _designed(self, wells: Profiles, ledger: Ledger) -> tuple[Profiles, Design]:
+        if fewest := self.settings.min_cells:
+            if CELLS not in wells.metadata.columns:
+                raise InputError(f"--min-cells needs each well's number of cells. Give the tables a column {CELLS}.")
+            few = (wells.metadata[CELLS] < fewest).fill_null(False)
+            if few.all():
+                raise InputError(f"Every well has fewer than {fewest:,} cells. Lower --min-cells.")
+            ledger.wells("design", wells.metadata.filter(few), f"has fewer than {fewest:,} cells")
+            wells = wells.take(~few.to_numpy())
+        empty = np.isnan(wells.values).all(axis=1)
+        ledger.wells("design", wells.metadata.filter(empty), "has no value for any feature")
+        return read_design(wells.take(~empty) if empty.any() else wells, self.settings, ledger)
+
+    def _run(self, wells: Profiles, ledger: Ledger, on: Mask | None = None) -> Fit:
+        """A cell line's own controls are its null, but not its origin: how lines differ is part of the result."""
+        context = replace(self._context, treatment=self.design.treatment, ledger=ledger)
+        return run_steps(self._on_wells, wells, context, on)

@@ -1,0 +1,220 @@
+"""From a study, tables of cells or tables of wells, to one table with a row for each well."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from phenolens.columns import BORDER, IMAGE, LABEL, PLATE, WELL, bare
+from phenolens.errors import InputError, Problem, counted, listing
+from phenolens.formats.tables import TableLike, read_table
+from phenolens.formats.tables.keys import named
+from phenolens.phenotyping.workspace import Workspace
+from phenolens.profiling.design import CELLS, among, well_keys
+from phenolens.profiling.fitted import Fit, FittedRecipe, FittedStep, run_steps
+from phenolens.profiling.ledger import Ledger
+from phenolens.profiling.plate_map import UNNAMED, PlateMap
+from phenolens.profiling.roles import is_identifier
+from phenolens.profiling.settings import MEASURED, ProfileSettings
+from phenolens.profiling.sources import CellSource, Part
+from phenolens.profiling.steps.aggregating import Aggregate
+from phenolens.profiling.steps.step import HELD_OUT, Context
+from phenolens.profiling.study_cells import study_cells
+from phenolens.profiling.table import Frame, Profiles, numeric_columns
+from phenolens.tasks.runner import Runner
+
+Sources: TypeAlias = "Workspace | TableLike | Sequence[TableLike]"
+
+_COUNTS = ("objectcount", "countcells", "cellcount", "ncells", "numcells", "numberofcells", "countnuclei")
+
+
+@dataclass(frozen=True)
+class _DescribedPart(Part):
+    """A part whose metadata are completed as they are read."""
+
+    complete: Callable[[pl.DataFrame], pl.DataFrame] = field(kw_only=True)
+
+    @classmethod
+    def of(cls, part: Part, complete: Callable[[pl.DataFrame], pl.DataFrame]) -> "_DescribedPart":
+        earlier = part.complete if isinstance(part, cls) else lambda rows: rows
+        return cls(**vars(part) | {"complete": lambda rows: complete(earlier(rows))})
+
+    def metadata(self, table: "Frame | None" = None) -> pl.DataFrame:
+        return self.complete(super().metadata(table))
+
+
+@dataclass(frozen=True)
+class Inputs:
+    rows: CellSource
+    are_cells: bool
+    plate_map: PlateMap
+    ledger: Ledger
+    """What was left out in reading."""
+    problems: list[Problem]
+    study: Path | None = None
+
+    @classmethod
+    def of(cls, source: Sources, settings: ProfileSettings, runner: Runner | None = None) -> "Inputs":
+        plate_map, ledger = PlateMap.of(settings), Ledger()
+        given: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
+        if not given:
+            raise InputError("There is nothing to profile. Give a study, or tables of cells or of wells.")
+        if any(isinstance(each, Workspace) or (_is_path(each) and Path(each).is_dir()) for each in given):
+            if len(given) > 1:
+                raise InputError("Give one study, or else tables. `phenolens add` puts several plates in one study.")
+            work = Workspace.of(given[0])
+            if settings.features in (None, MEASURED):
+                parts = study_cells(work.now(), settings.classes, ledger).parts
+            else:
+                from phenolens.profiling.pixels import pixel_source
+
+                parts = pixel_source(work, settings, ledger, runner or Runner()).parts
+            placed = [_placed(part, UNNAMED, str(work.study.folder), cells=True) for part in parts]
+            return cls(CellSource(placed), True, plate_map, ledger, [], work.study.folder)
+        if settings.features not in (None, MEASURED):
+            raise InputError(f"--features {settings.features} needs images. Give a study, or leave the option out.")
+        if all(map(_is_path, given)):
+            given.sort(key=str)
+        names = [str(each) if _is_path(each) else f"Table {number}" for number, each in enumerate(given, 1)]
+        plates = [_plate_of(each, number, given) for number, each in enumerate(given, 1)]
+        parts = [_read(each, name, settings, ledger) for each, name in zip(given, names, strict=True)]
+        ledger.entries = list(dict.fromkeys(ledger.entries))
+        kinds = [_holds_cells(part) for part in parts]
+        if len(set(kinds)) > 1:
+            raise InputError(
+                f"{names[kinds.index(True)]} has several rows for a well, and {names[kinds.index(False)]} has one. "
+                "Give tables of cells or tables of wells, not both."
+            )
+        placed = [_placed(*each, cells=kinds[0]) for each in zip(parts, plates, names, strict=True)]
+        _refuse_repeats(placed, names, cells=kinds[0])
+        problems = _uneven(parts, names)
+        if kinds[0] and LABEL not in parts[0].roles.metadata.values():
+            problems.append(Problem(names[0], "has several rows for a well but no cell ids. They are taken as cells"))
+        return cls(CellSource(placed), kinds[0], plate_map, ledger, problems)
+
+    def wells(self, steps: FittedRecipe, context: Context, held_out: pl.DataFrame | None = None) -> Fit:
+        """A row for each well, in order, with the plate map. `steps` work on cells, and learn nothing from `held_out`."""
+        if self.are_cells:
+            wells, steps = self._summarised(steps, context, held_out)
+        elif len(steps.steps) > 1 or not all(isinstance(each.step, Aggregate) for each in steps.steps):
+            names = listing(each.step.name for each in steps.steps)
+            raise InputError(f"The steps {names} work on cells, but these tables hold wells. Give tables of cells.")
+        else:
+            wells = Profiles.concatenate(list(self.rows.batches()))
+            wells = replace(wells, metadata=self.plate_map.describe(wells.metadata))
+        keys = well_keys(wells.metadata)
+        if WELL not in keys or wells.metadata.select(keys).is_duplicated().any():
+            raise InputError("The recipe must give one profile for each well. Leave `level` and `by` off its summary.")
+        wells = wells.take(np.argsort(wells.groups(keys)[1]))
+        metadata = wells.metadata.drop(HELD_OUT, BORDER, strict=False)
+        if counts := sorted(named(metadata.columns, _COUNTS), key=lambda name: name != CELLS):
+            numbers = (pl.col(name).cast(pl.Float64, strict=False) for name in counts)
+            metadata = metadata.with_columns(pl.coalesce(numbers).round().cast(pl.Int64, strict=False).alias(CELLS))
+        return Fit(replace(wells, metadata=metadata), steps)
+
+    def _summarised(self, steps: FittedRecipe, context: Context, held_out: pl.DataFrame | None) -> Fit:
+        def complete(cells: pl.DataFrame) -> pl.DataFrame:
+            cells = self.plate_map.describe(cells)
+            return cells if held_out is None else cells.with_columns(pl.Series(HELD_OUT, among(cells, held_out)))
+
+        if not steps.steps:
+            steps = replace(steps, steps=(FittedStep(Aggregate()),))
+        first, *others = (each.step for each in steps.steps)
+        if isinstance(first, Aggregate) and not (others or first.on_controls):
+            wells, steps = run_steps(steps, self.rows, context)
+            return Fit(replace(wells, metadata=self.plate_map.describe(wells.metadata)), steps)
+        return run_steps(steps, CellSource([_DescribedPart.of(part, complete) for part in self.rows.parts]), context)
+
+
+def _is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _plate_of(source: Any, number: int, given: list[Any]) -> str:
+    """For a table that names no plate: its file's name, or its folder's where files share their name."""
+    if not _is_path(source):
+        return UNNAMED if len(given) == 1 else f"{UNNAMED} {number}"
+    path = Path(source).absolute()
+    namesakes = sum(_is_path(each) and Path(each).name == path.name for each in given)
+    return path.parent.name if namesakes > 1 else Path(path.name.removesuffix(".gz")).stem
+
+
+def _read(source: Any, name: str, settings: ProfileSettings, ledger: Ledger) -> Part:
+    """The columns that the settings name describe wells, even if they hold numbers."""
+    wanted = {bare(each).casefold() for each in settings.columns}
+
+    def is_named(column: str) -> bool:
+        return bare(column).casefold() in wanted
+
+    if _is_path(source) and Path(source).suffix.lower() == ".parquet" and Path(source).is_file():
+        columns = list(CellSource.of(source).parts[0].roles.features)
+    elif _is_path(source):
+        source = read_table(source, text_columns=lambda column: is_identifier(column) or is_named(column))
+        columns, source = source.columns, iter([source])  # The tables of an iterator wait on disk.
+    else:
+        columns = list(numeric_columns(source))
+    try:
+        part = CellSource.of(source, ledger=ledger, metadata=tuple(filter(is_named, columns))).parts[0]
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    if part.metadata().is_empty():
+        raise InputError(f"{name} has a header but no rows. Export the table again.")
+    return part
+
+
+def _holds_cells(part: Part) -> bool:
+    rows = part.metadata()
+    repeats = WELL in rows.columns and rows.height > 1.5 * rows.n_unique(well_keys(rows))
+    return LABEL in rows.columns or repeats
+
+
+def _placed(part: Part, plate: str, name: str, *, cells: bool) -> Part:
+    """With a plate and a well for each row. Cells that lie in no wells go by their image, and profiles by their row."""
+    known = set(part.roles.metadata.values())
+    if cells and not known & {WELL, IMAGE}:
+        raise InputError(f"{name} does not say which well each cell is in. Give it a column 'well'.")
+    stand_in = pl.col(IMAGE) if IMAGE in known else pl.format("row {}", pl.int_range(1, pl.len() + 1))
+
+    def complete(rows: pl.DataFrame) -> pl.DataFrame:
+        rows = rows.with_columns(
+            (pl.col(PLATE).fill_null(plate) if PLATE in known else pl.lit(plate)).alias(PLATE),
+            (pl.col(WELL) if WELL in known else stand_in).alias(WELL),
+        )
+        if IMAGE in known and cells:
+            return rows.with_columns(pl.col(WELL).fill_null(pl.col(IMAGE)))
+        if rows[WELL].has_nulls():
+            raise InputError(f"{name}: row {rows[WELL].is_null().arg_true()[0] + 1} has no well. Fill it in.")
+        return rows
+
+    return _DescribedPart.of(part, complete)
+
+
+def _refuse_repeats(parts: Sequence[Part], names: Sequence[str], *, cells: bool) -> None:
+    """A well's cells may lie in several files, so only a file that is given twice can be told."""
+    if len({Path(name).resolve() for name in names}) < len(names):
+        raise InputError(f"A file is given twice among {listing(names)}. Give each once.")
+    if cells:
+        return
+    tables = (part.metadata().with_columns(pl.lit(name).alias("\0")) for part, name in zip(parts, names, strict=True))
+    rows = pl.concat(tables, how="diagonal_relaxed")
+    keys = well_keys(rows)
+    if (twice := rows.filter(rows.select(keys).is_duplicated()).sort(keys)).height:
+        raise InputError(
+            f"Well {' '.join(filter(None, twice.select(keys).row(0)))} has two profiles, in "
+            f"{listing(dict.fromkeys(twice[chr(0)][:2]))}. Keep one, or tell them apart by a plate or time column."
+        )
+
+
+def _uneven(parts: Sequence[Part], names: Sequence[str]) -> list[Problem]:
+    own = [set(part.roles.features) for part in parts]
+    common, every = set.intersection(*own), set.union(*own)
+    if not common:
+        raise InputError(f"No feature is in all of {listing(names)}. Give tables with the same measurements.")
+    text = (
+        f"have different columns: only {counted(len(common), 'feature')} of {len(every):,} can be compared across all"
+    )
+    return [Problem("The tables", text)] if common != every else []

@@ -1,0 +1,148 @@
+"""The job: a profile for each well, how good the profiles are, and which treatments act and are alike."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from phenolens.columns import PLATE
+from phenolens.errors import InputError, Problem, listing
+from phenolens.files import PathLike, refuse_overwriting
+from phenolens.formats.tables import check_table_path
+from phenolens.profiling import notices
+from phenolens.profiling.assess.structure import cluster_quality, cumulative_variance
+from phenolens.profiling.built_in import choose_recipes
+from phenolens.profiling.design import NAME, among
+from phenolens.profiling.experiment import Experiment
+from phenolens.profiling.export import COMPOUNDS, FILES, PROFILES, export_plates, write_tables
+from phenolens.profiling.inputs import Inputs, Sources
+from phenolens.profiling.interpret.findings import INTERPRETED, interpret
+from phenolens.profiling.kept import keep_profiles
+from phenolens.profiling.result import ProfileResult
+from phenolens.profiling.scoring import SCORES, Assessment
+from phenolens.profiling.settings import ProfileSettings
+from phenolens.study.study import Study
+from phenolens.tasks.runner import Runner
+
+
+def profile(
+    source: Sources,
+    settings: ProfileSettings,
+    *,
+    output: PathLike | None = None,
+    seed: int = 0,
+    runner: Runner | None = None,
+) -> ProfileResult:
+    """Profile a study, or one or more files or data frames of cells or of wells.
+
+    `output` is a folder for the tables, the fitted recipe and the report.
+    """
+    progress, folder = (runner or Runner()).progress, None if output is None else Path(output)
+    if folder is not None:
+        _check_output(folder, source, settings)
+    elif settings.export:
+        raise InputError("An export needs a folder to write to. Give `output`.")
+    recipe, *others = choose_recipes(settings)
+    inputs = Inputs.of(source, settings, runner)
+    if settings.tree and not inputs.are_cells:
+        raise InputError("--tree is made of cells, and these tables hold wells. Give a study or tables of cells.")
+    revision = inputs.study and Study(inputs.study).revision()
+    assessments = []
+    for done, each in enumerate([recipe, *others]):
+        progress.update("Fitting recipes", done, 1 + len(others))
+        try:
+            assessment = Assessment.of(Experiment(inputs, each, settings, seed))
+        except InputError as error:
+            raise (InputError(f"With the recipe {each.name}: {error}") if others else error) from None
+        assessments.append(assessment)
+    result = _result(assessments[0], pl.concat(map(_comparison, assessments)))
+    progress.update("Fitting recipes", len(assessments), len(assessments))
+    if folder is not None or settings.tree or settings.maps or settings.predict or settings.relate:
+        cells = inputs.rows if settings.tree else None
+        result = replace(result, findings=interpret(result, cells=cells, seed=seed, tell=progress.note))
+    if folder is None:
+        return result
+    from phenolens.profiling.report import write_profile_report
+
+    write_tables(result, folder)
+    if settings.export:
+        result.problems.extend(export_plates(result, folder))
+    result = replace(result, report=write_profile_report(folder, result, seed))
+    if revision:
+        keep_profiles(result, revision)
+    return result
+
+
+def _check_output(folder: Path, source: Sources, settings: ProfileSettings) -> None:
+    check_table_path(folder / PROFILES)
+    given = [*(source if isinstance(source, list | tuple) else [source]), settings.samples, settings.annotations]
+    paths = [Path(each) for each in given if isinstance(each, str | os.PathLike)]
+    refuse_overwriting((folder / name for name in (*FILES, COMPOUNDS, *INTERPRETED)), paths)
+    if settings.export:
+        refuse_overwriting((folder / "profiles").rglob("*.csv.gz"), paths)
+    if settings.fitted is not None and Path(settings.fitted).resolve() == folder.resolve():
+        raise InputError(f"The output would overwrite the fitted recipe in {folder}. Choose another place with -o.")
+
+
+def _comparison(assessment: Assessment) -> pl.DataFrame:
+    scores = {name: score.value for name, score in assessment.scores().items()}
+    row = {"recipe": assessment.experiment.recipe.name, "features": len(assessment.wells.features), **scores}
+    return pl.DataFrame([row], {"recipe": pl.String, "features": pl.Int64} | dict.fromkeys(SCORES, pl.Float64))
+
+
+def _result(assessment: Assessment, comparison: pl.DataFrame) -> ProfileResult:
+    experiment, wells, treatments = assessment.experiment, assessment.wells, assessment.treatments
+    design, settings, (profiles, fitted) = experiment.design, experiment.settings, experiment.fit
+    pooled = assessment.by_compound() if _doses_are_the_replicates(treatments, design.compound) else None
+    consensus, variance = experiment.consensus(wells), cumulative_variance(wells)
+    confounding, matched = assessment.confounding(), assessment.position_matched()
+    grouped = consensus if design.truth else wells
+    statistics = {
+        # Of groups that a step has learned from, these would only flatter.
+        **({} if experiment.supervised else cluster_quality(grouped, design.truth or NAME, metric=settings.similarity)),
+        "components_99": int((variance["cumulative"] < 0.99).sum()) + 1 if variance.height else None,
+        "smallest_p": treatments["smallest_p"].min(),
+        "percent_replicating_position_matched": matched,
+    }
+    problems = [
+        *experiment.problems,
+        *notices.lost_wells(experiment.ledger),
+        *_fitted_on(profiles.metadata, settings.fitted),
+        *(assessment.problems or notices.untested(treatments, settings.rate, pooled=pooled is not None)),
+        *notices.confounded(profiles.metadata, confounding, matched),
+    ]
+    return ProfileResult(
+        settings=settings,
+        design=design,
+        raw=experiment.raw.take(among(experiment.raw.metadata, profiles.metadata)).to_frame(),
+        profiles=profiles.to_frame(),
+        consensus=consensus.frame(),
+        treatments=treatments,
+        scores=assessment.scores(),
+        statistics={name: value for name, value in statistics.items() if isinstance(value, int | float)},
+        null=(pooled or assessment).null,
+        confounding=confounding,
+        variance=variance,
+        comparison=comparison,
+        ledger=experiment.ledger.to_frame(),
+        recipe=fitted,
+        problems=problems,
+        compounds=pooled and pooled.treatments,
+        study=experiment.inputs.study,
+    )
+
+
+def _doses_are_the_replicates(treatments: pl.DataFrame, compound: str) -> bool:
+    single = treatments.filter(pl.col("wells") == 1)
+    return single.height > treatments.height / 2 and 4 <= treatments[compound].n_unique() <= treatments.height / 2
+
+
+def _fitted_on(wells: pl.DataFrame, earlier: PathLike | None) -> list[Problem]:
+    """No fold can hold a control out of a fit that was made before."""
+    if earlier is None or not (path := Path(earlier, PROFILES)).is_file():
+        return []
+    seen = pl.read_parquet(path, columns=[PLATE], glob=False)
+    plates = wells.join(seen, PLATE, "semi")[PLATE].unique().sort()
+    text = "the recipe was fitted on plates of these names. If they are the same plates, activity is overstated"
+    return [Problem(listing(plates), text)] if len(plates) else []

@@ -1,0 +1,228 @@
+"""An experiment's table of treatments, and the scores that sum it up."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from phenolens.columns import PLATE, WELL
+from phenolens.errors import InputError, Problem
+from phenolens.profiling.assess.activity import activity, effect_size
+from phenolens.profiling.assess.average_precision import AP, average_precision
+from phenolens.profiling.assess.confounding import confounding
+from phenolens.profiling.assess.mechanisms import check_truth, nearest_mechanisms
+from phenolens.profiling.assess.replicating import NULL, percent_replicating
+from phenolens.profiling.compare.rows import Rows
+from phenolens.profiling.compare.similarity import nearest_neighbours
+from phenolens.profiling.design import CELLS, IS_CONTROL, NAME, among
+from phenolens.profiling.experiment import Experiment, Fold
+from phenolens.profiling.result import Score
+from phenolens.stats.assay_quality import wilson_interval
+from phenolens.stats.rank_tests import q_values
+
+SCORES = {"mean_map": "map"} | {name: name for name in ("active", "replicating", "retrieval", "nsc", "nscb")}
+"""The column of the treatments' table that each score is the mean of."""
+
+_ACTIVITY = ("effect_size", "map", "p", "smallest_p")
+_RESAMPLES, _FEWEST_COMPOUNDS = 2_000, 8
+_WARNING_P, _WARNING_SHARE = 0.01, 0.05
+
+
+@dataclass(frozen=True)
+class Assessment:
+    experiment: Experiment
+    wells: Rows
+    folds: list[Fold]
+    """For all that involves controls. None could be made if it is empty."""
+    problems: list[Problem]
+    truth: str | None
+
+    @classmethod
+    def of(cls, experiment: Experiment) -> "Assessment":
+        wells, design = Rows.of(experiment.fit.profiles), experiment.design
+        if design.truth:
+            check_truth(wells, wells.treatments(NAME, _controls(wells)), design.truth)
+        try:
+            return cls(experiment, wells, experiment.folds(), [], design.truth)
+        except InputError as error:
+            if experiment.supervised:
+                raise InputError(f"The recipe cannot be fitted on half of the wells, to score it. {error}") from None
+            reason = f"is not tested, as the recipe cannot be fitted on half of the controls. {error}"
+            return cls(experiment, wells, [], [Problem("Activity", reason)], design.truth)
+
+    def by_compound(self) -> "Assessment":
+        """With a compound's doses as its replicates. Folds hold out whole compounds, so they still serve."""
+        design = self.experiment.design
+        name = pl.when(~pl.col(IS_CONTROL)).then(pl.concat_str(design.compound, *design.context, separator=" "))
+
+        def renamed(rows: Rows) -> Rows:
+            return replace(rows, metadata=rows.metadata.with_columns(name.alias(NAME)))
+
+        folds = [Fold(renamed(fold.wells), fold.held_out) for fold in self.folds]
+        return replace(self, wells=renamed(self.wells), folds=folds, truth=None)
+
+    @cached_property
+    def treatments(self) -> pl.DataFrame:
+        """In the order of their names."""
+        design, rate = self.experiment.design, self.experiment.settings.rate
+        table = self._sizes()
+        parts = [self._activity(), self._replicating[0], self._each(self._retrieval), self._each(self._neighbours)]
+        for part in parts:
+            table = table.join(part, NAME, "left", maintain_order="left")
+        q = pl.Series("q", q_values(table["p"].to_numpy())).fill_nan(None)
+        table = table.insert_column(table.get_column_index("smallest_p") + 1, q)
+        table = table.insert_column(table.get_column_index("q") + 1, (q <= rate).alias("active"))
+        return table.select(*design.columns, pl.exclude(design.columns))
+
+    @property
+    def null(self) -> pl.DataFrame:
+        return self._replicating[1]
+
+    def scores(self) -> dict[str, Score]:
+        table, compound = self.treatments, self.experiment.design.compound
+        known = {name: column for name, column in SCORES.items() if column in table.columns and table[column].count()}
+        return {name: _score(table, column, compound, self.experiment.seed) for name, column in known.items()}
+
+    def position_matched(self) -> float | None:
+        """Percent replicating against groups that share positions as replicates do; None if there are none."""
+        called = self._replicates(WELL)[0]["replicating"].drop_nulls()
+        return 100 * int(called.sum()) / len(called) if len(called) else None
+
+    def confounding(self) -> pl.DataFrame:
+        """Controls take part as one fold held them out, since those that were fitted on have no plate effect left."""
+        design, raw = self.experiment.design, Rows.of(self.experiment.raw)
+        fold = self.folds[0] if self.folds else Fold(self.wells, ~_controls(self.wells))
+        after = fold.wells.take(fold.held_out if self.experiment.supervised else fold.held_out | ~_controls(fold.wells))
+        before = raw.take(among(raw.metadata, after.metadata))
+        complete = before.values[:, np.isfinite(before.values).all(axis=0)]
+        spread = complete.std(axis=0)
+        before = Rows(before.metadata, complete[:, spread > 0] / spread[spread > 0])
+        cells = CELLS if CELLS in raw.metadata.columns else None
+        first, second = (
+            confounding(
+                rows,
+                NAME,
+                _controls(rows),
+                within=design.context,
+                batch=design.batch,
+                cells=cells,
+                seed=self.experiment.seed,
+            )
+            for rows in (before, after)
+        )
+        table = second.join(first.select("factor", before="share"), "factor", "left", maintain_order="left")
+        warning = (pl.col("p") <= _WARNING_P) & (pl.col("share") - pl.col("chance") > _WARNING_SHARE)
+        return table.select(
+            "factor", "before", pl.col("share").alias("after"), "chance", "p", warning.alias("warning"), "wells"
+        )
+
+    @property
+    def _fair(self) -> list[Fold]:
+        """For what involves no controls: folds only if a step has learned from the treatments."""
+        return self.folds if self.experiment.supervised else [Fold(self.wells, ~_controls(self.wells))]
+
+    def _each(self, measure: Callable[[Fold], pl.DataFrame]) -> pl.DataFrame:
+        """Each treatment's row, from the fold that held it out."""
+        found = (measure(fold).join(fold.wells.metadata.filter(fold.held_out), NAME, "semi") for fold in self._fair)
+        return pl.concat(found, how="vertical_relaxed")
+
+    def _sizes(self) -> pl.DataFrame:
+        design, wells = self.experiment.design, self.wells.metadata
+        count = pl.col(CELLS) if CELLS in wells.columns else pl.lit(None, pl.Int64)
+        wells = wells.with_columns(cells=count)
+        usual = pl.col("cells").filter(IS_CONTROL).median().over(PLATE, *design.context)
+        wells = wells.with_columns(viability=pl.col("cells") / pl.when(usual > 0).then(usual)).filter(
+            ~pl.col(IS_CONTROL)
+        )
+        agreed = (pl.when(pl.col(name).n_unique() == 1).then(pl.first(name)) for name in design.columns[1:])
+        cells = pl.when(pl.col("cells").count() > 0).then(pl.sum("cells"))
+        return (
+            wells.group_by(NAME).agg(*agreed, wells=pl.len(), cells=cells, viability=pl.median("viability")).sort(NAME)
+        )
+
+    def _activity(self) -> pl.DataFrame:
+        design, settings, seed = self.experiment.design, self.experiment.settings, self.experiment.seed
+        found = [pl.DataFrame(schema={NAME: pl.String} | dict.fromkeys(_ACTIVITY, pl.Float64))]
+        for fold in self.folds:
+            rows = fold.wells.take(fold.held_out)
+            if not (controls := _controls(rows)).all():
+                tested = activity(
+                    rows,
+                    NAME,
+                    controls,
+                    within=design.context,
+                    batch=design.batch,
+                    metric=settings.similarity,
+                    seed=seed,
+                )
+                found.append(
+                    tested.join(effect_size(rows, NAME, controls, within=design.context), NAME).select(NAME, *_ACTIVITY)
+                )
+        return pl.concat(found)
+
+    @cached_property
+    def _replicating(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        return self._replicates(PLATE)
+
+    def _replicates(self, matched: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+        design, metric, seed = self.experiment.design, self.experiment.settings.similarity, self.experiment.seed
+        held = (fold.wells.take(fold.held_out & ~_controls(fold.wells)) for fold in self._fair)
+        found = [
+            percent_replicating(rows, NAME, matched=matched, within=design.time, metric=metric, seed=seed)
+            for rows in held
+        ]
+        return pl.concat(each.treatments for each in found), pl.concat(
+            [pl.DataFrame(schema=NULL), *(each.null for each in found)]
+        )
+
+    def _rivals(self, rows: Rows) -> str:
+        """Other compounds, since one's own doses need not differ; or other doses, where that is all there is."""
+        compound = self.experiment.design.compound
+        return compound if rows.metadata[compound].n_unique() > 1 else NAME
+
+    def _retrieval(self, fold: Fold) -> pl.DataFrame:
+        rows = fold.wells.take(fold.held_out & ~_controls(fold.wells))
+        found = average_precision(
+            rows,
+            pos_sameby=NAME,
+            neg_sameby=self.experiment.design.time,
+            neg_diffby=self._rivals(rows),
+            metric=self.experiment.settings.similarity,
+        )
+        return found.group_by(NAME).agg(retrieval=pl.mean(AP))
+
+    def _neighbours(self, fold: Fold) -> pl.DataFrame:
+        design, metric = self.experiment.design, self.experiment.settings.similarity
+        treated = fold.wells.take(~_controls(fold.wells))
+        means = self.experiment.consensus(treated)
+        # Each well stands for its treatment's consensus, and still says which batch the treatment was in.
+        wells = replace(treated, values=means.values[treated.codes(NAME)])
+        means = replace(means, metadata=wells.keys(wells.metadata.columns, wells.codes(NAME)))
+        near = nearest_neighbours(means, diffby=self._rivals(means), sameby=design.time, metric=metric)
+        found = near.select(NAME, neighbour=pl.col(NAME).gather("neighbour"), neighbour_similarity="similarity")
+        if self.truth is None:
+            return found
+        called = nearest_mechanisms(
+            wells, [design.compound, NAME], self.truth, batch=design.batch, within=design.time, metric=metric
+        )
+        return found.join(called.drop(design.compound), NAME)
+
+
+def _controls(rows: Rows) -> np.ndarray:
+    return rows.metadata[IS_CONTROL].to_numpy()
+
+
+def _score(table: pl.DataFrame, column: str, compound: str, seed: int) -> Score:
+    """A compound's doses are not independent, so whole compounds are resampled; a share's interval is at least Wilson's."""
+    table = table.drop_nulls(column)
+    unit = compound if table[compound].n_unique() >= _FEWEST_COMPOUNDS else NAME
+    sums, counts = table.group_by(unit).agg(pl.sum(column), pl.len()).sort(unit).drop(unit).to_numpy().T
+    random, value = np.random.default_rng(seed), sums.sum() / counts.sum()
+    draws = (random.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
+    low, high = np.quantile([sums[drawn].sum() / counts[drawn].sum() for drawn in draws], [0.025, 0.975])
+    if table[column].dtype == pl.Boolean:
+        least, most = wilson_interval(value, table.height)
+        low, high = min(low, least), max(high, most)
+    return Score(float(value), float(low), float(high), table.height)
