@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 DEMOS = {  # Named, not imported: a demo loads only its own job.
     "tissue": "phenolens.demo.tissue",
     "screen": "phenolens.demo.screen",
+    "profile": "phenolens.demo.profile",
     "diagnose": "phenolens.demo.diagnose",
+    "stain": "phenolens.demo.stain",
 }
 
 

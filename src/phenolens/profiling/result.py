@@ -104,12 +104,12 @@ class ProfileResult:
             return f"{counted(self.treatments.height, 'treatment')} profiled; none has replicates to be tested by."
         text = f"{tested['active'].sum():,} of {counted(count, noun)} differ from the controls"
         if replicating := tested["replicating"].count():
-            text += (
-                f", and {tested['replicating'].sum():,}{'' if replicating == count else f' of {replicating:,}'} replicate"
-            )
+            text += f", and {tested['replicating'].sum():,}{'' if replicating == count else f' of {replicating:,}'} replicate"
         text += " across their doses." if pooled else "."
         if nsc := self.scores.get("nsc"):
-            text += f" The nearest other compound has the right mechanism for {nsc.value:.0%} of {nsc.count:,} treatments."
+            text += (
+                f" The nearest other compound has the right mechanism for {nsc.value:.0%} of {nsc.count:,} treatments."
+            )
         return text
 
     def facts(self) -> dict[str, str]:

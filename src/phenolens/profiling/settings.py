@@ -107,7 +107,7 @@ class ProfileSettings:
     @property
     def columns(self) -> list[str]:
         """All that are named."""
-        named = (self.controls or "").partition("=")[0], self.truth, self.batch, self.classes
+        named = (self.controls or "").partition("=")[0], self.truth, self.batch, self.classes, self.predict
         return [*self.treatment_columns, *(name.strip() for name in named if name)]
 
     @property

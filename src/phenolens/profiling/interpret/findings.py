@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from phenolens.columns import PLATE, PREFIX, find_name
+from phenolens.columns import PLATE, PREFIX, bare, find_name
 from phenolens.errors import InputError, Problem
-from phenolens.profiling.design import IS_CONTROL, NAME
+from phenolens.profiling.design import IS_CONTROL, NAME, Design, well_keys
 from phenolens.profiling.interpret.contrasts import Contrast, contrast
 from phenolens.profiling.interpret.dendrogram import Dendrogram, dendrogram, feature_dendrogram
 from phenolens.profiling.interpret.maps import ProfileMap, project
@@ -16,11 +16,25 @@ from phenolens.profiling.interpret.prediction import Prediction, predict
 from phenolens.profiling.interpret.relations import Relation, relation
 from phenolens.profiling.interpret.spade import CellTree, cell_tree
 from phenolens.profiling.result import ProfileResult
+from phenolens.profiling.settings import MAPS
+from phenolens.profiling.sources import CellSource
 from phenolens.profiling.table import Profiles
 
 MOST_TREATMENTS = 120
 """That are clustered, and whose features are listed."""
-_MAPPED_WELLS = 5000
+INTERPRETED = tuple(
+    f"{stem}.csv"
+    for stem in (
+        "branches",
+        "distinguishing_features",
+        "relation",
+        "predictions",
+        "cell_tree",
+        *(f"map_{name}" for name in MAPS),
+    )
+)
+"""The files that `Findings.tables` may give."""
+_MAPPED_WELLS, _CELLS_PER_PLATE = 5000, 500
 _RELATED_FEATURES = 40
 _SLOW_METRICS = ("kendall", "mahalanobis")  # Too slow to be resampled a hundred times.
 
@@ -57,7 +71,7 @@ class Findings:
         try:
             yield
         except InputError as error:
-            self.problems.append(Problem(subject, str(error)))
+            self.problems.append(Problem(subject, str(error).rstrip(".")))
 
 
 def ranked(treatments: pl.DataFrame) -> pl.DataFrame:
@@ -72,19 +86,19 @@ def measured(table: pl.DataFrame) -> Profiles:
     return Profiles.of(table, features=[name for name in table.columns if not name.startswith(PREFIX)])
 
 
-def raw_contrast(result: ProfileResult, wells: pl.DataFrame) -> Contrast:
-    """Of some rows and columns of `result.raw`."""
-    return contrast(measured(wells), NAME, wells[IS_CONTROL].to_numpy(), within=[PLATE, *result.design.context])
+def raw_contrast(wells: pl.DataFrame, design: Design) -> Contrast:
+    """Of some rows and columns of a result's `raw`."""
+    return contrast(measured(wells), NAME, wells[IS_CONTROL].to_numpy(), within=[PLATE, *design.context])
 
 
 def interpret(
     result: ProfileResult,
     *,
-    cells: Profiles | None = None,
+    cells: CellSource | None = None,
     seed: int = 0,
     tell: Callable[[str], None] = lambda stage: None,
 ) -> Findings:
-    """`cells` is a sample for the tree, with `NAME` and `IS_CONTROL`. `tell` hears of slow stages."""
+    """A tree is made of `cells`, if they are given. `tell` hears of slow stages."""
     settings, design = result.settings, result.design
     found = Findings(ranked(result.treatments)[NAME].head(MOST_TREATMENTS).to_list())
     chosen, within = pl.col(NAME).is_in(found.strongest), [PLATE, *design.context]
@@ -101,21 +115,34 @@ def interpret(
                 tell(f"Laying out {len(mapped):,} wells by {method}")
             found.maps.append(project(mapped, method, directions=settings.by_direction, seed=seed))
     with found.trying("No distinguishing features"):
-        found.contrast = raw_contrast(result, result.raw.filter(chosen | pl.col(IS_CONTROL)))
+        found.contrast = raw_contrast(result.raw.filter(chosen | pl.col(IS_CONTROL)), design)
         found.features = found.contrast.table(found.strongest)
         found.related = _related(found.contrast, found.features)
     if settings.relate is not None:
+        features = [name for name in result.raw.columns if not name.startswith(PREFIX)]
+        x, y = (find_name(name, features, kind="feature", where="the profiles") for name in settings.related_features)
         with found.trying("No relation"):
-            x, y = (find_name(name, result.raw.columns, kind="feature") for name in settings.related_features)
             pair = measured(result.raw.select(NAME, *within, x, y))
             found.relation = relation(pair, x, y, NAME, result.raw[IS_CONTROL].to_numpy(), within=within)
     if settings.predict is not None:
+        described = [name for name in result.profiles.columns if name.startswith(PREFIX)]
+        target = find_name(settings.predict, described, where="the wells' descriptions")
         with found.trying("No prediction"):
-            found.prediction = _predicted(result, settings.predict, seed)
+            found.prediction = _predicted(result, target, seed)
     if cells is not None:
         with found.trying("No tree of cells"):
-            found.tree = cell_tree(cells, NAME, cells.metadata[IS_CONTROL].to_numpy(), within=within, seed=seed)
+            tell("Growing the tree of cells")
+            sample = _sampled(cells, result, seed)
+            found.tree = cell_tree(sample, NAME, sample.metadata[IS_CONTROL].to_numpy(), within=within, seed=seed)
     return found
+
+
+def _sampled(cells: CellSource, result: ProfileResult, seed: int) -> Profiles:
+    """Cells of the wells that have a profile, with their wells' treatments."""
+    sample, keys = cells.sample(seed, least_per_plate=_CELLS_PER_PLATE)[0], well_keys(result.raw)
+    wells = result.raw.select(list(dict.fromkeys([*keys, NAME, IS_CONTROL, *result.design.context])))
+    described = sample.metadata.select(keys).join(wells, keys, "left", nulls_equal=True, maintain_order="left")
+    return replace(sample, metadata=described).take(described[IS_CONTROL].is_not_null().to_numpy())
 
 
 def _related(found: Contrast, features: pl.DataFrame) -> Dendrogram | None:
@@ -126,14 +153,15 @@ def _related(found: Contrast, features: pl.DataFrame) -> Dendrogram | None:
     return feature_dendrogram(scores.with_features(names)) if len(names) > 2 else None
 
 
-def _predicted(result: ProfileResult, typed: str, seed: int) -> Prediction:
+def _predicted(result: ProfileResult, target: str, seed: int) -> Prediction:
     """Of the treatments' consensus. An outcome that was measured in each well is averaged over a treatment's."""
-    target = find_name(typed, [name for name in result.profiles.columns if name.startswith(PREFIX)])
     known = result.profiles.select(pl.col(NAME).alias("name"), value=target).drop_nulls().group_by("name")
     if known.n_unique()["value"].gt(1).any():
         means = known.agg(pl.col("value").cast(pl.Float64, strict=False).mean())
         if means["value"].has_nulls():
-            raise InputError(f"Replicates differ in {typed}. Give a column that has one class for each treatment.")
+            raise InputError(
+                f"Replicates differ in {bare(target)}. Give a column that has one class for each treatment."
+            )
     else:
         means = known.first()
     outcome = result.consensus.select(name=NAME).join(means, "name", how="left", maintain_order="left")["value"]

@@ -17,6 +17,7 @@ from phenolens.profiling.report.scores import variance_plot
 from phenolens.profiling.result import ProfileResult
 from phenolens.profiling.table import Profiles
 from phenolens.report import Block, Plot, Section, Table
+from phenolens.report.summary import plain
 from phenolens.stats.sampling import thinned
 from phenolens.wells import parse_well
 
@@ -61,7 +62,7 @@ def layout(result: ProfileResult) -> Section | None:
     some = [features[index] for index in thinned(np.arange(len(features)), _MAPPED_FEATURES)]
     shown: dict[str, pl.Series] = {}
     with suppress(InputError):  # The notices say why there are no scores.
-        found = raw_contrast(result, raw.select(pl.col(f"^{PREFIX}.*$"), *some))
+        found = raw_contrast(raw.select(pl.selectors.starts_with(PREFIX), pl.selectors.by_name(some)), result.design)
         sizes = np.ma.median(np.ma.masked_invalid(np.abs(found.scores(np.arange(raw.height)))), axis=1)
         shown["Median |z| of the features"] = pl.Series(sizes.filled(np.nan), nan_to_null=True)
     if CELLS in raw.columns and (counts := raw[CELLS].cast(pl.Float64, strict=False)).count():
@@ -122,4 +123,5 @@ def ledger(result: ProfileResult) -> Section:
 
 
 def _steps(result: ProfileResult) -> list[tuple[str, str]]:
-    return []
+    steps = [(each.step.name, each.step.model_dump(exclude_none=True)) for each in result.recipe.steps]
+    return [(name, ", ".join(f"{key} = {plain(value)}" for key, value in options.items())) for name, options in steps]
