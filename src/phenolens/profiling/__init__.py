@@ -8,13 +8,29 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from phenolens.profiling.functions import aggregate as aggregate
+    from phenolens.profiling.functions import autoencoder as autoencoder
+    from phenolens.profiling.functions import cca as cca
     from phenolens.profiling.functions import consensus as consensus
     from phenolens.profiling.functions import drop_cells as drop_cells
     from phenolens.profiling.functions import drop_features as drop_features
+    from phenolens.profiling.functions import factor_analysis as factor_analysis
+    from phenolens.profiling.functions import harmony as harmony
     from phenolens.profiling.functions import impute as impute
+    from phenolens.profiling.functions import lda as lda
+    from phenolens.profiling.functions import median_polish as median_polish
     from phenolens.profiling.functions import normalise as normalise
+    from phenolens.profiling.functions import pca as pca
+    from phenolens.profiling.functions import polynomial_surface as polynomial_surface
+    from phenolens.profiling.functions import quantile_normalise as quantile_normalise
+    from phenolens.profiling.functions import running_average as running_average
     from phenolens.profiling.functions import select as select
+    from phenolens.profiling.functions import select_mrmr as select_mrmr
+    from phenolens.profiling.functions import select_replicating as select_replicating
+    from phenolens.profiling.functions import select_residual as select_residual
+    from phenolens.profiling.functions import select_svm as select_svm
     from phenolens.profiling.functions import sphere as sphere
+    from phenolens.profiling.functions import subpopulations as subpopulations
+    from phenolens.profiling.functions import transform as transform
     from phenolens.profiling.ledger import Ledger as Ledger
     from phenolens.profiling.recipe import Context as Context
     from phenolens.profiling.recipe import FittedRecipe as FittedRecipe
@@ -22,25 +38,43 @@ if TYPE_CHECKING:
     from phenolens.profiling.sources import CellSource as CellSource
     from phenolens.profiling.steps import STEPS as STEPS
     from phenolens.profiling.steps.step import Step as Step
+    from phenolens.profiling.steps.transforming import distributions as distributions
     from phenolens.profiling.table import Profiles as Profiles
 
 _HOMES = {
     "CellSource": "sources",
     "Context": "recipe",
     "FittedRecipe": "recipe",
+    "Ledger": "ledger",
+    "Profiles": "table",
     "Recipe": "recipe",
     "STEPS": "steps",
     "Step": "steps.step",
     "aggregate": "functions",
+    "autoencoder": "functions",
+    "cca": "functions",
     "consensus": "functions",
+    "distributions": "steps.transforming",
     "drop_cells": "functions",
     "drop_features": "functions",
+    "factor_analysis": "functions",
+    "harmony": "functions",
     "impute": "functions",
+    "lda": "functions",
+    "median_polish": "functions",
     "normalise": "functions",
+    "pca": "functions",
+    "polynomial_surface": "functions",
+    "quantile_normalise": "functions",
+    "running_average": "functions",
     "select": "functions",
+    "select_mrmr": "functions",
+    "select_replicating": "functions",
+    "select_residual": "functions",
+    "select_svm": "functions",
     "sphere": "functions",
-    "Ledger": "ledger",
-    "Profiles": "table",
+    "subpopulations": "functions",
+    "transform": "functions",
 }
 
 

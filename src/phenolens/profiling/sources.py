@@ -60,9 +60,11 @@ class Part:
 
 @dataclass(frozen=True)
 class CellSource:
-    """Rows may lie in any order, and a well's cells in several parts. A feature that a part lacks is missing there."""
+    """Rows may lie in any order, and a well's cells in several parts."""
 
     parts: Sequence[Part]
+    absent: float = np.nan
+    """What a feature is in a part that lacks it."""
 
     @classmethod
     def of(cls, cells: CellsLike, *, ledger: Ledger | None = None, **roles: Any) -> "CellSource":
@@ -140,7 +142,9 @@ class CellSource:
         return list({id(part.roles): part.roles for part in self.parts}.values())
 
 
-def joined_columns(parts: Sequence[Part], features: Sequence[str], heights: Sequence[int]) -> Iterator[NDArray[Any]]:
+def joined_columns(
+    parts: Sequence[Part], features: Sequence[str], heights: Sequence[int], absent: float
+) -> Iterator[NDArray[Any]]:
     """Each feature of these parts, joined end to end. They are read in blocks that fit in memory."""
     width = max(1, BLOCK_VALUES // sum(heights))
     blocks = [features[start : start + width] for start in range(0, len(features), width)]
@@ -153,7 +157,7 @@ def joined_columns(parts: Sequence[Part], features: Sequence[str], heights: Sequ
         *columns, names = tables
         for name in names:
             pieces = [
-                numbers_of(own[name]) if name in own else np.full(height, np.nan)
+                numbers_of(own[name]) if name in own else np.full(height, absent)
                 for own, height in zip(columns, heights, strict=True)
             ]
             yield pieces[0] if len(pieces) == 1 else np.concatenate(pieces)

@@ -14,20 +14,23 @@ _ORDINARY = 3.5  # Standard deviations within which a well helps to fit the plat
 _REFITS = 3
 
 
-def median_polish(table: ArrayLike) -> Floats:
+def median_polish(table: ArrayLike, counted: ArrayLike = True) -> Floats:
     """What is left of a table once the medians of rows and columns are swept out in turn (Tukey 1977).
 
-    Missing values stay missing.
+    Missing values stay missing. The medians are of the `counted` places only. A stack of tables is polished at once.
 
     >>> median_polish([[1, 2, 3], [11, 12, 13], [21, 22, 99]])[2].tolist()
     [0.0, 0.0, 76.0]
     """
     residuals = np.array(table, np.float64)
     for _ in range(_SWEEPS):
-        for lines in (residuals, residuals.T):
+        for lines, own in ((residuals, counted), (residuals.mT, np.transpose(counted))):
             # Missing values sort last. This is many times faster than `nanmedian`, and silent on an empty line.
-            ordered, counts, each = np.sort(lines), np.isfinite(lines).sum(axis=1), np.arange(len(lines))
-            lines -= (ordered[each, (counts - 1) // 2] + ordered[each, counts // 2])[:, None] / 2
+            ordered = np.sort(np.where(own, lines, np.nan))
+            counts = np.isfinite(ordered).sum(axis=-1, keepdims=True)
+            lines -= (
+                np.take_along_axis(ordered, (counts - 1) // 2, -1) + np.take_along_axis(ordered, counts // 2, -1)
+            ) / 2
     return residuals
 
 

@@ -150,3 +150,10 @@ def test_consensus(lincs, method, correlation):
     wells = lincs.iloc[:121]
     theirs = pycytominer.consensus(wells, ["Metadata_broad_sample"], method, modz_args={"method": correlation})
     assert_same(steps.consensus(wells, treatment="broad_sample", method=method, correlation=correlation), theirs)
+
+
+@pytest.mark.parametrize("quantiles", [1000, 50])
+def test_inverse_normal(lincs, raw, quantiles):
+    for wells in (with_gaps(lincs), raw):
+        theirs = pycytominer.normalize(wells, method="inverse_normal", inverse_normal_n_quantiles=quantiles)
+        assert_same(steps.transform(wells, method="inverse_normal", quantiles=quantiles), theirs)

@@ -83,7 +83,10 @@ class Aggregate(Summary):
             description = describe(rows, keys, codes)
             varying |= set(rows.columns) - set(description.columns)
             functions = [self._statistic(name, rows, grouping, context) for name in statistics]
-            columns, width = joined_columns(parts, features, heights), max(4, _CACHED_VALUES // len(codes))
+            columns, width = (
+                joined_columns(parts, features, heights, cells.absent),
+                max(4, _CACHED_VALUES // len(codes)),
+            )
             block = np.empty((len(statistics), len(features), keys.height))
             for start in range(0, len(features), width):
                 count = min(width, len(features) - start)

@@ -43,9 +43,7 @@ class Impute(Step):
     on: Reference = "all"
 
     def fit(self, data: Profiles, context: Context) -> State:
-        reference = context.reference(data.metadata, self.on)
-        context.require(self, ["the table"], np.array([reference.sum()]), 1, self.on)
-        rows = grouped(data.values[reference])
+        rows = grouped(context.reference_values(self, data, self.on, least=1))
         usual = (rows.median() if self.method == "median" else rows.mean())[:, 0]
         known = ~np.isnan(usual)
         return {

@@ -70,6 +70,12 @@ class Context:
         """The rows that statistics are taken from."""
         return ~held_out(metadata) & (on == "all" or self.is_control(metadata))
 
+    def reference_values(self, step: "Step", data: Profiles, on: Reference, *, least: int) -> Floats:
+        """Their values, if there are enough of them."""
+        rows = self.reference(data.metadata, on)
+        self.require(step, ["the table"], np.array([rows.sum()]), least, on)
+        return data.values if rows.all() else data.take(rows).values
+
     def treatments(self, data: Profiles) -> Indices:
         """A number for each row's treatment. Controls, and rows with no treatment, have -1."""
         names = self.treatment_columns
