@@ -50,3 +50,11 @@ def check_nesting(content: bytes, where: object) -> None:
     marks = content.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_STRUCTURE)
     steps = re.sub(rb'"[^"]*"?', b"", marks)
     JSON_DEPTH.check(max(accumulate(memoryview(steps).cast("b")), default=0), where)
+
+# Images and their metadata
+IMAGE_SIDE = Limit(1_000_000, "pixels along one side", "Check that its header is whole, or export it in parts.")
+CHANNELS = Limit(2_000, "channels", "If its pages are depths or times, save it as an OME-TIFF with its axes named.")
+PLANES = Limit(1_000_000, "planes", "Export its series or time points as separate files.")
+CHUNK_BYTES = Limit(2**33, "bytes of pixels that can only be decoded at once", "Save it as a tiled OME-TIFF.")
+XML_BYTES = Limit(2**31, "bytes of XML", "Export it again, in parts.")
+XML_DEPTH = Limit(100, "levels of nesting in its XML", "Export it again.")

@@ -150,7 +150,7 @@ def _take_images(
 def _described(record: ImageRecord, inputs: Inputs, names: Sequence[str] | None) -> ImageRecord:
     assert record.pixels
     where, origin = str(record.source.paths[0]), str(inputs.markers or "--channels")
-    channels = renamed(record.channels, names, where=where, origin=origin)
+    channels = renamed(record.own_channels, names, where=where, origin=origin)
     return replace(
         record, channels=channels, pixels=replace(record.pixels, size=inputs.pixel_size or record.pixel_size)
     )

@@ -18,6 +18,7 @@ def inspect(found: FoundImage) -> ImageRecord | Problem:
             pixels, channels = Pixels.of(image), image.channels
     except InputError as error:
         return Problem(found.name, str(error))
+    pixels = replace(pixels, size=found.pixel_size or pixels.size)
     if found.channels and len(found.channels) == len(channels):
         channels = unique_names(found.channels)
     extra = {PREFIX + group: text for group, text in found.extra.items() if PREFIX + group not in IDENTIFIERS}
@@ -62,7 +63,7 @@ def _merged(record: ImageRecord, same: ImageRecord | None, known: Mapping[str, I
         if record.plate or not folder:
             raise InputError(
                 f"The study already has an image {record.name}, from {earlier.source.paths[0]}, and "
-                f"{record.source.paths[0]} is another. Give one of them, or its plate's folder, another name."
+                f"{record.source.paths[0]} is another. Give it another name, or its plate one with --plate."
             )
         return _merged(replace(record, name=f"{folder}_{record.name}"), None, known)
     links = earlier.links | record.links

@@ -46,6 +46,10 @@ class Inputs:
     pattern: str | None = option(
         str, "REGEX", "How to read file names: groups plate, well (or row, column), site, channel, z, time."
     )
+    plate: str | None = option(str, "NAME", "A name for the plate, in place of the one that its files give.")
+    zarr_labels: str | None = option(
+        str, "CELLS[,NUCLEI]", "Which of an OME-Zarr's label images are masks, or none. Default: by their names."
+    )
     pixel_size: float | None = option(float, "UM", "Microns per pixel, where the files do not say.")
     crops: bool | None = option(bool, "", "Each file is one cell, and each folder a sample.")
 

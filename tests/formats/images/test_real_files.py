@@ -122,9 +122,3 @@ def test_an_ome_set_that_lacks_a_file_is_refused(data, tmp_path):
             shutil.copyfile(path, tmp_path / path.name)
     with pytest.raises(InputError, match="1 of its 5 planes"):
         open_image(tmp_path / "multifile-Z1.ome.tiff")
-
-
-@pytest.mark.parametrize("ending", ["czi", "nd2", "lif", "mcd"])
-def test_vendor_formats_say_how_to_convert(data, ending):
-    with pytest.raises(InputError, match=f"{ending}.*Export it as OME-TIFF"):
-        open_image(min(data.glob(f"{ZOO}/*/*.{ending}")))

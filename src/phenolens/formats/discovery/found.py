@@ -9,7 +9,10 @@ NOT_AN_IMAGE = "not an image"
 THUMBNAIL = "a thumbnail"
 MASK = "a mask, by its name; give it with --mask"
 PROJECTION = "a projection of planes that are there too"
-HARMLESS = (NOT_AN_IMAGE, THUMBNAIL, MASK, PROJECTION)
+CALIBRATION = "a picture for calibrating the camera"
+COPY = "a copy of an acquisition in the MCD file beside it"
+UNLISTED = "not in the LoadData table"
+HARMLESS = (NOT_AN_IMAGE, THUMBNAIL, MASK, PROJECTION, CALIBRATION, COPY, UNLISTED)
 """The reasons for leaving out a file that cost the user no data."""
 
 
@@ -26,7 +29,11 @@ class FoundImage:
     site: str | None = None
     time: str | None = None
     extra: dict[str, str] = field(default_factory=dict)
-    """The other named groups of the user's pattern."""
+    """Further columns, such as the other named groups of the user's pattern."""
+    pixel_size: float | None = None
+    """From an imager's index. None: ask the file."""
+    labels: dict[str, Source] = field(default_factory=dict)
+    """The label images that are stored with it, by name."""
 
 
 @dataclass(frozen=True)

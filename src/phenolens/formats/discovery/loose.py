@@ -9,19 +9,18 @@ from pathlib import Path
 from phenolens.errors import InputError
 from phenolens.formats.discovery.channel_sets import split_channels
 from phenolens.formats.discovery.folders import telling_folder
-from phenolens.formats.discovery.found import Discovery, FoundImage
-from phenolens.formats.discovery.names import safe_name
-from phenolens.formats.discovery.plates import NamedFile, shared_extra, unpadded
+from phenolens.formats.discovery.found import COPY, Discovery, FoundImage
+from phenolens.formats.discovery.names import safe_name, unpadded
+from phenolens.formats.discovery.plates import NamedFile, shared_extra
 from phenolens.formats.discovery.stacks import Plane, in_given_order, stacked
-from phenolens.formats.images import image_stem, natural_key, open_image, sources_in
-from phenolens.formats.images.image import Source
+from phenolens.formats.images import Series, image_stem, natural_key, open_image, series_in
 
 
 def whole_files(paths: Sequence[Path]) -> Discovery:
     """An image for each series and time point of each file. Both count from 1 in names."""
     found = Discovery()
-    for sources in _readable(paths, found).values():
-        _add_whole(sources, found)
+    for series in _readable(paths, found).values():
+        _add_whole(series, found)
     return found
 
 
@@ -31,7 +30,7 @@ def folder_images(paths: Sequence[Path], channel_names: Sequence[str] | None, nu
     readable = _readable(paths, found)
     sizes = {}
     if _may_be_channels(paths, channel_names, nuclei):
-        sizes = {path: size for path, sources in readable.items() if (size := _plane_size(sources))}
+        sizes = {path: size for path, series in readable.items() if (size := _plane_size(series))}
     # An unreadable file still counts as evidence, and its field is then known to lack a channel.
     candidates = [path for path in paths if path in sizes or path not in readable] if sizes else []
     stems = [image_stem(path) for path in candidates]
@@ -45,9 +44,9 @@ def folder_images(paths: Sequence[Path], channel_names: Sequence[str] | None, nu
         fields.clear()
     _add_fields(fields, channel_names, found)
     grouped = {plane.path for planes in fields.values() for plane in planes}
-    for path, sources in readable.items():
+    for path, series in readable.items():
         if path not in grouped:
-            _add_whole(sources, found)
+            _add_whole(series, found)
     return found
 
 
@@ -95,13 +94,20 @@ def _without_plane(file: NamedFile) -> Path:
     return Path(folder or file.path.parent, f"_{name}")
 
 
-def _readable(paths: Sequence[Path], found: Discovery) -> dict[Path, list[Source]]:
+def _readable(paths: Sequence[Path], found: Discovery) -> dict[Path, list[Series]]:
     readable = {}
     for path in paths:
         try:
-            readable[path] = list(sources_in(path))
+            readable[path] = series_in(path)
         except InputError as error:
             found.leave_out(path, str(error).removeprefix(str(path)).lstrip(": ").removeprefix("is "))
+    # A mass cytometer writes each acquisition twice.
+    acquired = {
+        f"{image_stem(path)}_{each.name}" for path in readable if path.suffix == ".mcd" for each in readable[path]
+    }
+    for path in [path for path in readable if path.suffix == ".txt" and path.stem in acquired]:
+        found.leave_out(path, COPY)
+        readable[path] = []
     return readable
 
 
@@ -111,12 +117,12 @@ def _may_be_channels(paths: Sequence[Path], channel_names: Sequence[str] | None,
     return split_channels(stems, channel_names=channel_names, nuclei=nuclei) is not None
 
 
-def _plane_size(sources: Sequence[Source]) -> tuple[int, int] | None:
+def _plane_size(series: Sequence[Series]) -> tuple[int, int] | None:
     """The width and height of a file that holds a single channel."""
-    if len(sources) != 1:
+    if len(series) != 1:
         return None
     # A fault that shows only now is reported when the file is read as an image of its own.
-    with suppress(InputError), open_image(sources[0]) as image:
+    with suppress(InputError), open_image(series[0].source) as image:
         if len(image.channels) == 1:
             return image.levels[0].width, image.levels[0].height
     return None
@@ -132,15 +138,15 @@ def _add_fields(fields: dict[str, list[Plane]], channel_names: Sequence[str] | N
             found.namings.append("one file per channel")
 
 
-def _add_whole(sources: Sequence[Source], found: Discovery) -> None:
-    several = len({source.series for source in sources}) > 1
-    timed = {source.series for source in sources if source.time}
-    for source in sources:
+def _add_whole(series: Sequence[Series], found: Discovery) -> None:
+    """Series go by their own names if all have different ones, and else by their numbers."""
+    titles = {each.source.series: each.name for each in series}
+    if len(set(filter(None, titles.values()))) < len(titles):
+        titles = {number: f"series{number + 1}" if len(titles) > 1 else None for number in titles}
+    timed = {each.source.series for each in series if each.source.time}
+    for each in series:
+        source = each.source
         time = str(source.time + 1) if source.series in timed else None
-        name = (
-            image_stem(source.paths[0])
-            + (f"_series{source.series + 1}" if several else "")
-            + (f"_t{time}" if time else "")
-        )
-        found.images.append(FoundImage(safe_name(name), source, time=time))
-    found.namings.append("one file per image")
+        name = "_".join(filter(None, (image_stem(source.paths[0]), titles[source.series], time and f"t{time}")))
+        found.images.append(FoundImage(safe_name(name), source, time=time, labels=each.labels))
+        found.namings.append("one file per image")

@@ -85,6 +85,20 @@ def match_masks(images: Sequence[NamedSource], path: Path, *, nuclei: bool = Fal
     return {}
 
 
+def label_roles(names: Sequence[str]) -> tuple[str | None, str | None]:
+    """Which of an image's own label images are its cells and its nuclei. Nuclei alone stand in for cells.
+
+    >>> label_roles(["nuclei", "cells"]), label_roles(["0"]), label_roles(["0", "1"]), label_roles(["organoids"])
+    (('cells', 'nuclei'), ('0', None), (None, None), (None, None))
+    """
+    cells, nuclei = ([name for name in names if _kind(name) is kind] for kind in (_Kind.CELL, _Kind.NUCLEAR))
+    if len(cells) == 1:
+        return cells[0], nuclei[0] if len(nuclei) == 1 else None
+    vague = list(names) if len(names) == 1 and (names[0].isdecimal() or _SAYS_MASK.search(names[0])) else []
+    only = cells or nuclei or vague
+    return only[0] if len(only) == 1 else None, None
+
+
 def _mask_keys(mask: Path, root: Path) -> Iterator[tuple[str, _Kind]]:
     """The names of the images that a file could be the mask of. An empty one stands for the only image."""
     stem = rest = image_stem(mask)

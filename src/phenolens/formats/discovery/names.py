@@ -27,6 +27,20 @@ def safe_name(text: str) -> str:
     return f"_{name}" if _RESERVED.match(name) else name
 
 
+def field_name(plate: str, well: str, site: str, time: str) -> str:
+    """The name of a plate's image. `time` is empty where it is not to be named."""
+    return safe_name(f"{plate}_{well}_s{site}" + (f"_t{time}" if time else ""))
+
+
+def unpadded(text: str) -> str:
+    """A count without its leading zeros.
+
+    >>> unpadded("007"), unpadded("00"), unpadded("0a")
+    ('7', '0', '0a')
+    """
+    return (text.lstrip("0") or "0") if text.isdecimal() else text
+
+
 def digest(text: str) -> str:
     """Eight characters that tell a text from others."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]

@@ -81,6 +81,9 @@ IMAGERS = (
     _imager("BBBC014", rf"(?P<channel>Channel \d+)-\d+-{_ROW}-(?P<column>\d+)-(?P<site>\d+)"),
 )
 
+INDEXED = IMAGERS[:2]
+"""The imagers whose index is read."""
+
 PLAIN_IMAGEXPRESS = _imager("ImageXpress", rf"(?P<plate>.+)_{_ROW}(?P<column>\d\d)")
 """One site and one wavelength: believed only inside a TimePoint folder."""
 
@@ -89,7 +92,7 @@ def custom_naming(pattern: str) -> Naming:
     """The naming that `--pattern` describes."""
     try:
         naming = Naming("the given pattern", re.compile(pattern), custom=True)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise InputError(
             f"The pattern '{pattern}' is not a regular expression: {error}. "
             r"Write it like (?P<well>[A-P]\d+)_s(?P<site>\d+)_(?P<channel>\w+)."

@@ -7,10 +7,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from phenolens.errors import InputError
 from phenolens.formats.discovery.folders import telling_folder
 from phenolens.formats.discovery.found import Discovery, FoundImage
-from phenolens.formats.discovery.names import digest, safe_name, told_apart
-from phenolens.formats.discovery.namings import Naming
+from phenolens.formats.discovery.names import digest, field_name, told_apart, unpadded
+from phenolens.formats.discovery.namings import INDEXED, Naming
+from phenolens.formats.discovery.sidecars import Sidecar, find_index, read_sidecar
 from phenolens.formats.discovery.stacks import Plane, in_given_order, stacked
 from phenolens.formats.images import natural_key
 from phenolens.wells import PLATE_SHAPES, Well, parse_well, well_at
@@ -42,20 +44,32 @@ class _Plate(NamedTuple):
 def plate_fields(files: Sequence[NamedFile], channel_names: Sequence[str] | None) -> Discovery:
     """One image for each plate, well, site and time point."""
     plates = _by_plate(files)
-    names = told_apart({plate: plate.name for plate in plates}, _longer_names)
     found = Discovery()
+    sidecars = {plate: _sidecar(plate, members, found) for plate, members in plates.items()}
+    # The name of a folder is the last resort.
+    stated = {plate: (plate.name == plate.folder.name and sidecars[plate].plate) or plate.name for plate in plates}
+    names = told_apart(stated, lambda plate: _longer_names(plate._replace(name=stated[plate])))
     for plate, members in plates.items():
-        found.extend(_fields(names[plate], plate, members, channel_names))
+        found.extend(_fields(names[plate], plate, members, sidecars[plate], channel_names))
     return found
 
 
-def unpadded(text: str) -> str:
-    """A count without its leading zeros.
-
-    >>> unpadded("007"), unpadded("00"), unpadded("0a")
-    ('7', '0', '0a')
-    """
-    return (text.lstrip("0") or "0") if text.isdecimal() else text
+def _sidecar(plate: _Plate, files: Sequence[NamedFile], found: Discovery) -> Sidecar:
+    """What the index among a plate's files says. With none, or a damaged one, the files' names have to do."""
+    folder = files[0].path.parent
+    if plate.naming in INDEXED and (
+        index := find_index(folder, *(folder.parent, plate.folder) * (folder != plate.folder))
+    ):
+        try:
+            sidecar = read_sidecar(index)
+        except InputError as error:
+            found.leave_out(index, f"not used for channel names or pixel size: {error}")
+        else:
+            present = {file.path.name for file in files}
+            if sidecar.lists_any(present):  # Another plate's index may lie in the same folder.
+                found.left_out.extend(sidecar.gaps(present))
+                return sidecar
+    return Sidecar(folder)
 
 
 def _by_plate(files: Sequence[NamedFile]) -> dict[_Plate, list[NamedFile]]:
@@ -111,7 +125,9 @@ def _longer_names(plate: _Plate) -> Iterator[str]:
     yield f"{plate.name}_{digest(repr(plate))}"
 
 
-def _fields(name: str, plate: _Plate, files: list[NamedFile], channel_names: Sequence[str] | None) -> Discovery:
+def _fields(
+    name: str, plate: _Plate, files: list[NamedFile], sidecar: Sidecar, channel_names: Sequence[str] | None
+) -> Discovery:
     columns, assumption = _plate_columns(plate.folder, files)
     found = Discovery(namings=[plate.naming.title + assumption])
     fields = defaultdict(list)
@@ -123,17 +139,18 @@ def _fields(name: str, plate: _Plate, files: list[NamedFile], channel_names: Seq
         else:
             found.leave_out(file.path, "its name gives a well that no plate has")
     planes, channels = _planes(fields)
-    channels = in_given_order(channels, channel_names)
+    channels = in_given_order(in_given_order(channels, channel_names), channel_names, sidecar.named)
+    labels = tuple(map(sidecar.named, channels)) if all(channels) else None
+    size = sidecar.pixel_size(channels)
     # An imager numbers even a lone time point. The first is never in an image's name, which therefore
     # stays the same when later ones arrive.
     unnamed = {""} if plate.naming.custom else {"", _FIRST_TIME}
     timed = any(time not in unnamed for _, _, time in fields)
     for (well, site, time), members in fields.items():
-        image = safe_name(f"{name}_{well}_s{site}" + ("" if time in unnamed else f"_t{time}"))
+        image = field_name(name, well, site, "" if time in unnamed else time)
         if source := stacked(image, planes[well, site, time], channels, found):
-            labels = tuple(channels) if all(channels) else None
             when = time if timed and time else None
-            found.images.append(FoundImage(image, source, labels, name, well, site, when, shared_extra(members)))
+            found.images.append(FoundImage(image, source, labels, name, well, site, when, shared_extra(members), size))
     return found
 
 

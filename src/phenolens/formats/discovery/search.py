@@ -9,15 +9,20 @@ from pathlib import Path
 
 from phenolens.errors import InputError, listing
 from phenolens.formats.discovery.folders import image_files, telling_folder
-from phenolens.formats.discovery.found import MASK, NOT_AN_IMAGE, Discovery, FoundImage
+from phenolens.formats.discovery.found import CALIBRATION, MASK, NOT_AN_IMAGE, Discovery, FoundImage
+from phenolens.formats.discovery.load_data import is_load_data, listed_images
 from phenolens.formats.discovery.loose import folder_images, pattern_images, whole_files
 from phenolens.formats.discovery.masks import masks_among
 from phenolens.formats.discovery.names import digest, safe_name, told_apart
 from phenolens.formats.discovery.namings import IMAGERS, PLAIN_IMAGEXPRESS, Naming, custom_naming
 from phenolens.formats.discovery.plates import NamedFile, plate_fields
+from phenolens.formats.discovery.sidecars import find_index, is_index, without_images
+from phenolens.formats.discovery.stored_plates import plates_among, stored_fields
 from phenolens.formats.images import is_image, natural_key
 
 _IMAGEXPRESS_FOLDER = re.compile(r"(timepoint|zstep)_\d+", re.IGNORECASE)
+# Yokogawa's dark current and shading correction.
+_CALIBRATION = re.compile(r"DC_.+_CAM\d+\.tif|SC_.+_CH\d+\.tif")
 
 
 def discover(
@@ -26,23 +31,55 @@ def discover(
     pattern: str | None = None,
     channel_names: Sequence[str] | None = None,
     nuclei: str | None = None,
+    plate: str | None = None,
     exclude: Sequence[Path] = (),
 ) -> Discovery:
     """The images in these files and folders, in order of name, with absolute paths. No pixel is decoded.
 
     `pattern` replaces the imagers' namings. `channel_names` and `nuclei` are evidence of whether a
     folder's files are channels; nothing is renamed. The folders in `exclude`, such as a study that lies
-    among its images, are not searched.
+    among its images, are not searched. `plate` renames the only plate. With a LoadData table among the
+    paths, the others only say where its files lie.
     """
+    # Not resolved: the name that the user sees on a linked folder is the plate's.
+    roots = sorted({Path(os.path.abspath(path.parent if is_index(path) else path)) for path in paths})  # noqa: PTH100
+    if absent := [path for path in paths if not path.exists()]:
+        raise InputError(f"{absent[0]} does not exist. Check the path.")
+    if tables := list(filter(is_load_data, roots)):
+        if pattern is not None:
+            raise InputError(f"{tables[0]} already says which file is which. Leave out --pattern.")
+        found = listed_images(tables, [root for root in roots if root not in tables], channel_names, exclude)
+    else:
+        found = _searched(roots, pattern, channel_names, nuclei, exclude)
+    if len(found.images) == 1 and channel_names:
+        found.images[0] = _in_typed_order(found.images[0], paths, channel_names)
+    found = _finished(found, paths)
+    return found if plate is None else replace(found, images=_on_plate(found.images, plate.strip()))
+
+
+def names_images(path: Path) -> bool:
+    """Whether a file with a table's ending is for `discover`: IMC's text, or a LoadData table."""
+    return is_image(path) or is_load_data(path)
+
+
+def _searched(
+    roots: Sequence[Path],
+    pattern: str | None,
+    channel_names: Sequence[str] | None,
+    nuclei: str | None,
+    exclude: Sequence[Path],
+) -> Discovery:
     custom = None if pattern is None else custom_naming(pattern)
     found = Discovery()
     named: dict[Path, NamedFile] = {}
     folders: dict[Path, list[Path]] = {}
     singles = defaultdict(list)
     unmatched = []
-    # Not resolved: the name that the user sees on a linked folder is the plate's.
-    for root in sorted({Path(os.path.abspath(path)) for path in paths}):  # noqa: PTH100
+    stored = {}
+    for root in roots:
         by_folder = _files_under(root, exclude, found)
+        stored |= plates_among([path for files in by_folder.values() for path in files])
+        by_folder = {folder: [path for path in files if path not in stored] for folder, files in by_folder.items()}
         matched, rest = _match(by_folder, custom)
         if not custom and _are_strays(matched, rest):
             matched, rest = [], {folder: files for folder, files in by_folder.items() if files}
@@ -57,8 +94,10 @@ def discover(
         raise InputError(
             f"The pattern '{pattern}' matches none of the images, such as {unmatched[0].name}. Correct it."
         )
+    stray = "its name does not match " + ("the pattern" if custom else "the plate's naming")
     for path in unmatched:
-        found.leave_out(path, "its name does not match " + ("the pattern" if custom else "the plate's naming"))
+        found.leave_out(path, CALIBRATION if _CALIBRATION.fullmatch(path.name) else stray)
+    found.extend(stored_fields(stored))
     on_plates = [file for file in named.values() if "well" in file.parts or "row" in file.parts]
     found.extend(plate_fields(on_plates, channel_names))
     if len(on_plates) < len(named):
@@ -68,9 +107,24 @@ def discover(
         found.extend(folder_images(files, channel_names, nuclei))
     for folder in singles.keys() & folders.keys():  # A mask that was named on its own, beside its folder.
         found.extend(whole_files([path for path in singles[folder] if path not in folders[folder]]))
-    if len(found.images) == 1 and channel_names:
-        found.images[0] = _in_typed_order(found.images[0], paths, channel_names)
-    return _finished(found, paths)
+    return found
+
+
+def _on_plate(images: Sequence[FoundImage], plate: str) -> list[FoundImage]:
+    plates = sorted({image.plate for image in images if image.plate})
+    if len(plates) != 1 or not plate:
+        held = f"{len(plates)} plates ({listing(plates)})" if plates else "no wells in their names"
+        raise InputError(
+            f"--plate gives one plate a name, but the images have {held}. Add one plate at a time."
+            if plate
+            else "--plate is empty. Give the plate's name."
+        )
+    return [
+        replace(image, plate=plate, name=safe_name(image.name.replace(safe_name(plates[0]), plate, 1)))
+        if image.plate
+        else image
+        for image in images
+    ]
 
 
 def _in_typed_order(image: FoundImage, paths: Sequence[Path], names: Sequence[str]) -> FoundImage:
@@ -92,12 +146,12 @@ def _in_typed_order(image: FoundImage, paths: Sequence[Path], names: Sequence[st
 
 def _files_under(root: Path, exclude: Sequence[Path], found: Discovery) -> dict[Path, list[Path]]:
     """The files that may be images, by folder. One that is named on its own is never taken for a mask."""
-    if not root.exists():
-        raise InputError(f"{root} does not exist. Check the path.")
     if not root.is_dir() or is_image(root):
         return {root.parent: [root]}
     files, others = image_files(root, exclude)
     if not files:
+        if index := find_index(*sorted({Path(other.subject).parent for other in others})):
+            raise without_images(index)
         names = (f"{Path(other.subject).name} ({other.reason})" for other in others)
         cause = f"holds no usable images, only {listing(names, most=3)}"
         raise InputError(f"{root} {cause if others else 'is empty'}. Give a folder of images.")

@@ -1,7 +1,7 @@
 """Putting the files of one field together: planes into stacks, and stacks into channels."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,12 +19,14 @@ class Plane(NamedTuple):
     z: str = ""
 
 
-def in_given_order(channels: Sequence[str], names: Sequence[str] | None) -> list[str]:
+def in_given_order(
+    channels: Sequence[str], names: Sequence[str] | None, named: Callable[[str], str] = str
+) -> list[str]:
     """Channels are renamed by position, so a user who lists the files' own names must get that order."""
     given = [name.casefold() for name in names or ()]
-    if sorted(given) != sorted(channel.casefold() for channel in channels):
+    if sorted(given) != sorted(named(channel).casefold() for channel in channels):
         return list(channels)
-    return sorted(channels, key=lambda channel: given.index(channel.casefold()))
+    return sorted(channels, key=lambda channel: given.index(named(channel).casefold()))
 
 
 def stacked(name: str, planes: Sequence[Plane], channels: Sequence[str], found: Discovery) -> Source | None:

@@ -5,6 +5,7 @@ import math
 MICRONS_PER_UNIT = {
     unit: microns
     for microns, units in {
+        1e-6: ("pm", "picometer"),
         1e-4: ("å", "angstrom"),
         1e-3: ("nm", "nanometer"),
         1.0: ("um", "μm", "\\u00b5m", "micron", "microns", "micrometer", "micrometre"),

@@ -1,17 +1,22 @@
 """Telling images from other files by their names."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 TIFF_ENDINGS = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff", ".svs", ".ndpi")
 PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp")
 ZARR_ENDINGS = (".zarr", ".zarr.zip", ".ozx")
+SCANNER_ENDINGS = (".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide")
+READABLE_ENDINGS = (*TIFF_ENDINGS, *PICTURE_ENDINGS, *SCANNER_ENDINGS, ".dcm", ".czi", ".nd2", ".lif", ".mcd")
 VENDOR_ENDINGS = (
-    *(".czi", ".lsm", ".zvi", ".nd2", ".lif", ".lof", ".oib", ".oif", ".oir", ".vsi", ".ims", ".dv"),
-    *(".mcd", ".dib", ".c01", ".flex", ".im3", ".stk", ".mrxs", ".scn", ".bif", ".isyntax", ".dcm"),
+    *(".lsm", ".zvi", ".lof", ".oib", ".oif", ".oir", ".vsi", ".ims", ".dv"),
+    *(".dib", ".c01", ".flex", ".im3", ".stk", ".isyntax"),
 )
+COMPANION = ".companion.ome"
+IMC_HEADER = b"Start_push\tEnd_push"
 
-_ANY_ENDING = "|".join(map(re.escape, TIFF_ENDINGS + PICTURE_ENDINGS + ZARR_ENDINGS + VENDOR_ENDINGS))
+_ANY_ENDING = "|".join(map(re.escape, (*READABLE_ENDINGS, *ZARR_ENDINGS, *VENDOR_ENDINGS, ".txt")))
 _IMAGE_ENDING = re.compile(rf"(\.ome)?({_ANY_ENDING})$", re.IGNORECASE)
 
 
@@ -26,11 +31,18 @@ def is_zarr(path: Path) -> bool:
 
 def is_image(path: Path) -> bool:
     """Whether `open_image` reads files of this kind. A folder is an image only if it is an OME-Zarr."""
-    return has_ending(path, TIFF_ENDINGS + PICTURE_ENDINGS) or is_zarr(path)
+    return has_ending(path, READABLE_ENDINGS) or is_zarr(path) or (has_ending(path, (".txt",)) and is_imc_text(path))
+
+
+def is_imc_text(path: Path) -> bool:
+    """Whether this is the table of pixels that an imaging mass cytometer writes."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(IMC_HEADER)) == IMC_HEADER
+    return False
 
 
 def is_vendor_image(path: Path) -> bool:
-    """Whether this is a microscope maker's own format, which has to be converted first."""
+    """Whether this is one of the microscope makers' formats that have to be converted first."""
     return has_ending(path, VENDOR_ENDINGS)
 
 
@@ -53,5 +65,5 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     >>> sorted(["CD20", "cd3", "CD8"], key=natural_key)
     ['cd3', 'CD8', 'CD20']
     """
-    parts = re.split(r"(\d+)", name.casefold())
+    parts = re.split(r"(\d{1,255})", name.casefold())  # Python refuses to convert thousands of digits.
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

@@ -11,7 +11,7 @@ from phenolens.errors import InputError
 _quiet = ContextVar("quiet", default=False)
 
 # Only records made while we read are dropped: the program around us may use these libraries too.
-for _library in ("tifffile", "imagecodecs"):
+for _library in ("tifffile", "imagecodecs", "liffile", "pydicom"):
     logging.getLogger(_library).addFilter(lambda _record: not _quiet.get())
 
 

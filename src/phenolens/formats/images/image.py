@@ -4,7 +4,7 @@ import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -79,6 +79,22 @@ class Source:
     def __getstate__(self) -> dict[str, Any]:
         """With its paths in full, as another process may work in another folder."""
         return vars(self) | {"files": tuple(tuple(path.absolute() for path in stack) for stack in self.files)}
+
+
+@dataclass(frozen=True)
+class Series:
+    """One image of a file, and what the file says about where it belongs."""
+
+    source: Source
+    name: str | None = None
+    """A scene's, a position's or an acquisition's."""
+    plate: str | None = None
+    well: str | None = None
+    site: str | None = None
+    acquisition: str | None = None
+    """Which pass over the plate, if there were several."""
+    labels: dict[str, Source] = field(default_factory=dict)
+    """The label images that are stored with it, by name."""
 
 
 class Level(NamedTuple):

@@ -1,33 +1,51 @@
 """OME-Zarr 0.4 and 0.5: single images, bioformats2raw's series, and the fields of plates and wells."""
 
+from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from itertools import count, takewhile
+from math import prod
 from pathlib import Path
 
+from phenolens import limits
 from phenolens.errors import InputError
 from phenolens.formats.images.calibration import microns
-from phenolens.formats.images.image import SIMULATED_MARKER, Source
+from phenolens.formats.images.endings import image_stem
+from phenolens.formats.images.image import SIMULATED_MARKER, Series, Source
 from phenolens.formats.images.planes import RGB_NAMES, Channel, Contents
 from phenolens.formats.images.zarr_planes import Json, Store, ZarrArray
+from phenolens.wells import Well, parse_well, well_at
 
 ROLES = {"time": "t", "channel": "c"}
 SIDE_PICTURES = ("label image", "macro image", "thumbnail image", "overview image")
 
 
-def sources(path: Path) -> list[Source]:
+def series(path: Path) -> list[Series]:
+    """In a folder, a plate's field or a label image is its own group, which opens without a walk over the plate."""
     found = []
     with closing(Store(path)) as store:
-        for series, group in enumerate(_images(store, "")):
-            multiscale = _attributes(store, group)["multiscales"][0]
-            array = ZarrArray(store, _join(store, group, multiscale["datasets"][0]["path"]))
-            times = dict(zip(_roles(multiscale, path), array.shape, strict=True)).get("t", 1)
-            found += [Source.of(path, series=series, time=time) for time in range(times)]
+        images, fields = _images(store, ""), _fields(store)
+        numbers = {group: number for number, group in enumerate(images + _all_labels(store, images))}
+
+        def source(group: str, time: int, own_group: bool) -> Source:
+            if own_group and path.is_dir():
+                return Source.of(path / group, time=time)
+            return Source.of(path, series=numbers[group], time=time)
+
+        for group in images:
+            labels = {name: (node, _times(store, node)) for name, node in _labels(store, group).items()}
+            for time in range(_times(store, group)):
+                # Labels with one time point stand for all.
+                masks = {name: source(node, time if times > 1 else 0, True) for name, (node, times) in labels.items()}
+                own = source(group, time, group in fields)
+                found.append(replace(fields.get(group, Series(own)), source=own, labels=masks))
     return found
 
 
 def contents(path: Path, series: int, time: int) -> Contents | None:
     with closing(Store(path)) as store:
         groups = _images(store, "")
+        groups += _all_labels(store, groups) if series >= len(groups) else []
         if series >= len(groups):
             return None
         attributes = _attributes(store, groups[series])
@@ -35,6 +53,11 @@ def contents(path: Path, series: int, time: int) -> Contents | None:
         arrays = [ZarrArray(store, _join(store, groups[series], one["path"])) for one in multiscale["datasets"]]
     roles = _roles(multiscale, path)
     sizes = [dict(zip(roles, array.shape, strict=True)) for array in arrays]
+    limits.CHANNELS.check(sizes[0].get("c", 1), path)
+    limits.PLANES.check(max(prod(array.shape[:-2]) for array in arrays), path)
+    if multiscale.get("version") in ("0.2", "0.3") and not arrays[0].states_separator:
+        # These versions nest their chunks without saying so, and zarr would find none and give zeros.
+        raise InputError(f"{path} is an early OME-Zarr {multiscale['version']}. Convert it to version 0.4 or 0.5.")
     if time >= sizes[0].get("t", 1):
         return None
     names = [channel.get("label") for channel in attributes.get("omero", {}).get("channels", [])]
@@ -89,6 +112,45 @@ def _images(store: Store, group: str) -> list[str]:
     return [image for child in children for image in _images(store, _join(store, group, child))]
 
 
+def _times(store: Store, group: str) -> int:
+    multiscale = _attributes(store, group)["multiscales"][0]
+    shape = ZarrArray(store, _join(store, group, multiscale["datasets"][0]["path"])).shape
+    limits.PLANES.check(prod(shape[:-2]), store.path)
+    return dict(zip(_roles(multiscale, store.path), shape, strict=True)).get("t", 1)
+
+
+def _labels(store: Store, image: str) -> dict[str, str]:
+    """The groups of an image's labels, by name. One that is listed but was not copied along is no label."""
+    folder = _join(store, image, "labels")
+    groups = {name: _join(store, folder, name) for name in _attributes(store, folder).get("labels", [])}
+    return {name: group for name, group in groups.items() if "multiscales" in _attributes(store, group)}
+
+
+def _all_labels(store: Store, images: list[str]) -> list[str]:
+    return [group for image in images for group in _labels(store, image).values()]
+
+
+def _fields(store: Store) -> dict[str, Series]:
+    """Where each group of a plate lies. A site is the name of its group."""
+    plate = _attributes(store, "").get("plate", {})
+    name, several = plate.get("name") or image_stem(store.path), len(plate.get("acquisitions") or ()) > 1
+    return {
+        _join(store, group, field["path"]): Series(
+            Source(()), None, name, str(well), field["path"], str(field.get("acquisition")) if several else None
+        )
+        for group, well in _wells(plate)
+        for field in _attributes(store, _join(store, "", group))["well"]["images"]
+    }
+
+
+def _wells(plate: Json) -> Iterator[tuple[str, Well]]:
+    """By the names of a well's row and column if they are a plate's usual ones, and else by their positions."""
+    for entry in plate.get("wells", []):
+        positions = (str(entry.get(axis, -1) + 1) for axis in ("rowIndex", "columnIndex"))
+        if well := parse_well(entry["path"]) or well_at(*positions):
+            yield entry["path"], well
+
+
 def _axes(multiscale: Json) -> list[Json]:
     """Before version 0.4, axes were bare names, or always these five."""
     return [{"name": axis} if isinstance(axis, str) else axis for axis in multiscale.get("axes", "tczyx")]
@@ -96,6 +158,9 @@ def _axes(multiscale: Json) -> list[Json]:
 
 def _roles(multiscale: Json, path: Path) -> list[str]:
     roles = [ROLES.get(axis.get("type", ""), axis["name"].lower()) for axis in _axes(multiscale)]
+    # An axis of a custom type, such as a spectrum, stands where the channels would.
+    kinds = [axis.get("type") for axis in _axes(multiscale)]
+    roles = [role if role in set("tczyx") or kind == "space" else "c" for role, kind in zip(roles, kinds, strict=True)]
     if roles[-2:] != ["y", "x"] or not set(roles[:-2]) <= set("tcz") or len(set(roles)) < len(roles):
         raise InputError(f"{path} has the axes {', '.join(roles)}. Export it with time, channel and z, then y and x.")
     return roles
@@ -105,6 +170,9 @@ def _pixel_size(multiscale: Json) -> float | None:
     width = height = 1.0
     for owner in (multiscale["datasets"][0], multiscale):
         for transformation in owner.get("coordinateTransformations") or []:
+            if transformation.get("type") == "scale" and "scale" not in transformation:  # It lies in an array.
+                return None
             if "scale" in transformation:
                 width, height = width * transformation["scale"][-1], height * transformation["scale"][-2]
-    return microns(width, height, _axes(multiscale)[-1].get("unit"))
+    down, across = (axis.get("unit") for axis in _axes(multiscale)[-2:])
+    return microns(width, height, across) if across == down else None

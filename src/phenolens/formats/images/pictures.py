@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin
 from PIL.ImageFile import ImageFile
 
+from phenolens import limits
 from phenolens.formats.images.failures import damaged
-from phenolens.formats.images.image import SIMULATED_MARKER
+from phenolens.formats.images.image import SIMULATED_MARKER, Series, Source
 from phenolens.formats.images.planes import RGB_NAMES, Channel, Contents, WholePlane
 
 # Pillow's own `open` refuses pictures the size of a slide, so the classes are used directly.
@@ -27,8 +28,14 @@ TAIL_BYTES = 4096
 PNG_DEPTH_BYTE = 24
 
 
-def contents(path: Path, *, labels: bool = False) -> Contents:
+def series(path: Path) -> list[Series]:
+    return [Series(Source.of(path))]
+
+
+def contents(path: Path, series: int, time: int, *, labels: bool = False) -> Contents | None:
     """What a picture holds. With `labels`, the entries of a colour palette are labels, not colours."""
+    if series or time:
+        return None
     with path.open("rb") as file:
         head = file.read(PNG_DEPTH_BYTE + 1)
         if head[:2] not in FORMATS:
@@ -37,6 +44,7 @@ def contents(path: Path, *, labels: bool = False) -> Contents:
         picture = FORMATS[head[:2]](file)
         _check_end(picture, file, path)
     depth = head[PNG_DEPTH_BYTE] if picture.format == "PNG" else 8
+    limits.CHUNK_BYTES.check(picture.width * picture.height * len(picture.getbands()) * max(depth, 8) // 8, path)
     lookup = _lookup(picture, labels) if picture.mode == "P" else None
     # libpng is the faster, and keeps 16-bit colour, but it would replace palette entries by their colours.
     use_libpng = picture.format == "PNG" and picture.mode != "P" and depth >= 8

@@ -1,7 +1,7 @@
 """What each format supplies: planes that can be read by region, and the channels that they make up."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from phenolens.formats.images.cache import CACHE
+from phenolens.formats.images.handle import Handle
 from phenolens.formats.images.image import Level
 from phenolens.imaging.tiling import Box
 
@@ -26,19 +27,24 @@ Decoder = Callable[[int, int], NDArray[Any]]
 class Plane(ABC):
     """A rectangle of pixels in one file. It has several samples if channels are stored interleaved."""
 
-    def __init__(self, path: Path, level: Level, dtype: DTypeLike) -> None:
-        self.path, self.level, self.dtype = path, level, np.dtype(dtype)
+    def __init__(self, path: Path, level: Level, dtype: DTypeLike, handle: Handle | None = None) -> None:
+        self.path, self.level, self.dtype, self.handle = path, level, np.dtype(dtype), handle
 
     @abstractmethod
     def pieces(self, region: Box) -> Iterator[Piece]:
         """Parts that cover `region` exactly. Each is valid only until the next is asked for."""
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Release the file. Most planes hold it only while they are read."""
+        if self.handle:
+            self.handle.close()
 
 
 class ChunkedPlane(Plane):
     """A plane stored as a grid of chunks, each of which has to be decoded whole."""
+
+    costly = False
+    """Whether a chunk is kept even if all of it was wanted, as its other samples will be wanted next."""
 
     @property
     def has_large_chunks(self) -> bool:
@@ -62,7 +68,7 @@ class ChunkedPlane(Plane):
                 for column in range(region.left // width, (region.right - 1) // width + 1):
                     chunk = self.chunk_at(row, column)
                     part = chunk.clipped(region)
-                    if far_larger and part != chunk.clipped(bounds):
+                    if self.costly or (far_larger and part != chunk.clipped(bounds)):
                         pixels = CACHE.get((self, row, column), partial(decode, row, column))
                     else:
                         pixels = decode(row, column)
@@ -73,9 +79,15 @@ class WholePlane(ChunkedPlane):
     """A plane that can only be decoded all at once."""
 
     def __init__(
-        self, path: Path, width: int, height: int, dtype: DTypeLike, decode: Callable[[], NDArray[Any]]
+        self,
+        path: Path,
+        width: int,
+        height: int,
+        dtype: DTypeLike,
+        decode: Callable[[], NDArray[Any]],
+        handle: Handle | None = None,
     ) -> None:
-        super().__init__(path, Level(width, height, width, height), dtype)
+        super().__init__(path, Level(width, height, width, height), dtype, handle)
         self._decode = decode
 
     def decoder(self) -> AbstractContextManager[Decoder]:
@@ -88,6 +100,12 @@ class Channel(NamedTuple):
     name: str | None
     stacks: tuple[tuple[Plane, ...], ...]
     sample: int = 0
+
+
+def rgb_channels(levels: Sequence[Plane]) -> list[Channel]:
+    """Red, green and blue, from one interleaved plane for each level."""
+    stacks = tuple((plane,) for plane in levels)
+    return [Channel(name, stacks, sample) for sample, name in enumerate(RGB_NAMES)]
 
 
 @dataclass(frozen=True)

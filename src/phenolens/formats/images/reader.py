@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens import limits
 from phenolens.columns import unique_names
 from phenolens.errors import InputError, counted
-from phenolens.formats.images import endings, ome_zarr
+from phenolens.formats.images import endings
 from phenolens.formats.images.cache import CACHE
-from phenolens.formats.images.failures import reading
-from phenolens.formats.images.image import Image, Source
+from phenolens.formats.images.failures import damaged, reading
+from phenolens.formats.images.formats import PICTURES, format_of, reader_of
+from phenolens.formats.images.image import Image, Series, Source
 from phenolens.formats.images.planes import Channel, Contents, Plane
 from phenolens.imaging.tiling import Box
 
@@ -37,21 +39,18 @@ def open_image(source: Location) -> Image:
     return PlaneImage(source)
 
 
-def sources_in(path: Path) -> list[Source]:
-    """One source for each series and time point in a file. Thumbnails and slide labels are not images.
+def series_in(path: Path) -> list[Series]:
+    """Each series and time point in a file. Thumbnails and slide labels are not images.
 
-    The files of a multi-file OME-TIFF all give the same source.
+    The files of a multi-file OME-TIFF, or of a DICOM slide, all give the same source.
     """
     with reading(path):
-        match _format_of(path):
-            case "zarr":
-                return ome_zarr.sources(path)
-            case "tiff":
-                from phenolens.formats.images import tiff
+        return reader_of(path).series(path)
 
-                return tiff.sources(path)
-            case _:
-                return [Source.of(path)]
+
+def sources_in(path: Path) -> list[Source]:
+    """The same, as what `open_image` takes."""
+    return [series.source for series in series_in(path)]
 
 
 def as_source(location: Location) -> Source:
@@ -78,6 +77,7 @@ class PlaneImage(Image):
         contents = _joined(source, labels)
         self._labels, self._channels = labels, contents.channels
         self._planes = {plane for one in self._channels for stack in one.stacks for plane in stack}
+        _check_limits(self._channels, self._planes, source.paths[0])
         first = self._channels[0]
         self.source = source
         self.channels = unique_names(
@@ -115,6 +115,17 @@ class PlaneImage(Image):
             plane.close()
 
 
+def _check_limits(channels: Sequence[Channel], planes: set[Plane], path: Path) -> None:
+    limits.CHANNELS.check(len(channels), path)
+    samples = 1 + max(channel.sample for channel in channels)
+    for plane in planes:
+        width, height, chunk_width, chunk_height = plane.level
+        if min(plane.level) < 1:
+            raise damaged(plane.path, "it gives a size of zero")
+        limits.IMAGE_SIDE.check(max(width, height), plane.path)
+        limits.CHUNK_BYTES.check(chunk_width * chunk_height * samples * plane.dtype.itemsize, plane.path)
+
+
 def _project(stack: Sequence[Plane], region: Box, targets: Sequence[tuple[int, NDArray[Any]]]) -> None:
     for depth, plane in enumerate(stack):
         with reading(plane.path):
@@ -134,36 +145,14 @@ def _shared_levels(channels: Sequence[Channel]) -> int:
     return [*agree, False].index(False)
 
 
-def _format_of(path: Path) -> str:
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
-    if endings.has_ending(path, endings.TIFF_ENDINGS):
-        return "tiff"
-    if endings.has_ending(path, endings.PICTURE_ENDINGS):
-        return "picture"
-    if endings.is_zarr(path):
-        return "zarr"
-    if endings.is_vendor_image(path):
-        raise InputError(
-            f"{path} is in a microscope maker's format ({path.suffix}) that Phenolens cannot read. "
-            "Export it as OME-TIFF, or convert it with Bio-Formats (bfconvert or bioformats2raw)."
-        )
-    raise InputError(f"{path} is not named like an image. Give a TIFF, OME-Zarr, PNG, JPEG or BMP file.")
-
-
 def _file_contents(path: Path, source: Source, labels: bool) -> Contents:
     with reading(path):
-        match _format_of(path):
-            case "zarr":
-                contents = ome_zarr.contents(path, source.series, source.time)
-            case "tiff":
-                from phenolens.formats.images import tiff
+        if labels and format_of(path) is PICTURES:
+            from phenolens.formats.images import pictures
 
-                contents = tiff.contents(path, source.series, source.time)
-            case _:
-                from phenolens.formats.images import pictures
-
-                contents = None if source.series or source.time else pictures.contents(path, labels=labels)
+            contents = pictures.contents(path, source.series, source.time, labels=True)
+        else:
+            contents = reader_of(path).contents(path, source.series, source.time)
     if contents is None:
         raise InputError(
             f"{path} has no time point {source.time} in series {source.series}, counting from 0. "

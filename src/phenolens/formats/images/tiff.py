@@ -8,22 +8,27 @@ from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
-from tifffile import TiffFile, TiffPageSeries
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPageSeries
 
+from phenolens import limits
 from phenolens.errors import InputError
-from phenolens.formats.images import tiff_metadata
+from phenolens.formats.images import ome_xml, tiff_metadata
+from phenolens.formats.images.endings import COMPANION, has_ending
 from phenolens.formats.images.failures import damaged
-from phenolens.formats.images.image import SIMULATED_MARKER, Source
+from phenolens.formats.images.image import SIMULATED_MARKER, Series, Source
 from phenolens.formats.images.planes import RGB_NAMES, Channel, Contents, Plane, WholePlane
 from phenolens.formats.images.tiff_planes import check_complete, page_planes, path_of, raw_planes
 from phenolens.formats.images.tiff_structure import check_structure
 
 _SIDE_PICTURE = re.compile(r"(thumbnail|label|macro|overview|map)( image)?", re.IGNORECASE)
 UNNAMED_AXES = "QI"
+# Only the codecs of pictures, such as JPEG, turn YCbCr into RGB.
+UNCONVERTED = (COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE, COMPRESSION.PACKBITS)
 
 
 @dataclass(frozen=True)
@@ -38,9 +43,16 @@ class Stack:
         return [page for part in self.parts for page in part.levels[level]]
 
 
-def sources(path: Path) -> list[Source]:
+def series(path: Path) -> list[Series]:
+    files = ome_xml.first_files(path) if has_ending(path, (COMPANION,)) else [path]
+    return [Series(source) for source in dict.fromkeys(source for file in files for source in _sources(file))]
+
+
+def _sources(path: Path) -> list[Source]:
     found = []
-    with _opened(path) as tiff:
+    with _opened(path) as (tiff, _):
+        if _needs_openslide(tiff):
+            return [Source.of(path)]
         for series, stack in enumerate(_stacks(tiff, path)):
             pages = stack.pages(0)
             for time, index in enumerate(stack.index):
@@ -54,13 +66,17 @@ def sources(path: Path) -> list[Source]:
 
 
 def contents(path: Path, series: int, time: int) -> Contents | None:
-    with _opened(path) as tiff:
+    with _opened(path) as (tiff, xml):
+        if _needs_openslide(tiff):
+            from phenolens.formats.images import scanned
+
+            return scanned.contents(path, series, time)
         stacks = _stacks(tiff, path)
         if series >= len(stacks) or time >= len(stacks[series].index):
             return None
         stack = stacks[series]
         layout, index = stack.parts[0].keyframe, stack.index[time]
-        pixels = tiff_metadata.ome_pixels(tiff, stack.parts[0])
+        pixels = tiff_metadata.ome_pixels(xml, tiff, stack.parts[0])
         channels = _transposed_channels(stack, path) if stack.channels_last else _channels(stack, index, path)
         if pixels is not None:
             names = tiff_metadata.ome_channel_names(pixels)
@@ -77,15 +93,21 @@ def contents(path: Path, series: int, time: int) -> Contents | None:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[TiffFile]:
+def _opened(path: Path) -> Iterator[tuple[TiffFile, Element | None]]:
+    """The file, and the OME-XML that describes it."""
     with TiffFile(path) as tiff:
         check_structure(tiff, path)
-        companion = re.search(r'<BinaryOnly[^>]*MetadataFile="([^"/\\]+\.ome)"', tiff.ome_metadata or "")
-        if not (companion and path.with_name(companion[1]).is_file()):
-            yield tiff
+        own = ome_xml.own_xml(tiff, path)
+        if own is None or (shared := ome_xml.shared_xml(own, path)) is None:
+            yield tiff, own
             return
-    with TiffFile(path, omexml=path.with_name(companion[1]).read_text(encoding="utf-8")) as tiff:
-        yield tiff
+    with TiffFile(path, omexml=ome_xml.borrowed(shared)) as tiff:
+        yield tiff, shared
+
+
+def _needs_openslide(tiff: TiffFile) -> bool:
+    """Philips pads its levels and leaves out blank tiles, and Ventana's tiles overlap."""
+    return tiff.pages.first.is_philips or tiff.pages.first.is_bif
 
 
 def _stacks(tiff: TiffFile, path: Path) -> list[Stack]:
@@ -130,6 +152,8 @@ def _stack(tiff: TiffFile, series: TiffPageSeries, path: Path) -> Stack:
         axes = tiff_metadata.imagej_axes(tiff, axes, shape)
     roles = [{"T": 0, "Z": 2}.get(axis, 1) for axis in axes]
     sizes = [prod(size for size, its in zip(shape, roles, strict=True) if its == role) for role in range(3)]
+    limits.PLANES.check(prod(shape), path)
+    limits.CHANNELS.check(sizes[1], path)
     index = np.arange(prod(shape)).reshape(shape).transpose(np.argsort(roles, kind="stable").tolist())
     return Stack([series], index.reshape(sizes))
 
@@ -150,6 +174,8 @@ def _planes(stack: Stack, level: int, wanted: Sequence[int], path: Path) -> dict
     layout, pages = series.keyframe, stack.pages(level)
     if layout.dtype is None or layout.dtype.kind not in "buif" or layout.imagedepth > 1:
         raise InputError(f"{path} has a kind of pixel that cannot be read. Save it as a plain OME-TIFF.")
+    if layout.photometric == PHOTOMETRIC.YCBCR and layout.compression in UNCONVERTED:
+        raise InputError(f"{path} holds brightness and chroma (YCbCr), not colours. Save it as an RGB TIFF.")
     if series.is_truncated:  # ImageJ lists only the first page of a large stack; the rest follow it.
         return {page: raw_planes(layout, layout.dataoffsets[0] + page * layout.nbytes) for page in wanted}
     if missing := sum(page >= len(pages) or pages[page] is None for page in wanted):

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
@@ -12,6 +13,7 @@ from tifffile import PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage, TiffPageSeri
 
 from phenolens.formats.images.calibration import microns, microns_from_resolution
 from phenolens.formats.images.endings import without_ending
+from phenolens.formats.xml import parse_xml
 
 HARMONY_TAG = 65500
 RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
@@ -20,12 +22,12 @@ _PLACE = re.compile(r"[czt]:\d+")
 _NUMBERED_DEPTH = re.compile(r"^[\W_]*$|(?<![a-z])(z|zstep|slice|plane|p|section)[\W_]?#", re.IGNORECASE)
 
 
-def ome_pixels(tiff: TiffFile, series: TiffPageSeries) -> ElementTree.Element | None:
+def ome_pixels(xml: ElementTree.Element | None, tiff: TiffFile, series: TiffPageSeries) -> ElementTree.Element | None:
     """The element of the OME-XML that describes this series, if that is certain."""
-    if series.kind != "ome" or not tiff.ome_metadata:
+    if series.kind != "ome" or xml is None:
         return None
-    described = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image/{*}Pixels")
-    stored = [pixels for pixels in described if pixels.find("{*}TiffData") is not None]
+    described = xml.findall("Image/Pixels")
+    stored = [pixels for pixels in described if pixels.find("TiffData") is not None]
     if len(stored) != len(tiff.series):
         return None
     return next(pixels for pixels, other in zip(stored, tiff.series, strict=True) if other is series)
@@ -59,7 +61,7 @@ def imagej_axes(tiff: TiffFile, axes: str, shape: Sequence[int]) -> str:
 
 
 def ome_channel_names(pixels: ElementTree.Element) -> list[str | None]:
-    return [channel.get("Name") or channel.get("Fluor") for channel in pixels.findall("{*}Channel")]
+    return [channel.get("Name") or channel.get("Fluor") for channel in pixels.findall("Channel")]
 
 
 def page_names(tiff: TiffFile, pages: Sequence[Any], index: NDArray[np.intp]) -> list[str | None]:
@@ -76,7 +78,7 @@ def page_names(tiff: TiffFile, pages: Sequence[Any], index: NDArray[np.intp]) ->
 
 def _page_name(page: TiffPage) -> str | None:
     if page.is_qpi:
-        root = ElementTree.fromstring(page.description)
+        root = parse_xml(page.description, Path(page.parent.filehandle.path))
         return root.findtext("Biomarker") or root.findtext("Name")
     if page.is_metaseries:
         return _metaseries(page, "_IllumSetting_")
@@ -98,8 +100,8 @@ def pixel_size(tiff: TiffFile, page: TiffPage, pixels: ElementTree.Element | Non
     harmony = f"{page.description}{page.tags.valueof(HARMONY_TAG, '')}"
     if stated := re.search(r'<ImageResolutionX Unit="(\w+)">([^<]+)<', harmony):
         return microns(stated[2], None, stated[1])
-    if page.is_svs and (stated := re.search(r"\|MPP = ([\d.]+)", page.description)):
-        return microns(stated[1], None, "um")
+    if page.is_svs and (stated := re.search(r"\|MPP = ([\d.,]+)", page.description)):
+        return microns(stated[1].replace(",", "."), None, "um")
     if page.is_ome or "Acapella" in page.software:
         return None
     unit = (tiff.imagej_metadata or {}).get("unit") or RESOLUTION_UNITS.get(page.resolutionunit)

@@ -29,6 +29,8 @@ class CodedPlane(ChunkedPlane):
         super().__init__(path, _level(layout), np.dtype(layout.dtype))
         self._page, self._layout, self._first_chunk = page, layout, first_chunk
         self._codec = layout.decode
+        # A tile that a scanner skipped is bright glass.
+        self._blank = 255 if layout.is_svs and layout.samplesperpixel == 3 else layout.nodata
 
     @contextmanager
     def decoder(self) -> Iterator[Decoder]:
@@ -40,7 +42,7 @@ class CodedPlane(ChunkedPlane):
             index = self._first_chunk + row * columns + column
             count = page.databytecounts[index]
             if not count:  # Sparse files leave out blank tiles.
-                return np.zeros((chunk_height, chunk_width, self._layout.shaped[-1]), self.dtype)
+                return np.full((chunk_height, chunk_width, self._layout.shaped[-1]), self._blank, self.dtype)
             file.seek(page.dataoffsets[index])
             coded = file.read(count)
             if len(coded) < count:

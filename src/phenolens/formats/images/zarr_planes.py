@@ -75,6 +75,11 @@ def _root_of(archive: ZipFile) -> str:
     return "".join(min(groups, key=lambda name: name.count("/"), default="").rpartition("/")[:2])
 
 
+def _extension(stated: Json | str) -> Json:
+    """One with no configuration may be given by its name alone."""
+    return {"name": stated} if isinstance(stated, str) else stated
+
+
 class ZarrArray:
     """An array whose last two axes are y and x."""
 
@@ -86,7 +91,8 @@ class ZarrArray:
         self.shape: list[int] = metadata["shape"]
         self.dtype = np.dtype(metadata.get("data_type") or metadata["dtype"])
         self.fill = metadata.get("fill_value") or 0
-        codecs = metadata.get("codecs", [{}])
+        self.states_separator = "dimension_separator" in metadata
+        codecs = [_extension(codec) for codec in metadata.get("codecs", [{}])]
         first = codecs[0].get("configuration", {})
         chunks = (
             metadata.get("chunks")
@@ -94,12 +100,13 @@ class ZarrArray:
             or metadata["chunk_grid"]["configuration"]["chunk_shape"]
         )
         self.level = Level(self.shape[-1], self.shape[-2], chunks[-1], chunks[-2])
-        keys = metadata.get("chunk_key_encoding", {})
+        keys = _extension(metadata.get("chunk_key_encoding", {}))
         self._plain = (
             [codec.get("name") for codec in codecs] == ["bytes", "zstd"]
             and first.get("endian", "little") == "little"
             and (keys["name"], keys.get("configuration", {}).get("separator", "/")) == ("default", "/")
             and set(chunks[:-2]) <= {1}
+            and not isinstance(self.fill, str)  # NaN, or a float's bits.
         )
 
     def plane(self, index: tuple[int, ...]) -> Plane:
