@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import phenolens
-from phenolens.cli.options import Scheduler, Seed, Workers
+from phenolens.cli.options import Scheduler, Seed, StudyFolder, Workers
 from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
 from phenolens.errors import InputError
 from phenolens.staining.presets import PIXEL_SIZE_HELP, Pairing, StainSettings
@@ -68,6 +68,23 @@ def apply(
     print_problems("Warnings", applied.problems, everything=True)
 
 
+def attach(
+    study: StudyFolder,
+    files: Annotated[
+        list[Path], typer.Argument(metavar="STAIN...", help="Virtual stains, or real ones that `register` aligned.")
+    ],
+    *,
+    model: Annotated[
+        Path, typer.Option("--model", metavar="MODEL", help="It names the markers and fixes their ranges.")
+    ],
+    to: Annotated[str | None, typer.Option(metavar="IMAGE", help="Default: the image with each file's name.")] = None,
+    workers: Workers = None,
+) -> None:
+    """Add a stain's markers to a study's H&E image, to view, measure and gate."""
+    with terminal_runner(workers) as runner:
+        print_facts(phenolens.attach_stain(study, files, model, to=to, runner=runner).facts())
+
+
 def models(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A folder of models.")]) -> None:
     """List the models in a folder, with their markers and held-out scores."""
     found, problems = phenolens.stain_models(folder)
@@ -84,4 +101,4 @@ def _print_notices(notices: Sequence[str]) -> None:
         typer.echo(f"Note: {notice}")
 
 
-COMMANDS = (train, score, apply, models)
+COMMANDS = (train, score, apply, attach, models)

@@ -12,7 +12,7 @@ from phenolens.staining.patches import Patch
 from phenolens.staining.stain import Pixels, Planes, density
 
 # Each is the most, as a natural logarithm, by which something is scaled up or down.
-_ZOOM, _STRENGTH, _BALANCE = 0.15, 0.35, 0.2
+_ZOOM, _STRETCH, _STRENGTH, _BALANCE = 0.12, 0.08, 0.35, 0.2
 _HUE, _GLASS = 0.035, 0.012  # Standard deviations, in optical density.
 _STAINS = np.array(HED) / np.linalg.norm(HED, axis=1, keepdims=True)
 _UNMIXING = np.linalg.inv(_STAINS)
@@ -38,20 +38,30 @@ class Batches:
         sources, targets = [], []
         for index in rng.choice(len(self._patches), self._size, p=self._chances):
             source, target = self._window(self._patches[index], rng)
-            sources.append(recoloured(density(source), rng))
+            sources.append(recoloured(refocused(density(source), rng), rng))
             targets.append(self._stain.values(target))
         return network_input(np.stack(sources)), (np.stack(targets) - self._means) / self._deviations
 
-    def _window(self, patch: Patch, rng: np.random.Generator) -> list[Pixels]:
-        height, width = patch.source.shape[1:]
-        side = min(round(self._side * np.exp(rng.uniform(-_ZOOM, _ZOOM))), height, width)
-        top, left, turns, mirror = rng.integers([height - side + 1, width - side + 1, 4, 2])
-        windows = [pixels[:, top : top + side, left : left + side] for pixels in (patch.source, patch.target)]
-        return [np.rot90(self._resized(window)[:, :: 1 - 2 * mirror], turns, (1, 2)) for window in windows]
+    def _window(self, patch: Patch, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
+        """Turned, mirrored and stretched. Where a corner passes the tile's edge, the tile is mirrored."""
+        half, angle = (self._side - 1) / 2, rng.uniform(0, 2 * np.pi)
+        stretch = np.exp(rng.uniform(-_ZOOM, _ZOOM) + rng.uniform(-_STRETCH, _STRETCH, 2)) * (1, rng.choice([-1, 1]))
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * stretch
+        centre = rng.uniform(0.75 * half, np.array(patch.box[2:]) - patch.box[:2] - 0.75 * half)
+        places = np.column_stack([turn, centre - turn @ (half, half)])
 
-    def _resized(self, window: Pixels) -> Pixels:
-        planes = window if window.dtype in (np.uint8, np.uint16) else window.astype(np.float32)
-        return np.stack([cv2.resize(plane, (self._side, self._side)) for plane in planes])
+        def warped(pixels: Pixels) -> Pixels:
+            planes = pixels if pixels.dtype in (np.uint8, np.uint16) else pixels.astype(np.float32)
+            size, how = (self._side, self._side), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            return np.stack([cv2.warpAffine(one, places, size, None, how, cv2.BORDER_REFLECT) for one in planes])
+
+        return warped(patch.source), warped(patch.target)
+
+
+def refocused(densities: Planes, rng: np.random.Generator) -> Planes:
+    """Blurred or, more often, sharpened, since turning a window has already blurred it a little."""
+    amount = rng.uniform(-0.6, 1.2)
+    return np.stack([cv2.addWeighted(one, 1 + amount, cv2.blur(one, (3, 3)), -amount, 0) for one in densities])
 
 
 def recoloured(densities: Planes, rng: np.random.Generator) -> Planes:

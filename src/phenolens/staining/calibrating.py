@@ -96,7 +96,7 @@ def calibrate(patches: Sequence[Patch], stain: Stain, found: Survey) -> Calibrat
         spreads=signals.std(axis=1, dtype=np.float64).tolist(),
         tops=(255,) * len(tops) if stain.dtype == "uint8" else np.where(tops > 0, tops, 1).tolist(),
         glass=_glass(pixels[:, 0]) if stain.brightfield else (0,) * len(tops),
-        detector=Detector.fit((stain.signal(patch.target) for patch in sample), found.cell_diameter),
+        detector=Detector.fit([patch.target for patch in sample], stain, found.cell_diameter),
         baseline=Baseline.fit(sample, stain),
         appearance=Appearance.fit([patch.source for patch in sample]),
     )

@@ -22,6 +22,7 @@ from phenolens.staining.presets import ADVERSARIAL, StainSettings
 from phenolens.staining.scores import compare, pooled
 from phenolens.tasks.runner import Cancelled, Runner
 
+_WEIGHT_DECAY = 0.1
 _CHECKS = 10
 _LEAST_STEPS_BETWEEN = 100
 _CHECKED_TILES = 128
@@ -70,7 +71,7 @@ class Trainer:
         side = min(preset.crop, *(min(patch.source.shape[1:]) for patch in self.split.training))
         batches = Batches(self.split.training, self.calibration, side - side % generator.layout.step, preset.batch)
         steps = None if settings.minutes else settings.steps or preset.steps
-        schedule = Schedule(steps, settings.minutes, seed, threads=self.runner.workers)
+        schedule = Schedule(steps, settings.minutes, seed, weight_decay=_WEIGHT_DECAY, threads=self.runner.workers)
         checks, percent = self._earlier_checks(), -1
 
         def progress(done: int, share: float) -> None:

@@ -40,7 +40,8 @@ class Generator:
     def render(self, slide: Slide, tissue: TissueMask, box: Box, scale: float, threads: int = 1) -> Pixels:
         """The stain in a box of the slide, in pixels of `scale`. The network runs only around the box's tissue."""
         pixels = self.glass(box).copy()
-        x, y = centres(box, scale)
+        # The mask's size was rounded, so the slide's last pixels may lie just beyond it.
+        x, y = map(np.minimum, centres(box, scale), np.array(tissue.mask.shape[::-1]) * tissue.scale - 1)
         inside = np.ones((1, 1), bool) if tissue.share(box, scale) == 1 else tissue.at(x[None], y[:, None])
         rows, columns = (np.flatnonzero(np.broadcast_to(inside.any(axis), len(on))) for axis, on in ((1, y), (0, x)))
         if not len(rows):

@@ -25,7 +25,6 @@ class StainLoss(nn.Module):
     mixing: Tensor
     bell: Tensor
     thresholds: Tensor
-    slopes: Tensor
 
     def __init__(self, calibration: Calibration) -> None:
         super().__init__()
@@ -40,7 +39,6 @@ class StainLoss(nn.Module):
             "mixing": (weights / scales[:, None])[:, :, None, None],
             "bell": np.tile(np.outer(line, line) / line.sum() ** 2, (len(scales), 1, 1, 1)),
             "thresholds": thresholds[:, None, None],
-            "slopes": _SHARPNESS / np.maximum(thresholds, 1)[:, None, None],
         }
         for name, values in buffers.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
@@ -48,7 +46,8 @@ class StainLoss(nn.Module):
     def forward(self, virtual: Tensor, real: Tensor) -> Tensor:
         with torch.autocast(virtual.device.type, enabled=False):
             guessed, known = self._as_detected(virtual), self._as_detected(real)
-            likely, positive = torch.sigmoid((guessed - self.thresholds) * self.slopes), known > self.thresholds
+            height = (self.thresholds - known.amin(dim=(0, 2, 3))[:, None, None]).clamp(min=0.25)
+            likely, positive = torch.sigmoid(_SHARPNESS * (guessed - self.thresholds) / height), known > self.thresholds
             # Dice's overlap for each marker, steadied for batches with few positive cells.
             shared, total = (each.sum(dim=(0, 2, 3)) + 10 for each in (2 * likely * positive, likely**2 + positive))
             return (

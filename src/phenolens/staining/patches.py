@@ -12,7 +12,6 @@ import numpy as np
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.imaging.registration import Transform, estimate, read_warped, refine_tile
 from phenolens.imaging.resampling import centres, covers, read_scaled, scaled_bounds
-from phenolens.imaging.stains import nuclear_channel
 from phenolens.imaging.tiling import Box
 from phenolens.imaging.tissue import TissueMask, find_tissue
 from phenolens.staining.pairs import Pair, Pairs
@@ -135,11 +134,6 @@ class Cutter:
     pairing: Pairing
     resolution: float | None
 
-    @property
-    def shows_nuclei(self) -> bool:
-        """Without them a tile that has no marker matches nothing, and rejecting those would bias every score."""
-        return self.stain.brightfield or nuclear_channel(self.stain.markers) is not None
-
     def each(
         self, work: Callable[[Overlay, Runner], Sequence[Result | str]], runner: Runner, title: str
     ) -> tuple[list[Result], Tally]:
@@ -184,7 +178,7 @@ class Cutter:
             tally.notices.append(f"{len(tally.problems):,} of {counted(len(self.pairs.rows), 'pair')} were left out.")
         if tally.tiles[KEPT] < 0.8 * tally.tiles.total():
             tally.notices.append(f"Many tiles were rejected: {tally}. {advice}")
-        if not self.shows_nuclei:
+        if not self.stain.shows_nuclei:
             tally.notices.append("No marker is named as a nuclear stain, so the tiles' alignment was not checked.")
 
     @contextmanager
@@ -199,7 +193,9 @@ class Cutter:
             tissues = find_tissue(source, brightfield=True), find_tissue(target, brightfield=self.stain.brightfield)
             if tissues[0].is_empty:
                 raise _Unusable("It shows no tissue.")
-            overlay = Overlay(pair, source, target, *tissues, scale, self.pairing.least_match * self.shows_nuclei)
+            # Without nuclei, a tile that lacks the marker matches nothing, and rejecting those would bias every score.
+            least_match = self.pairing.least_match if self.stain.shows_nuclei else 0
+            overlay = Overlay(pair, source, target, *tissues, scale, least_match)
             yield overlay if self._is_aligned(overlay) else _registered(overlay, runner)
 
     def _is_aligned(self, overlay: Overlay) -> bool:
@@ -211,7 +207,7 @@ class Cutter:
             )
         if self.pairing.aligned or source != target or max(source) > _LARGEST_TILE:
             return bool(self.pairing.aligned)
-        return max(source) <= TILE or not self.shows_nuclei or overlay.matches_as_it_is()
+        return max(source) <= TILE or not self.stain.shows_nuclei or overlay.matches_as_it_is()
 
 
 def _registered(overlay: Overlay, runner: Runner) -> Overlay:

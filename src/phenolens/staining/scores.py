@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,15 +70,21 @@ def compare(
     Those two compare the colour pictures of a brightfield stain, and each channel of a fluorescent one.
     """
     found = np.empty((len(virtuals), len(stain.markers), len(Comparison._fields)))
-    signals = [stain.signal(virtual) for virtual in virtuals]
-    for marker, plane in enumerate(stain.signal(real)):
-        cells, shown = detector.find(plane, marker), slice(None) if stain.brightfield else slice(marker, marker + 1)
-        for row, virtual, signal in zip(found, virtuals, signals, strict=True):
-            guessed = detector.find(signal[marker], marker)
+    signals, cells = stain.signal(real), detector.find(real, stain)
+    for rows, virtual in zip(found, virtuals, strict=True):
+        for marker, (signal, guessed) in enumerate(
+            zip(stain.signal(virtual), detector.find(virtual, stain), strict=True)
+        ):
+            shown = slice(None) if stain.brightfield else slice(marker, marker + 1)
             one, other = (pixels[shown].astype(np.float32) / np.float32(tops[marker]) for pixels in (real, virtual))
-            row[marker] = (
-                *(plane.mean(), signal[marker].mean(), len(cells), len(guessed), detector.matched(cells, guessed)),
-                *(np.mean(list(map(ssim, one, other))), np.square(one - other).mean()),
+            rows[marker] = Comparison(
+                real_mean=signals[marker].mean(),
+                virtual_mean=signal.mean(),
+                real_cells=len(cells[marker]),
+                virtual_cells=len(guessed),
+                matched_cells=detector.matched(cells[marker], guessed),
+                ssim=fmean(map(ssim, one, other)),
+                squared_error=float(np.square(one - other).mean()),
             )
     return found
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.imaging.deconvolution import DAB, STAINS, deconvolve
+from phenolens.imaging.deconvolution import DAB, HEMATOXYLIN, STAINS, deconvolve
+from phenolens.imaging.stains import nuclear_channel
 
 Planes = NDArray[np.float32]
 Pixels = NDArray[Any]
@@ -42,6 +43,15 @@ class Stain:
         return "optical density of DAB" if self.brightfield else "grey levels"
 
     @property
+    def nuclear_marker(self) -> int | None:
+        name = None if self.brightfield else nuclear_channel(self.markers)
+        return self.markers.index(name) if name else None
+
+    @property
+    def shows_nuclei(self) -> bool:
+        return self.brightfield or self.nuclear_marker is not None
+
+    @property
     def mixing(self) -> Planes:
         """The (marker, channel) weights that turn `values` into signals."""
         if not self.brightfield:
@@ -58,6 +68,11 @@ class Stain:
             return exact.astype(self.dtype)
         limits = np.iinfo(self.dtype)
         return np.asarray(np.rint(exact).clip(limits.min, limits.max), self.dtype)
+
+    def nuclei(self, pixels: Pixels) -> Planes:
+        """Only if it `shows_nuclei`: the hematoxylin, or the nuclear marker."""
+        plane = deconvolve(pixels)[STAINS.index(HEMATOXYLIN)] if self.brightfield else pixels[self.nuclear_marker]
+        return np.asarray(plane, np.float32)
 
     def signal(self, pixels: Pixels) -> Planes:
         """(marker, y, x): DAB by colour deconvolution, or the channels as they are."""
