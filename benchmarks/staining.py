@@ -27,8 +27,10 @@ from phenolens.staining.scores import SCORES
 HEMIT = {"target_DAPI": "dapi", "target_CD3": "cd3", "target_panCK": "panck", "source": "he"}
 
 
-def trained_and_scored(training: pl.DataFrame, test: pl.DataFrame, settings: StainSettings, folder: Path) -> None:
-    runner, start = Runner(progress=TerminalProgress()), time.perf_counter()
+def trained_and_scored(
+    training: pl.DataFrame, test: pl.DataFrame, settings: StainSettings, folder: Path, runner: Runner
+) -> None:
+    start = time.perf_counter()
     trained = train_stain(training, folder / "model", settings, runner=runner)
     print(f"{trained.model.about.steps:,} steps; {time.perf_counter() - start:.0f} s in all. Tiles: {trained.tally}.")
     scored = score_stain(trained.model, test, folder / "scores", runner=runner)
@@ -40,7 +42,7 @@ def trained_and_scored(training: pl.DataFrame, test: pl.DataFrame, settings: Sta
             print(f"| {marker} | {name} | {found.scores[marker][name]} | {found.baseline[marker][name]} |")
 
 
-def hemit(data: Path, settings: StainSettings, folder: Path) -> None:
+def hemit(data: Path, settings: StainSettings, folder: Path, runner: Runner) -> None:
     """The authors' split. The model is chosen on training regions, and the test regions are scored once."""
     source = next(path for path in (data, data / "pathology" / "hemit-he-mif") if (path / "tiles.zip").exists())
     with zipfile.ZipFile(source / "tiles.zip") as archive:
@@ -48,7 +50,7 @@ def hemit(data: Path, settings: StainSettings, folder: Path) -> None:
             archive.extractall(folder / "tiles")
     paths = {name: f"{folder / 'tiles'}/" + pl.col("tile") + f"_{ending}.jpg" for name, ending in HEMIT.items()}
     tiles = pl.read_csv(source / "tiles.csv", infer_schema=False).select("split", group="region", **paths)
-    trained_and_scored(tiles.filter(split="train"), tiles.filter(split="test"), settings, folder)
+    trained_and_scored(tiles.filter(split="train"), tiles.filter(split="test"), settings, folder, runner)
 
 
 def simulated_pairs(seeds: range, size: int, folder: Path) -> pl.DataFrame:
@@ -56,15 +58,15 @@ def simulated_pairs(seeds: range, size: int, folder: Path) -> pl.DataFrame:
     return pl.DataFrame([{"source": str(one.he), "target": str(one.dab), "group": one.he.name} for one in files])
 
 
-def simulated(settings: StainSettings, folder: Path) -> None:
+def simulated(settings: StainSettings, folder: Path, runner: Runner) -> None:
     """Each DAB slide is turned at random, shifted and bent."""
     training, test = (simulated_pairs(seeds, 1024, folder / "slides") for seeds in (range(5), range(100, 106)))
-    trained_and_scored(training, test, settings, folder)
+    trained_and_scored(training, test, settings, folder, runner)
 
 
 def render(size: int, share: float, folder: Path) -> None:
     """The small preset's network, barely trained, on a square of repeated tissue in the middle of glass."""
-    train_stain(simulated_pairs(range(2), 512, folder / "slides"), folder / "model", StainSettings(steps=10))
+    train_stain(simulated_pairs(range(2), 512, folder / "slides"), folder / "model", StainSettings(steps=2))
     tissue = Restained(1024).he(Box(256, 256, 768, 768))
     slide, side = Box(0, 0, size, size), round(size * share**0.5)
     square = slide.padded((side - size) // 2)
@@ -115,18 +117,20 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=40_000)
     parser.add_argument("--tissue", type=float, default=0.1, help="The share of the slide that is not glass.")
     parser.add_argument("--keep", type=Path, help="A folder for the model and the reports. Training resumes in it.")
+    parser.add_argument("--workers", type=int, default=Runner().workers, help="For training and scoring.")
     given = parser.parse_args()
     if given.what == "hemit" and not given.data:
         parser.error("hemit needs DATA")
     steps = given.steps or (1500 if given.what == "simulated" and not given.minutes else None)
     settings = StainSettings(steps=steps, minutes=given.minutes, preset=given.preset)
+    runner = Runner(given.workers, TerminalProgress())
     with tempfile.TemporaryDirectory() as scratch:
         folder = (given.keep or Path(scratch)).absolute()
         match given.what:
             case "hemit":
-                hemit(given.data, settings, folder)
+                hemit(given.data, settings, folder, runner)
             case "simulated":
-                simulated(settings, folder)
+                simulated(settings, folder, runner)
             case "render":
                 render(given.size, given.tissue, folder)
             case "timed":
