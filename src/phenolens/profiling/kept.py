@@ -15,7 +15,7 @@ from phenolens.files import PathLike
 from phenolens.profiling.compare.metrics import Matrix, find_metric
 from phenolens.profiling.design import Design
 from phenolens.profiling.interpret.contrasts import Contrast
-from phenolens.profiling.interpret.findings import measured, ranked, raw_contrast
+from phenolens.profiling.interpret.findings import measured, ranked, raw_contrast, raw_wells
 from phenolens.profiling.interpret.maps import ProfileMap, project
 from phenolens.profiling.result import ProfileResult
 from phenolens.profiling.settings import ProfileSettings
@@ -73,7 +73,7 @@ def keep_profiles(result: ProfileResult, revision: tuple[int, int]) -> None:
     }
     files = {_DESCRIPTION: json.dumps(described).encode()}
     files |= {"report.html": result.report.read_bytes()} if result.report else {}
-    tables = {"treatments": ranked(result.treatments), "consensus": result.consensus, "raw": result.raw}
+    tables = {"treatments": ranked(result.treatments), "consensus": result.consensus, "raw": raw_wells(result)}
     for name, table in tables.items():
         table.write_parquet(encoded := io.BytesIO(), compression="lz4", statistics=False)
         files[f"{name}.parquet"] = encoded.getvalue()

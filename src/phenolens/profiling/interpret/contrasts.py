@@ -26,6 +26,7 @@ ALIKE = 0.9
 """The correlation from which two features say the same."""
 UNIT = "Standard deviations of the controls"
 _CANDIDATES, _SAMPLED_ROWS = 300, 256
+_LINEAR_WITHIN = 200
 _LOWER = "#d55e00"
 
 
@@ -49,10 +50,11 @@ class Contrast:
         return np.flatnonzero(self.groups.codes == self.groups.names.index(name))
 
     def features(self, treatment: str, most: int | None = None) -> pl.DataFrame:
-        """A row per `feature`, the largest `shift` first: the mean score of its `wells`, with `p` and `q`.
+        """A row per `feature`, the largest |`t`| first: the `shift`, which is its `wells`' mean score, `p` and `q`.
 
-        The test is Student's, with the controls' variance, and `q` is over all the features. With `most`, only so
-        many are listed, and none that says the same as one above it.
+        The test is Student's with the controls' variance, and turns into Welch's as far as the treatment's wells
+        vary more, so that one wild well brings no feature to the top. `q` is over all the features. With `most`,
+        only so many are listed, and none that says the same as one above it.
         """
         from scipy.special import stdtr
 
@@ -63,17 +65,20 @@ class Contrast:
         wells, total = wells[:, tested], wells.sum(axis=0)[tested]
         shifts = np.nansum(scores[:, tested], axis=0) / total
         variance = 1 / total + ((wells / total) ** 2 / self.counts[strata][:, tested].clip(min=1)).sum(axis=0)
-        p = 2 * stdtr(self._freedom[tested], -np.abs(shifts) / np.sqrt(variance))
-        order = np.argsort(-np.abs(shifts), kind="stable")
+        others = (total - 1).clip(min=1)
+        excess = (np.nansum((scores[:, tested] - shifts) ** 2, axis=0) / others - 1).clip(min=0) / total
+        freedom = (variance + excess) ** 2 / (variance**2 / self._freedom[tested] + excess**2 / others)
+        t = shifts / np.sqrt(variance + excess)
+        p, order = 2 * stdtr(freedom, -np.abs(t)), np.argsort(-np.abs(t), kind="stable")
         if most is not None:
             order = order[self._distinct(tested[order[: max(most, _CANDIDATES)]], most)]
         named = pl.Series("feature", [self.profiles.features[index] for index in tested[order]], pl.String)
-        found = {"shift": shifts, "p": p, "q": q_values(p), "wells": total.astype(int)}
+        found = {"shift": shifts, "t": t, "p": p, "q": q_values(p), "wells": total.astype(int)}
         return pl.DataFrame([named, *(pl.Series(name, column[order]) for name, column in found.items())])
 
     def plot(self, treatment: str, most: int = 8) -> "Figure":
         """A bar for each of its leading features, and a dot for each well."""
-        found = self.features(treatment, most)
+        found = self.features(treatment, most).sort(-pl.col("shift").abs(), maintain_order=True)
         figure, axes = new_figure(x_label=UNIT, size=(HALF_WIDTH, 1.1 + 0.2 * max(found.height, 3)))
         figure.suptitle(shortened(treatment, 50), x=0.01, ha="left", color=INK, fontweight="bold", parse_math=False)
         shifts, columns = found["shift"].to_numpy(), [self.profiles.features.index(name) for name in found["feature"]]
@@ -81,6 +86,8 @@ class Contrast:
         wells = self.scores(thinned(self.rows_of(treatment), 50))[:, columns]
         axes.plot(wells.ravel(), np.tile(range(found.height), len(wells)), ".", color=INK, markersize=3)
         axes.set_title(f"dots: {counted(len(wells), 'well')}", loc="right", color=MUTED, fontsize=8)
+        if np.abs(shifts).max(initial=0) > _LINEAR_WITHIN:
+            axes.set_xscale("symlog", linthresh=10)
         axes.axvline(0, color=FAINT, linewidth=1)
         name_rows(axes, found["feature"].to_list(), 7, 52)
         axes.tick_params(axis="y", length=0, labelsize=7)

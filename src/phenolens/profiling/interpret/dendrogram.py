@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 FIRM = 0.9
 """The support from which a branch is drawn dark."""
 _MOST_NAMED = 150
+_LETTERS = 120  # Of one point's size, to the inch.
 _MOST_LEAVES = 5000
 
 
@@ -56,8 +57,11 @@ class Dendrogram:
 
     def plot(self, title: str = "") -> "Figure":
         count, order = len(self.names), self.order
-        side = float(np.clip(2 + 0.085 * count, 3.2, 7.6))
-        figure, axes = new_figure(size=(side + 3.2, side + 1.2))
+        side = float(np.clip(2 + 0.085 * count, 3.2, 7.4))
+        names = [self.names[leaf] for leaf in order] if count <= _MOST_NAMED else []
+        size = min(7, 62 * side / count)
+        room = float(np.clip(size * max(map(len, names), default=0) / _LETTERS, 2, 9.4 - side))
+        figure, axes = new_figure(size=(side + 1.2 + room, side + 1.2))
         figure.set_layout_engine(None)  # A hundred names are slow to measure, and the places below leave them room.
         width, height = figure.get_size_inches()
 
@@ -70,9 +74,7 @@ class Dendrogram:
             picture = axes.imshow(-shown, cmap="viridis_r", interpolation="nearest")
         else:
             picture = axes.imshow(shown, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
-        names = [self.names[leaf] for leaf in order] if count <= _MOST_NAMED else []
-        size = min(8, 62 * side / count)
-        name_rows(axes, names, size, int(245 / size))
+        name_rows(axes, names, size, round(_LETTERS * room / size))
         axes.set_xticks([])
         axes.tick_params(length=0, labelleft=False, labelright=True, labelcolor=INK, labelsize=size)
         axes.spines[:].set_visible(False)
@@ -90,7 +92,17 @@ class Dendrogram:
             strip = figure.add_axes(box(1.15, 0.78, side, 0.1), xlim=(0, count), ylim=(0, 1))
             strip.bar(range(count), 1, 1, align="edge", color=[colours[leaf] for leaf in order])
             strip.set_axis_off()
-            add_legend(strip, legend, loc="upper right", bbox_to_anchor=(1, 0.6), ncols=4 if side > 6 else 3)
+            columns = -(-len(legend) // 4)
+            most = int(_LETTERS / 8 * (side / columns - 0.3))
+            add_legend(
+                strip,
+                legend,
+                most=most,
+                loc="upper center",
+                bbox_to_anchor=(0.5, 0.6),
+                ncols=columns,
+                columnspacing=0.5,
+            )
         return figure
 
     def _draw_branches(self, axes: "Axes") -> None:
@@ -129,7 +141,7 @@ def dendrogram(
     Each resample draws anew both the features and each group's rows, so give wells and not a consensus where you
     can. Rows with a blank first column are left out. `labels` is a column to show beside the leaves.
 
-    >>> wells = pl.DataFrame({"drug": ["a", "b", "c"], "p": [1, 2, -1], "q": [2, 4.1, -3], "r": [3, 6, -1]})
+    >>> wells = pl.DataFrame({"drug": ["a", "b", "c"], "p": [1, 2, -1], "q": [2, 5, -3], "r": [3, 6, -1]})
     >>> dendrogram(wells, "drug").table["members"][0].to_list()
     ['a', 'b']
     """

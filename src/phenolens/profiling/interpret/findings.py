@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
+import numpy as np
 import polars as pl
 
 from phenolens.columns import PLATE, PREFIX, bare, find_name
@@ -36,6 +38,7 @@ INTERPRETED = tuple(
 """The files that `Findings.tables` may give."""
 _MAPPED_WELLS, _CELLS_PER_PLATE = 5000, 500
 _RELATED_FEATURES = 40
+_MOST_GAPS = 0.2
 _SLOW_METRICS = ("kendall", "mahalanobis")  # Too slow to be resampled a hundred times.
 
 
@@ -86,6 +89,16 @@ def measured(table: pl.DataFrame) -> Profiles:
     return Profiles.of(table, features=[name for name in table.columns if not name.startswith(PREFIX)])
 
 
+def raw_wells(result: ProfileResult) -> pl.DataFrame:
+    """`raw` with the features that the recipe kept or, if it made new ones, with those that few wells lack."""
+    features = [name for name in result.raw.columns if not name.startswith(PREFIX)]
+    dropped = set(features) - set(result.features)
+    if len(dropped) == len(features):
+        gaps = np.array([result.raw[name].null_count() for name in features])
+        dropped = set(compress(features, gaps > gaps.min() + _MOST_GAPS * result.raw.height))
+    return result.raw.select(pl.selectors.by_name([name for name in result.raw.columns if name not in dropped]))
+
+
 def raw_contrast(wells: pl.DataFrame, design: Design) -> Contrast:
     """Of some rows and columns of a result's `raw`."""
     return contrast(measured(wells), NAME, wells[IS_CONTROL].to_numpy(), within=[PLATE, *design.context])
@@ -115,7 +128,7 @@ def interpret(
                 tell(f"Laying out {len(mapped):,} wells by {method}")
             found.maps.append(project(mapped, method, directions=settings.by_direction, seed=seed))
     with found.trying("No distinguishing features"):
-        found.contrast = raw_contrast(result.raw.filter(chosen | pl.col(IS_CONTROL)), design)
+        found.contrast = raw_contrast(raw_wells(result).filter(chosen | pl.col(IS_CONTROL)), design)
         found.features = found.contrast.table(found.strongest)
         found.related = _related(found.contrast, found.features)
     if settings.relate is not None:

@@ -14,8 +14,8 @@ from phenolens.learning import projection
 from phenolens.learning.matrix import Matrix
 from phenolens.profiling.interpret.drawing import add_legend, class_colours, dot_size
 from phenolens.profiling.interpret.rows import completed
-from phenolens.profiling.table import Floats, Profiles, ProfilesLike
-from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, add_colour_bar, new_figure
+from phenolens.profiling.table import Floats, Mask, Profiles, ProfilesLike
+from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, add_colour_bar, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,8 +40,8 @@ class ProfileMap:
         axes = (pl.Series(f"{self.method} {number}", axis) for number, axis in enumerate(self.points.T, start=1))
         return pl.DataFrame([*self.profiles.metadata, *axes])
 
-    def plot(self, colour: str | None = None, title: str = "") -> "Figure":
-        """`colour` is a column of the metadata, or a feature."""
+    def plot(self, colour: str | None = None, title: str = "", *, controls: Mask | None = None) -> "Figure":
+        """`colour` is a column of the metadata, whose `controls` are black, or a feature."""
         shares = [f" ({share:.0%} of the variance)" for share in self.explained] or [" (no unit)"] * 2
         x_label, y_label = (f"{self.method} {number}{share}" for number, share in enumerate(shares, start=1))
         figure, axes = new_figure(title=title or self.method, x_label=x_label, y_label=y_label, size=(HALF_WIDTH, 3.9))
@@ -57,10 +57,12 @@ class ProfileMap:
             low, high = np.nanquantile(values, [0.02, 0.98])
             add_colour_bar(axes, dots(*self.points[rows].T, c=values, vmin=low, vmax=high), bare(name))
             return figure
-        colours, legend = class_colours(self.profiles.column(name))
-        rows = rows[np.argsort(np.take(colours, rows) != FAINT, kind="stable")]
-        dots(*self.points[rows].T, c=np.take(colours, rows))
-        add_legend(axes, legend, name)
+        marked = np.zeros(len(self.points), np.bool_) if controls is None else controls
+        colours = np.full(len(marked), INK)
+        colours[~marked], legend = class_colours(self.profiles.column(name).filter(~marked))
+        rows = rows[np.argsort(colours[rows] != FAINT, kind="stable")]
+        dots(*self.points[rows].T, c=colours[rows])
+        add_legend(axes, ({"Controls": INK} if marked.any() else {}) | legend, name, 24)
         return figure
 
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 KNOWN, PREDICTED, PROBABILITY, SCORED = "known", "predicted", "probability", "scored"
 _FEWEST_COMPOUNDS = 4
 _RESAMPLES = 500
-_MOST_CLASSES = 30
+MOST_CLASSES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Prediction:
 def confusion_plot(known: pl.Series, called: pl.Series, title: str) -> "Figure":
     """The commonest known classes against their calls. Calls of any other class share the last column."""
     counts = known.alias(KNOWN).value_counts().sort("count", KNOWN, descending=[True, False])
-    classes = sorted(counts[KNOWN][:_MOST_CLASSES])
+    classes = sorted(counts[KNOWN][:MOST_CLASSES])
     places, confusion = {name: place for place, name in enumerate(classes)}, np.zeros((len(classes), len(classes) + 1))
     for truth, call in zip(known, called, strict=True):
         if truth in places:
@@ -61,7 +61,7 @@ def confusion_plot(known: pl.Series, called: pl.Series, title: str) -> "Figure":
         names,
         [*names, "another"][: confusion.shape[1]],
         label="Share of the row",
-        title=title,
+        title=title if len(classes) == counts.height else f"{title}: {len(classes)} of {counts.height} classes",
         x_label="Called",
         y_label="Known",
         counts=confusion.astype(int).tolist(),

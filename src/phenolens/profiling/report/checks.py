@@ -8,7 +8,7 @@ import polars as pl
 from phenolens.columns import PLATE, PREFIX, TIME, WELL
 from phenolens.errors import InputError, counted, listing
 from phenolens.profiling.design import CELLS, IS_CONTROL
-from phenolens.profiling.interpret.findings import measured, raw_contrast
+from phenolens.profiling.interpret.findings import measured, raw_contrast, raw_wells
 from phenolens.profiling.ledger import Entry, Ledger
 from phenolens.profiling.report.distributions import distribution_plot, skew_plot
 from phenolens.profiling.report.headings import table_of
@@ -28,9 +28,9 @@ _SAMPLED_WELLS, _MAPPED_FEATURES, _MAPPED_PLATES = 2000, 200, 4
 
 
 def stages(result: ProfileResult) -> Stages:
-    """None if either has too few features that vary to be drawn."""
+    """Empty if either has too few features that vary to be drawn."""
     rows = thinned(np.arange(result.raw.height), _SAMPLED_WELLS)
-    both = {"Before the recipe": measured(result.raw[rows]), "After the recipe": measured(result.profiles[rows])}
+    both = {"Before the recipe": measured(raw_wells(result)[rows]), "After the recipe": measured(result.profiles[rows])}
     varying = (np.fmin.reduce(each.values) < np.fmax.reduce(each.values) for each in both.values())
     return both if all(each.sum() > 2 for each in varying) else {}
 
@@ -55,7 +55,7 @@ def batches(result: ProfileResult, sample: Stages) -> Section | None:
 
 
 def layout(result: ProfileResult) -> Section | None:
-    raw = result.raw
+    raw = raw_wells(result)
     if WELL not in raw.columns or not any(map(parse_well, raw[WELL].drop_nulls().unique())):
         return None
     features = [name for name in raw.columns if not name.startswith(PREFIX)]
@@ -64,15 +64,15 @@ def layout(result: ProfileResult) -> Section | None:
     with suppress(InputError):  # The notices say why there are no scores.
         found = raw_contrast(raw.select(pl.selectors.starts_with(PREFIX), pl.selectors.by_name(some)), result.design)
         sizes = np.ma.median(np.ma.masked_invalid(np.abs(found.scores(np.arange(raw.height)))), axis=1)
-        shown["Median |z| of the features"] = pl.Series(sizes.filled(np.nan), nan_to_null=True)
-    if CELLS in raw.columns and (counts := raw[CELLS].cast(pl.Float64, strict=False)).count():
+        shown["log2 of the features' median |z|"] = pl.Series(np.ma.log2(sizes).filled(np.nan), nan_to_null=True)
+    if CELLS in raw.columns and (counts := raw[CELLS].cast(pl.Float64, strict=False)).n_unique() > 1:
         shown["Cells"] = counts
     keys = [pl.col(PLATE), *(pl.format("time {}", name) for name in result.design.context if name == TIME)]
     plates = raw.select(pl.concat_str(keys, separator=", ", ignore_nulls=True)).to_series()
     names, blocks = plates.unique(maintain_order=True).to_list(), list[Block]()
     for label, values in shown.items():
         chosen = names
-        if len(names) > _MAPPED_PLATES // len(shown):
+        if len(names) > _MAPPED_PLATES:
             blocks.append(Plot(layout_map(raw[WELL], values, title=f"Median of {len(names):,} plates", label=label)))
             medians = pl.DataFrame({"plate": plates, "value": values}).group_by("plate", maintain_order=True).median()
             oddest = medians.sort((pl.col("value") - pl.median("value")).abs(), descending=True, nulls_last=True)
@@ -80,7 +80,10 @@ def layout(result: ProfileResult) -> Section | None:
         for name in chosen:
             title, own = name if chosen is names else f"{name}, the least typical", plates == name
             blocks.append(Plot(layout_map(raw[WELL].filter(own), values.filter(own), title=title, label=label)))
-    text = "Before the recipe, with z against the plate's controls. Look for rims, stripes and gradients."
+    text = (
+        "Before the recipe, with z against the plate's controls. Treatments make single wells stand out; rims, stripes "
+        "and gradients are faults of the plate, unless the layout follows them."
+    )
     return Section("Plates", text, blocks) if blocks else None
 
 

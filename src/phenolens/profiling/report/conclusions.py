@@ -4,12 +4,20 @@ import polars as pl
 
 from phenolens.columns import PLATE, bare
 from phenolens.errors import counted
-from phenolens.profiling.design import NAME
+from phenolens.profiling.design import IS_CONTROL, NAME
 from phenolens.profiling.interpret.contrasts import ALIKE
 from phenolens.profiling.interpret.dendrogram import FIRM
 from phenolens.profiling.interpret.findings import Findings, ranked
-from phenolens.profiling.interpret.prediction import KNOWN, PREDICTED, PROBABILITY, SCORED, Prediction, confusion_plot
-from phenolens.profiling.report.headings import table_of
+from phenolens.profiling.interpret.prediction import (
+    KNOWN,
+    MOST_CLASSES,
+    PREDICTED,
+    PROBABILITY,
+    SCORED,
+    Prediction,
+    confusion_plot,
+)
+from phenolens.profiling.report.headings import heading, table_of
 from phenolens.profiling.report.scores import null_plot, precision_plot
 from phenolens.profiling.result import ProfileResult
 from phenolens.report import Block, KeyFigures, Plot, Section
@@ -19,19 +27,18 @@ _MEASURES = "wells", "viability", "effect_size", "map", "q", "active", "replicat
 
 
 def treatments(result: ProfileResult) -> Section:
-    scores, pooled = result.scores, result.compounds
-    figures: list[tuple[str, object]] = [("Treatments", result.treatments.height), ("Wells", result.profiles.height)]
-    figures += [
-        (name.capitalize(), f"{scores[name].value:.0%}") for name in ("active", "replicating") if name in scores
-    ]
-    figures += [("Mean mAP", f"{scores['mean_map'].value:.2f}")] if "mean_map" in scores else []
+    pooled = result.compounds
+    tested, unit = (result.treatments, "treatments") if pooled is None else (pooled, "compounds, doses pooled")
+    figures: list[tuple[str, object]] = [(unit.capitalize(), tested.height), ("Wells", result.profiles.height)]
+    for name, form in (("active", ".0%"), ("replicating", ".0%"), ("map", ".2f")):
+        if tested[name].count():
+            figures.append(("Mean mAP" if name == "map" else heading(name), format(tested[name].mean(), form)))
     text = (
         "A treatment is active if its replicates find each other before they find controls, as mean average precision "
         f"(mAP) measures, at a false-discovery rate of {100 * result.settings.rate:g}%. It replicates if its wells are "
         "more alike than 95% of random groups of wells."
     )
     blocks: list[Block] = [KeyFigures([*figures, ("Features", len(result.features))])]
-    tested, unit = (result.treatments, "treatments") if pooled is None else (pooled, "compounds, doses pooled")
     if tested["map"].count():
         blocks.append(Plot(precision_plot(tested, f"Activity of {unit}")))
     if tested["replicating"].count():
@@ -48,17 +55,22 @@ def treatments(result: ProfileResult) -> Section:
 def mechanisms(result: ProfileResult) -> Section | None:
     if not (truth := result.design.truth) or "nsc" not in result.scores:
         return None
-    called = result.treatments.drop_nulls([truth, "nsc_call"])
+    called = result.treatments.drop_nulls("nsc")
     text = (
         f"Each treatment is given the {bare(truth)} of its nearest neighbour among other compounds (NSC), and among "
-        "other compounds of other batches (NSCB). Brackets hold 95% intervals."
+        "other compounds of other batches (NSCB). A mechanism with one compound is not scored. "
+        "Brackets hold 95% intervals."
     )
     scores = {name.upper(): result.scores[name] for name in ("nsc", "nscb") if name in result.scores}
     blocks: list[Block] = [
         KeyFigures([(f"{name}, of {score.count:,} treatments", f"{score:.0%}") for name, score in scores.items()]),
-        Plot(confusion_plot(called[truth], called["nsc_call"], "Calls of the nearest other compound")),
     ]
-    if (wrong := called.filter(pl.col(truth) != pl.col("nsc_call"))).height:
+    if called[truth].n_unique() <= MOST_CLASSES:
+        blocks.append(Plot(confusion_plot(called[truth], called["nsc_call"], "Calls of the nearest other compound")))
+    else:
+        found = called.group_by(truth).agg(treatments=pl.len(), right=pl.sum("nsc"))
+        blocks.append(table_of(found.sort(-(pl.col("right") / pl.col("treatments")), truth), caption="By mechanism."))
+    if (wrong := called.filter(~pl.col("nsc"))).height:
         blocks.append(table_of(wrong, NAME, truth, "nsc_call", "nscb_call", "active", caption="Wrong calls.", shown=6))
     return Section("Mechanisms", text, blocks)
 
@@ -74,11 +86,18 @@ def likeness(result: ProfileResult, found: Findings) -> Section | None:
         )
         blocks.append(Plot(tree.plot(title), caption))
     design = result.design
-    colours = [design.truth or design.compound, *design.context[:1]]
+    colours = list(design.context[:1])
     if result.profiles[PLATE].n_unique() > 1:
         colours.append(design.batch or PLATE)
     for each in found.maps:
         title = f"{each.method} of {counted(len(each.points), 'well')}"
+        blocks.append(
+            Plot(
+                each.plot(
+                    design.truth or design.compound, title, controls=each.profiles.metadata[IS_CONTROL].to_numpy()
+                )
+            )
+        )
         blocks += [Plot(each.plot(colour, title)) for colour in dict.fromkeys(colours)]
     text = "Treatments that act alike lie together. Plates and batches should not."
     if result.settings.by_direction:
@@ -93,12 +112,16 @@ def features(result: ProfileResult, found: Findings) -> Section | None:
     leaders = ranked(result.treatments).head(len(found.strongest)).unique(compound, keep="first", maintain_order=True)
     blocks: list[Block] = [Plot(found.contrast.plot(name)) for name in leaders[NAME].head(_CONTRASTS)]
     caption = f"The leading three of {counted(len(found.strongest), 'treatment')}; distinguishing_features.csv has ten."
-    blocks.append(table_of(found.features.group_by("treatment", maintain_order=True).head(3), caption=caption, shown=6))
+    blocks.append(
+        table_of(
+            found.features.drop("t", "p").group_by("treatment", maintain_order=True).head(3), caption=caption, shown=6
+        )
+    )
     if found.related:
         blocks.append(Plot(found.related.plot("The leading features"), "How they rise and fall together over wells."))
     text = (
-        "Features as they were measured, against the controls of the same plate. One that correlates by "
-        f"{ALIKE} or more with a feature above it is passed over."
+        "Features as they were measured, in standard deviations of the plate's controls, the surest first. "
+        f"One that correlates by {ALIKE} or more with a feature above it is passed over."
     )
     return Section("What sets treatments apart", text, blocks)
 
@@ -120,7 +143,7 @@ def prediction(found: Prediction | None) -> Section | None:
     text = f"Scores are of {counted(int(table[SCORED].sum()), 'treatment')}, each predicted without its compound. "
     if untested := table[KNOWN].count() - table[SCORED].sum():
         text += f"{untested:,} more are of a class that no other compound has, and cannot be tested. "
-    figures = [(name.replace("_", " ").capitalize(), str(score)) for name, score in found.scores.items()]
+    figures = [(heading(name), str(score)) for name, score in found.scores.items()]
     blocks: list[Block] = [KeyFigures(figures), Plot(found.plot())]
     if (new := table.filter(pl.col(KNOWN).is_null())).height:
         new = new.sort(PROBABILITY if PROBABILITY in new.columns else PREDICTED, descending=True, maintain_order=True)

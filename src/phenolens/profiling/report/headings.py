@@ -10,11 +10,16 @@ _HEADINGS = {
     **{NAME: "Treatment", "map": "mAP", "mean_map": "Mean mAP", "p": "p", "q": "q", "x": "x", "y": "y"},
     **{"replicate_similarity": "Among replicates", "neighbour": "Nearest", "neighbour_similarity": "Similarity"},
     **{"nsc": "NSC", "nscb": "NSCB", "nsc_call": "NSC call", "nscb_call": "NSCB call"},
+    **{"macro_f1": "Macro-F1", "r_squared": "R²"},
 }
+
+
+def heading(column: str) -> str:
+    words = bare(column).replace("_", " ")
+    return _HEADINGS.get(column, words[:1].upper() + words[1:])
 
 
 def table_of(frame: pl.DataFrame, *columns: str, caption: str = "", shown: int = 10) -> Table:
     """Those of the columns, by default of all, that hold anything."""
     held = [name for name in columns or frame.columns if name in frame.columns and frame[name].count()]
-    headings = [_HEADINGS.get(name, bare(name).replace("_", " ").capitalize()) for name in held]
-    return Table(headings, frame.select(held).rows(), caption, shown)
+    return Table(list(map(heading, held)), frame.select(held).rows(), caption, shown)

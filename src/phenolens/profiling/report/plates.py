@@ -38,13 +38,13 @@ def correlation_map(table: ProfilesLike, by: str = PLATE, *, title: str = "") ->
     """Each well against each, sorted by the column `by` and then by plate and well. Blocks are effects of batches."""
     profiles, correlations = _correlated(table, by)
     keys, codes = profiles.groups([by])
-    label = f"Wells, by {bare(keys.columns[0])}"
+    label = f"Wells, by {bare(keys.columns[0])}" if keys.height > 1 else "Wells, row by row"
     figure, axes = new_figure(title=title, x_label=label, size=(HALF_WIDTH, 4.2))
     add_colour_bar(axes, axes.imshow(correlations, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="none"), "Pearson's r")
     axes.set(xticks=[], yticks=[])
-    if keys.height <= _MOST_NAMED:
+    if 1 < keys.height <= _MOST_NAMED:
         members = group_rows(codes)
-        name_rows(axes, [str(name) for name in keys.to_series()], 7, 16, places=[rows.mean() for rows in members])
+        name_rows(axes, [str(name) for name in keys.to_series()], 7, 20, places=[rows.mean() for rows in members])
         for edge in (rows[0] - 0.5 for rows in members[1:]):
             axes.axhline(edge, color=INK, linewidth=0.4)
             axes.axvline(edge, color=INK, linewidth=0.4)

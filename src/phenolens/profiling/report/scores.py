@@ -42,9 +42,11 @@ def null_plot(treatments: pl.DataFrame, null: pl.DataFrame, measure: str, title:
             axes.stairs(
                 np.histogram(values, edges)[0] / values.size, edges, fill=True, alpha=0.5, color=colour, label=name
             )
-    axes.axvline(np.median(tested["null_threshold"]), color=INK, linewidth=1, linestyle="--", label="95% of the null")
-    axes.margins(y=0.3)
-    axes.legend(frameon=False, fontsize=8, loc="upper left")
+    axes.axvline(
+        np.median(tested["null_threshold"]), color=INK, linewidth=1, linestyle="--", ymax=0.88, label="95% of the null"
+    )
+    axes.margins(y=0.2)
+    axes.legend(frameon=False, fontsize=8, loc="upper left", ncols=3, columnspacing=1)
     return figure
 
 
