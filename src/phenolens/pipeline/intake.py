@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from phenolens.columns import IDENTIFIERS, PREFIX, unique_names
+from phenolens.columns import IDENTIFIERS, PREFIX
 from phenolens.errors import InputError, Problem
 from phenolens.formats.discovery import FoundImage
 from phenolens.formats.images import Source, open_image
@@ -15,12 +15,10 @@ from phenolens.study.records import IMAGE, ImageRecord, Pixels
 def inspect(found: FoundImage) -> ImageRecord | Problem:
     try:
         with open_image(found.source) as image:
-            pixels, channels = Pixels.of(image), image.channels
+            pixels, channels = Pixels.of(image), found.channel_names(image.channels)
     except InputError as error:
         return Problem(found.name, str(error))
     pixels = replace(pixels, size=found.pixel_size or pixels.size)
-    if found.channels and len(found.channels) == len(channels):
-        channels = unique_names(found.channels)
     extra = {PREFIX + group: text for group, text in found.extra.items() if PREFIX + group not in IDENTIFIERS}
     place = found.plate, found.well, found.site, found.time
     return ImageRecord(found.name, channels, pixels, {IMAGE: Link.to(found.source)}, *place, samples=dict(extra))

@@ -1,4 +1,4 @@
-"""CZI, ND2, LIF and IMC, against whole arrays from their libraries, other files of the same pixels, or a mosaic made here."""
+"""CZI, ND2, LIF and IMC, against their libraries' whole arrays, a converted copy, or a mosaic made here."""
 
 import pickle
 import struct

@@ -1,9 +1,12 @@
 """What a search for images returns."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from phenolens.columns import unique_names
 from phenolens.errors import Problem
-from phenolens.formats.images.image import Source
+from phenolens.formats.images import Source, image_stem
 
 NOT_AN_IMAGE = "not an image"
 THUMBNAIL = "a thumbnail"
@@ -14,6 +17,7 @@ COPY = "a copy of an acquisition in the MCD file beside it"
 UNLISTED = "not in the LoadData table"
 HARMLESS = (NOT_AN_IMAGE, THUMBNAIL, MASK, PROJECTION, CALIBRATION, COPY, UNLISTED)
 """The reasons for leaving out a file that cost the user no data."""
+_WAVELENGTH = re.compile(r"w\d+")
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,15 @@ class FoundImage:
     """From an imager's index. None: ask the file."""
     labels: dict[str, Source] = field(default_factory=dict)
     """The label images that are stored with it, by name."""
+
+    def channel_names(self, own: Sequence[str]) -> tuple[str, ...]:
+        """Its channels' names, given those of the open image. ImageXpress's `w1` yields to a name in the file."""
+        if not self.channels or len(self.channels) != len(own):
+            return tuple(own)
+        stand_ins = {"Channel_1", *map(image_stem, self.source.paths)}
+        if all(map(_WAVELENGTH.fullmatch, self.channels)) and stand_ins.isdisjoint(own):
+            return tuple(own)
+        return unique_names(self.channels)
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ PARTS = {
     "time": ("time", "timepoint", "timepointid"),
     "z": ("planeid", "zplane", "plane", "z"),
 }
+"""The `Metadata_` columns that place a field, best first."""
 
 
 class Row(NamedTuple):
@@ -97,19 +98,11 @@ def _rows(table: Path) -> Iterator[Row]:
     bare = {name: name.partition("_")[2] for name in metadata if name.rpartition("_")[2] not in channels}
     for typed in frame.iter_rows(named=True):
         cells = {name.casefold().removeprefix("image_"): text for name, text in typed.items() if text}
-        if any(
-            cells.get(f"{kind}_{channel}".casefold(), "0") != "0"
-            for kind in ("frame", "series")
-            for channel in channels
-        ):
+        if any(text != "0" for name, text in cells.items() if name.startswith(("frame_", "series_"))):
             raise InputError(f"{table} picks frames or series out of its files. Add those files themselves.")
         files = {names[channel]: file for channel in channels if (file := _file(cells, channel.casefold()))}
-        parts = {
-            part: cells[key]
-            for part, keys in PARTS.items()
-            for own in keys[::-1]
-            if (key := f"metadata_{own}") in cells
-        }
+        stated = {part: [cells.get(f"metadata_{name}") for name in spellings] for part, spellings in PARTS.items()}
+        parts = {part: text for part, texts in stated.items() if (text := next(filter(None, texts), None))}
         extra = {own: typed[name] for name, own in bare.items() if typed[name] and not _is_part(own)}
         if files:
             yield Row(files, parts, extra)

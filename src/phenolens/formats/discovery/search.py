@@ -18,7 +18,7 @@ from phenolens.formats.discovery.namings import IMAGERS, PLAIN_IMAGEXPRESS, Nami
 from phenolens.formats.discovery.plates import NamedFile, plate_fields
 from phenolens.formats.discovery.sidecars import find_index, is_index, without_images
 from phenolens.formats.discovery.stored_plates import plates_among, stored_fields
-from phenolens.formats.images import is_image, natural_key
+from phenolens.formats.images import Series, is_image, natural_key
 
 _IMAGEXPRESS_FOLDER = re.compile(r"(timepoint|zstep)_\d+", re.IGNORECASE)
 # Yokogawa's dark current and shading correction.
@@ -75,7 +75,7 @@ def _searched(
     folders: dict[Path, list[Path]] = {}
     singles = defaultdict(list)
     unmatched = []
-    stored = {}
+    stored: dict[Path, list[Series]] = {}
     for root in roots:
         by_folder = _files_under(root, exclude, found)
         stored |= plates_among([path for files in by_folder.values() for path in files])

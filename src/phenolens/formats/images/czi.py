@@ -106,7 +106,7 @@ class MosaicPlane(Plane):
         level = Level(ceil(bounds.width / step), ceil(bounds.height / step), CHUNK, CHUNK)
         super().__init__(path, level, dtype.base, handle)
         self._samples = dtype.shape[0] if dtype.shape else 1
-        self._blank = np.iinfo(self.dtype).max if dtype.shape and self.dtype.kind == "u" else 0
+        self._blank = 256**self.dtype.itemsize - 1 if dtype.shape and self.dtype.kind == "u" else 0
         self._tiles = sorted(tiles, key=lambda tile: (tile.at["M"], tile.position))
         self._boxes = (np.array([tile.box for tile in self._tiles]) - bounds[:2] * 2) // step
 

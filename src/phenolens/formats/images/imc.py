@@ -67,12 +67,12 @@ def _channels(path: Path, panel: Any, size: tuple[int, int], decode: Callable[[]
 
 def _acquired(path: Path, acquisition: Any) -> NDArray[Any]:
     with _opened(MCDFile(path)) as file:
-        return np.moveaxis(file.read_acquisition(acquisition), 0, -1)
+        return np.asarray(file.read_acquisition(acquisition)).transpose(1, 2, 0)
 
 
 def _text(path: Path) -> NDArray[Any]:
     with _opened(TXTFile(path)) as file:
-        return np.moveaxis(file.read_acquisition(), 0, -1)
+        return np.asarray(file.read_acquisition()).transpose(1, 2, 0)
 
 
 def _text_size(path: Path) -> tuple[int, int]:
