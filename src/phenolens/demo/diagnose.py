@@ -13,7 +13,7 @@ from phenolens.tasks.runner import Runner
 
 
 def demonstrate(folder: Path, seed: int, runner: Runner) -> Demo:
-    files = Blood(patients=24, cells=60, abnormal=0.1, seed=seed).write(start_study(folder, "24 patients", runner))
+    files = Blood(patients=24, cells=80, abnormal=0.15, seed=seed).write(start_study(folder, "24 patients", runner))
     add(folder, Inputs(files.crops, crops=True, samples=files.patients), runner=runner)
     settings = DiagnosisSettings(
         label="diagnosis", patient="patient", covariates="age", encoder=MEASURED, repeats=2, permutations=39, seed=seed

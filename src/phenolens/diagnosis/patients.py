@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phenolens.columns import BORDER, IMAGE, WELL, bare, find_name
+from phenolens.columns import BORDER, IMAGE, LABEL, WELL, bare, find_name
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.formats.images import natural_key
 from phenolens.formats.tables.keys import metadata_name
@@ -28,10 +28,10 @@ Column = NDArray[Any]
 
 def find_column(now: Snapshot, typed: str) -> str:
     """A labelling or a column. `label` means the user's own column of that name, and not the cells' ids."""
-    names = list(dict.fromkeys([*now.labellings, *now.cells.schema]))
-    found = find_name(typed, names, where=str(now.cells.study.folder))
-    own = metadata_name(found).casefold()
-    return next((name for name in names if name.casefold() == own and "given_" in own), found)
+    names = [name for name in dict.fromkeys([*now.labellings, *now.cells.schema]) if name != LABEL]
+    renamed = metadata_name(bare(typed).capitalize()).casefold()
+    given = [name for name in names if name.casefold() == renamed and as_typed(name) != bare(name)]
+    return given[0] if given else find_name(typed, names, where=str(now.cells.study.folder))
 
 
 def as_typed(column: str) -> str:

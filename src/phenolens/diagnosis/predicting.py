@@ -111,7 +111,7 @@ def _read(
     """What the model makes of the patients, a few at a time, and the share of each one's values that is missing."""
     readings, missing = [], []
     turns = np.unique(patients.rows.starts // _CELLS_AT_ONCE, return_inverse=True)[1]
-    for turn in range(count := turns.max() + 1):
+    for turn in range(count := int(turns.max()) + 1):
         own, part = np.flatnonzero(turns == turn), f"Part {turn + 1} of {count}. " * (count > 1)
         bags, _ = model.reader.read(
             now, patients.rows.take(own), replace(runner, progress=Prefixed(runner.progress, part))

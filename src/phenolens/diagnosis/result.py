@@ -71,7 +71,7 @@ class TrainedDiagnosis:
 
     def facts(self) -> dict[str, str]:
         found, cohort = self.findings, self.cohort
-        classes = listing(f"{each.patients} with {cohort.title(code)}" for code, each in enumerate(found.per_class))
+        classes = listing(f"{cohort.title(code)}: {each.patients}" for code, each in enumerate(found.per_class))
         scores = zip(("AUC", "Balanced accuracy", "Sensitivity", "Specificity"), found.scores, strict=True)
         facts = {
             "Model": self.method,

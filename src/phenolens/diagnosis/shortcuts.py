@@ -30,7 +30,7 @@ class Baseline:
     auc: Estimate | None = None
     balanced_accuracy: Estimate | None = None
     gain: Estimate | None = None
-    """How much higher the model's AUC is."""
+    """How much higher the model's AUC is than this one, or than chance if that is higher."""
 
     @property
     def is_beaten(self) -> bool:
@@ -67,9 +67,10 @@ def try_shortcuts(now: Snapshot, cohort: Cohort, repeats: Sequence[Folds], model
         results = validate(hold_out, cohort.classes, cohort.truth, repeats)
         # Rounded, so that where the inputs say nothing, the last digits cannot rank the patients.
         own, truth = np.array([each.probabilities for each in results]).round(5), cohort.truth
-        baselines.append(
-            Baseline(name, inputs, auc(truth, own), balanced_accuracy(truth, own), auc_gain(truth, model, own))
-        )
+        area = auc(truth, own)
+        # Held out, inputs that say nothing often score below chance, and beating that is no merit.
+        gain = auc_gain(truth, model, own if area.value > 0.5 else np.zeros_like(own))
+        baselines.append(Baseline(name, inputs, area, balanced_accuracy(truth, own), gain))
     return baselines
 
 

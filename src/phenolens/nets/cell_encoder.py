@@ -77,7 +77,7 @@ def train_end_to_end(
     """The encoder under which `pooling` best tells the bags' classes, and the steps that it took."""
     encoder = CellEncoder(bags[0].shape[1], schedule.seed)
     whole = nn.Sequential(_Turning(), encoder, pooling)
-    return encoder, train_on_bags(whole, bags, classes, schedule, _CELLS_OF_A_BAG, progress)
+    return encoder, train_on_bags(whole, bags, classes, schedule, _CELLS_OF_A_BAG, progress=progress)
 
 
 class _Turning(nn.Module):

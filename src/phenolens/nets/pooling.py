@@ -16,6 +16,7 @@ from phenolens.nets.vectors import seed_weights
 _HIDDEN = 32
 _TOP_SHARE = 0.1
 _BAGS = 8
+_SHIFT = 2  # Times the usual difference between bags.
 
 
 class Pooling(nn.Module):
@@ -87,18 +88,24 @@ def train_on_bags(
     classes: NDArray[np.intp],
     schedule: Schedule,
     cells: int,
+    *,
+    shifts: NDArray[np.floating] | None = None,
     progress: Callable[[int, float], None] = lambda steps, share: None,
 ) -> int:
     """Train on bags that are drawn evenly from the classes, and return the steps taken.
 
-    Each is thinned or repeated to the same number of `cells`.
+    Each is thinned or repeated to the same number of `cells`. With `shifts`, rows of how bags of one class differ,
+    each is also moved by a random mixture of those, so that the network cannot learn the bags by heart.
     """
     chances = 1 / np.bincount(classes)[classes]
     cells = min(cells, max(map(len, bags)))
 
     def draw(rng: np.random.Generator) -> list[NDArray[Any]]:
         drawn = rng.choice(len(bags), _BAGS, p=chances / chances.sum())
-        return [np.stack([bags[at][np.resize(rng.permutation(len(bags[at])), cells)] for at in drawn]), classes[drawn]]
+        batch = np.stack([bags[at][np.resize(rng.permutation(len(bags[at])), cells)] for at in drawn])
+        if shifts is not None:
+            batch += rng.normal(0, _SHIFT / np.sqrt(len(shifts)), (_BAGS, 1, len(shifts))) @ shifts
+        return [batch, classes[drawn]]
 
     def loss(batch: Tensor, truth: Tensor) -> Tensor:
         return functional.cross_entropy(net(batch), truth, label_smoothing=0.1)

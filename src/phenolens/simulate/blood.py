@@ -11,7 +11,7 @@ from phenolens.formats.images.image import SIMULATED_MARKER
 from phenolens.simulate.limits import require
 from phenolens.simulate.notice import write_notice
 
-HEALTHY, DISEASED = "healthy", "diseased"
+HEALTHY, DISEASED = "healthy", "lymphoma"
 
 _GLASS = np.array([246, 236, 226])
 _CYTOPLASM, _NUCLEUS = np.array([0.5, 0.42, 0.12]), np.array([0.55, 1.15, 0.4])  # Optical densities in RGB.

@@ -15,6 +15,7 @@ Columns = Mapping[str, NDArray[Any]]
 
 _FREEDOM = 2  # Under the penalty, a standard deviation of a covariate is then expected to be worth up to 3 in log odds.
 _PENALTY = 1.0
+_FAINT = 0.05
 _MOST_STEPS = 50
 
 
@@ -68,15 +69,24 @@ class Logistic(NamedTuple):
     """Of (features and then a constant, classes)."""
 
     @classmethod
-    def fit(cls, features: Floats, classes: Positions, *, scores: bool = False) -> "Logistic":
-        """By Newton's method. With `scores`, the first features are the classes' own standardised scores.
+    def of_scores(cls, scores: Floats, covariates: Floats, classes: Positions) -> "Logistic":
+        """For features that are each class's standardised score, and then covariates.
 
-        Their weights are then drawn towards 1 and not 0, so that a handful of bags cannot turn a score round.
+        Scores that ran against the classes did so by chance. They are never turned round, and count only faintly.
         """
+        count = scores.shape[1]
+        fitted = cls.fit(np.hstack([scores, covariates]), classes, slope=1 / count)
+        if fitted.weights[:count].trace() > _FAINT:
+            return fitted
+        return cls.fit(np.hstack([np.zeros_like(scores), covariates]), classes, slope=_FAINT / count)
+
+    @classmethod
+    def fit(cls, features: Floats, classes: Positions, *, slope: float = 0) -> "Logistic":
+        """By Newton's method. The penalty draws the first features' weights, one for each class, towards `slope`."""
         inputs, count = _with_constant(features), classes.max() + 1
         size, targets = inputs.shape[1], np.eye(count)[classes]
         importance = len(classes) / count / np.bincount(classes)[classes]
-        prior = np.eye(size, count) / count if scores else np.zeros((size, count))
+        prior = slope * np.eye(size, count)
         weights = prior.copy()
         for _ in range(_MOST_STEPS):
             fitted = _softmax(inputs @ weights)

@@ -4,7 +4,7 @@ They differ in which cells they take to be diseased: all of a patient's, those t
 they find. Each class is set against all the others.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,11 +16,11 @@ from phenolens.learning.bags.codes import Codes
 Mask = NDArray[np.bool_]
 
 _SHRINKAGE = 0.1  # Of the components' mean variance, added to each one's.
-_ROUNDS = 5  # More let the subset drift towards whatever else tells the patients apart, such as their stain.
-_STANDS_OUT = 1.5  # Standard deviations from the bag's mean, at which a cell is first taken to be half diseased.
-_ENDS = 0.1
+_ROUNDS = 10
+_STANDS_OUT = 2  # Standard deviations from the bag's mean, at which a cell is first taken to be half diseased.
+_SEARCHES = (48, 32, 16, 12, 8, 6, 4, 1)  # How many are kept after each step.
 _RAREST = 0.005
-_TINY = 1e-6
+_TINY = 1e-9
 
 
 class _CellHead(NamedTuple):
@@ -29,14 +29,8 @@ class _CellHead(NamedTuple):
     """Of the log odds that a cell belongs to each class's disease."""
 
     @classmethod
-    def of(cls, cells: Bags, sides: Iterator[tuple[Mask, Floats, Floats]]) -> Self:
-        """For each class: its bags' cells, and how much each cell counts as diseased and as ordinary."""
-        discriminate = _discriminator(cells.values)
-        weights, offsets = [], []
-        for own, diseased, ordinary in sides:
-            direction, offset = discriminate(diseased, ordinary)
-            weights.append(direction)
-            offsets.append(offset + _logit(np.clip(diseased[own].mean(), _RAREST, 0.5)))
+    def of(cls, lines: Iterable[tuple[Floats, float]]) -> Self:
+        weights, offsets = zip(*lines, strict=True)
         return cls(np.column_stack(weights), np.array(offsets, np.float32))
 
     def cell_probabilities(self, codes: Codes) -> Floats:
@@ -52,8 +46,7 @@ class EveryCell(_CellHead):
 
     @classmethod
     def fit(cls, codes: Codes, classes: Positions, seed: int) -> Self:
-        sides = ((own, _counts(own), _counts(~own)) for own in _cells_by_class(codes.cells, classes))
-        return cls.of(codes.cells, sides)
+        return cls.of(_against_others(codes.cells.values, own, own) for own in _by_class(codes.cells, classes))
 
 
 class ChosenCells(_CellHead):
@@ -61,88 +54,96 @@ class ChosenCells(_CellHead):
 
     @classmethod
     def fit(cls, codes: Codes, classes: Positions, seed: int) -> Self:
-        sides = ((own, _counts(own & codes.chosen), _counts(~own)) for own in _cells_by_class(codes.cells, classes))
-        return cls.of(codes.cells, sides)
+        cells = codes.cells
+        return cls.of(_against_others(cells.values, own, own & codes.chosen) for own in _by_class(cells, classes))
 
 
 class Subset(_CellHead):
-    """A class's bags are mixtures of ordinary and diseased cells, each with its own share. The others have none.
+    """A class's bags are mixtures of ordinary and diseased cells, and the other bags have only ordinary ones.
 
-    The search starts from differences within bags, which a patient's stain cannot cause, and goes on by
-    expectation-maximisation.
+    The direction is learned from differences within bags alone, which a patient's stain cannot cause. Along it, the
+    two kinds of cell are then fitted by expectation-maximisation.
     """
 
     @classmethod
     def fit(cls, codes: Codes, classes: Positions, seed: int) -> Self:
-        cells = codes.cells
-        centred = cells.values - cells.to_cells(cells.means())
-        masks = list(_cells_by_class(cells, classes))
-        scatters = [(own := centred[mask]).T @ own for mask in masks]
-        discriminate = _discriminator(cells.values)
+        cells = codes.cells.values
+        centred = cells - codes.cells.to_cells(codes.cells.means())
+        precision = _precision(centred)
 
-        def side(own: Mask, scatter: Floats) -> tuple[Mask, Floats, Floats]:
-            others = (sum(scatters) - scatter) / np.count_nonzero(~own)
-            diseased = own * _standing_out(cells.values, centred, own, scatter / np.count_nonzero(own), others)
-            for _ in range(_ROUNDS - 1):
-                direction, offset = discriminate(diseased, 1 - diseased)
-                shares = (cells.holding(diseased).means() * cells.sizes + 0.5) / (cells.sizes + 1)
-                priors = cells.to_cells(_logit(shares).astype(np.float32))
-                diseased = own * _sigmoid(cells.values @ direction + offset + priors)
-            return own, diseased, 1 - diseased
+        def line(own: Mask) -> tuple[Floats, float]:
+            within, diseased = centred[own], np.zeros(len(own), np.float32)
+            diseased[own] = _standing_out(within, centred[~own], precision, _novelty(cells, own))
+            direction = diseased[own] @ within / len(within) / _variances(cells)
+            along = cells @ direction
+            for _ in range(_ROUNDS):
+                slope, offset = _log_odds(along, own, diseased, 1 - diseased)
+                diseased = own * _sigmoid(slope * along + offset)
+            return slope * direction, offset
 
-        return cls.of(cells, map(side, masks, scatters))
+        return cls.of(map(line, _by_class(codes.cells, classes)))
 
 
-def _standing_out(cells: Floats, centred: Floats, own: Mask, within_own: Floats, within_others: Floats) -> Floats:
-    """From 0 to 1, how far each cell is from its bag's mean, along the direction in which only the own bags spread.
+def _standing_out(own: Floats, others: Floats, precision: Floats, novelty: Floats) -> Floats:
+    """From 0 to 1, how far each own cell stands out along the direction in which the own bags have most to spare.
 
-    Of its two ends, the diseased one is that whose cells are less like those of the other bags.
+    `own` and `others` are cells less their bag's mean. Searches start from several unusual cells, each turns towards
+    the cells that it finds, and the worse ones are dropped. Where diseased cells are common the ordinary ones stand
+    out too, at the other end; so a search counts only if its end is the more `novel` one.
     """
-    from scipy.linalg import eigh
-
-    size, usual = len(within_own), float(np.square(cells).mean())
-    identity = np.eye(size, dtype=np.float32)
-    direction = eigh(within_own - within_others, within_others + usual * identity, subset_by_index=[size - 1] * 2)[1]
-    along = centred @ direction[:, 0].astype(np.float32)
-    ranked = np.flatnonzero(own)[np.argsort(along[own])]
-    count = max(round(_ENDS * len(ranked)), 1)
-    centre = _counts(~own) @ cells / np.count_nonzero(~own)
-    precision = np.linalg.inv(within_others + _SHRINKAGE * usual * identity)
-    low, high = (
-        np.log(((end @ precision) * end).sum(axis=1) + _TINY).mean()
-        for end in (cells[ranked[:count]] - centre, cells[ranked[-count:]] - centre)
-    )
-    return _sigmoid(2 * ((along if high >= low else -along) / (along[~own].std() + _TINY) - _STANDS_OUT))
+    unusual = np.argsort(-((own @ precision) * own).sum(axis=1), kind="stable")
+    ranks = np.unique((np.linspace(0, 1, _SEARCHES[0]) ** 2 * (len(own) // 3)).astype(np.intp))
+    directions, novelty = precision @ own[unusual[ranks]].T, novelty - novelty.mean()
+    for kept in _SEARCHES:
+        along, usual = own @ directions, others @ directions
+        slopes = 2 / (np.sqrt(np.einsum("ij,ij->j", usual, usual) / len(usual)) + _TINY)
+        found, spurious = (_sigmoid(each * slopes - 2 * _STANDS_OUT) for each in (along, usual))
+        best = np.lexsort((spurious.mean(axis=0) - found.mean(axis=0), novelty @ along < 0))[:kept]
+        directions = precision @ (own.T @ found[:, best] / len(own) - others.T @ spurious[:, best] / len(others))
+    return found[:, best[0]]
 
 
-def _discriminator(cells: Floats) -> Callable[[Floats, Floats], tuple[Floats, float]]:
-    """A function from two weightings of the cells to the log likelihood ratio between them, as direction and offset.
+def _novelty(cells: Floats, own: Mask) -> Floats:
+    """The logarithm of each own cell's squared Mahalanobis distance from the other cells."""
+    others = cells[~own]
+    apart = cells[own] - (centre := others.mean(axis=0))
+    return np.asarray(np.log(((apart @ _precision(others - centre)) * apart).sum(axis=1) + _TINY))
 
-    Principal components are uncorrelated, so their variances are all that Fisher's discriminant needs.
+
+def _precision(centred: Floats) -> Floats:
+    covariance = centred.T @ centred / len(centred)
+    ridge = _SHRINKAGE * covariance.diagonal().mean() + _TINY
+    return np.asarray(np.linalg.inv(covariance + ridge * np.eye(len(covariance), dtype=np.float32)))
+
+
+def _against_others(cells: Floats, own: Mask, diseased: Mask) -> tuple[Floats, float]:
+    """Fisher's discriminant of the diseased cells and the other bags' cells, as the weights and offset of log odds."""
+    sides = np.stack([diseased, ~own]).astype(np.float32)
+    means = sides @ cells / sides.sum(axis=1, keepdims=True).clip(min=1)
+    direction = (means[0] - means[1]) / _variances(cells) * diseased.any()
+    slope, offset = _log_odds(cells @ direction, own, sides[0], sides[1])
+    return slope * direction, offset
+
+
+def _log_odds(along: Floats, own: Mask, diseased: Floats, ordinary: Floats) -> tuple[float, float]:
+    """The slope and offset under two normal distributions of one width. Each cell has a weight on either side.
+
+    The prior is the diseased share of the own bags' cells, up to a half.
     """
+    high, low = (float(side @ along / (side.sum() + _TINY)) for side in (diseased, ordinary))
+    squares = diseased @ np.square(along - high) + ordinary @ np.square(along - low)
+    slope = (high - low) / float(squares / (diseased.sum() + ordinary.sum()) + _TINY)
+    return slope, float(_logit(np.clip(diseased[own].mean(), _RAREST, 0.5))) - slope * (high + low) / 2
+
+
+def _variances(cells: Floats) -> Floats:
+    """Principal components are uncorrelated, so this is all that a discriminant needs of their covariance."""
     variances = np.einsum("ij,ij->j", cells, cells) / len(cells)
-    precisions = 1 / (variances + _SHRINKAGE * variances.mean() + _TINY)
-
-    def discriminate(diseased: Floats, ordinary: Floats) -> tuple[Floats, float]:
-        if diseased.sum() < _TINY:
-            return np.zeros_like(precisions), 0.0
-        sides = np.stack([diseased, ordinary])
-        means = sides @ cells / sides.sum(axis=1, keepdims=True)
-        direction = (means[0] - means[1]) * precisions
-        centres = means @ direction
-        variance = (sides * np.square(cells @ direction - centres[:, None])).sum() / sides.sum()
-        slope = (centres[0] - centres[1]) / (variance + _TINY)
-        return direction * slope, float(-slope * centres.mean())
-
-    return discriminate
+    return np.asarray(variances + _SHRINKAGE * variances.mean() + _TINY)
 
 
-def _cells_by_class(cells: Bags, classes: Positions) -> Iterator[Mask]:
+def _by_class(cells: Bags, classes: Positions) -> Iterator[Mask]:
     return (cells.to_cells(classes == code) for code in range(classes.max() + 1))
-
-
-def _counts(mask: Mask) -> Floats:
-    return mask.astype(np.float32)
 
 
 def _sigmoid(odds: Floats) -> Floats:

@@ -105,9 +105,9 @@ class BagModel:
             held_out[held] = _scores(_fit_heads(kind, codes.take(seen), classes[seen], seed), codes.take(held))
         blend = Blend.fit(held_out, classes)
         blended = blend.of(held_out)
-        alone = both = Logistic.fit(blended, classes, scores=True)
+        alone = both = Logistic.of_scores(blended, np.empty((len(codes), 0)), classes)
         if covariates is not None and covariates.size:
-            both = Logistic.fit(np.hstack([blended, covariates]), classes, scores=True)
+            both = Logistic.of_scores(blended, covariates, classes)
         return cls(_fit_heads(kind, codes, classes, seed), blend, alone, both)
 
     def probabilities(self, codes: Codes, covariates: Floats | None = None) -> Floats:

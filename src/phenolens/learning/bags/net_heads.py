@@ -34,7 +34,10 @@ class _NetHead(NamedTuple):
         factors = 1 / np.sqrt(variances + variances.mean())
         net = cls.untrained(len(factors), classes.max() + 1, seed)
         schedule = Schedule(_STEPS, seed=seed, learning_rate=1e-2, weight_decay=1)
-        train_on_bags(net, codes.cells.holding(codes.cells.values * factors).parts(), classes, schedule, _CELLS)
+        bags = codes.cells.holding(codes.cells.values * factors)
+        means = bags.means()
+        shifts = means - np.array([means[classes == code].mean(axis=0) for code in range(classes.max() + 1)])[classes]
+        train_on_bags(net, bags.parts(), classes, schedule, _CELLS, shifts=shifts)
         return cls(factors, as_vector(net), np.unique(classes))
 
     def scores(self, codes: Codes) -> Floats:
