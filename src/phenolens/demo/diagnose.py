@@ -16,7 +16,7 @@ def demonstrate(folder: Path, seed: int, runner: Runner) -> Demo:
     files = Blood(patients=24, cells=80, abnormal=0.15, seed=seed).write(start_study(folder, "24 patients", runner))
     add(folder, Inputs(files.crops, crops=True, samples=files.patients), runner=runner)
     settings = DiagnosisSettings(
-        label="diagnosis", patient="patient", covariates="age", encoder=MEASURED, repeats=2, permutations=39, seed=seed
+        label="diagnosis", patient="patient", covariates="age", encoder=MEASURED, repeats=2, permutations=19, seed=seed
     )
     trained = train_diagnosis(folder, settings, folder / "model", runner=runner)
     return Demo(trained.facts(), trained.folder / "report.html")

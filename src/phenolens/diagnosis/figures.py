@@ -13,7 +13,7 @@ from phenolens.learning.bags.statistics import Calibration
 from phenolens.learning.scores import averaged_roc
 from phenolens.phenotyping.palette import colour_at
 from phenolens.report.class_plots import strip_plot
-from phenolens.report.figures import BLUE, FAINT, MUTED, new_figure
+from phenolens.report.figures import BLUE, FAINT, MUTED, add_legend, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -36,7 +36,7 @@ def roc_figure(trained: TrainedDiagnosis) -> "Figure":
         colour = colour_at(code) if len(cohort.diseases) > 1 else BLUE
         lines += axes.plot(roc.false_positive_rates, roc.true_positive_rates, style, color=colour)
         names.append(f"{title} (AUC {roc.auc:.2f})")
-    _legend(axes, [*lines, _diagonal(axes)], [*names, "chance"], "lower right")
+    add_legend(axes, [*lines, _diagonal(axes)], [*names, "chance"], "lower right")
     return figure
 
 
@@ -44,7 +44,7 @@ def calibration_figure(calibration: Calibration) -> "Figure":
     figure, axes = new_figure(title="Calibration", x_label="Probability given", y_label="Share that had the disease")
     (line,) = axes.plot(calibration.predicted, calibration.observed, "o-", color=BLUE, markersize=3)
     axes.scatter(calibration.predicted, calibration.observed, 400 * np.array(calibration.shares), BLUE, alpha=0.4)
-    _legend(axes, [line, _diagonal(axes)], ["patients; a dot's area is their share", "perfect"], "upper left")
+    add_legend(axes, [line, _diagonal(axes)], ["patients; a dot's area is their share", "perfect"], "upper left")
     return figure
 
 
@@ -73,7 +73,7 @@ def permutation_figure(test: PermutationTest) -> "Figure":
     bars = axes.stairs(*np.histogram(test.shuffled, np.linspace(0, 1, 41)), fill=True, color=FAINT)
     axes.locator_params(axis="y", integer=True)
     axes.set_xlim(*_UNIT)
-    _legend(axes, [bars, axes.axvline(test.observed, color=BLUE)], ["shuffled labels", "true labels"], "upper left")
+    add_legend(axes, [bars, axes.axvline(test.observed, color=BLUE)], ["shuffled labels", "true labels"], "upper left")
     return figure
 
 
@@ -93,7 +93,7 @@ def cell_count_figure(findings: Findings, fewest: int) -> "Figure":
         axes.axvline(fewest, color=FAINT, linestyle="--"),
     ]
     _count_axis(axes, counts)
-    _legend(axes, lines, ["AUC", "same call as from all cells", "fewest cells for a call"], "lower right")
+    add_legend(axes, lines, ["AUC", "same call as from all cells", "fewest cells for a call"], "lower right")
     return figure
 
 
@@ -112,7 +112,7 @@ def patient_paths_figure(trained: TrainedDiagnosis) -> "Figure":
         )
     _count_axis(axes, validated.sizes)
     axes.set_ylim(*_UNIT)
-    _legend(axes, lines, [f"{cohort.title(code)}, and its median" for code in range(len(lines))], "best")
+    add_legend(axes, lines, [f"{cohort.title(code)}, and its median" for code in range(len(lines))], "best")
     return figure
 
 
@@ -126,8 +126,3 @@ def _count_axis(axes: "Axes", counts: Sequence[int]) -> None:
 def _diagonal(axes: "Axes") -> "Artist":
     axes.set(xlim=_UNIT, ylim=_UNIT)
     return axes.plot([0, 1], [0, 1], "--", color=FAINT, zorder=0)[0]
-
-
-def _legend(axes: "Axes", marks: Sequence["Artist"], names: Sequence[str], place: str) -> None:
-    for text in axes.legend(marks, names, loc=place, fontsize=8, edgecolor="none").get_texts():
-        text.set_parse_math(False)

@@ -8,7 +8,7 @@ from phenolens.diagnosis.galleries import explanations
 from phenolens.diagnosis.patients import as_typed
 from phenolens.diagnosis.result import TrainedDiagnosis
 from phenolens.diagnosis.settings import RESEARCH_USE, DiagnosisSettings
-from phenolens.errors import counted, listing
+from phenolens.errors import counted
 from phenolens.learning.assessment import Estimate
 from phenolens.learning.bags import Bags
 from phenolens.learning.bags.model import EVERY_CELL, SUBSET
@@ -29,7 +29,7 @@ def write_diagnosis_report(
     found, cohort, about = trained.findings, trained.cohort, trained.model.about
     simulated = any(record.pixels and record.pixels.simulated for record in now.cells.records.values())
     notices = [*trained.notices, *["These images are simulated. Nothing here comes from a patient."] * simulated]
-    evidence = listing(["their cells", *map(as_typed, cohort.covariates)])
+    evidence = " and ".join(["their cells", *map(as_typed, cohort.covariates)])
     sections = [
         _performance(trained),
         _shortcuts(trained),
@@ -75,7 +75,7 @@ def write_diagnosis_report(
 def _performance(trained: TrainedDiagnosis) -> Section:
     found, cohort = trained.findings, trained.cohort
     headline = [
-        (f"{name} ({each.low:.2f} to {each.high:.2f})", f"{each.value:.2f}")
+        (f"{name} ({each.low:.2f}–{each.high:.2f})", f"{each.value:.2f}")
         for name, each in zip(_SCORES, found.scores, strict=True)
         if each
     ]
@@ -110,7 +110,8 @@ def _shortcuts(trained: TrainedDiagnosis) -> Section:
         rows.append(("Cells alone", "the model without covariates", *map(_short, (*found.from_cells[:2], None))))
     return Section(
         "Chance and shortcuts",
-        f"{found.verdict} It counts as better where the interval of its gain in AUC lies above 0.",
+        f"{found.verdict} It counts as better where the interval of its gain in AUC lies above 0. Only against "
+        "the covariates alone may it use them too.",
         [
             Plot(
                 figures.shortcuts_figure(found, has_covariates=has_covariates),

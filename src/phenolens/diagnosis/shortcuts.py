@@ -8,6 +8,7 @@ import numpy as np
 
 from phenolens.diagnosis.cohort import Cohort
 from phenolens.diagnosis.patients import Column, as_typed
+from phenolens.diagnosis.validation import Validated
 from phenolens.errors import listing
 from phenolens.learning.assessment import Estimate
 from phenolens.learning.bags.bags import Floats, Positions
@@ -41,8 +42,8 @@ class Baseline:
         return self.auc is not None and self.auc.low > 0.5
 
 
-def try_shortcuts(now: Snapshot, cohort: Cohort, repeats: Sequence[Folds], model: Floats) -> list[Baseline]:
-    """`model` holds the out-of-fold probabilities that they are compared with."""
+def try_shortcuts(now: Snapshot, cohort: Cohort, repeats: Sequence[Folds], validated: Validated) -> list[Baseline]:
+    """The whole model must beat the covariates. The other three must be beaten by the cells, with no help from those."""
     means = now.cells.channel_features
     tried: list[tuple[str, dict[str, Column], str]] = [
         (
@@ -67,7 +68,7 @@ def try_shortcuts(now: Snapshot, cohort: Cohort, repeats: Sequence[Folds], model
         results = validate(hold_out, cohort.classes, cohort.truth, repeats)
         # Rounded, so that where the inputs say nothing, the last digits cannot rank the patients.
         own, truth = np.array([each.probabilities for each in results]).round(5), cohort.truth
-        area = auc(truth, own)
+        area, model = auc(truth, own), validated.probabilities if name == COVARIATES else validated.from_cells
         # Held out, inputs that say nothing often score below chance, and beating that is no merit.
         gain = auc_gain(truth, model, own if area.value > 0.5 else np.zeros_like(own))
         baselines.append(Baseline(name, inputs, area, balanced_accuracy(truth, own), gain))

@@ -69,8 +69,8 @@ def train_diagnosis(
         validated = validate_by_patient(learner, repeats, permutations)
         runner.progress.note("Training on all patients")
         fitted, _ = learner.fit(np.arange(len(bags)))
-        baselines = try_shortcuts(now, cohort, repeats, validated.probabilities)
-    findings = Findings.of(cohort, validated, baselines, auc_within_batches(now, cohort, validated.probabilities))
+        baselines = try_shortcuts(now, cohort, repeats, validated)
+    findings = Findings.of(cohort, validated, baselines, auc_within_batches(now, cohort, validated.from_cells))
 
     about = Description(
         kind=settings.kind,
@@ -120,7 +120,7 @@ def _cells_to_use(cohort: Cohort, source: Source, settings: DiagnosisSettings) -
 def _chosen(now: Snapshot, cohort: Cohort, rows: Bags, settings: DiagnosisSettings) -> NDArray[np.bool_]:
     if settings.chosen is None:
         return np.zeros(len(rows.values), np.bool_)
-    chosen = chosen_by_person(now, settings.chosen)[rows.values]
+    chosen: NDArray[np.bool_] = chosen_by_person(now, settings.chosen)[rows.values]
     has_some = rows.holding(chosen).means() > 0
     if few := [cohort.title(code) for code in cohort.diseases if has_some[cohort.truth == code].sum() < 2]:
         raise InputError(

@@ -39,7 +39,7 @@ class CellEncoder(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         maps = self.maps(_centred(pictures.flatten(0, -4)))
-        return torch.cat([maps.mean(dim=(2, 3)), maps.amax(dim=(2, 3))], dim=1).unflatten(0, pictures.shape[:-3])
+        return torch.cat([maps.mean(dim=(2, 3)), maps.amax(dim=(2, 3))], dim=1).reshape(*pictures.shape[:-3], CODE)
 
     def encode(self, pictures: Pictures) -> NDArray[np.float32]:
         """A row for each picture. Uses one thread, or a GPU."""
@@ -47,7 +47,8 @@ class CellEncoder(nn.Module):
         device = best_device()
         self.to(device)
         with torch.inference_mode():
-            return torch.cat([self(part.to(device)).cpu() for part in torch.tensor(pictures).split(_AT_ONCE)]).numpy()
+            parts = torch.split(torch.tensor(pictures), _AT_ONCE)
+            return torch.cat([self(part.to(device)).cpu() for part in parts]).numpy()
 
 
 def train_autoencoder(pictures: Pictures, schedule: Schedule, progress: Progress) -> tuple[CellEncoder, int]:

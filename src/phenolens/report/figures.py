@@ -1,6 +1,6 @@
 """The plots that reports share. They use no pyplot and no global settings, and never read text as maths."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from phenolens.imaging.tiling import Box
 from phenolens.wells import ROW_NAMES, Well, plate_shape
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.cm import ScalarMappable
     from matplotlib.figure import Figure
@@ -156,3 +157,11 @@ def add_colour_bar(axes: "Axes", colours: "ScalarMappable", label: str) -> None:
     bar.ax.spines[:].set_visible(False)
     bar.ax.tick_params(color=FAINT, labelcolor=MUTED, labelsize=9)
     bar.ax.locator_params(nbins=5)
+
+
+def add_legend(
+    axes: "Axes", marks: Sequence["Artist"], names: Sequence[str], place: Any, anchor: tuple[int, int] | None = None
+) -> None:
+    legend = axes.legend(marks, names, loc=place, bbox_to_anchor=anchor, frameon=False, fontsize=7.5, labelcolor=INK)
+    for text in legend.get_texts():
+        text.set_parse_math(False)

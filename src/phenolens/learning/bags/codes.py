@@ -57,7 +57,7 @@ class Reduction(NamedTuple):
         centre = scaled.mean(axis=0)
         scaled -= centre
         variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
-        kept = min(_MOST_COMPONENTS, np.count_nonzero(scaling.factors))
+        kept = min(_MOST_COMPONENTS, int(np.count_nonzero(scaling.factors)))
         rest = variances[:-kept].sum() / max(len(variances) - kept, 1)
         variances = np.append(variances[::-1][:kept], rest).clip(min=_LEAST_VARIANCE)
         within = np.mean([part.var(axis=0) for part in bags.holding(scaled).parts()], axis=0).clip(min=_LEAST_VARIANCE)

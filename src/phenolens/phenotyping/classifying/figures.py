@@ -10,11 +10,9 @@ from phenolens.learning.comparison import Regions
 from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.findings import ClassScore, RankedFeature, TrialScore
 from phenolens.report.class_plots import matrix_map
-from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, MUTED, new_figure
+from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, MUTED, add_legend, new_figure
 
 if TYPE_CHECKING:
-    from matplotlib.artist import Artist
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _ORANGE = "#d55e00"
@@ -38,7 +36,7 @@ def roc_figure(classes: Sequence[ClassScore]) -> "Figure":
         axes.plot(*np.array(each.roc).T, color=FAINT, linewidth=0.8)
     named = ranked[:_MOST_IN_LEGEND]
     lines = [axes.plot(*np.array(each.roc).T, color=each.colour, linewidth=1.5)[0] for each in named]
-    _legend(axes, lines, [f"{_short(each.name)}  {each.auc:.3f}" for each in named], "upper left", (1, 1))
+    add_legend(axes, lines, [f"{_short(each.name)}  {each.auc:.3f}" for each in named], "upper left", (1, 1))
     return figure
 
 
@@ -61,7 +59,7 @@ def models_figure(trials: Sequence[TrialScore]) -> "Figure":
         marks += axes.plot(value, places, "o", color=colour, markersize=4)
     axes.set_yticks(range(len(trials)), [each.model for each in trials], parse_math=False)
     axes.invert_yaxis()
-    _legend(axes, marks, ["Accuracy", "Macro-F1"], "best")
+    add_legend(axes, marks, ["Accuracy", "Macro-F1"], "best")
     return figure
 
 
@@ -74,7 +72,7 @@ def feature_count_figure(trials: Sequence[TrialScore]) -> "Figure":
     axes.set_xscale("log")
     axes.set_xticks(counts, [f"{count:,}" for count in counts])
     axes.minorticks_off()
-    _legend(axes, lines, ["Accuracy", "Macro-F1"], "lower right")
+    add_legend(axes, lines, ["Accuracy", "Macro-F1"], "lower right")
     return figure
 
 
@@ -111,7 +109,7 @@ def regions_figure(
     if flat:
         largest = np.sort(np.argsort(-examples.counts, kind="stable")[:24])
         dots = [Line2D([], [], marker="o", linestyle="", color=examples.colours[code]) for code in largest]
-        _legend(axes, dots, [_short(examples.classes[code]) for code in largest], "upper left", (1, 1))
+        add_legend(axes, dots, [_short(examples.classes[code]) for code in largest], "upper left", (1, 1))
     return figure
 
 
@@ -120,14 +118,6 @@ def _series(trials: Sequence[TrialScore]) -> list[tuple[float, str, NDArray[np.f
         (-0.15, BLUE, np.array([each.accuracy for each in trials])),
         (0.15, _ORANGE, np.array([each.macro_f1 for each in trials])),
     ]
-
-
-def _legend(
-    axes: "Axes", marks: Sequence["Artist"], names: list[str], place: Any, anchor: tuple[int, int] | None = None
-) -> None:
-    legend = axes.legend(marks, names, loc=place, bbox_to_anchor=anchor, frameon=False, fontsize=7.5, labelcolor=INK)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
 
 
 def _short(name: str, most: int = 26) -> str:
