@@ -135,3 +135,24 @@ def test_naming_a_plate(tmp_path):
     assert (image.name, image.plate) == ("00_7_B03_s1_t2", "00/7")
     with pytest.raises(InputError, match=r"2 plates \(one, two\)"):
         discover([tmp_path], plate="P")
+
+
+@pytest.mark.parametrize("folder", ["P1", "/far/P1"])
+def test_a_missing_file_is_not_taken_from_another_plate(tmp_path, folder):
+    table = touch(tmp_path, "P1/a.tif", "P2/a.tif", "P2/b.tif") / "load_data.csv"
+    table.write_text(
+        f"URL_DNA,Metadata_Plate,Metadata_Well,Metadata_Site\n{folder}/a.tif,P,A1,1.0\n{folder}/b.tif,P,A2,"
+    )
+    found = discover([table])
+    assert [(image.name, image.source.paths) for image in found.images] == [("P_A01_s1", [tmp_path / "P1/a.tif"])]
+    assert problems(found) == ["lists 1 field with no file: P_A02_s1"]
+
+
+def test_a_makers_file_of_one_well_keeps_all_its_images(data, tmp_path):
+    shutil.copyfile(data / "tissue/format-zoo/nd2/cluster.nd2", tmp_path / "WellB03.nd2")
+    shutil.copyfile(min(data.glob("tissue/format-zoo/imc/*.mcd")), tmp_path / "WellB04.mcd")
+    images = discover([tmp_path], pattern=r"Well(?P<well>\w+)", plate="P").images
+    assert [(image.name, image.source.series, image.source.time) for image in images] == [
+        *[(f"P_B03_s1{ending}", 0, time) for time, ending in enumerate(["", "_t2", "_t3"])],
+        *[(f"P_B04_s1-{series + 1}", series, 0) for series in range(3)],
+    ]

@@ -61,6 +61,8 @@ def listed_images(
     """The fields of these tables. Files that are not where they say are sought in `places`, or else beside them."""
     rows = {table: list(_rows(table)) for table in tables}
     stated = {file: table for table, own in rows.items() for row in own for file in row.files.values()}
+    if not stated:
+        raise InputError(f"{listing(tables)} lists no image files. Give it a row for each field.")
     # os.path takes a name that is too long, or a folder that is closed to us, as no file.
     files = {file: here for file, table in stated.items() if os.path.isfile(here := table.parent / file)}  # noqa: PTH113
     found = Discovery(namings=["a LoadData table"])
@@ -68,6 +70,9 @@ def listed_images(
         roots = places or sorted({table.parent for table in tables})
         local = [file for root in roots for file in (image_files(root, exclude)[0] if root.is_dir() else [root])]
         moved = relocated(stated, local)
+        if not places:  # A folder that is where the table says is not filled up from another.
+            present = {file.parent for file in files}
+            moved = {file: here for file, here in moved.items() if file.parent not in present}
         files = moved if places else moved | files
         if moved:
             found.namings[0] += f", with its files under {listing(roots)}"
@@ -75,7 +80,7 @@ def listed_images(
             found.leave_out(file, UNLISTED)
     if not files:
         raise InputError(
-            f"{listing(tables)} lists {counted(len(stated), 'file')}, such as {next(iter(stated), None)}, but none is "
+            f"{listing(tables)} lists {counted(len(stated), 'file')}, such as {next(iter(stated))}, but none is "
             "found on this machine, or not in one place only. Give the folder of the images after the table."
         )
     for table, own in rows.items():
@@ -103,6 +108,8 @@ def _rows(table: Path) -> Iterator[Row]:
         files = {names[channel]: file for channel in channels if (file := _file(cells, channel.casefold()))}
         stated = {part: [cells.get(f"metadata_{name}") for name in spellings] for part, spellings in PARTS.items()}
         parts = {part: text for part, texts in stated.items() if (text := next(filter(None, texts), None))}
+        # pandas writes whole numbers with a point in a column that has a gap.
+        parts |= {part: text.removesuffix(".0") for part, text in parts.items() if part != "plate"}
         extra = {own: typed[name] for name, own in bare.items() if typed[name] and not _is_part(own)}
         if files:
             yield Row(files, parts, extra)

@@ -12,7 +12,7 @@ Folder = TypeVar("Folder", bound=PurePosixPath | Path)
 def relocated(stated: Iterable[PurePosixPath], local: Iterable[Path]) -> dict[PurePosixPath, Path]:
     """The local file of the same name whose folders are most alike. A path with no single best match is absent.
 
-    Plates share their files' names, so a local folder serves only the most alike of the stated ones that do.
+    Plates share their files' names, so a stated and a local folder must each be the other's best match.
 
     >>> found = relocated(map(PurePosixPath, ["/x/P1/im/a.tif", "/x/P2/im/a.tif"]), [Path("P2/im/a.tif")])
     >>> {str(path): there.as_posix() for path, there in found.items()}
@@ -21,15 +21,17 @@ def relocated(stated: Iterable[PurePosixPath], local: Iterable[Path]) -> dict[Pu
     wanted, held = _by_folder(stated), _by_folder(local)
     holders = _by_name(held)
     askers = _by_name(wanted)
-    found = {}
+    found: dict[PurePosixPath, Path] = {}
     for folder, names in wanted.items():
         rivals = {other for name in names for other in askers[name]} - {folder}
         likeness = {here: _likeness(folder, here) for here in {here for name in names for here in holders[name]}}
-        own = {here for here, score in likeness.items() if all(_likeness(other, here) < score for other in rivals)}
-        for name in names:
-            best = sorted(own.intersection(holders[name]), key=likeness.__getitem__, reverse=True)
-            if best and (len(best) == 1 or likeness[best[0]] > likeness[best[1]]):
-                found[folder / name] = best[0] / name
+        best = max(likeness.values(), default=None)
+        own = {here for here, score in likeness.items() if score == best}
+        own = {here for here in own if all(_likeness(other, here) < likeness[here] for other in rivals)}
+        # Several may serve, as one for each well does, if no name is in two of them.
+        places = [(name, here) for name in names for here in own.intersection(holders[name])]
+        if len(dict(places)) == len(places):
+            found |= {folder / name: here / name for name, here in places}
     return found
 
 

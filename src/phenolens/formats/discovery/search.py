@@ -17,7 +17,7 @@ from phenolens.formats.discovery.names import digest, safe_name, told_apart
 from phenolens.formats.discovery.namings import IMAGERS, PLAIN_IMAGEXPRESS, Naming, custom_naming
 from phenolens.formats.discovery.plates import NamedFile, plate_fields
 from phenolens.formats.discovery.sidecars import find_index, is_index, without_images
-from phenolens.formats.discovery.stored_plates import plates_among, stored_fields
+from phenolens.formats.discovery.stored_plates import by_position, plates_among, stored_fields
 from phenolens.formats.images import Series, is_image, natural_key
 
 _IMAGEXPRESS_FOLDER = re.compile(r"(timepoint|zstep)_\d+", re.IGNORECASE)
@@ -99,7 +99,8 @@ def _searched(
         found.leave_out(path, CALIBRATION if _CALIBRATION.fullmatch(path.name) else stray)
     found.extend(stored_fields(stored))
     on_plates = [file for file in named.values() if "well" in file.parts or "row" in file.parts]
-    found.extend(plate_fields(on_plates, channel_names))
+    fields = plate_fields(on_plates, channel_names)
+    found.extend(replace(fields, images=[each for field in fields.images for each in by_position(field)]))
     if len(on_plates) < len(named):
         elsewhere = [file for file in named.values() if not file.parts.keys() & {"well", "row"}]
         found.extend(pattern_images(elsewhere, channel_names))

@@ -1,14 +1,15 @@
-"""Plates that lie in one store, whose metadata gives each field's place: OME-Zarr."""
+"""Fields that share a file: those of an OME-Zarr plate, or the positions in a maker's file of one well."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from phenolens.errors import InputError
 from phenolens.formats.discovery.found import Discovery, FoundImage
 from phenolens.formats.discovery.names import digest, field_name, told_apart
-from phenolens.formats.images import Series, image_stem, series_in
-from phenolens.formats.images.endings import is_zarr
+from phenolens.formats.images import Series, image_stem, series_in, sources_in
+from phenolens.formats.images.endings import has_ending, is_zarr
 
 
 def plates_among(paths: Sequence[Path]) -> dict[Path, list[Series]]:
@@ -38,3 +39,20 @@ def stored_fields(plates: dict[Path, list[Series]]) -> Discovery:
             extra = {"Acquisition": series.acquisition} if series.acquisition else {}
             found.images.append(FoundImage(name, series.source, None, *place, extra, labels=series.labels))
     return found
+
+
+def by_position(field: FoundImage) -> list[FoundImage]:
+    """A field for each position and time point, if the file that was named after a well has several."""
+    first, sources = field.source.paths[0], []
+    if has_ending(first, (".czi", ".nd2", ".lif", ".mcd")):
+        with suppress(InputError):  # Reported when the field is opened.
+            sources = sources_in(first)
+    several, timed = any(each.series for each in sources), any(each.time for each in sources)
+    fields = []
+    for each in sources:
+        site = f"{field.site}-{each.series + 1}" if several else str(field.site)
+        time = "-".join(filter(None, (field.time, str(each.time + 1) if timed else None)))
+        name = field_name(str(field.plate), str(field.well), site, "" if time == "1" else time)
+        source = replace(field.source, series=each.series, time=each.time)
+        fields.append(replace(field, name=name, source=source, site=site, time=time or None))
+    return fields if len(fields) > 1 else [field]

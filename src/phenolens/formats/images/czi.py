@@ -1,9 +1,9 @@
 """Zeiss's CZI, through czifile: each scene is a series, and a mosaic is read tile by tile."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from math import ceil
+from math import ceil, log
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,7 +57,11 @@ def contents(path: Path, series: int, time: int) -> Contents | None:
         return None
     corners = np.array([tile.box for tile in scenes[series] if tile.shrunk == 1])
     bounds = Box(*corners[:, :2].min(axis=0).tolist(), *corners[:, 2:].max(axis=0).tolist())
-    steps = sorted({tile.shrunk for tile in times[time]})
+    areas: Counter[int] = Counter()
+    for tile in times[time]:
+        areas[tile.shrunk] += tile.box.width * tile.box.height
+    # A sliver at the edge can seem shrunk by any amount, and is no level of its own.
+    steps = sorted(step for step, area in areas.items() if 2 * area >= areas[1])
     names = [each.get("Name") for each in metadata.iterfind(f"{DIMENSIONS}/Channels/Channel")]
     channels = []
     for tiles in (by_channel := _along(times[time], "C")):
@@ -82,13 +86,23 @@ def _scenes(file: CziFile, path: Path) -> list[list[Tile]]:
     for position, entry in enumerate(file.subblock_directory):
         axes = {each.dimension: each for each in entry.dimension_entries}
         x, y = axes.pop("X"), axes.pop("Y")
-        if entry.file_part or any(each.size > 1 for each in axes.values()):
-            raise InputError(f"{path} is split over files, or has tiles of several planes. Export it as OME-TIFF.")
+        if entry.file_part or x.stored_size > x.size or any(each.size > 1 for each in axes.values()):
+            raise InputError(f"{path} is split over files, or has enlarged or deep tiles. Export it as OME-TIFF.")
         at = dict.fromkeys("SBHIRVTCZM", 0) | {name: each.start for name, each in axes.items()}
         box = Box(x.start, y.start, x.start + x.size, y.start + y.size)
-        shrunk = round(max(x.size, y.size) / max(x.stored_size, y.stored_size))
-        scenes[tuple(at[axis] for axis in "SBHIRV")].append(Tile(at, box, max(shrunk, 1), position))
+        shrunk = _step(max(x.size, y.size) / max(x.stored_size, y.stored_size))
+        scenes[tuple(at[axis] for axis in "SBHIRV")].append(Tile(at, box, shrunk, position))
     return [scenes[key] for key in sorted(scenes)]
+
+
+def _step(ratio: float) -> int:
+    """ZEN shrinks by twos or threes, and rounds each tile's size.
+
+    >>> _step(1), _step(3.9), _step(244.1)
+    (1, 4, 243)
+    """
+    powers: list[int] = [base ** max(0, round(log(ratio, base))) for base in (2, 3)]
+    return min(powers, key=lambda power: abs(log(ratio / power)))
 
 
 def _along(tiles: Sequence[Tile], axis: str) -> list[list[Tile]]:
