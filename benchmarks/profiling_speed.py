@@ -57,6 +57,7 @@ def wells(rows: int, features: int) -> pd.DataFrame:
 
 
 def punch(table: pd.DataFrame) -> None:
+    """Makes some values missing, in place."""
     rng = np.random.default_rng(1)
     for name in table.filter(like="Cells_", axis=1).columns:
         table[name].to_numpy()[rng.integers(len(table), size=int(MISSING * len(table)))] = np.nan

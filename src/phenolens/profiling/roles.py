@@ -19,17 +19,22 @@ _DESCRIBES = re.compile(
     r"|(dose|conc|concentration)([ _(].*)?"
     r")$"
 )
+# For a name with an underscore put in front. A search for a pattern that starts with a fixed letter is much faster.
 _LEFT_OUT = {
     "is a position": re.compile(
-        r"(^|_)(location_|areashape_(center_|boundingboxm|spatialmoment))"
-        r"|^([xyz]|row|column)([ _]?(centroid|position|pos))?$|^(centroid|cent(er|re)|pos(ition)?)[ _-]?[xyz01]\b"
+        r"_(location_|areashape_(center_|boundingboxm|spatialmoment)"
+        r"|(?<=^_)(([xyz]|row|column)([ _]?(centroid|position|pos))?$|(centroid|cent(er|re)|pos(ition)?)[ _-]?[xyz]\b)"
+        r"|(?<=^_)centroid[ _-]?[01]$)"
     ),
-    "identifies an object or its parent": re.compile(r"(^|_)parent_|object_?number|(^|_)(image|table)number$"),
-    "is a count of objects": re.compile(r"(^|_)children_.*_count$"),
+    "identifies an object or its parent": re.compile(
+        r"_(parent_|(firstclosest|secondclosest)?object_?number|(image|table)number$)"
+    ),
+    "is a count of objects": re.compile(r"_children_.*_count$"),
     "is a record of the analysis": re.compile(
-        r"^(image_)?(executiontime|moduleerror)_|^image_(group|scaling|height|width|series|frame)_"
+        r"_(executiontime|moduleerror|image_(group|scaling|height|width|series|frame))_"
     ),
 }
+_LONGEST_KEY = 20  # Spares thousands of long feature names the comparison with every spelling.
 _LABELS = ("objectnumber", "cellid", "cellsnumberobjectnumber")
 _ID_SPELLINGS = [SPELLINGS[key] for key in ID_COLUMNS]
 
@@ -53,10 +58,11 @@ object or its parent'})
     """
     names = list(numeric)
     given = {find_name(name, names) for name in metadata}
+    short = [name for name in names if len(name) < _LONGEST_KEY or "etadata_" in name or name.endswith("Number")]
     keys = {
         found[0]: key
         for key, spellings in [*((key, SPELLINGS[key]) for key in ID_COLUMNS), (LABEL, _LABELS)]
-        if (found := [key] if key in numeric else named(_short(names), spellings))
+        if (found := [key] if key in numeric else named(short, spellings))
     }
     described = {name for name in names if name in given or not numeric[name] or _DESCRIBES.match(name.casefold())}
     described |= set(keys)
@@ -82,14 +88,12 @@ def is_identifier(name: str) -> bool:
     )
 
 
-def _short(names: list[str]) -> list[str]:
-    """Spares thousands of long feature names the comparison with every spelling."""
-    return [name for name in names if len(name) < 20 or "etadata_" in name or name.endswith("Number")]
-
-
 def _reason(name: str) -> str | None:
-    folded = name.casefold()
-    return next((reason for reason, pattern in _LEFT_OUT.items() if pattern.search(folded)), None)
+    marked = f"_{name.casefold()}"
+    for reason, pattern in _LEFT_OUT.items():
+        if pattern.search(marked):
+            return reason
+    return None
 
 
 def _prefixed(name: str) -> str:

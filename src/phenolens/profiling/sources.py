@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -16,7 +15,7 @@ from phenolens.columns import BORDER, IMAGE, PLATE, WELL
 from phenolens.errors import InputError
 from phenolens.files import PathLike
 from phenolens.formats.tables.reading import read_table
-from phenolens.formats.tables.spool import Spool
+from phenolens.formats.tables.spool import Spool, Spooled
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.roles import ID_COLUMNS, Roles, column_roles, is_identifier
 from phenolens.profiling.table import (
@@ -26,7 +25,6 @@ from phenolens.profiling.table import (
     columns_of,
     matrix_of,
     metadata_of,
-    numbers_of,
     numeric_columns,
 )
 
@@ -37,8 +35,8 @@ Reader = Callable[[Sequence[str]], Frame]
 Piece: TypeAlias = "ProfilesLike | pl.LazyFrame | PathLike"
 CellsLike: TypeAlias = "CellSource | Piece | Iterable[Piece]"
 
-BLOCK_VALUES = 1 << 24
-"""How many values are read at once: 128 MB, of which a few copies are alive."""
+BLOCK_VALUES = 1 << 23
+"""How many values are read at once: 64 MB, of which a few copies are alive."""
 _MOST_OPEN = 16
 
 
@@ -125,16 +123,21 @@ class CellSource:
                     yield Profiles(part.metadata(table), matrix_of(table, own), tuple(own)).with_features(features)
 
     def sample(self, seed: int, *, least_per_plate: int = 5000) -> tuple[Profiles, int]:
-        """Cells drawn evenly from each plate, or all if they fit in a block or two; and how many there are in all."""
+        """Cells drawn evenly from each plate, or all if they fit in a few blocks; and how many there are in all."""
         counts = pl.concat(_plates(part.metadata()).value_counts() for part in self.parts).group_by(PLATE).sum()
-        each = max(least_per_plate, 2 * BLOCK_VALUES // len(self.features) // counts.height)
+        each = max(least_per_plate, 4 * BLOCK_VALUES // len(self.features) // counts.height)
         shares = {plate: each / count for plate, count in counts.iter_rows()}
-        drawn = []
-        for batch in self.batches():
+        features, drawn = self.features, []
+        for part in self.parts:
+            if not (metadata := part.metadata()).height:
+                continue
+            columns = partial(joined_columns, [part], heights=[metadata.height])
             # The lot is cast from a cell's own values, so it does not depend on the order of rows or files.
-            lots = pl.DataFrame(batch.values[:, :: 1 + len(batch.features) // 16], orient="row").hash_rows(seed)
-            limits = _plates(batch.metadata).replace_strict(shares, return_dtype=pl.Float64)
-            drawn.append(batch.take((lots / 2.0**64 <= limits).to_numpy()))
+            lots = pl.DataFrame(list(columns(features[:: 1 + len(features) // 8])), orient="col").hash_rows(seed)
+            limits = _plates(metadata).replace_strict(shares, return_dtype=pl.Float64)
+            rows = np.flatnonzero(lots / 2.0**64 <= limits)
+            values = np.array([column[rows] for column in columns(features)], np.float64)
+            drawn.append(Profiles(metadata[rows], np.where(np.isinf(values), np.nan, values).T, tuple(features)))
         return Profiles.concatenate(drawn), int(counts["count"].sum())
 
     def _roles(self) -> list[Roles]:
@@ -143,39 +146,36 @@ class CellSource:
 
 
 def joined_columns(
-    parts: Sequence[Part], features: Sequence[str], heights: Sequence[int], absent: float
+    parts: Sequence[Part], features: Sequence[str], heights: Sequence[int], absent: float = np.nan
 ) -> Iterator[NDArray[Any]]:
     """Each feature of these parts, joined end to end. They are read in blocks that fit in memory."""
     width = max(1, BLOCK_VALUES // sum(heights))
     blocks = [features[start : start + width] for start in range(0, len(features), width)]
     spool = Spool() if len(blocks) > 1 and len(parts) > _MOST_OPEN else None
-    for tables in zip(
-        *(_blocks_of(part, blocks, height, spool) for part, height in zip(parts, heights, strict=True)),
-        blocks,
-        strict=True,
-    ):
-        *columns, names = tables
-        for name in names:
-            pieces = [
-                numbers_of(own[name]) if name in own else np.full(height, absent)
-                for own, height in zip(columns, heights, strict=True)
-            ]
-            yield pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+    every = (_columns(part, blocks, height, spool, absent) for part, height in zip(parts, heights, strict=True))
+    for pieces in zip(*every, strict=True):
+        yield pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
 
-def _blocks_of(part: Part, blocks: Sequence[Sequence[str]], height: int, spool: Spool | None) -> Iterator[Any]:
-    """A mapping from names to columns for each block."""
+def _columns(
+    part: Part, blocks: Sequence[Sequence[str]], height: int, spool: Spool | None, absent: float
+) -> Iterator[NDArray[Any]]:
     held = set(part.roles.features)
     wanted = [[name for name in names if name in held] for names in blocks]
-    if part.in_memory:
-        return repeat(columns_of(part.open()(()), held), len(blocks))
-    if spool is None or height * len(held) > BLOCK_VALUES:
-        read = part.open()
-        return (columns_of(read(names), names) if names else {} for names in wanted)
-    # Opening hundreds of small files for every block would take far longer than copying them once.
-    table = columns_of(part.open()(part.roles.features), held)
-    waiting = [spool.put(pl.DataFrame({name: numbers_of(table[name]) for name in names})) for names in wanted]
-    return (block.load().to_dict() for block in waiting)
+    if spool is None or part.in_memory or height * len(held) > BLOCK_VALUES:
+        tables = map(part.open(), filter(None, wanted))
+    else:
+        tables = map(Spooled.load, _set_aside(part, wanted, spool))
+    for names, own in zip(blocks, wanted, strict=True):
+        columns = iter(columns_of(next(tables), own) if own else ())
+        yield from (next(columns) if name in held else np.full(height, absent) for name in names)
+        del columns
+
+
+def _set_aside(part: Part, blocks: Sequence[Sequence[str]], spool: Spool) -> list[Spooled]:
+    """Opening hundreds of small files for every block would take far longer than copying them once."""
+    table = part.open()(part.roles.features)
+    return [spool.put(pl.DataFrame(dict(zip(own, columns_of(table, own), strict=True)))) for own in blocks if own]
 
 
 def _part(piece: Piece, sort: Callable[[Any], Roles], spool: Callable[[], Spool], *, hold: bool) -> Part:
@@ -227,7 +227,7 @@ def _numeric(schema: pl.Schema) -> tuple[tuple[str, bool], ...]:
 
 
 def _batch_rows(roles: Roles) -> int:
-    return max(1, BLOCK_VALUES // 4 // max(1, len(roles.features)))
+    return max(1, BLOCK_VALUES // 2 // max(1, len(roles.features)))
 
 
 def _plates(metadata: pl.DataFrame) -> pl.Series:

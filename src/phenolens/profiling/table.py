@@ -27,6 +27,7 @@ ProfilesLike: TypeAlias = "Profiles | pl.DataFrame | pd.DataFrame"
 
 CELL_COUNT = "Metadata_Object_Count"
 """How many cells a profile summarises, under pycytominer's name."""
+_TILE = 256
 
 
 @dataclass(frozen=True)
@@ -78,13 +79,10 @@ class Profiles:
 
     def to_frame(self) -> pl.DataFrame:
         """Metadata, then features. Missing values are null."""
-        columns = np.ascontiguousarray(self.values.T)
-        gaps = np.isnan(columns.sum(axis=1))
-        series = (
-            pl.Series(name, column, nan_to_null=bool(gap))
-            for name, column, gap in zip(self.features, columns, gaps, strict=True)
-        )
-        return pl.DataFrame([*self.metadata, *series])
+        # Slices of one long column are the quickest to make. The result must not share a pandas table's memory.
+        flat = pl.Series(np.require(self.values.T, np.float64, ["C", "W"]).ravel(), nan_to_null=True)
+        columns = (flat.slice(place * len(self), len(self)).alias(name) for place, name in enumerate(self.features))
+        return pl.DataFrame([*self.metadata, *columns])
 
     def __len__(self) -> int:
         return len(self.values)
@@ -177,23 +175,31 @@ def metadata_of(table: Frame, renamed: dict[str, str]) -> pl.DataFrame:
 
 
 def matrix_of(table: Frame, names: Sequence[str]) -> Floats:
-    """These columns as a new column-major matrix."""
-    columns = np.empty((len(names), len(table)))
-    own = columns_of(table, names)
-    for name, column in zip(names, columns, strict=True):
-        column[:] = numbers_of(own[name])
-        column[np.isinf(column)] = np.nan
-    return columns.T
+    """These columns as a column-major matrix. It is read-only where it shares the table's memory."""
+    columns = columns_of(table, names)
+    matrix = np.asarray(columns, np.float64)
+    with np.errstate(invalid="ignore", over="ignore"):
+        suspect = not np.isfinite(matrix.sum())
+    if suspect and (infinite := np.isinf(matrix)).any():
+        matrix = np.where(infinite, np.nan, matrix)
+    return matrix.T
 
 
-def columns_of(table: Frame, names: Collection[str]) -> dict[str, Any]:
-    wanted = set(names)
-    every = table.to_dict().items() if isinstance(table, pl.DataFrame) else table.items()
-    return {str(name): column for name, column in every if str(name) in wanted}
-
-
-def numbers_of(column: "pl.Series | pd.Series") -> NDArray[Any]:
-    """A column of numbers, without a copy where it can be helped."""
-    if isinstance(column, pl.Series):
-        return (column if column.dtype.is_float() else column.cast(pl.Float64)).to_numpy()
-    return np.asarray(column.values if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan))
+def columns_of(table: Frame, names: Sequence[str]) -> "Sequence[NDArray[Any]] | Floats":
+    """These columns of numbers, each contiguous, and without a copy where it can be helped."""
+    if isinstance(table, pl.DataFrame):
+        own = (table.get_column(name) for name in names)
+        return [(column if column.dtype.is_float() else column.cast(pl.Float64)).to_numpy() for column in own]
+    places = table.columns.astype(str).get_indexer(names)
+    adjacent = len(places) and (np.diff(places) == 1).all()
+    chosen = table.iloc[:, slice(places[0], places[-1] + 1) if adjacent else places]
+    plain = all(isinstance(kind, np.dtype) for kind in set(chosen.dtypes))
+    matrix: Floats = chosen.to_numpy(np.float64).T if plain else chosen.to_numpy(np.float64, na_value=np.nan).T
+    if matrix.flags.c_contiguous:
+        matrix.flags.writeable = False
+        return matrix
+    # A table that was made from a row-major array. Turned in tiles, each cache line is fetched once.
+    columns = np.empty(matrix.shape)
+    for start in range(0, len(table), _TILE):
+        columns[:, start : start + _TILE] = matrix[:, start : start + _TILE]
+    return columns

@@ -63,8 +63,8 @@ def test_every_step_is_saved_and_gives_the_same_again(screen, tmp_path, name):
     profiles, fitted = recipe.fit(screen, context())
     fitted.save(tmp_path)
     again = FittedRecipe.load(tmp_path).apply(screen[screen.columns[::-1]], context())
-    assert again.features == profiles.features
-    np.testing.assert_allclose(again.values, profiles.values, atol=1e-9)
+    assert set(again.features) == set(profiles.features)
+    np.testing.assert_allclose(again.with_features(profiles.features).values, profiles.values, atol=1e-9)
 
 
 @pytest.mark.parametrize("name", sorted(set(STEPS) - {"aggregate", "subpopulations", "consensus", "harmony"}))

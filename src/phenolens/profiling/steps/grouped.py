@@ -17,19 +17,17 @@ class Grouping:
     """Rows put in the order of their groups, which are numbered from 0 without a gap."""
 
     def __init__(self, codes: Indices) -> None:
-        self.order = np.argsort(codes, kind="stable")
         self.sizes = np.bincount(codes)
+        self.order = np.argsort(codes.astype(np.min_scalar_type(len(self.sizes))), kind="stable")  # A radix sort.
         self.bounds = np.concatenate([[0], np.cumsum(self.sizes)])
-        self._ordered = bool((np.diff(codes) >= 0).all())
+        self._places = np.empty_like(self.order)
+        self._places[self.order] = np.arange(len(codes))
 
     def gather(self, columns: Iterable[NDArray[Any]], count: int) -> "Grouped":
-        """Copy `count` columns into that order, one by one so that each stays in the processor's cache."""
+        """Copy `count` columns into that order. Reading each from end to end is much faster than picking."""
         block = np.empty((count, len(self.order)))
         for column, own in zip(columns, block, strict=True):
-            if self._ordered or column.dtype != own.dtype:
-                own[:] = column if self._ordered else column[self.order]
-            else:
-                column.take(self.order, out=own, mode="clip")  # Any other mode would buffer the output.
+            own[self._places] = column.astype(np.float64, copy=False)
         return Grouped(block, self)
 
 
@@ -115,7 +113,7 @@ class Grouped:
 def grouped(values: Floats, codes: Indices | None = None) -> Grouped:
     """Of a matrix of (rows, features). Without `codes`, all rows are one group."""
     grouping = Grouping(np.zeros(len(values), np.intp) if codes is None else codes)
-    return Grouped(values.T.take(grouping.order, axis=1, mode="clip"), grouping)
+    return Grouped(values.T.copy() if codes is None else values.T.take(grouping.order, axis=1, mode="clip"), grouping)
 
 
 def varies(spread: Floats, centre: Floats) -> NDArray[np.bool_]:

@@ -45,6 +45,7 @@ class Normalise(PlateStep):
         centres, spreads = state["centres"][kept], state["spreads"][kept]
         factors = 1 / np.where(varies(spreads, centres), spreads, np.nan)
         codes = self.plate_codes(data, state, context)
+        codes = codes if len(state["plates"]) > 1 else codes[:1]
         scaled = np.empty(data.values.shape[::-1])
         # A few features at a time, so that the centres and factors spread over the rows stay in the cache.
         width = max(1, 2**15 // len(data))

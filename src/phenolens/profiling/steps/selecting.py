@@ -68,13 +68,13 @@ class Select(Selection):
         rows = context.reference(data.metadata, self.on)
         context.require(self, ["the table"], np.array([rows.sum()]), 2, self.on)
         data = data if rows.all() else data.take(rows)
-        reasons, left = np.full(len(data.features), "", object), np.arange(len(data.features))
-        for number, operation in enumerate(self.operations):
-            dropped, reason = _OPERATIONS[operation](self, data, context)
-            reasons[left[dropped]], left = reason, left[~dropped]
-            if not len(left) or number + 1 == len(self.operations):
-                break
-            data = data.keep(~dropped)
+        reasons = np.full(len(data.features), "", object)
+        for operation in self.operations:
+            # The others judge each feature by itself, and are spared a copy of the table.
+            left = (reasons == "") | (operation not in ("correlation", "redundancy"))
+            if left.any():
+                dropped, reason = _OPERATIONS[operation](self, data.keep(left), context)
+                reasons[np.flatnonzero(left)[dropped & (reasons[left] == "")]] = reason
         return {"reasons": reasons.astype(str)}
 
 
@@ -83,9 +83,12 @@ def mostly_missing(values: Floats, most: float) -> tuple[Mask, str]:
 
 
 def _variance(step: Select, data: Profiles, _: Context) -> tuple[Mask, str]:
-    width = max(1, 2**16 // len(data))
-    spreads = [grouped(data.values[:, start : start + width]).sd(0) for start in range(0, len(data.features), width)]
-    return ~(np.concatenate(spreads)[:, 0] ** 2 > step.min_variance), f"has a variance of {step.min_variance:g} or less"
+    # Any rows' squares about their own mean are a lower bound, so the first few clear most features.
+    first = data.values[:64]
+    bounds = grouped(first).sd(0)[:, 0] ** 2 * (~np.isnan(first)).sum(axis=0) / len(data)
+    doubtful = ~(bounds > step.min_variance)
+    doubtful[doubtful] = ~(grouped(data.values[:, doubtful]).sd(0)[:, 0] ** 2 > step.min_variance)
+    return doubtful, f"has a variance of {step.min_variance:g} or less"
 
 
 def _frequency(step: Select, data: Profiles, _: Context) -> tuple[Mask, str]:
@@ -131,11 +134,12 @@ def _correlation(step: Select, data: Profiles, _: Context) -> tuple[Mask, str]:
     later, earlier = later[later > earlier], earlier[later > earlier]
     found, sums = matrix[later, earlier].astype(np.float64), _absolute_sums(matrix)
     near_limit = found < step.max_correlation + _SINGLE_PRECISION
-    near_tie = np.abs(sums[later] - sums[earlier]) < 0.1 * _SINGLE_PRECISION * sums[later]
-    if quick and len(doubtful := np.union1d(later[near_limit | near_tie], earlier[near_tie])):
-        exact = pearson(data.values, of=doubtful)
-        found[near_limit] = exact[np.searchsorted(doubtful, later[near_limit]), earlier[near_limit]]
-        sums[doubtful] = _absolute_sums(exact)
+    near_tie = np.abs(sums[later] - sums[earlier]) < 0.02 * _SINGLE_PRECISION * sums[later]
+    if quick and near_limit.any():
+        columns, places = np.unique([later[near_limit], earlier[near_limit]], return_inverse=True)
+        found[near_limit] = pearson(data.values[:, columns])[tuple(places)]
+    if quick and len(tied := np.union1d(later[near_tie], earlier[near_tie])):
+        sums[tied] = _absolute_sums(pearson(data.values, of=tied))
     # Of two copies of one feature the first stays, whatever the rounding.
     losers = np.where(sums[later] >= sums[earlier] * (1 - 1e-12), later, earlier)[found > step.max_correlation]
     return np.isin(np.arange(len(matrix)), losers), f"correlates above {step.max_correlation:g} with another feature"
