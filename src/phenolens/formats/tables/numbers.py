@@ -23,7 +23,7 @@ def with_points(table: Table, names: list[str]) -> pl.DataFrame:
 
     1,234 could be either. The other values in its column decide, then the rest of the table.
     """
-    columns = [table.frame[name] for name in names if table.frame.schema[name] == pl.String]
+    columns = [table.frame[name] for name in names if table.frame[name].dtype == pl.String]
     numeric = {column.name: marks for column in columns if (marks := _decimal_marks(column)) is not None}
     table_marks = set().union(*numeric.values())
     if any(dtype.is_float() for dtype in table.frame.dtypes):
