@@ -43,7 +43,10 @@ def measure_tiles(pixels: NDArray[Any], channels: Sequence[str], side: int = TIL
         raise InputError(
             f"The pixels have the shape {planes.shape}. Give (channel, y, x), with a name for each channel."
         )
-    y, x = (in_tiles(axis, side).mean(axis=(1, 2)) for axis in np.indices(planes.shape[1:]))
+    y, x = (
+        in_tiles(axis, side).mean(axis=(1, 2))
+        for axis in np.meshgrid(*map(range, planes.shape[1:]), indexing="ij", copy=False)
+    )
     columns: dict[str, NDArray[Any]] = {}
     scores, empty = {}, np.ones(len(x), np.bool_)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -90,10 +91,12 @@ def latest_profiles(study: PathLike) -> KeptProfiles | None:
 def _loaded(study: Path, _stamp: int) -> KeptProfiles:
     files = kept_result(study, "profile", (_DESCRIPTION, ".parquet"))
     described = json.loads(files.pop(_DESCRIPTION))
-    design = {name: tuple(value) if isinstance(value, list) else value for name, value in described["design"].items()}
+    design: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in described["design"].items()
+    }
     described |= {
         "settings": ProfileSettings(**described["settings"]),
         "design": Design(**design),
         "revision": tuple(described["revision"]),
     }
-    return KeptProfiles(**described, **{Path(name).stem: pl.read_parquet(content) for name, content in files.items()})
+    return KeptProfiles(**described | {Path(name).stem: pl.read_parquet(content) for name, content in files.items()})

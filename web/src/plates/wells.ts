@@ -21,6 +21,13 @@ const UNNAMED = "plate";
 export const plateKey = ({ plate, time }: Place) => JSON.stringify([plate, time]);
 export const plateTitle = ({ plate, time }: Place) => (time ? `${plate}, time ${time}` : plate);
 
+/** Show the first of some images, and select the cells of all. */
+export function selectImages(images: string[]): void {
+  if (!images[0]) return;
+  showImage(images[0]);
+  select({ kind: "combined", operation: "union", parts: images.map((image): Recipe => ({ kind: "image", image })) });
+}
+
 export function useWells() {
   const study = useStudy();
   const image = useImageName();
@@ -35,16 +42,7 @@ export function useWells() {
   const here = sites.find(({ name }) => name === image) ?? sites[0];
 
   /** Show a well's first site, and select the cells of all its sites. */
-  function openWell(place: WellPlace) {
-    const own = sitesOf(place);
-    if (!own[0]) return;
-    showImage(own[0].name);
-    select({
-      kind: "combined",
-      operation: "union",
-      parts: own.map(({ name }): Recipe => ({ kind: "image", image: name })),
-    });
-  }
+  const openWell = (place: WellPlace) => selectImages(sitesOf(place).map(({ name }) => name));
 
   /** Stay in the same well, if that plate has it. */
   function openPlate(first: (typeof plates)[number]) {

@@ -5,25 +5,18 @@ import { finished } from "../api/jobs";
 import { queryClient, useServer } from "../api/queries";
 import { useFeatures } from "../plots/features";
 import { bare } from "../shared/format";
-import { type Setup, useSetup } from "./setup";
+import { including, type Setup, useSetup } from "./setup";
 
 const BLANK = { readout: null, summary: null, classes: null, hits: null, ignore: null };
 const PARTS = { treatment: "Treatment", dose: "Dose", assay: "Assay", gene: "Gene" } as const;
 const OVER = " / ";
 const LONG = { searchable: true, limit: 100, comboboxProps: { width: 340, position: "top-start" } } as const;
 
-const including = (options: string[], chosen?: string | null) => [
-  ...new Set([...options, ...(chosen ? [chosen] : [])]),
-];
-
 export function SetupForm() {
-  const { setup, change, map, columns } = useSetup();
+  const { setup, change, values, columns } = useSetup();
   const { markers, labellings } = useFeatures();
   const [running, setRunning] = useState(false);
   const kind = setup.classes != null ? "Classes" : setup.readout != null ? "Feature" : "Learned";
-  const values = Object.entries(map?.columns ?? {}).flatMap(([name, own]) =>
-    own.map((each) => `${bare(name)}=${each}`),
-  );
   const starts: Record<string, Setup> = {
     Feature: { readout: markers[0] ?? "" },
     Classes: { classes: bare(labellings[0] ?? "") },

@@ -21,6 +21,7 @@ from phenolens.profiling.result import ProfileResult
 from phenolens.profiling.settings import MAPS
 from phenolens.profiling.sources import CellSource
 from phenolens.profiling.table import Profiles
+from phenolens.stats.sampling import thinned
 
 MOST_TREATMENTS = 120
 """That are clustered, and whose features are listed."""
@@ -120,8 +121,7 @@ def interpret(
             metric = "cosine" if settings.similarity in _SLOW_METRICS else settings.similarity
             wells = measured(result.profiles.filter(chosen))
             found.dendrogram = dendrogram(wells, NAME, labels=design.truth, metric=metric, seed=seed)
-    mapped = result.profiles
-    mapped = measured(mapped if mapped.height <= _MAPPED_WELLS else mapped.sample(_MAPPED_WELLS, seed=seed))
+    mapped = measured(result.profiles[thinned(np.arange(result.profiles.height), _MAPPED_WELLS)])
     for method in settings.map_methods:
         with found.trying(f"No {method} map"):
             if method != "pca":

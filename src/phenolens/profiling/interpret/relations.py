@@ -1,6 +1,7 @@
 """Whether a treatment breaks the relation between two features, such as that of mitochondria to cell size."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -44,11 +45,11 @@ class Relation:
         title = f"r = {self.slope:.2f} among the controls"
         figure, axes = new_figure(title=title, x_label=x_label, y_label=y_label, size=(1.5 * HALF_WIDTH, 4.2))
         farthest = dict(zip(self.table["treatment"], _MARKED, strict=False))
-        dots = {"s": 0.7 * dot_size(len(self.points)), "linewidths": 0}
-        axes.scatter(*self.points[self.groups >= len(farthest)].T, color=FAINT, **dots)
-        axes.scatter(*self.points[self.groups < 0].T, color=BLUE, **dots)
+        dots = partial(axes.scatter, s=0.7 * dot_size(len(self.points)), linewidths=0)
+        dots(*self.points[self.groups >= len(farthest)].T, color=FAINT)
+        dots(*self.points[self.groups < 0].T, color=BLUE)
         for place, colour in enumerate(farthest.values()):
-            axes.scatter(*self.points[self.groups == place].T, color=colour, s=26, linewidths=0)
+            dots(*self.points[self.groups == place].T, color=colour, s=26)
         axes.axline((0, 0), slope=self.slope, color=INK, linewidth=1)
         add_legend(axes, {"Controls, with their line": BLUE, **farthest, "Other treatments": FAINT})
         return figure

@@ -21,7 +21,7 @@ def completed(table: ProfilesLike) -> Profiles:
     gaps = np.isnan(profiles.values)
     if not (patchy := gaps.any(axis=0)).any():
         return profiles
-    medians = np.zeros(len(patchy))
+    medians = np.zeros(len(profiles.features))
     medians[patchy] = np.nanmedian(profiles.values[:, patchy], axis=0)
     return profiles.with_values(np.where(gaps, medians, profiles.values))
 

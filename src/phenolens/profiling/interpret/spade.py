@@ -101,7 +101,8 @@ class CellTree:
         axes.add_collection(LineCollection(list(self.places[self.edges]), colors=FAINT, linewidths=0.8, zorder=0))
         axes.set_axis_off()
         axes.margins(0.08)
-        return axes.scatter(*self.places.T, s=9 + 1200 * shares, c=colours, edgecolors=INK, linewidths=0.3, **style)
+        x, y = self.places.T
+        return axes.scatter(x, y, s=9 + 1200 * shares, c=colours, edgecolors=INK, linewidths=0.3, **style)
 
 
 def cell_tree(

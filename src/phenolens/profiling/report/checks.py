@@ -25,6 +25,7 @@ Stages = dict[str, Profiles]
 """A sample of the wells, before the recipe and after it."""
 
 _SAMPLED_WELLS, _MAPPED_FEATURES, _MAPPED_PLATES = 2000, 200, 4
+_LEAST_SIZE = 1 / 8
 
 
 def stages(result: ProfileResult) -> Stages:
@@ -63,8 +64,10 @@ def layout(result: ProfileResult) -> Section | None:
     shown: dict[str, pl.Series] = {}
     with suppress(InputError):  # The notices say why there are no scores.
         found = raw_contrast(raw.select(pl.selectors.starts_with(PREFIX), pl.selectors.by_name(some)), result.design)
-        sizes = np.ma.median(np.ma.masked_invalid(np.abs(found.scores(np.arange(raw.height)))), axis=1)
-        shown["log2 of the features' median |z|"] = pl.Series(np.ma.log2(sizes).filled(np.nan), nan_to_null=True)
+        sizes, typical = np.abs(found.scores(np.arange(raw.height))), np.full(raw.height, np.nan)
+        scored = (sizes > 0).any(axis=1)
+        typical[scored] = np.nanmedian(sizes[scored], axis=1)
+        shown["log2 of the features' median |z|"] = pl.Series(typical.clip(min=_LEAST_SIZE), nan_to_null=True).log(2)
     if CELLS in raw.columns and (counts := raw[CELLS].cast(pl.Float64, strict=False)).n_unique() > 1:
         shown["Cells"] = counts
     keys = [pl.col(PLATE), *(pl.format("time {}", name) for name in result.design.context if name == TIME)]
