@@ -94,6 +94,8 @@ class FittedRecipe:
             document = json.loads(Path(folder, STEPS_FILE).read_text(encoding="utf-8"))
             if document["format"] > FORMAT:
                 raise InputError(f"{folder} was saved by Phenolens {document['phenolens']}. Upgrade to use it.")
+            if any(each["name"] == "function" for each in document["steps"]):
+                raise InputError(f"{folder} used a Python function, which is not saved. Make it a subclass of Step.")
             states: list[State] = [{} for _ in document["steps"]]
             with Path(folder, ARRAYS_FILE).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
                 for key in document["arrays"]:
@@ -117,7 +119,8 @@ class Fit(NamedTuple):
 
 def run_steps(recipe: FittedRecipe, table: CellsLike, context: Context, on: Mask | None = None) -> Fit:
     """Fit the steps that are new, refit the others, and apply each in turn."""
-    waiting, done = list(recipe.steps), []
+    waiting = list(recipe.steps)
+    done: list[FittedStep] = []
     summary = next((number for number, each in enumerate(waiting) if isinstance(each.step, Summary)), None)
     in_memory = isinstance(table, Profiles) or (not isinstance(table, pl.LazyFrame) and hasattr(table, "columns"))
     direct = summary == 0 and not getattr(waiting[0].step, "per_cell", False)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from phenolens.columns import IMAGE, LABEL, PLATE, TIME, WELL
+from phenolens.columns import IMAGE, PLATE, TIME, WELL
 from phenolens.errors import counted, listing
 
 Kind = Literal["cell", "well", "feature", "note"]
@@ -44,10 +44,6 @@ class Ledger:
     def cells(self, step: str, metadata: pl.DataFrame, reason: str) -> None:
         """The rows of `metadata` are the dropped cells."""
         self.entries += [Entry(step, "cell", place, number, reason) for place, number in _places(metadata)]
-
-    def rows(self, step: str, metadata: pl.DataFrame, reason: str) -> None:
-        """Cells if they have labels, and otherwise wells."""
-        (self.cells if LABEL in metadata.columns else self.wells)(step, metadata, reason)
 
     def note(self, step: str, subject: str, text: str, number: int = 0) -> None:
         self.entries.append(Entry(step, "note", subject, number, text))

@@ -15,7 +15,7 @@ _DESCRIBES = re.compile(
     r"(image_)?metadata_|(image_)?count_|("
     r"(image|table|object|cell)[ _]?(number|id|label|index|count)|(n|num|number[ _]of)[ _]?(cells|objects)|count"
     r"|(plate|well|site|field|fov|batch|sample|patient|donor|replicate|compound|treatment)[ _]?(id|number|name)?"
-    r"|(plate_?|well_?)?(row|col|column)|(assay_)?(plate_?)?barcode|time(point)?|id|label|index|unnamed: \d+|"
+    r"|(plate_?|well_?)?(row|col|column)|(assay_)?(plate_?)?barcode|time(point)?|id|label|index|unnamed: \d+|__index_level_\d+__|"
     r"|(dose|conc|concentration)([ _(].*)?"
     r")$"
 )
@@ -34,6 +34,7 @@ _LEFT_OUT = {
         r"_(executiontime|moduleerror|image_(group|scaling|height|width|series|frame))_"
     ),
 }
+_COMPARTMENTS = ("Cells_", "Cytoplasm_", "Nuclei_")
 _LONGEST_KEY = 20  # Spares thousands of long feature names the comparison with every spelling.
 _LABELS = ("objectnumber", "cellid", "cellsnumberobjectnumber")
 _ID_SPELLINGS = [SPELLINGS[key] for key in ID_COLUMNS]
@@ -64,10 +65,10 @@ object or its parent'})
         for key, spellings in [*((key, SPELLINGS[key]) for key in ID_COLUMNS), (LABEL, _LABELS)]
         if (found := [key] if key in numeric else named(short, spellings))
     }
-    described = {name for name in names if name in given or not numeric[name] or _DESCRIBES.match(name.casefold())}
-    described |= set(keys)
+    described = {name for name in names if _DESCRIBES.match(name.casefold())} | given | set(keys)
+    described |= {name for name in names if not numeric[name] and not name.startswith(_COMPARTMENTS)}
     if features is None:
-        reasons = {name: _reason(name) for name in names if name not in described}
+        reasons = {name: _reason(name) if numeric[name] else "holds text" for name in names if name not in described}
         features = [name for name, reason in reasons.items() if not reason]
     else:
         features = [find_name(name, names, kind="feature") for name in features]

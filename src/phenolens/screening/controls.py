@@ -8,6 +8,7 @@ import polars as pl
 from phenolens.columns import MAP_CONFLICT, PLATE, WELL, bare, find_name
 from phenolens.errors import InputError, listing
 from phenolens.files import PathLike
+from phenolens.formats.tables.keys import meaning
 from phenolens.phenotyping.changes import WellMark, WellRole
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
@@ -17,7 +18,6 @@ from phenolens.wells import ROW_NAMES, parse_well
 POSITIVE, NEGATIVE, SAMPLE, OMITTED = "positive", "negative", "sample", "omitted"
 ROLE = "role"
 
-_NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?")
 _USUAL = {
     POSITIVE: re.compile(r"pos(itive)?[\W_]*(con(trol)?|ctrl)?"),
     NEGATIVE: re.compile(r"neg(ative)?[\W_]*(con(trol)?|ctrl)?"),
@@ -78,15 +78,15 @@ def _matching(now: Snapshot, layout: Layout, typed: str, flag: str) -> pl.Series
     values = column.unique(maintain_order=True).to_list()
     spellings: dict[object, list[str]] = {}
     for value in values:
-        spellings.setdefault(_meaning(value, column.name), []).append(value)
+        spellings.setdefault(meaning(value, column.name), []).append(value)
     # A compound's name may hold commas, so the whole is tried first.
-    parts = [wanted] if _meaning(wanted, column.name) in spellings else wanted.split(",")
-    if lacking := [part for part in parts if _meaning(part, column.name) not in spellings]:
+    parts = [wanted] if meaning(wanted, column.name) in spellings else wanted.split(",")
+    if lacking := [part for part in parts if meaning(part, column.name) not in spellings]:
         raise InputError(
             f"No well has {bare(column.name)} '{lacking[0].strip()}', as {flag} asks. "
             f"Choose from: {listing(filter(None, values), 20)}."
         )
-    return column.is_in([value for part in parts for value in spellings[_meaning(part, column.name)]])
+    return column.is_in([value for part in parts for value in spellings[meaning(part, column.name)]])
 
 
 def _column(now: Snapshot, layout: Layout, typed: str) -> pl.Series:
@@ -96,13 +96,3 @@ def _column(now: Snapshot, layout: Layout, typed: str) -> pl.Series:
         return layout.column(now.cells, typed)
     lines = layout.wells[name]
     return lines.cast(pl.String) if name == COLUMN else pl.Series(ROW, ROW_NAMES).gather(lines - 1)
-
-
-def _meaning(text: str, column: str) -> object:
-    """Equal for `DMSO` and `dmso`, `0` and `0.0`, `A1` and `A01`. `007` is a name, and so is any plate's."""
-    text = text.strip().casefold()
-    if column == WELL:
-        return parse_well(text)
-    if column == COLUMN:
-        return text.lstrip("0")
-    return float(text) if column != PLATE and _NUMBER.fullmatch(text) else text

@@ -32,6 +32,18 @@ def test_what_is_a_feature():
     assert found.metadata.width + ledger.dropped("feature") == len(others)
 
 
+def test_a_measurement_that_holds_text_is_not_taken_for_metadata():
+    with pytest.warns(UserWarning, match=r"\(Cells_Area\): holds text"):
+        assert profiling.impute(pd.DataFrame({"Cells_Area": [1, "oops"], "Cells_Extent": [1, 2]})).width == 1
+
+
+def test_results_do_not_share_a_pandas_tables_memory():
+    table = pd.DataFrame(np.ones((2, 3)).T)
+    found = profiling.drop_features(table)
+    table.iloc[0, 0] = 7
+    assert found[0, 0] == 1
+
+
 def test_a_table_with_no_metadata_and_nullable_numbers():
     table = pd.DataFrame({"a": pd.array([1, None, 3], "Int64"), 7: [1, 2, 4]})
     assert profiling.normalise(table, on="all", method="z")["a"].to_list() == [-1, None, 1]

@@ -69,6 +69,16 @@ def metadata_name(name: str) -> str:
     return columns.PREFIX + (f"Given_{bare}" if columns.PREFIX + bare in columns.IDENTIFIERS else bare)
 
 
+def meaning(text: str, column: str) -> object:
+    """Equal for `DMSO` and `dmso`, `0` and `0.0`, `A1` and `A01`. `007` is a name, and so is any plate's."""
+    text = text.strip().casefold()
+    if column == columns.WELL:
+        return parse_well(text)
+    if column == COLUMN:
+        return text.lstrip("0")
+    return float(text) if column != columns.PLATE and _NUMBER.fullmatch(text) else text
+
+
 def key_columns(table: Table, keys: dict[str, str]) -> list[pl.Series]:
     """The text columns that `keys` names, under their standard names, with wells as `A01`."""
     for name in keys.values():

@@ -151,5 +151,6 @@ def describe(rows: pl.DataFrame, keys: pl.DataFrame, codes: Indices) -> pl.DataF
     ]
     if HELD_OUT in rows.columns:
         shared.append(pl.Series(HELD_OUT, np.bincount(codes, rows[HELD_OUT].to_numpy()) > 0))
-    counts = rows[CELL_COUNT].cast(pl.Float64, strict=False).to_numpy() if CELL_COUNT in rows.columns else None
+    summaries = CELL_COUNT in rows.columns and LABEL not in rows.columns
+    counts = rows[CELL_COUNT].cast(pl.Float64, strict=False).to_numpy() if summaries else None
     return keys.with_columns(*shared, pl.Series(CELL_COUNT, np.bincount(codes, counts)).cast(pl.Int64, strict=False))

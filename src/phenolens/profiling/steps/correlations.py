@@ -47,9 +47,9 @@ def pearson(values: Floats, dtype: type[np.floating] = np.float64, of: Indices |
     chosen = slice(None) if of is None else of
     if not gaps.any():
         products = units[chosen] @ units.T
-        flat = ~units.any(axis=1)
+        flat = np.asarray(~units.any(axis=1))
         products[flat[chosen]], products[:, flat] = np.nan, np.nan
-        return products
+        return np.asarray(products)
     from scipy.sparse import csr_array
 
     # Sums over the rows that a pair shares are those over all rows, less a sparse product for the gaps.
@@ -64,7 +64,7 @@ def pearson(values: Floats, dtype: type[np.floating] = np.float64, of: Indices |
         spreads = squares[chosen] - other**2 / shared, squares.T[chosen] - own**2 / shared
         found = (units[chosen] @ units.T - own * other / shared) / np.sqrt(spreads[0] * spreads[1])
     found[~(np.minimum(*spreads) > 100 * np.finfo(dtype).eps)] = np.nan
-    return found
+    return np.asarray(found)
 
 
 def _spearman(values: Floats) -> Floats:

@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from phenolens.columns import LABEL, WELL
 from phenolens.profiling.steps.grouped import grouped
 from phenolens.profiling.steps.selecting import Selection, mostly_missing
 from phenolens.profiling.steps.step import Context, Reference, Share, State, Step
@@ -20,8 +21,15 @@ class DropCells(Step):
     def apply(self, data: Profiles, state: State, context: Context) -> Profiles:
         dropped, _ = mostly_missing(data.values.T, self.max_missing)
         lacking = f"more than {self.max_missing * 100:g}% of the features" if self.max_missing else "a value"
-        context.ledger.rows(self.name, data.metadata.filter(dropped), f"lacks {lacking}")
+        record = context.ledger.cells if _holds_cells(data, context) else context.ledger.wells
+        record(self.name, data.metadata.filter(dropped), f"lacks {lacking}")
         return data.take(~dropped) if dropped.any() else data
+
+
+def _holds_cells(data: Profiles, context: Context) -> bool:
+    if LABEL in data.metadata.columns or WELL not in data.metadata.columns:
+        return True
+    return data.groups([*context.plates(data.metadata), WELL])[0].height < len(data)
 
 
 class DropFeatures(Selection):

@@ -94,7 +94,7 @@ class SelectMrmr(ReplicateSelection):
         units, sizes = self.replicates(data, context)
         relevance = _information(replicate_correlations(units, sizes).clip(0))
         redundancy, chosen = np.zeros(len(units)), np.zeros(len(units), bool)
-        for count in range(min(self.keep, np.count_nonzero(relevance))):
+        for count in range(min(self.keep, int((relevance > 0).sum()))):
             best = np.where(chosen | (relevance == 0), -np.inf, relevance - redundancy / max(count, 1)).argmax()
             chosen[best] = True
             redundancy += _information(units @ units[best])

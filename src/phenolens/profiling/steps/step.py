@@ -1,7 +1,6 @@
 """What a step is: its options, what it learns from some rows, and how it then changes any rows."""
 
 import difflib
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -11,8 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from phenolens.columns import PLATE, TIME, bare, find_name
+from phenolens.columns import PLATE, TIME, find_name
 from phenolens.errors import InputError, counted, listing
+from phenolens.formats.tables.keys import meaning
 from phenolens.formats.tables.reading import as_text
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.table import Floats, Indices, Mask, Profiles
@@ -25,8 +25,6 @@ Count = Annotated[int, Field(ge=1)]
 
 HELD_OUT = "Metadata_Held_Out"
 """Marks the rows that nothing may be fitted on. As metadata, it follows them through dropping and aggregation."""
-
-_NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?")
 
 
 def listed(names: Any) -> Any:
@@ -63,8 +61,8 @@ class Context:
         if not equals:
             raise InputError("This step needs the negative controls. Give a column and its value: compound=DMSO.")
         column = as_text(metadata[find_name(name, metadata.columns)]).fill_null("")
-        meant = {_meaning(text, column.name) for text in (wanted, *wanted.split(","))}
-        return column.is_in([text for text in column.unique() if _meaning(text, column.name) in meant]).to_numpy()
+        meant = {meaning(text, column.name) for text in (wanted, *wanted.split(","))} - {None}
+        return column.is_in([text for text in column.unique() if meaning(text, column.name) in meant]).to_numpy()
 
     def reference(self, metadata: pl.DataFrame, on: Reference) -> Mask:
         """The rows that statistics are taken from."""
@@ -165,7 +163,7 @@ class Step(BaseModel):
             return np.zeros(len(centred), bool)
         gaps = np.isnan(centred)
         centred[gaps] = 0
-        names = [features[place] for place in np.flatnonzero(gaps.any(axis=0))]
+        names = [features[place] for place in np.flatnonzero(gaps.any(axis=0)).tolist()]
         context.ledger.note(self.name, listing(names), f"{counted(gaps.sum(), 'missing value')} taken as the mean")
         return np.asarray(gaps.all(axis=1))
 
@@ -185,8 +183,3 @@ def choices(typed: str, known: Iterable[str]) -> str:
     names = list(known)
     guess = "".join(f"Did you mean '{name}'? " for name in difflib.get_close_matches(typed.lower(), names, 1))
     return f"{guess}Choose from: {listing(names, 40)}." if names else "It takes none."
-
-
-def _meaning(text: str, column: str) -> object:
-    text = text.strip().casefold()
-    return float(text) if bare(column) != bare(PLATE) and _NUMBER.fullmatch(text) else text
