@@ -37,7 +37,7 @@ def write_training_report(
     course = Section(
         "Training",
         f"It took {counted(about.steps, 'step')}. The weights of step {fit.best.steps:,} stained the held-out tiles "
-        "best, and were kept. That choice flatters the scores a little: `stain score` on other slides does not.",
+        "best, and were kept. That choice flatters the scores a little: scoring other slides does not.",
         [Plot(_loss_plot(fit)), Plot(_checks_plot(fit))],
     )
     summary = {"steps": about.steps, "best_step": fit.best.steps, "resolution": about.calibration.resolution}
@@ -152,7 +152,7 @@ def _score_sections(evaluation: Evaluation) -> list[Section]:
     sections = [Section("Scores", cells, [_score_table(evaluation.scores, evaluation.baseline), *plots])]
     if pictures := [picture for example in evaluation.examples for picture in triplet(example, fixed)]:
         text = f"These tiles are evenly spaced through the list, and not picked. {legend(fixed)}"
-        sections.append(Section("Real and predicted", text, [Gallery(pictures, columns=3)]))
+        sections.append(Section("Real and predicted", text, [Gallery(pictures, columns=6)]))
     return sections
 
 
@@ -175,10 +175,10 @@ def _agreement_plot(evaluation: Evaluation, marker: int) -> "Figure":
         x_label=f"Real ({stain.unit})",
         y_label=f"Predicted ({stain.unit})",
     )
-    axes.axline((means.min(),) * 2, slope=1, color=MUTED, linewidth=0.8, label="Equal")
+    axes.plot(*[(means.min(), means.max())] * 2, color=MUTED, linewidth=0.8, label="Equal")
     for method, colour, name in ((BASELINE, FAINT, "Linear baseline"), (MODEL, BLUE, "Model")):
         axes.plot(*means[:, method].T, ".", color=colour, markersize=6, markeredgewidth=0, label=name)
-    axes.legend(frameon=False, fontsize=9)
+    axes.legend(fontsize=9)
     return figure
 
 
