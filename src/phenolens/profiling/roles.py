@@ -15,7 +15,8 @@ _DESCRIBES = re.compile(
     r"(image_)?metadata_|(image_)?count_|("
     r"(image|table|object|cell)[ _]?(number|id|label|index|count)|(n|num|number[ _]of)[ _]?(cells|objects)|count"
     r"|(plate|well|site|field|fov|batch|sample|patient|donor|replicate|compound|treatment)[ _]?(id|number|name)?"
-    r"|(plate_?|well_?)?(row|col|column)|(assay_)?(plate_?)?barcode|time(point)?|id|label|index|unnamed: \d+|__index_level_\d+__|"
+    r"|(plate_?|well_?)?(row|col|column)|(assay_)?(plate_?)?barcode|time(point)?|id|label|index"
+    r"|unnamed: \d+|__index_level_\d+__|"
     r"|(dose|conc|concentration)([ _(].*)?"
     r")$"
 )

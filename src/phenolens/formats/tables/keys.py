@@ -12,6 +12,7 @@ from phenolens.formats.tables.table import Table
 from phenolens.wells import parse_well, well_at
 
 ROW, COLUMN = "row", "column"
+_NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?")
 
 # Each in order of preference, as `spelling` writes them.
 SPELLINGS = {
