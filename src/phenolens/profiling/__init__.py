@@ -7,6 +7,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from phenolens.profiling.assess.activity import activity as activity
+    from phenolens.profiling.assess.activity import effect_size as effect_size
+    from phenolens.profiling.assess.average_precision import average_precision as average_precision
+    from phenolens.profiling.assess.average_precision import mean_average_precision as mean_average_precision
+    from phenolens.profiling.assess.confounding import confounding as confounding
+    from phenolens.profiling.assess.mechanisms import nearest_mechanisms as nearest_mechanisms
+    from phenolens.profiling.assess.replicating import percent_replicating as percent_replicating
+    from phenolens.profiling.assess.structure import cluster_quality as cluster_quality
+    from phenolens.profiling.assess.structure import cumulative_variance as cumulative_variance
+    from phenolens.profiling.compare.doses import informative_doses as informative_doses
+    from phenolens.profiling.compare.doses import maximum_correlation as maximum_correlation
+    from phenolens.profiling.compare.doses import titration_invariant as titration_invariant
+    from phenolens.profiling.compare.learned import classifier_distance as classifier_distance
+    from phenolens.profiling.compare.learned import learn_weights as learn_weights
+    from phenolens.profiling.compare.metrics import Metric as Metric
+    from phenolens.profiling.compare.similarity import mahalanobis_from_controls as mahalanobis_from_controls
+    from phenolens.profiling.compare.similarity import nearest_neighbours as nearest_neighbours
+    from phenolens.profiling.compare.similarity import similarity_matrix as similarity_matrix
     from phenolens.profiling.functions import aggregate as aggregate
     from phenolens.profiling.functions import autoencoder as autoencoder
     from phenolens.profiling.functions import cca as cca
@@ -46,24 +64,40 @@ _HOMES = {
     "Context": "recipe",
     "FittedRecipe": "recipe",
     "Ledger": "ledger",
+    "Metric": "compare.metrics",
     "Profiles": "table",
     "Recipe": "recipe",
     "STEPS": "steps",
     "Step": "steps.step",
+    "activity": "assess.activity",
     "aggregate": "functions",
     "autoencoder": "functions",
+    "average_precision": "assess.average_precision",
     "cca": "functions",
+    "classifier_distance": "compare.learned",
+    "cluster_quality": "assess.structure",
+    "confounding": "assess.confounding",
     "consensus": "functions",
+    "cumulative_variance": "assess.structure",
     "distributions": "steps.transforming",
     "drop_cells": "functions",
     "drop_features": "functions",
+    "effect_size": "assess.activity",
     "factor_analysis": "functions",
     "harmony": "functions",
     "impute": "functions",
+    "informative_doses": "compare.doses",
     "lda": "functions",
+    "learn_weights": "compare.learned",
+    "mahalanobis_from_controls": "compare.similarity",
+    "maximum_correlation": "compare.doses",
+    "mean_average_precision": "assess.average_precision",
     "median_polish": "functions",
+    "nearest_mechanisms": "assess.mechanisms",
+    "nearest_neighbours": "compare.similarity",
     "normalise": "functions",
     "pca": "functions",
+    "percent_replicating": "assess.replicating",
     "polynomial_surface": "functions",
     "quantile_normalise": "functions",
     "running_average": "functions",
@@ -72,8 +106,10 @@ _HOMES = {
     "select_replicating": "functions",
     "select_residual": "functions",
     "select_svm": "functions",
+    "similarity_matrix": "compare.similarity",
     "sphere": "functions",
     "subpopulations": "functions",
+    "titration_invariant": "compare.doses",
     "transform": "functions",
 }
 

@@ -9,6 +9,7 @@ from phenolens.files import PathLike
 from phenolens.profiling.fitted import FittedRecipe, FittedStep
 from phenolens.profiling.recipe import Recipe
 from phenolens.profiling.settings import RECIPES, ProfileSettings
+from phenolens.profiling.steps.subpopulations import Subpopulations
 
 
 def find_recipe(name: PathLike | Recipe) -> Recipe:
@@ -30,6 +31,10 @@ def choose_recipes(settings: ProfileSettings) -> list[FittedRecipe]:
     """With names that differ. Only an earlier recipe's steps are fitted already."""
     if settings.fitted is not None:
         return [FittedRecipe.load(settings.fitted)]
-    recipes = [find_recipe(name) for name in settings.recipes or RECIPES[:1]]
+    recipes = [find_recipe(name) for name in settings.recipes or ["fractions" if settings.classes else "default"]]
+    if settings.classes:
+        if any(recipe.split()[0].steps for recipe in recipes):
+            raise InputError("--classes says how cells are summed up, and so does the recipe. Leave out one of them.")
+        recipes = [Recipe([Subpopulations(labels=settings.classes), *each.steps], each.name) for each in recipes]
     names = unique_names([recipe.name for recipe in recipes])
     return [FittedRecipe(tuple(map(FittedStep, each.steps)), name) for each, name in zip(recipes, names, strict=True)]

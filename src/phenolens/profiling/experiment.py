@@ -4,9 +4,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
-from phenolens.columns import PLATE, TIME
+from phenolens.columns import PLATE
 from phenolens.errors import InputError
 from phenolens.profiling.compare.rows import Rows, members
 from phenolens.profiling.design import CELLS, IS_CONTROL, NAME, Design, among, read_design
@@ -112,7 +111,7 @@ class Experiment:
                 raise InputError(f"Every well has fewer than {fewest:,} cells. Lower --min-cells.")
             ledger.wells("design", wells.metadata.filter(few), f"has fewer than {fewest:,} cells")
             wells = wells.take(~few.to_numpy())
-        empty = np.isnan(wells.values).all(axis=1)
+        empty = np.asarray(np.isnan(wells.values).all(axis=1))
         ledger.wells("design", wells.metadata.filter(empty), "has no value for any feature")
         return read_design(wells.take(~empty) if empty.any() else wells, self.settings, ledger)
 

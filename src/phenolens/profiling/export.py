@@ -1,13 +1,11 @@
 """Writing an experiment's tables, and its plates under the names of pycytominer's profiling recipe."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import polars as pl
-
 from phenolens.columns import PLATE, unique_names
 from phenolens.errors import InputError, Problem
+from phenolens.formats.discovery.names import safe_name
 from phenolens.formats.tables import write_table
 from phenolens.profiling.design import IS_CONTROL, NAME, well_keys
 from phenolens.profiling.recipe import Context, Recipe
@@ -65,4 +63,4 @@ def _file_names(names: list[object]) -> tuple[str, ...]:
     >>> _file_names(["../a", "p/1", "p:1"])
     ('___a', 'p_1_1', 'p_1_2')
     """
-    return unique_names([re.sub(r"[^\w-]", "_", str(name)) for name in names])
+    return unique_names([safe_name(str(name).replace(".", "_")) for name in names])

@@ -41,7 +41,8 @@ class _DescribedPart(Part):
     @classmethod
     def of(cls, part: Part, complete: Callable[[pl.DataFrame], pl.DataFrame]) -> "_DescribedPart":
         earlier = part.complete if isinstance(part, cls) else lambda rows: rows
-        return cls(**vars(part) | {"complete": lambda rows: complete(earlier(rows))})
+        fields: dict[str, Any] = vars(part) | {"complete": lambda rows: complete(earlier(rows))}
+        return cls(**fields)
 
     def metadata(self, table: "Frame | None" = None) -> pl.DataFrame:
         return self.complete(super().metadata(table))
@@ -97,7 +98,7 @@ class Inputs:
         return cls(CellSource(placed), kinds[0], plate_map, ledger, problems)
 
     def wells(self, steps: FittedRecipe, context: Context, held_out: pl.DataFrame | None = None) -> Fit:
-        """A row for each well, in order, with the plate map. `steps` work on cells, and learn nothing from `held_out`."""
+        """A row for each well, in order, with the plate map. `steps` work on cells, blind to `held_out`."""
         if self.are_cells:
             wells, steps = self._summarised(steps, context, held_out)
         elif len(steps.steps) > 1 or not all(isinstance(each.step, Aggregate) for each in steps.steps):

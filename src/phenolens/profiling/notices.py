@@ -41,7 +41,7 @@ def confounded(wells: pl.DataFrame, confounding: pl.DataFrame, matched: float | 
         text = f"explains {row['after']:.0%} of the variance among replicates, against {row['chance']:.0%} by chance"
         yield Problem(f"The {row['factor']}", text)
     replicated = wells.filter(~pl.col(IS_CONTROL), pl.len().over(NAME) > 1).group_by(NAME)
-    places = replicated.agg(pl.len(), pl.n_unique(PLATE, WELL))
+    places = replicated.agg(pl.len(), pl.n_unique(PLATE, WELL), rows=pl.col(WELL).str.head(-2).n_unique())
     if (places[WELL] < places["len"]).sum() > _MOST * places.height:
         found = (
             "No other treatments do, so there is no position-matched null"
@@ -49,5 +49,7 @@ def confounded(wells: pl.DataFrame, confounding: pl.DataFrame, matched: float | 
             else f"Against a position-matched null, {matched:.0f}% replicate"
         )
         yield Problem("Replicates", f"lie in the same well of each plate, so position can pass for an effect. {found}")
+    elif (places["rows"] == 1).sum() > _MOST * places.height and wells[WELL].str.contains("^[A-Z]+[0-9]{2}$").all():
+        yield Problem("Replicates", "mostly lie in one row, so a difference between rows can pass for an effect")
     if wells[PLATE].n_unique() > 1 and (places[PLATE] == 1).sum() > _MOST * places.height:
         yield Problem("Replicates", "mostly share one plate, so nothing shows that an effect holds on another")

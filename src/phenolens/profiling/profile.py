@@ -96,7 +96,7 @@ def _result(assessment: Assessment, comparison: pl.DataFrame) -> ProfileResult:
     design, settings, (profiles, fitted) = experiment.design, experiment.settings, experiment.fit
     pooled = assessment.by_compound() if _doses_are_the_replicates(treatments, design.compound) else None
     consensus, variance = experiment.consensus(wells), cumulative_variance(wells)
-    confounding, matched = assessment.confounding(), assessment.position_matched()
+    confounding, matched = assessment.confounding(), (pooled or assessment).position_matched()
     grouped = consensus if design.truth else wells
     statistics = {
         # Of groups that a step has learned from, these would only flatter.
@@ -110,7 +110,7 @@ def _result(assessment: Assessment, comparison: pl.DataFrame) -> ProfileResult:
         *notices.lost_wells(experiment.ledger),
         *_fitted_on(profiles.metadata, settings.fitted),
         *(assessment.problems or notices.untested(treatments, settings.rate, pooled=pooled is not None)),
-        *notices.confounded(profiles.metadata, confounding, matched),
+        *notices.confounded((pooled or assessment).wells.metadata, confounding, matched),
     ]
     return ProfileResult(
         settings=settings,
@@ -128,7 +128,7 @@ def _result(assessment: Assessment, comparison: pl.DataFrame) -> ProfileResult:
         ledger=experiment.ledger.to_frame(),
         recipe=fitted,
         problems=problems,
-        compounds=pooled and pooled.treatments,
+        compounds=pooled.treatments if pooled else None,
         study=experiment.inputs.study,
     )
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from phenolens.columns import PLATE
+from phenolens.columns import PLATE, PREFIX
 from phenolens.errors import Problem, counted
 from phenolens.profiling.design import IS_CONTROL, Design
 from phenolens.profiling.settings import ProfileSettings
@@ -48,7 +48,7 @@ class ProfileResult:
     """The rows of `consensus`: `NAME`, the design's columns, `wells`, `cells`, `viability`, `effect_size`, `map`, `p`,
     `smallest_p`, `q`, `active`, `replicate_similarity`, `null_threshold`, `replicating_p`, `replicating`, `retrieval`,
     `neighbour` and `neighbour_similarity` (the nearest of another compound); with a truth, also `nsc_call` and
-    `nscb_call`. What cannot be computed is missing."""
+    whether it is right, `nsc`, and with a batch `nscb_call` and `nscb`. What cannot be computed is missing."""
     scores: dict[str, Score]
     """Those that the design allows, of `mean_map`, `active`, `replicating`, `retrieval`, `nsc` and `nscb`."""
     statistics: dict[str, float]
@@ -57,7 +57,7 @@ class ProfileResult:
     """The null of percent replicating: `wells` in a random group, and their median `similarity`."""
     confounding: pl.DataFrame
     """A row per `factor` (batch, plate, row, column, position, cell count): the share of variance that it explains
-    `before` and `after` the recipe, the share by `chance`, `p`, a `warning` flag, and among which `wells`."""
+    `before` and `after` the recipe, the share by `chance`, `p`, a `warning` flag, and the number of `wells`."""
     variance: pl.DataFrame
     """A row per principal `component`: its `share` of the variance, and the `cumulative` share."""
     comparison: pl.DataFrame
@@ -75,7 +75,7 @@ class ProfileResult:
 
     @property
     def features(self) -> list[str]:
-        return [name for name in self.profiles.columns if not name.startswith("Metadata_")]
+        return [name for name in self.profiles.columns if not name.startswith(PREFIX)]
 
     def summary(self) -> dict[str, object]:
         """The keys of `summary.json`. `percent_replicating` is from 0 to 100, and the other scores from 0 to 1."""
@@ -101,10 +101,11 @@ class ProfileResult:
         tested = self.treatments if self.compounds is None else self.compounds
         noun, count = "compound" if pooled else "treatment", tested["p"].count()
         if not count:
-            return f"{counted(self.treatments.height, 'treatment')} profiled; none has replicates to be tested by."
+            return f"{counted(self.treatments.height, 'treatment')} profiled; the design lets none be tested."
         text = f"{tested['active'].sum():,} of {counted(count, noun)} differ from the controls"
         if replicating := tested["replicating"].count():
-            text += f", and {tested['replicating'].sum():,}{'' if replicating == count else f' of {replicating:,}'} replicate"
+            among = "" if replicating == count else f" of {replicating:,}"
+            text += f", and {tested['replicating'].sum():,}{among} replicate"
         text += " across their doses." if pooled else "."
         if nsc := self.scores.get("nsc"):
             text += (
@@ -122,10 +123,9 @@ class ProfileResult:
             if score := self.scores.get(name):
                 facts[title] = f"{score:{form}} of {counted(score.count, 'treatment')}"
         if self.compounds is not None:
-            active, tested = self.compounds["active"].sum(), counted(self.compounds["p"].count(), "compound")
-            facts["Doses pooled"] = (
-                f"{active:,} of {tested} active, {self.compounds['replicating'].sum():,} replicating"
-            )
+            active, replicating = self.compounds.select("active", "replicating").sum().row(0)
+            tested = counted(self.compounds["p"].count(), "compound")
+            facts["Doses pooled"] = f"{active:,} of {tested} active, {replicating:,} replicating"
         for row in self.comparison.to_dicts() if self.comparison.height > 1 else ():
             known = (f"{title} {row[name]:{form}}" for name, (title, form) in _TITLES.items() if row[name] is not None)
             facts[f"Recipe {row['recipe']}"] = ", ".join(known)

@@ -19,6 +19,7 @@ from phenolens.profiling.compare.similarity import nearest_neighbours
 from phenolens.profiling.design import CELLS, IS_CONTROL, NAME, among
 from phenolens.profiling.experiment import Experiment, Fold
 from phenolens.profiling.result import Score
+from phenolens.profiling.table import Mask
 from phenolens.stats.assay_quality import wilson_interval
 from phenolens.stats.rank_tests import q_values
 
@@ -210,12 +211,12 @@ class Assessment:
         return found.join(called.drop(design.compound), NAME)
 
 
-def _controls(rows: Rows) -> np.ndarray:
+def _controls(rows: Rows) -> Mask:
     return rows.metadata[IS_CONTROL].to_numpy()
 
 
 def _score(table: pl.DataFrame, column: str, compound: str, seed: int) -> Score:
-    """A compound's doses are not independent, so whole compounds are resampled; a share's interval is at least Wilson's."""
+    """Whole compounds are resampled, as their doses are not independent. A share's interval is at least Wilson's."""
     table = table.drop_nulls(column)
     unit = compound if table[compound].n_unique() >= _FEWEST_COMPOUNDS else NAME
     sums, counts = table.group_by(unit).agg(pl.sum(column), pl.len()).sort(unit).drop(unit).to_numpy().T

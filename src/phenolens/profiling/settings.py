@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from phenolens.profiling.recipe import Recipe
 
 FDR = 0.05
-RECIPES = ("default", "pycytominer", "unsphered", "none")
+RECIPES = ("default", "pycytominer", "unsphered", "fractions", "none")
 METRICS = ("cosine", "pearson", "spearman", "kendall", "euclidean", "manhattan", "mahalanobis")
 MAPS = ("pca", "isomap", "tsne", "umap")
 MEASURED, TILES, CELL_EMBEDDINGS, FIELD_EMBEDDINGS = FEATURES = (

@@ -44,7 +44,7 @@ def activity(
     plates = rows.codes([PLATE] if PLATE in rows.metadata.columns else [], blank_is_value=True)
     batches = rows.codes(batch or (), blank_is_value=True)
     design = pl.DataFrame({"group": pl.Series(groups).replace(-1, None), "control": is_control, "context": contexts})
-    taking_part = Rows(design, values, rows.features).take(is_control | (groups >= 0))
+    taking_part = Rows(design, np.asarray(values, np.float64)).take(is_control | (groups >= 0))
     precisions = average_precision(
         taking_part, pos_sameby="group", neg_sameby="context", neg_diffby="control", metric=Metric(measure.between)
     )
@@ -109,7 +109,7 @@ def _pool(
 
 
 def _arrangements(places: Indices, size: int, *, anywhere: bool) -> float:
-    """How many groups of a pool lie as its first `size` wells do. With `anywhere`, a little too many if plates differ."""
+    """How many groups of a pool lie as its first `size` wells do. With `anywhere`, it is exact for equal plates."""
     sizes = np.bincount(places)
     if not anywhere:
         own, counts = np.unique(places[:size], return_counts=True)

@@ -49,7 +49,7 @@ def average_precision(
     if not (sameby := rows.find(pos_sameby)):
         raise InputError("Name the columns that positives agree in, as pos_sameby.")
     values = measure.prepare(rows.values)
-    known = np.isfinite(values).all(axis=1)
+    known = np.asarray(np.isfinite(values).all(axis=1))
     entries, source, shares = rows, np.arange(len(values)), None
     if separator is not None:
         entries, source, shares = _by_label(rows, sameby[0], separator)
@@ -104,7 +104,7 @@ def mean_average_precision(
         nulls |= {each: _random_precisions(*divmod(each, 2**32), draws, seed) for each in set(shapes) - set(nulls)}
         rankings = math.prod(math.comb(*divmod(each, 2**32)[::-1]) for each in set(shapes))
         smallest[groups] = 1 / min(rankings, draws + 1)
-        p[groups] = p_value(scores[groups], sum(nulls[each] for each in shapes) / np.float64(len(shapes)))
+        p[groups] = p_value(scores[groups], np.mean([nulls[each] for each in shapes], axis=0))
     p = np.maximum(p, smallest)
     return means.drop("shapes").with_columns(p_value=p, corrected_p_value=q_values(p), smallest_p=smallest)
 

@@ -29,7 +29,7 @@ def groups_at(places: Indices, chosen: Indices, counts: Sequence[int], random: n
         starts[place, None] + distinct_draws(np.repeat(sizes[place, None], count, axis=1), random)
         for place, count in zip(chosen.T, counts, strict=True)
     ]
-    return wells[np.concatenate(parts, axis=1)]
+    return wells.take(np.concatenate(parts, axis=1))
 
 
 def groups_like(places: Indices, counts: Sequence[int], draws: int, random: np.random.Generator) -> Indices:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from phenolens.columns import bare
 from phenolens.errors import InputError
@@ -72,7 +72,8 @@ def _batches(batches: Indices, groups: Indices) -> Indices:
     return padded
 
 
-def _answerable(labels: list[set[str]], contexts: Indices, apart: list[Indices]) -> np.ndarray:
+def _answerable(labels: list[set[str]], contexts: Indices, apart: list[Indices]) -> NDArray[np.bool_]:
+    """Which rows have a permitted neighbour of their own mechanism."""
     holders: dict[tuple[int, str], list[int]] = {}
     for row, own in enumerate(labels):
         for label in own:
