@@ -54,6 +54,8 @@ if TYPE_CHECKING:
     from phenolens.screening.settings import ScreenSettings as ScreenSettings
     from phenolens.server.serving import view as view
     from phenolens.staining.applying import apply_stain as apply_stain
+    from phenolens.staining.attaching import attach_stain as attach_stain
+    from phenolens.staining.attaching import detach_stains as detach_stains
     from phenolens.staining.model import stain_models as stain_models
     from phenolens.staining.presets import Pairing as Pairing
     from phenolens.staining.presets import StainSettings as StainSettings
@@ -83,11 +85,13 @@ _HOMES = {
     "Workspace": "phenotyping.workspace",
     "add": "phenotyping.adding",
     "apply_stain": "staining.applying",
+    "attach_stain": "staining.attaching",
     "classify": "phenotyping.classifying.applying",
     "class_list": "phenotyping.class_list",
     "cluster": "phenotyping.clustering",
     "delete_labelling": "phenotyping.classes",
     "diagnose": "diagnosis.predicting",
+    "detach_stains": "staining.attaching",
     "exclude_fields": "pipeline.quality_control.commands",
     "explain": "phenotyping.reasons",
     "export": "phenotyping.export",

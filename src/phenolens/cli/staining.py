@@ -9,7 +9,7 @@ import typer
 import phenolens
 from phenolens.cli.options import Scheduler, Seed, StudyFolder, Workers
 from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
-from phenolens.errors import InputError
+from phenolens.errors import InputError, listing
 from phenolens.staining.presets import PIXEL_SIZE_HELP, Pairing, StainSettings
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `stain train` wrote.")]
@@ -85,6 +85,16 @@ def attach(
         print_facts(phenolens.attach_stain(study, files, model, to=to, runner=runner).facts())
 
 
+def detach(
+    study: StudyFolder,
+    image: Annotated[str | None, typer.Option("--from", metavar="IMAGE", help="Default: every image.")] = None,
+    workers: Workers = None,
+) -> None:
+    """Take attached stains off a study's images. No file is deleted."""
+    with terminal_runner(workers) as runner:
+        print_facts({"Detached from": listing(phenolens.detach_stains(study, image, runner=runner))})
+
+
 def models(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A folder of models.")]) -> None:
     """List the models in a folder, with their markers and held-out scores."""
     found, problems = phenolens.stain_models(folder)
@@ -101,4 +111,4 @@ def _print_notices(notices: Sequence[str]) -> None:
         typer.echo(f"Note: {notice}")
 
 
-COMMANDS = (train, score, apply, attach, models)
+COMMANDS = (train, score, apply, attach, detach, models)

@@ -43,6 +43,12 @@ def _is_flat(pixels: NDArray[Any]) -> bool:
     return bool((pixels[..., :1, :] == first).all() and (pixels == first).all())
 
 
+def level_scale(full: int, size: int) -> float:
+    """A whole number if `size` is that fraction of `full` rounded either way, since writers round both ways."""
+    ratio = full / size
+    return float(round(ratio) if abs(full / max(round(ratio), 1) - size) < 1 else ratio)
+
+
 def level_bounds(width: int, height: int, smallest: int) -> list[Box]:
     """Full resolution, then its halves down to the first whose sides are at most `smallest`.
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from phenolens.errors import InputError
+from phenolens.imaging.pyramid import level_scale
 from phenolens.imaging.tiling import Box, tiles
 
 _PIECE = 2048
@@ -146,18 +147,13 @@ class _Reduction(NamedTuple):
 
 def _reduction(image: Pyramid, scale: float) -> _Reduction:
     steps = [
-        [_step(full, size) for full, size in zip(image.levels[0][:2], one[:2], strict=True)] for one in image.levels
+        [level_scale(full, size) for full, size in zip(image.levels[0][:2], one[:2], strict=True)]
+        for one in image.levels
     ]
     level = max(index for index, step in enumerate(steps) if index == 0 or step[0] <= 1.1 * scale)
     block = max(1, round(scale / steps[level][0]))
     size = tuple(-(-side // block) for side in image.levels[level][:2])
     return _Reduction(level, block, size, tuple(step * block for step in steps[level]))
-
-
-def _step(full: int, size: int) -> float:
-    """A level's true scale, which is a whole number if only rounding its size made it another."""
-    whole = 2 ** round(math.log2(full / size))
-    return whole if abs(full / whole - size) < 1 else full / size
 
 
 def _averaged(image: Pyramid, reduction: _Reduction, box: Box, channels: Sequence[int] | None) -> NDArray[Any]:

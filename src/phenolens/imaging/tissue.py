@@ -151,5 +151,7 @@ def _tidied(found: NDArray[np.bool_], gap: float) -> NDArray[np.bool_]:
     side = int(np.clip(gap, 5, 61)) | 1
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
     _, pieces, facts, _ = cv2.connectedComponentsWithStats(found.astype(np.uint8))
-    kept = found & (facts[:, cv2.CC_STAT_AREA] >= (gap / 8) ** 2)[pieces]
-    return np.asarray(cv2.morphologyEx(kept.astype(np.uint8), cv2.MORPH_CLOSE, disc), bool)
+    kept = found & (facts[:, cv2.CC_STAT_AREA] >= (gap / 8) ** 2)[np.asarray(pieces, np.int32)]
+    # Without a margin, the gap between tissue and the image's edge would be closed too.
+    closed = cv2.morphologyEx(np.pad(kept, side, mode="edge").astype(np.uint8), cv2.MORPH_CLOSE, disc)
+    return np.asarray(closed[side:-side, side:-side], bool)

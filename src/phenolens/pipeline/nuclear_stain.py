@@ -24,7 +24,7 @@ _GLIMPSE = 1024  # Pixels across the part of a colour image that says whether it
 def find_nuclear_stain(record: ImageRecord, typed: str | None, *, trained_on: str | None = None) -> int:
     """The position of the channel, or `UNMIXED`. `trained_on` is the channel that a model would like."""
     rgb = bool(record.pixels and record.pixels.rgb)
-    name = typed or (trained_on if trained_on in record.channels else nuclear_channel(record.channels))
+    name = typed or (trained_on if trained_on in record.channels else nuclear_channel(record.own_channels))
     if name is None:
         if len(record.channels) == 1:
             return 0
@@ -35,7 +35,7 @@ def find_nuclear_stain(record: ImageRecord, typed: str | None, *, trained_on: st
             f"with --nuclei and one of: {listing([*record.channels, *[HEMATOXYLIN] * rgb], most=60)}."
         )
     if str(name).casefold() in set(_SPELLINGS) - {channel.casefold() for channel in record.channels}:
-        if len(record.channels) != 3:
+        if len(record.own_channels) != 3:
             raise InputError(
                 f"Hematoxylin is unmixed from red, green and blue, but {record.name} has the channels "
                 f"{listing(record.channels, most=60)}. Give --nuclei one of those."
@@ -53,11 +53,11 @@ def read_stains(image: Image, stains: Sequence[int], box: Box | None = None) -> 
     if UNMIXED not in stains:
         return image.read(box, channels=stains)
     rgb = image.read(box)
-    return np.stack([deconvolve(rgb)[0] if stain == UNMIXED else rgb[stain] for stain in stains])
+    return np.stack([deconvolve(rgb[:3])[0] if stain == UNMIXED else rgb[stain] for stain in stains])
 
 
 def _looks_brightfield(record: ImageRecord) -> bool:
     with record.open() as image:
         width, height, *_ = image.levels[-1]
         middle = Box(width // 2, height // 2, width // 2, height // 2).padded(_GLIMPSE // 2)
-        return is_brightfield(image.read(middle.clipped(Box(0, 0, width, height)), level=len(image.levels) - 1))
+        return is_brightfield(image.read(middle.clipped(Box(0, 0, width, height)), level=len(image.levels) - 1)[:3])

@@ -56,7 +56,7 @@ class Job:
     def quality(self) -> Step | None:
         """A slide or a sheet of crops is not a field, and has none."""
         judged = is_field(self.record) and not self.record.sheet
-        return Step(self.study, QUALITY, {}, (self.record.links[IMAGE].content,)) if judged else None
+        return Step(self.study, QUALITY, {}, self.record.pixel_contents) if judged else None
 
     @property
     def _light(self) -> tuple[str, ...]:

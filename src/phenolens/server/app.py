@@ -24,9 +24,11 @@ from phenolens.server.routes import (
     overlay,
     plates,
     plots,
+    profiles,
     replay,
     screens,
     spatial,
+    stains,
     study,
     table,
     tree,
@@ -53,6 +55,8 @@ ROUTES = (
     models,
     plates,
     screens,
+    profiles,
+    stains,
 )
 
 

@@ -96,7 +96,7 @@ def register(
         if table is not None and not alignment.failure:
             places = table.select(axes).cast(pl.Float64).to_numpy()
             if beyond := np.count_nonzero(np.isfinite(places).all(axis=1) & ~covers(source.bounds, *places.T)):
-                warnings.append(f"Outside {moving}: {counted(beyond, 'point')}. Are they in its own pixels?")
+                warnings.append(f"Outside {moving}: {counted(int(beyond), 'point')}. Are they in its own pixels?")
             x, y = alignment.transform.to_fixed(places).round(3).T
             moved = table.rename(dict(zip(axes, "XY", strict=True))).with_columns(
                 pl.Series("X", x, nan_to_null=True), pl.Series("Y", y, nan_to_null=True)

@@ -63,13 +63,13 @@ def verdict(alignment: Alignment, fixed: Image, moving: Image) -> str:
 
 def doubts(alignment: Alignment, fixed: Image, moving: Image) -> list[str]:
     """What the user must know before trusting a registration that succeeded."""
-    if not (check := alignment.check):
+    if alignment.failure:
         return []
-    (size, unit), zoom, found = _unit(fixed), alignment.transform.zoom, []
+    zoom, found = alignment.transform.zoom, []
     if alignment.matched < _MOSTLY or not alignment.reached_finest:
         found.append(
-            f"The images match only in part or in their larger structures, as neighbouring sections do, and were "
-            f"checked at {check.scale * size:.2g} {unit} a pixel. Single cells cannot be paired, and the true error "
+            "The images match only in part or in their larger structures, as neighbouring sections do. "
+            "Single cells cannot be paired, and the true error "
             "may be several times the estimate."
         )
     stated = fixed.pixel_size and moving.pixel_size and fixed.pixel_size / moving.pixel_size

@@ -1,14 +1,17 @@
 """A study's hold on a user's files: where they lie, and whether they are still the same."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from phenolens.formats.images import Source
 from phenolens.formats.images.image import Sheet
+from phenolens.study.attached import Markers
 from phenolens.study.fingerprint import digest, fingerprint
+
+Parts = TypeVar("Parts")
 
 _PROBE_BYTES = 4096
 _PROBES = 8
@@ -53,6 +56,8 @@ class Link:
     stamps: tuple[Stamp, ...]
     content: str
     moved: bool = False
+    markers: Markers | None = None
+    """Those that the file adds to the image's channels."""
 
     @classmethod
     def to(cls, source: Source) -> "Link":
@@ -69,7 +74,7 @@ class Link:
         """This link as its files are now. Raises FileNotFoundError if one is gone."""
         if not self.moved and all(map(_untouched, self.source.paths, self.stamps)):
             return self
-        fresh = Link.to(self.source)
+        fresh = replace(Link.to(self.source), markers=self.markers)
         copied = self.moved and self.same_content(fresh)  # Copying changes the time of a file, and no more.
         return replace(fresh, content=self.content) if copied or fresh.stamps == self.stamps else fresh
 
@@ -97,16 +102,15 @@ class LinkCodec:
             "stamps": link.stamps,
             "content": link.content,
             "moved": link.moved,
-        }
+        } | ({"markers": link.markers} if link.markers else {})
 
     def decode(self, stored: dict[str, Any]) -> Link:
         stamps = tuple(Stamp(*values) for values in stored["stamps"])
         folder = self._folder(stored, stamps[0])
         files = tuple(tuple(folder / name for name in stack) for stack in stored["files"])
         moved = stored["moved"] or str(folder) != stored["folder"]
-        laid_out = stored.get("sheet")
-        sheet = laid_out and Sheet._make(tuple(part) if isinstance(part, list) else part for part in laid_out)
-        return Link(Source(files, stored["series"], stored["time"], sheet), stamps, stored["content"], moved)
+        sheet, markers = _restored(Sheet, stored.get("sheet")), _restored(Markers, stored.get("markers"))
+        return Link(Source(files, stored["series"], stored["time"], sheet), stamps, stored["content"], moved, markers)
 
     def _folder(self, stored: dict[str, Any], first: Stamp) -> Path:
         key = stored["relative"], stored["folder"]
@@ -121,6 +125,11 @@ class LinkCodec:
                     return original
             self._found[key] = beside
         return self._found[key]
+
+
+def _restored(kind: Callable[..., Parts], parts: list[Any] | None) -> Parts | None:
+    """A named tuple from JSON, which made lists of it and of its tuples."""
+    return kind(*(tuple(part) if isinstance(part, list) else part for part in parts)) if parts else None
 
 
 def _untouched(path: Path, known: Stamp) -> bool:

@@ -14,7 +14,7 @@ from phenolens.files import PARTIAL_PREFIX
 from phenolens.formats.images import Image, Level, open_image, write_ome_zarr
 from phenolens.formats.images.cache import MEGABYTE, Shelf
 from phenolens.formats.images.chunking import CHUNK
-from phenolens.imaging.pyramid import halve
+from phenolens.imaging.pyramid import halve, level_scale
 from phenolens.imaging.tiling import Box, tiles
 from phenolens.study.fingerprint import fingerprint
 from phenolens.tasks.runner import Cancelled, Runner
@@ -57,16 +57,10 @@ def zoom_levels(native: tuple[Level, ...]) -> list[Zoom]:
     while max((last := levels[-1]).width, last.height) > TILE:
         if waiting and last.width < 3.9 * waiting[0][1].width:
             index, (width, height, *_) = waiting.pop(0)
-            levels.append(Zoom(width, height, _scale(full.width, width), _scale(full.height, height), index))
+            levels.append(Zoom(width, height, level_scale(full.width, width), level_scale(full.height, height), index))
         else:
             levels.append(last.halved())
     return levels
-
-
-def _scale(full: int, size: int) -> float:
-    """A whole number if `size` is that fraction of `full` rounded either way, since writers round both ways."""
-    ratio = full / size
-    return float(round(ratio) if abs(full / max(round(ratio), 1) - size) < 1 else ratio)
 
 
 class Pyramid:

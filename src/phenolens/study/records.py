@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from phenolens.errors import InputError
 from phenolens.formats.images import Image, Source, natural_key, open_image
 from phenolens.formats.images.image import Sheet
 from phenolens.imaging.tiling import Box
+from phenolens.study.attached import AttachedImage, Markers
+from phenolens.study.fingerprint import fingerprint
 from phenolens.study.links import Link, LinkCodec
 
 IMAGE, CELLS, NUCLEI = "image", "cells", "nuclei"
@@ -43,13 +45,47 @@ class ImageRecord:
     channels: tuple[str, ...] = ()
     pixels: Pixels | None = None
     links: dict[str, Link] = field(default_factory=dict)
-    """The image, and the masks of cells and of nuclei that the user gave."""
+    """The image, the masks of cells and of nuclei that the user gave, and any attached stains."""
     plate: str | None = None
     well: str | None = None
     site: str | None = None
     time: str | None = None
     samples: dict[str, str | None] = field(default_factory=dict)
     """This image's row of the sample table, by `Metadata_` column."""
+
+    def __post_init__(self) -> None:
+        if attached := self.attached_channels:
+            object.__setattr__(self, "channels", self.own_channels + attached)
+
+    @property
+    def attached(self) -> list[tuple[Link, Markers]]:
+        return [(link, link.markers) for link in self.links.values() if link.markers]
+
+    @property
+    def attached_channels(self) -> tuple[str, ...]:
+        """They always end `channels`."""
+        return tuple(name for _, markers in self.attached for name in markers.names)
+
+    @property
+    def own_channels(self) -> tuple[str, ...]:
+        attached = self.attached_channels
+        return tuple(name for name in self.channels if name not in attached)
+
+    def without(self, channels: Iterable[str]) -> "ImageRecord":
+        """Without the attached files that have one of these channels."""
+        gone = set(channels)
+        kept = {role: link for role, link in self.links.items() if not (link.markers and gone & {*link.markers.names})}
+        return replace(self, channels=self.own_channels, links=kept)
+
+    def attaching(self, stain: Link) -> "ImageRecord":
+        """With a link's markers, in place of any of the same names."""
+        rest = self.without(stain.markers.names if stain.markers else ())
+        return replace(rest, links=rest.links | {f"stain {fingerprint(stain.markers)}": stain})
+
+    @property
+    def pixel_contents(self) -> tuple[str, ...]:
+        """Fingerprints of all that `open` reads."""
+        return self.links[IMAGE].content, *(fingerprint(link.content, markers) for link, markers in self.attached)
 
     @property
     def source(self) -> Source:
@@ -108,7 +144,8 @@ class ImageRecord:
         return [natural_key(text or "") for text in (*self.place.values(), self.name)]
 
     def open(self) -> Image:
-        return open_image(self.source)
+        attached = [(link.source, markers) for link, markers in self.attached]
+        return AttachedImage(self.source, attached) if attached else open_image(self.source)
 
 
 def save_records(database: sqlite3.Connection, codec: LinkCodec, records: Iterable[ImageRecord]) -> None:

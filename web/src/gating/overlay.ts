@@ -23,7 +23,8 @@ export function useMarkerChannels(marker: string | undefined): Channel[] {
   const image = useImage().data;
   const { channels } = useChannels();
   const nuclear = image?.nuclear_channel;
-  const names = image?.channels.filter((name) => image.rgb || name === marker || name === nuclear) ?? [];
+  const colour = (name: string) => image?.rgb && !image.attached_channels.includes(name);
+  const names = image?.channels.filter((name) => colour(name) || name === marker || name === nuclear) ?? [];
   return names.map((name) => {
     const usual = { name, colour: name === marker ? MARKER_COLOUR : NUCLEAR_COLOUR, range: null, opacity: 1 };
     return { ...usual, ...channels.find((one) => one.name === name), visible: true };

@@ -1,6 +1,7 @@
 import { useEffect } from "react";
-import { useNodes, useStudy } from "../api/study";
+import { useImage, useNodes, useStudy } from "../api/study";
 import { LabellingWatch } from "../labellings/LabellingWatch";
+import { useProfiled } from "../profiles/profiled";
 import { activate } from "../state/selection";
 import { getView, ROOT, START, setView } from "../state/view";
 import { Viewer } from "../viewer/Viewer";
@@ -18,6 +19,7 @@ export function Shell() {
       <StatusBar />
       <ActiveNodeWatch />
       <PlateWatch />
+      <StainWatch />
       <LabellingWatch />
     </div>
   );
@@ -32,11 +34,22 @@ function ActiveNodeWatch() {
   return null;
 }
 
-/** A study of plates opens on its plate browser, unless the address names other panels. */
+/** An image with a virtual stain opens on the comparison, with no outlines in the way. */
+function StainWatch() {
+  const stained = Boolean(useImage().data?.attached_channels.length);
+  useEffect(() => {
+    if (stained && getView().panels === START.panels) setView({ panels: ["stains"], cellsShown: false });
+  }, [stained]);
+  return null;
+}
+
+/** A study of plates opens on its profiles or else its plate browser, unless the address names other panels. */
 function PlateWatch() {
   const plated = useStudy()?.images.some(({ well }) => well);
+  const { data: profiled, isPending } = useProfiled(plated === true);
   useEffect(() => {
-    if (plated && getView().panels === START.panels) setView({ panels: ["plates", "screen"] });
-  }, [plated]);
+    if (!plated || isPending || getView().panels !== START.panels) return;
+    setView({ panels: profiled ? ["channels", "profiles"] : ["plates", "screen"] });
+  }, [plated, profiled, isPending]);
   return null;
 }

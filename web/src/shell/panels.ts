@@ -127,6 +127,20 @@ export const PANELS: PanelEntry[] = [
     dock: "bottom",
     component: lazy(() => import("../screen/ScreenPanel")),
   },
+  {
+    id: "profiles",
+    title: "Treatments",
+    icon: icons.Pill,
+    dock: "right",
+    component: lazy(() => import("../profiles/ProfilesPanel")),
+  },
+  {
+    id: "stains",
+    title: "Stains",
+    icon: icons.SquareSplitHorizontal,
+    dock: "right",
+    component: lazy(() => import("../stains/StainsPanel")),
+  },
 ];
 
 /** A dock that would get more panels than this closes its oldest. */

@@ -17,6 +17,8 @@ export interface Scene {
   image: Schemas["ImageInfo"];
   bounds: Box;
   channels: DrawnChannel[];
+  /** Other channels, to the right of a line at this share of the stage's width. */
+  swipe?: { split: number; channels: DrawnChannel[] };
   /** False while some channels wait for their contrast. */
   complete: boolean;
   cells: {
@@ -53,6 +55,9 @@ const FLIGHT = {
 };
 
 const viewState = ({ x, y, zoom }: Camera): OrthographicViewState => ({ target: [x, y, 0], zoomX: zoom, zoomY: zoom });
+
+/** The camera that a person last moved a stage to. A stage beside that one keeps up with it and does not glide. */
+let steered: Camera | null = null;
 
 export class Stage {
   private deck: Deck<OrthographicView[]>;
@@ -93,7 +98,8 @@ export class Stage {
     });
     this.unsubscribe = useView.subscribe((view, before) => {
       if (view.image && view.image !== this.scene?.image.name) return; // The camera is for a scene that has yet to come.
-      if (view.camera !== before.camera && view.camera !== this.reported) this.follow(!STILL);
+      if (view.camera !== before.camera && view.camera !== this.reported)
+        this.follow(!STILL && view.camera !== steered);
       else if (view.tool !== before.tool) this.redraw();
     });
   }
@@ -185,6 +191,7 @@ export class Stage {
   private moved(state: OrthographicViewState): void {
     this.state = state;
     this.reported = this.camera;
+    steered = this.reported;
     setView({ camera: this.reported });
     this.redraw();
   }
@@ -210,11 +217,16 @@ export class Stage {
     if (!scene) this.canvas.ariaBusy = null;
   }
 
-  private layers({ bounds, channels, cells, style }: Scene) {
+  private layers({ bounds, channels, swipe, cells, style }: Scene) {
     // A new `frame` makes deck.gl draw, though only tiles have changed.
     const shared = { bounds, frame: { tiles: this.tiles, again: () => queueMicrotask(() => this.redraw()) } };
     const image = { ...shared, channels, blending: style.blending };
     const layers = [new ChannelLayer(image, { id: "main image" }), new ChannelLayer(image, { id: "inset image" })];
+    if (swipe) {
+      const [line] = this.toImage([swipe.split * this.size.width, 0]);
+      const beyond: Box = [Math.max(line, bounds[0]), bounds[1], bounds[2], bounds[3]];
+      layers.push(new ChannelLayer(image, { id: "main swipe", channels: swipe.channels, bounds: beyond }));
+    }
     if (!cells) return layers;
     const { diameter, paint, mask, points } = cells;
     const common = { ...shared, diameter, strength: style.cellOpacity };

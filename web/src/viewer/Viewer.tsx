@@ -2,7 +2,7 @@ import "./viewer.css";
 import { Divider, Group } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { Camera, Maximize, ZoomIn, ZoomOut } from "lucide-react";
-import { useEffect, useLayoutEffect, useRef, useState } from "react";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "react";
 import { useErrorBoundary } from "react-error-boundary";
 import type { Schemas } from "../api/client";
 import { useImage } from "../api/study";
@@ -10,13 +10,15 @@ import { IconButton } from "../shared/IconButton";
 import { NoCells } from "../shared/NoCells";
 import { Notice } from "../shared/Notice";
 import { ToolPicker } from "../shared/ToolPicker";
+import { type Comparison, useComparison } from "../stains/comparison";
+import { Divide } from "../stains/Divide";
 import { useChannels } from "../state/channels";
 import { getView, START, setView, useView } from "../state/view";
 import { CellControls } from "./CellControls";
 import { exportPicture } from "./exportPicture";
 import { Gestures } from "./Gestures";
 import { LegendCard } from "./LegendCard";
-import { Stage } from "./Stage";
+import { type Scene, Stage } from "./Stage";
 import { useScene } from "./useScene";
 
 export function Viewer() {
@@ -41,15 +43,44 @@ function useStage() {
   return { canvas, marks, stage, drawn };
 }
 
+/** The scene with one side's stain in place of the channels. In a swipe, the left side holds both. */
+function sideOf(scene: Scene | null, comparison: Comparison | null, side: "left" | "right"): Scene | null {
+  if (!scene || !comparison) return scene;
+  const { mode, split, right } = comparison;
+  const swipe = mode === "swipe" ? { split, channels: right.channels } : undefined;
+  return { ...scene, channels: comparison[side].channels, swipe, style: { ...scene.style, blending: "additive" } };
+}
+
+/** The right half, side by side. It follows the same camera and selects the same cells. */
+function Twin({ image, scene }: { image: Schemas["ImageInfo"]; scene: Scene | null }) {
+  const { canvas, marks, stage } = useStage();
+  useLayoutEffect(() => stage?.show(scene), [stage, scene]);
+  return (
+    <Gestures stage={stage} image={image}>
+      <canvas ref={canvas} aria-busy={!stage} />
+      <canvas ref={marks} className="viewer-marks" />
+    </Gestures>
+  );
+}
+
+/** A saved picture says what is predicted in it. Side by side, it is of the left half. */
+const sidesNamed = ({ mode, left, right }: Comparison) =>
+  mode === "swipe" ? [{ name: `Left: ${left.label}` }, { name: `Right: ${right.label}` }] : [{ name: left.label }];
+
 function ImageViewer({ image }: { image: Schemas["ImageInfo"] }) {
   const { canvas, marks, stage, drawn } = useStage();
   const { scene, layout, legend } = useScene(image, drawn);
-  const channels = useChannels().channels.filter((channel) => channel.visible && !image.rgb);
+  const comparison = useComparison(image);
+  const named = (name: string) => !image.rgb || image.attached_channels.includes(name);
+  const channels = useChannels().channels.filter(({ name, visible }) => visible && named(name) && !comparison);
   const channelsListed = useView((view) => view.panels.includes("channels"));
-  useLayoutEffect(() => stage?.show(scene), [stage, scene]);
+  const predicted = channels.filter(({ name }) => image.predicted_channels.includes(name));
+  const left = useMemo(() => sideOf(scene, comparison, "left"), [scene, comparison]);
+  const right = useMemo(() => sideOf(scene, comparison, "right"), [scene, comparison]);
+  useLayoutEffect(() => stage?.show(left), [stage, left]);
 
   const zoom = (closer: number) => () => stage?.nudge(0, 0, closer);
-  const save = () => stage && exportPicture(stage, image.name, channels, legend);
+  const save = () => stage && exportPicture(stage, image.name, comparison ? sidesNamed(comparison) : channels, legend);
   useHotkeys([
     ["=", zoom(0.5)],
     ["[plus]", zoom(0.5)],
@@ -77,12 +108,14 @@ function ImageViewer({ image }: { image: Schemas["ImageInfo"] }) {
           <IconButton icon={Camera} label="Save as PNG" shortcut="Shift+S" onClick={save} />
         </Group>
       </div>
-      <section className="viewer-area" aria-label="Image viewer">
+      <section className="viewer-area" aria-label="Image viewer" data-comparing={comparison?.mode}>
         <Gestures stage={stage} image={image}>
           <canvas ref={canvas} />
           <canvas ref={marks} className="viewer-marks" />
         </Gestures>
-        {scene && <LegendCard channels={channelsListed ? [] : channels} legend={legend} />}
+        {comparison?.mode === "beside" && <Twin image={image} scene={right} />}
+        {comparison && <Divide comparison={comparison} />}
+        {scene && <LegendCard channels={channelsListed ? predicted : channels} legend={legend} />}
         {layout && !scene && <NoMap />}
       </section>
     </div>

@@ -12,6 +12,8 @@ from phenolens.imaging.resampling import ArrayImage, Pyramid, centres, covers, r
 from phenolens.imaging.tiling import Box
 from phenolens.imaging.tissue import TissueMask
 
+_HALF_DENSITY = np.float32(0.1)
+
 
 class Section:
     """An image in its tissue mask's channels, with the overview as its last level.
@@ -38,15 +40,19 @@ class Section:
         return Box(*(round(edge * self.tissue.scale) for edge in (columns[0], rows[0], columns[-1] + 1, rows[-1] + 1)))
 
     def stain(self, transform: Transform, box: Box, scale: float) -> tuple[Planes, NDArray[np.bool_]]:
-        """The `amounts` in a box as seen through a transform, and which of its pixels the image covers."""
+        """The `amounts` in a box as seen through a transform, and which of its pixels the image covers.
+
+        Densities level off, since neighbouring sections agree on where tissue is more than on how dark it is.
+        """
         x, y = transform.positions(box, scale)
-        return amounts(read_at(self, x, y, scale * transform.zoom), self.tissue), covers(self.bounds, x, y)
+        stain = amounts(read_at(self, x, y, scale * transform.zoom), self.tissue)
+        return stain / (stain + _HALF_DENSITY) if self.tissue.brightfield else stain, covers(self.bounds, x, y)
 
     def interior(self, box: Box, scale: float) -> NDArray[np.uint8]:
-        """1 where a pixel's detail owes nothing to the tissue's outline. Narrow gaps are no outline."""
+        """1 where a pixel's detail owes nothing to the tissue's outline. Narrow gaps and the image's edge are none."""
         import cv2
 
-        x, y = centres(box, scale)
-        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(3 * SURROUND) | 1,) * 2)
+        x, y = (np.clip(along, 0, size - 1) for along, size in zip(centres(box, scale), self.bounds[2:], strict=True))
+        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(5 * SURROUND) | 1,) * 2)
         closed = cv2.morphologyEx(self.tissue.at(x, y[:, None]).astype(np.uint8), cv2.MORPH_CLOSE, disc)
         return np.asarray(cv2.erode(closed, disc))

@@ -23,7 +23,7 @@ def amounts(pixels: NDArray[Any], tissue: TissueMask) -> Planes:
     planes = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
     background = np.array(tissue.background, np.float32)[:, None, None]
     if not tissue.brightfield:
-        return np.sqrt(np.maximum(planes - background, 0))
+        return np.asarray(np.sqrt(np.maximum(planes - background, 0)))
     light = planes / background
     unscanned = light.max(axis=0) < 0.02
     return np.where(unscanned, np.float32(0), -np.log10(np.clip(light, 0.05, 1)))

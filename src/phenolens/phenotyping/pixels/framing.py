@@ -50,7 +50,7 @@ class Framing:
         else:
             side = _CELLS_ACROSS * open_slide(cells, first.name).diameter
         side = max(round(side), _SMALLEST_SIDE)
-        rgb = bool(first.pixels and first.pixels.rgb) and channels == first.channels
+        rgb = bool(first.pixels and first.pixels.rgb) and channels == first.own_channels
         return cls(channels, side, min(side, LARGEST_SIZE), first.pixel_size, rgb)
 
     def facts(self) -> dict[str, str | int]:

@@ -23,14 +23,19 @@ class Contrast:
     """Pixels in bins that are even in the square root of the distance from `minimum` to `maximum`."""
 
 
-def contrast(pyramid: Pyramid, channel: int) -> Contrast:
-    """Judged at full resolution, since coarser levels average the peaks away. 8-bit colour is shown as it is."""
+def contrast(pyramid: Pyramid, channel: int, top: float | None = None) -> Contrast:
+    """Judged at full resolution, since coarser levels average the peaks away. 8-bit colour is shown as it is.
+
+    With `top`, the range is fixed: stretching a predicted marker that is absent would show its noise as signal.
+    """
     sample = _sample(pyramid, channel)
     values = sample[np.isfinite(sample)].astype(np.float64)
     photograph = pyramid.image.rgb and sample.dtype == np.uint8
     low, high = (0.0, 255.0) if photograph else display_range(values)
     if not photograph and values.size and (quartile := float(np.quantile(values, 0.25, method="lower"))) < high:
         low = quartile  # The haze of several channels would add up to grey.
+    if top:
+        low, high = 0.0, top
     minimum, maximum = float(values.min(initial=min(low, 0))), float(values.max(initial=high))
     counts = np.histogram(np.sqrt((values - minimum) / (maximum - minimum)), BINS, (0, 1))[0]
     return Contrast((low, high), minimum, maximum, counts.tolist())

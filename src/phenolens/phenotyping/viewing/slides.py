@@ -4,6 +4,7 @@ import math
 import weakref
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -11,10 +12,12 @@ from numpy.typing import NDArray
 
 from phenolens.columns import find_name
 from phenolens.errors import InputError
+from phenolens.formats.images import open_image
 from phenolens.imaging.tiling import Box
 from phenolens.phenotyping.cells import Cells
 from phenolens.phenotyping.memo import Memo
 from phenolens.phenotyping.viewing.contrast import Contrast, contrast
+from phenolens.phenotyping.viewing.pictures import Picture
 from phenolens.study.pyramids import Pyramid
 from phenolens.study.records import CELLS, IMAGE
 from phenolens.tasks.runner import Runner
@@ -37,12 +40,17 @@ class Slide:
         self._contrasts = Memo(len(record.channels))
         self.masks: dict[str, Pyramid] = {}
         """By compartment, with that of whole cells first."""
+        self.pictures: list[Picture] = []
+        """The image and its attached stains, if it has any."""
         files, folder = ExitStack(), cells.study.folder
         weakref.finalize(self, files.close)
         if lost := [path for path in record.paths if not path.exists()]:
             raise InputError(f"{lost[0]} is no longer there. Find it with: phenolens relink {folder} FOLDER")
         if record.pixels:
-            self._image = Pyramid(files.enter_context(record.open()), folder, record.contents[IMAGE])
+            self._image = Pyramid(files.enter_context(record.open()), folder, " ".join(record.pixel_contents))
+            for link, markers in record.attached:
+                stain = Pyramid(files.enter_context(open_image(link.source)), folder, link.content)
+                self.pictures = [*(self.pictures or [Picture(self._image)]), Picture(stain, markers)]
             masks = files.enter_context(cells.study.masks(record))
             for role in sorted(masks, key=lambda role: role != CELLS):
                 content = record.contents.get(role) or cells.outlines(name) or record.contents[IMAGE], role
@@ -73,7 +81,9 @@ class Slide:
         return "uint8" if stored == "uint8" else "uint16" if stored == "uint16" else "float32"
 
     def contrast(self, channel: int) -> Contrast:
-        return self._contrasts.get(channel, lambda: contrast(self.image, channel))
+        tops = (np.multiply(markers.tops, markers.gains).tolist() for _, markers in self.record.attached)
+        fixed = dict(enumerate(chain.from_iterable(tops), len(self.record.own_channels)))
+        return self._contrasts.get(channel, lambda: contrast(self.image, channel, fixed.get(channel)))
 
     def pixel_tile(self, level: int, column: int, row: int, channel: int) -> NDArray[Any]:
         return self.image.tile(level, column, row, channel).astype(self.tile_type, copy=False)

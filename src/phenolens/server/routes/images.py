@@ -60,6 +60,8 @@ class ZoomLevel(BaseModel):
 class ImageInfo(BaseModel):
     name: str
     channels: list[str]
+    attached_channels: list[str]
+    predicted_channels: list[str]
     nuclear_channel: str | None
     rgb: bool
     pixel_size: float | None
@@ -72,7 +74,7 @@ class ImageInfo(BaseModel):
     wants_building: bool
 
 
-def _levels(pyramid: Pyramid | None) -> list[ZoomLevel]:
+def zoom_levels(pyramid: Pyramid | None) -> list[ZoomLevel]:
     return [ZoomLevel(**level._asdict()) for level in pyramid.levels] if pyramid else []
 
 
@@ -82,13 +84,15 @@ def image_info(slide: OpenSlide) -> ImageInfo:
     return ImageInfo(
         name=record.name,
         channels=list(record.channels) if pixels else [],
+        attached_channels=list(record.attached_channels),
+        predicted_channels=[name for _, markers in record.attached if markers.predicted for name in markers.names],
         nuclear_channel=nuclear_channel(record.channels),
         rgb=bool(pixels and pixels.rgb),
         pixel_size=record.pixel_size,
         tile_size=TILE,
         tile_type=slide.tile_type,
-        levels=_levels(slide.image if pixels else None),
-        mask_levels=_levels(slide.mask()),
+        levels=zoom_levels(slide.image if pixels else None),
+        mask_levels=zoom_levels(slide.mask()),
         compartments=list(slide.masks),
         wants_building=slide.wants_building,
     )

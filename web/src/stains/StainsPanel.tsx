@@ -1,0 +1,135 @@
+import { Badge, Code, Group, SegmentedControl, Select, Stack, Table, Text, Title } from "@mantine/core";
+import { api, type Schemas } from "../api/client";
+import { useServer } from "../api/queries";
+import { useImage } from "../api/study";
+import { type Mode, markerOf, useComparing, usePictures } from "./comparison";
+
+const MODES: { value: Mode; label: string }[] = [
+  { value: "swipe", label: "Swipe" },
+  { value: "beside", label: "Side by side" },
+  { value: "off", label: "Off" },
+];
+const SCORES = {
+  pearson: "Tile Pearson",
+  spearman: "Tile Spearman",
+  precision: "Cell precision",
+  recall: "Cell recall",
+  ssim: "SSIM",
+  psnr: "PSNR (dB)",
+};
+
+const figure = (value: number | null | undefined) => value?.toFixed(Math.abs(value) < 10 ? 2 : 1) ?? "–";
+
+export default function StainsPanel() {
+  const image = useImage().data;
+  const listed = useServer(["stain models"], () => api.GET("/api/stains/models"), { follows: "data" }).data;
+  return (
+    <Stack p="sm" pt={0} gap="md" h="100%" style={{ overflow: "auto" }}>
+      {image?.attached_channels.length === 0 ? (
+        <Text size="sm" c="dimmed">
+          This image has no virtual stain. Make one with <Code>phenolens stain apply</Code>, and add it with{" "}
+          <Code>phenolens stain attach</Code>.
+        </Text>
+      ) : (
+        <Choices image={image} />
+      )}
+      {listed?.models.map((model) => (
+        <Model key={model.name} model={model} />
+      ))}
+      {listed?.problems.map((problem) => (
+        <Text key={problem} size="xs" c="red">
+          {problem}
+        </Text>
+      ))}
+    </Stack>
+  );
+}
+
+function Choices({ image }: { image: Schemas["ImageInfo"] | undefined }) {
+  const [{ mode, marker }, change] = useComparing();
+  const { pictures = [], left, right } = usePictures(image);
+  const titles = { data: pictures.map(({ title }) => title), allowDeselect: false };
+  const markers = [
+    ...new Set([left, right].flatMap((one) => (one?.in_colour === false ? one.layers.map(markerOf) : []))),
+  ];
+  return (
+    <Stack gap="xs">
+      <SegmentedControl
+        aria-label="Comparison"
+        data={MODES}
+        value={mode}
+        onChange={(to) => change({ mode: to as Mode })}
+      />
+      <Group grow gap="xs">
+        <Select label="Left" {...titles} value={left?.title ?? null} onChange={(to) => change({ left: to ?? "" })} />
+        <Select label="Right" {...titles} value={right?.title ?? null} onChange={(to) => change({ right: to ?? "" })} />
+      </Group>
+      {markers.length > 1 && (
+        <Select
+          label="Marker"
+          placeholder="All"
+          clearable
+          data={markers}
+          value={markers.includes(marker) ? marker : null}
+          onChange={(to) => change({ marker: to ?? "" })}
+        />
+      )}
+      {right?.model && (
+        <Text size="xs" c="dimmed">
+          Display ranges are fixed by the model, and are the same for the real and the virtual stain.
+        </Text>
+      )}
+    </Stack>
+  );
+}
+
+function Model({ model: { name, held_out, simulated, scores, baseline } }: { model: Schemas["ListedStain"] }) {
+  return (
+    <Stack component="article" aria-label={`Model ${name}`} gap={4}>
+      <Group gap="xs">
+        <Title order={6}>Model: {name}</Title>
+        {simulated && (
+          <Badge size="xs" variant="outline" color="yellow">
+            Simulated data
+          </Badge>
+        )}
+      </Group>
+      <Text size="xs" c="dimmed">
+        Held out: {held_out}
+      </Text>
+      {Object.entries(scores).map(([marker, own]) => (
+        <Table key={marker} fz="xs" verticalSpacing={3} horizontalSpacing={4}>
+          <Table.Thead>
+            <Table.Tr>
+              <Table.Th>{marker}</Table.Th>
+              {["Model", "95% interval", "Linear"].map((title) => (
+                <Table.Th key={title} ta="right">
+                  {title}
+                </Table.Th>
+              ))}
+            </Table.Tr>
+          </Table.Thead>
+          <Table.Tbody>
+            {Object.entries(SCORES).map(([score, title]) => {
+              const [value, low = null, high] = own[score] ?? [];
+              return (
+                <Table.Tr key={score}>
+                  <Table.Td>{title}</Table.Td>
+                  <Table.Td ta="right" fw={600}>
+                    {figure(value)}
+                  </Table.Td>
+                  <Table.Td ta="right" c="dimmed">
+                    {low === null ? "–" : `${figure(low)} to ${figure(high)}`}
+                  </Table.Td>
+                  <Table.Td ta="right" c="dimmed">
+                    {figure(baseline[marker]?.[score])}
+                  </Table.Td>
+                </Table.Tr>
+              );
+            })}
+          </Table.Tbody>
+        </Table>
+      ))}
+    </Stack>
+  );
+}
