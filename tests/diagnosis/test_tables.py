@@ -104,6 +104,11 @@ def test_new_patients_are_called_or_refused_with_a_reason(trained, tmp_path, cli
     assert Workspace(study).now().labelling("Predicted_cells").names().count() == 5 * CELLS
 
 
+def test_a_study_in_which_nobody_can_be_called_still_gives_its_table(trained, tmp_path):
+    study = study_of(cohort(1, seed=2).head(1).with_columns(age=50), tmp_path)
+    assert phenolens.diagnose(study, trained.model, "patient").table["call"].to_list() == ["no call"]
+
+
 def test_a_saved_model_says_what_the_trained_one_does(trained):
     study = trained.folder.parent / "study"
     kept, loaded = (phenolens.diagnose(study, each, "patient").table for each in (trained.model, trained.folder))

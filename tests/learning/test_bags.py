@@ -88,6 +88,14 @@ def test_logistic_regression_is_scikit_learns_with_balanced_classes():
     )
 
 
+@pytest.mark.parametrize("bags", [4, 8, 100])
+def test_scores_that_ran_against_the_classes_are_never_turned_round(bags):
+    classes = np.arange(bags) % 2
+    backwards = 1 - 2 * np.eye(2)[classes]
+    fitted = Logistic.of_scores(backwards, np.empty((bags, 0)), classes)
+    assert 0.5 < fitted.probabilities(np.array([[-1, 1]]))[0, 1] < 0.7
+
+
 def test_a_skewed_covariate_enters_by_its_logarithm_and_gaps_are_neutral():
     sex = np.array(["f", "m", "f", None, "m"], object)
     fitted = Covariates.fit({"count": np.array([1, 10, 100, 1000, 10_000.0]), "sex": sex})

@@ -43,7 +43,7 @@ class Baseline:
 
 
 def try_shortcuts(now: Snapshot, cohort: Cohort, repeats: Sequence[Folds], validated: Validated) -> list[Baseline]:
-    """The whole model must beat the covariates. The other three must be beaten by the cells, with no help from those."""
+    """The whole model must beat the covariates. The cells must beat the other three with no help from those."""
     means = now.cells.channel_features
     tried: list[tuple[str, dict[str, Column], str]] = [
         (

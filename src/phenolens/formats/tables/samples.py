@@ -80,8 +80,8 @@ def _tables(part: Sheet | Table, folders: Collection[str], *, alone: bool) -> li
     if isinstance(part, Sheet):
         table = table_in(part, is_text=lambda _: True, is_known=lambda name: spelling(name) in _KNOWN)
     if columns.IMAGE not in _find_sample_keys(table.frame) and (naming := _naming(table, folders)):
-        frame = table.frame.with_columns(table.frame[naming].alias(columns.IMAGE))  # A copy, so that it stays a column.
-        return [_standard(replace(table, frame=frame), {columns.IMAGE: columns.IMAGE})]
+        keyed = _standard(table, {columns.IMAGE: naming})
+        return [replace(keyed, frame=keyed.frame.insert_column(1, table.frame[naming].alias(metadata_name(naming))))]
     if keys := _find_sample_keys(table.frame):
         return [_standard(table, keys)]
     if alone or any(map(_holds_wells, table.frame)):

@@ -76,7 +76,7 @@ class Logistic(NamedTuple):
         """
         count = scores.shape[1]
         fitted = cls.fit(np.hstack([scores, covariates]), classes, slope=1 / count)
-        if fitted.weights[:count].trace() > _FAINT:
+        if fitted.weights[:count].diagonal().mean() > fitted.weights[:count].mean():
             return fitted
         return cls.fit(np.hstack([np.zeros_like(scores), covariates]), classes, slope=_FAINT / count)
 
