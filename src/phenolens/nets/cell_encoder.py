@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn import functional
 
 from phenolens.nets.devices import best_device
 from phenolens.nets.pooling import Pooling, train_on_bags
@@ -19,27 +18,33 @@ Pictures = NDArray[np.uint8]
 Progress = Callable[[int, float], None]
 
 _WIDTHS = (16, 32, 32)
-CODE = 2 * _WIDTHS[-1]
+CODE = 2 * sum(_WIDTHS)
+_EDGES = 4  # The weight of differences between neighbouring pixels, without which only colour and size are learned.
 _BATCH = 32
 _CELLS_OF_A_BAG = 48
 _AT_ONCE = 256
 
 
 class CellEncoder(nn.Module):
-    """Maps 8-bit (..., channel, y, x), whose sides are multiples of 8, to codes.
+    """Maps 8-bit (..., channel, y, x), whose sides are multiples of 8 from 32, to codes.
 
-    A code is the mean and the peak of each of the last maps, so it hardly matters where in a cell something lies.
+    A code is the mean and the spread of each map over the picture's middle, so it hardly matters how a cell lies.
     """
 
     def __init__(self, channels: int, seed: int = 0) -> None:
         super().__init__()
         halvings = [nn.Conv2d(wide, wider, 4, 2, 1) for wide, wider in pairwise((channels, *_WIDTHS))]
-        self.maps = nn.Sequential(*(layer for halving in halvings for layer in (halving, nn.GELU())))
+        self.maps = nn.Sequential(*(nn.Sequential(halving, nn.GELU()) for halving in halvings))
         seed_weights(self, seed)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        maps = self.maps(_centred(pictures.flatten(0, -4)))
-        return torch.cat([maps.mean(dim=(2, 3)), maps.amax(dim=(2, 3))], dim=1).reshape(*pictures.shape[:-3], CODE)
+        maps, parts = _standardised(pictures.flatten(0, -4)), []
+        for level in self.maps:
+            maps = level(maps)
+            margin = maps.shape[-1] // 4
+            middle = maps[..., margin:-margin, margin:-margin].float()
+            parts += [middle.mean(dim=(2, 3)), (middle.var(dim=(2, 3)) + 1e-6).sqrt()]
+        return torch.cat(parts, dim=1).reshape(*pictures.shape[:-3], CODE)
 
     def encode(self, pictures: Pictures) -> NDArray[np.float32]:
         """A row for each picture. Uses one thread, or a GPU."""
@@ -67,7 +72,8 @@ def train_autoencoder(pictures: Pictures, schedule: Schedule, progress: Progress
         return [np.rot90(pictures[rng.integers(len(pictures), size=_BATCH)], int(rng.integers(4)), (2, 3)).copy()]
 
     def loss(batch: Tensor) -> Tensor:
-        return functional.mse_loss(whole(_centred(batch)).float(), _centred(batch))
+        errors: Tensor = whole(wanted := _standardised(batch)).float() - wanted
+        return errors.square().mean() + _EDGES * sum(errors.diff(dim=axis).square().mean() for axis in (2, 3))
 
     return encoder, len(train([Objective(whole, loss)], draw, schedule, progress=progress).losses)
 
@@ -91,5 +97,7 @@ class _Turning(nn.Module):
         return (pictures.flip(-1) if self.turn > 3 else pictures).rot90(self.turn, (-2, -1))
 
 
-def _centred(pictures: Tensor) -> Tensor:
-    return (pictures.float() / 64 - 2).contiguous(memory_format=torch.channels_last)
+def _standardised(pictures: Tensor) -> Tensor:
+    """Each channel of each picture on a scale of its own, which takes most of a stain away."""
+    deviations, means = torch.std_mean(pictures.float(), dim=(2, 3), keepdim=True)
+    return ((pictures - means) / (deviations + 1)).contiguous(memory_format=torch.channels_last)
