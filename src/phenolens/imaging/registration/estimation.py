@@ -19,7 +19,7 @@ TitledMapper = Callable[[Callable[[Any], Any], Sequence[Any], str], Iterable[Any
 """`Runner.map`, for workers and progress."""
 
 FINEST_MICRONS = 0.5
-"""Finer pixels than these show no more of where a cell is."""
+"""Finer pixels than these show no more of where a cell is, unless the image would be small without them."""
 _FIRST_SIDE = 130
 """At the first scale, the smaller tissue covers a square of about this many pixels."""
 _SMALLEST_SIDE = 2 * PATCH
@@ -114,7 +114,8 @@ def _zooms(fixed: Section, moving: Section) -> Iterator[float]:
 def _scales(fixed: Section, moving: Section, zoom: float) -> list[float]:
     """From an overview down to the coarser image's own pixels, in steps of about two."""
     side = min(math.sqrt(fixed.tissue.area), math.sqrt(moving.tissue.area) / zoom)
-    finest = max(1.0, 1 / zoom, FINEST_MICRONS / fixed.pixel_size if fixed.pixel_size else 0)
+    enough = min(FINEST_MICRONS / fixed.pixel_size, side / (4 * _FIRST_SIDE)) if fixed.pixel_size else 0
+    finest = max(1.0, 1 / zoom, enough)
     finest = 1.0 if finest < 1.2 else finest
     if side / finest < _SMALLEST_SIDE:
         return []
