@@ -39,6 +39,7 @@ def test_tiles_profile_a_study_that_was_never_segmented_and_are_measured_once(pl
         "nothing but noise" in result.ledger.filter(pl.col("subject").str.contains("A01"))["reason"].str.join().item()
     )
     assert result.profiles.height == 14
+    assert "Metadata_Object_Count" not in result.profiles.columns
     assert "Mito" in result.findings.contrast.features("SIM-0003", 3)["feature"].str.join().item()
     assert json.loads((tmp_path / "out" / "summary.json").read_text())["settings"]["features"] == "tiles"
 
@@ -46,7 +47,7 @@ def test_tiles_profile_a_study_that_was_never_segmented_and_are_measured_once(pl
     monkeypatch.setattr(pixels, "save_embeddings", None)
     tiles = pl.concat(pixels.tile_features(tmp_path / "study")).filter(Metadata_Well="B10")
     means = plane.reshape(3, 64, 3, 64).mean(axis=(1, 3)).ravel()
-    assert tiles["Tiles_Intensity_Mean_Mito"].to_numpy() == pytest.approx(means[tiles["Metadata_Label"] - 1])
+    assert tiles["Tiles_Intensity_Mean_Mito"].to_numpy() == pytest.approx(means[tiles["Metadata_Tile"] - 1])
 
 
 def test_fields_and_cells_are_embedded_once(plate, tmp_path, monkeypatch):

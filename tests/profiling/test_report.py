@@ -49,7 +49,7 @@ def test_the_report_holds_every_part_and_names_stay_text(wells, tmp_path):
 def test_one_well_with_one_feature_still_gets_a_report(wells, tmp_path):
     few = wells.select(f"{HOSTILE}0", "plate", "well", "drug").head(9)
     result = phenolens.profile(few, ProfileSettings(controls="drug=DMSO", treatment="drug"), output=tmp_path)
-    assert "none has replicates" in result.report.read_text("utf-8")
+    assert "lets none be tested" in result.report.read_text("utf-8")
 
 
 def test_plate_plots_show_planted_effects(wells):

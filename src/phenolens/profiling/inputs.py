@@ -115,6 +115,7 @@ class Inputs:
         if counts := sorted(named(metadata.columns, _COUNTS), key=lambda name: name != CELLS):
             numbers = (pl.col(name).cast(pl.Float64, strict=False) for name in counts)
             metadata = metadata.with_columns(pl.coalesce(numbers).round().cast(pl.Int64, strict=False).alias(CELLS))
+            metadata = metadata if metadata[CELLS].count() else metadata.drop(CELLS)
         return Fit(replace(wells, metadata=metadata), steps)
 
     def _summarised(self, steps: FittedRecipe, context: Context, held_out: pl.DataFrame | None) -> Fit:

@@ -43,6 +43,8 @@ if TYPE_CHECKING:
 
 Matrix = NDArray[np.float32]
 
+TILE = "Metadata_Tile"
+"""Counts a field's tiles from 1, row by row."""
 EMBEDDED_SIDE = 192
 """Pixels across the tiles of a field that an encoder sees."""
 _IMAGES_AT_ONCE = 64
@@ -82,7 +84,7 @@ def tile_features(
     names: list[str] = []
     for described, channels, values in fields:
         names = names or measure_tiles(np.zeros((len(channels), side, side)), channels, side).columns
-        tiles = pl.DataFrame(values, names, orient="row").with_row_index(LABEL, 1)
+        tiles = pl.DataFrame(values, names, orient="row").with_row_index(TILE, 1)
         if empty := int(tiles[EMPTY].sum()):
             ledger.note("read", described[IMAGE][0], "empty tiles were left out", empty)
         if (filled := tiles.filter(pl.col(EMPTY) == 0).drop(EMPTY)).height:
@@ -114,7 +116,7 @@ def field_embeddings(
     title, identity = f"Encoding with {net.name}", [net.identity, EMBEDDED_SIDE]
     fields = _of_fields(Workspace.of(study).study, embed, identity, title, ledger or Ledger(), runner or Runner())
     for described, _, values in fields:
-        yield _joined(described, _embedded(values, "Field").with_row_index(LABEL, 1))
+        yield _joined(described, _embedded(values, "Field"))
 
 
 def cell_embeddings(

@@ -9,7 +9,7 @@ export type Treatment = Schemas["ProfiledTreatment"];
 
 const DEFAULTS = { treatment: null as string | null, settingUp: false };
 
-export const useProfiled = () => useServer(["profiles"], () => api.GET("/api/profiles"));
+export const useProfiled = (enabled = true) => useServer(["profiles"], () => api.GET("/api/profiles"), { enabled });
 export const useOpen = () => useSettings("profiles", DEFAULTS);
 
 export const fixed = (value: number | null | undefined, digits = 2) => value?.toFixed(digits);

@@ -37,7 +37,8 @@ INTERPRETED = tuple(
     )
 )
 """The files that `Findings.tables` may give."""
-_MAPPED_WELLS, _CELLS_PER_PLATE = 5000, 500
+_MAPPED_WELLS = 5000
+_CELLS_PER_PLATE, _TREE_CELLS, _TREE_FEATURES = 1000, 150_000, 200
 _RELATED_FEATURES = 40
 _MOST_GAPS = 0.2
 _SLOW_METRICS = ("kendall", "mahalanobis")  # Too slow to be resampled a hundred times.
@@ -145,17 +146,26 @@ def interpret(
     if cells is not None:
         with found.trying("No tree of cells"):
             tell("Growing the tree of cells")
-            sample = _sampled(cells, result, seed)
+            sample = _sampled(cells, result, found.related.names if found.related else [], seed)
             found.tree = cell_tree(sample, NAME, sample.metadata[IS_CONTROL].to_numpy(), within=within, seed=seed)
     return found
 
 
-def _sampled(cells: CellSource, result: ProfileResult, seed: int) -> Profiles:
-    """Cells of the wells that have a profile, with their wells' treatments."""
+def _sampled(cells: CellSource, result: ProfileResult, leading: list[str], seed: int) -> Profiles:
+    """Cells of the profiled wells, with their treatments. Fewer features leave room for more cells."""
+    kept = set(result.features)
+    features = [name for name in cells.features if name in kept] or cells.features
+    wanted = {*leading, *(features[index] for index in thinned(np.arange(len(features)), _TREE_FEATURES))}
+    roles = {id(part.roles): part.roles for part in cells.parts}
+    roles = {
+        key: own._replace(features=[name for name in own.features if name in wanted]) for key, own in roles.items()
+    }
+    cells = CellSource([replace(part, roles=roles[id(part.roles)]) for part in cells.parts])
     sample, keys = cells.sample(seed, least_per_plate=_CELLS_PER_PLATE)[0], well_keys(result.raw)
     wells = result.raw.select(list(dict.fromkeys([*keys, NAME, IS_CONTROL, *result.design.context])))
     described = sample.metadata.select(keys).join(wells, keys, "left", nulls_equal=True, maintain_order="left")
-    return replace(sample, metadata=described).take(described[IS_CONTROL].is_not_null().to_numpy())
+    rows = np.flatnonzero(described[IS_CONTROL].is_not_null())
+    return replace(sample, metadata=described).take(thinned(rows, _TREE_CELLS))
 
 
 def _related(found: Contrast, features: pl.DataFrame) -> Dendrogram | None:

@@ -65,10 +65,11 @@ class CellTree:
         return np.asarray(self.counts / self.counts.sum(axis=1, keepdims=True))
 
     def plot(self, treatments: Sequence[str] | None = None) -> "Figure":
-        """The tree for each treatment, by default the eight that move most cells. A node's area shows its cells."""
+        """The tree for each treatment, by default the eight that move most cells beyond chance. Area shows cells."""
         from matplotlib.figure import Figure
 
-        moved = np.argsort(-np.abs(self._shares - self.expected).sum(axis=1), kind="stable")[:8].tolist()
+        by_chance = np.sqrt(2 / np.pi * self.expected * (1 - self.expected) / self.counts.sum(axis=1, keepdims=True))
+        moved = np.argsort((by_chance - np.abs(self._shares - self.expected)).sum(axis=1), kind="stable")[:8].tolist()
         if treatments is not None:
             moved = [self.names.index(find_name(name, self.names, kind="treatment")) for name in treatments]
         columns = min(len(moved), 4)

@@ -121,11 +121,11 @@ def ledger(result: ProfileResult) -> Section:
         return Section("Ledger", "Nothing was dropped.")
     lost = listing(counted(record.dropped(kind), kind) for kind in ("cell", "well", "feature") if record.dropped(kind))
     rows = [
-        (step, "note" if kind == "note" else counted(number, kind), reason, listing(subjects, 2))
+        (step, (number or None) if kind == "note" else counted(number, kind), reason, listing(subjects, 2))
         for step, kind, reason, number, subjects in record.summary().iter_rows()
     ]
-    text = f"Dropped: {lost or 'nothing'}. ledger.csv names each."
-    return Section("Ledger", text, [Table(["Step", "Dropped", "Why", "Such as"], rows)])
+    text = (f"Dropped: {lost}. " if lost else "") + "ledger.csv holds every entry."
+    return Section("Ledger", text, [Table(["Step", "How many", "Why", "Such as"], rows)])
 
 
 def _steps(result: ProfileResult) -> list[tuple[str, str]]:

@@ -20,9 +20,11 @@ from phenolens.profiling.interpret.prediction import (
 from phenolens.profiling.report.headings import heading, table_of
 from phenolens.profiling.report.scores import null_plot, precision_plot
 from phenolens.profiling.result import ProfileResult
+from phenolens.profiling.settings import FIELD_EMBEDDINGS, TILES
 from phenolens.report import Block, KeyFigures, Plot, Section
 
 _CONTRASTS = 4
+_NOT_CELLS: dict[str | None, str] = {TILES: "tile", FIELD_EMBEDDINGS: "field"}
 _MEASURES = "wells", "viability", "effect_size", "map", "q", "active", "replicate_similarity", "replicating"
 
 
@@ -151,13 +153,15 @@ def prediction(found: Prediction | None) -> Section | None:
     return Section(f"Prediction of {target}", text + "Brackets hold 95% intervals.", blocks)
 
 
-def cells(found: Findings) -> Section | None:
+def cells(result: ProfileResult, found: Findings) -> Section | None:
     if not (tree := found.tree):
         return None
     text = (
         f"A sample of {counted(len(tree.cells), 'cell')} in {len(tree.places)} states, each joined to its nearest. "
         "These treatments move most cells: into the red states and out of the blue. A node's area shows its cells."
     )
+    if row := _NOT_CELLS.get(result.settings.features):
+        text += f" Here a {row} stands in for a cell."
     blocks = [Plot(tree.plot())]
     if found.features is not None:
         leading = found.features.group_by("treatment", maintain_order=True).first()["feature"]

@@ -23,7 +23,7 @@ def write_profile_report(folder: Path, result: ProfileResult, seed: int = 0) -> 
         conclusions.likeness(result, found),
         conclusions.features(result, found),
         conclusions.relation(found),
-        conclusions.cells(found),
+        conclusions.cells(result, found),
         checks.batches(result, sample),
         checks.layout(result),
         checks.distributions(result, sample),
