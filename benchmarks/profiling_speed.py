@@ -56,18 +56,19 @@ def wells(rows: int, features: int) -> pd.DataFrame:
     return table
 
 
-def punch(table: pd.DataFrame) -> None:
-    """Makes some values missing, in place."""
-    rng = np.random.default_rng(1)
-    for name in table.filter(like="Cells_", axis=1).columns:
-        table[name].to_numpy()[rng.integers(len(table), size=int(MISSING * len(table)))] = np.nan
+def punched(table: pd.DataFrame) -> pd.DataFrame:
+    """With some values missing."""
+    features = table.filter(like="Cells_", axis=1)
+    values = features.to_numpy().T.copy()
+    values.flat[np.random.default_rng(1).integers(values.size, size=int(MISSING * values.size))] = np.nan
+    return pd.concat([table.drop(columns=features.columns), pd.DataFrame(values.T, columns=features.columns)], axis=1)
 
 
 def cases(scale: float) -> Iterator[tuple[str, bool, Callable[[], pl.DataFrame], Callable[[], pd.DataFrame]]]:
     table = cells(200_000, round(1000 * scale))
     for gaps in (False, True):
         yield "aggregate", gaps, partial(aggregate, table), partial(pycytominer.aggregate, table)
-        punch(table)
+        table = table if gaps else punched(table)
     table = wells(round(4000 * scale**0.5), round(3000 * scale**0.5))
     for gaps in (False, True):
         peer = partial(pycytominer.normalize, table, samples=QUERY, method="mad_robustize")
@@ -77,7 +78,7 @@ def cases(scale: float) -> Iterator[tuple[str, bool, Callable[[], pl.DataFrame],
         filled = table.fillna(table.query(QUERY).mean(numeric_only=True)).copy() if gaps else table
         peer = partial(pycytominer.normalize, filled, samples=QUERY, method="spherize")
         yield "sphere", gaps, partial(sphere, table, controls=CONTROLS, epsilon=1e-6), peer
-        punch(table)
+        table = table if gaps else punched(table)
 
 
 def timed(function: Callable[[], pl.DataFrame | pd.DataFrame], repeats: int) -> tuple[float, np.ndarray]:

@@ -39,6 +39,19 @@ def test_statistics_pass_over_what_is_not_finite(rows):
         np.testing.assert_allclose(found, [oracle(own) if len(own) else np.nan for own in known], atol=1e-12)
 
 
+def test_medians_of_many_cells_whatever_their_distribution():
+    rng, count = np.random.default_rng(0), 12_000
+    normal, spoiled = rng.normal(size=count), rng.choice([1, np.nan, np.inf, -np.inf], count, p=[0.7, 0.1, 0.1, 0.1])
+    shapes = [normal, np.exp(40 * normal), 1 / normal, normal.round(), normal.clip(0), np.sort(normal), normal > 0]
+    values = np.column_stack([*shapes, np.ones(count), normal * spoiled, np.where(normal > 2.6, normal, np.nan)])
+    codes = np.unique(rng.geometric(0.1, count), return_inverse=True)[1]
+    table = pl.DataFrame(np.where(np.isinf(values), np.nan, values), nan_to_null=True).with_columns(code=codes)
+    expected = table.group_by("code").median().sort("code").drop("code").to_numpy()
+    found = grouped(values, codes)
+    assert found.grouping.large
+    np.testing.assert_allclose(found.median().T, expected, rtol=1e-14)
+
+
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("form", ["pandas", "row groups", "lazy", "files", "images", "iterator", "csv"])
 def test_medians_do_not_depend_on_storage(cells, tmp_path, form):

@@ -19,7 +19,7 @@ from phenolens.profiling.table import CELL_COUNT, Floats, Indices, Profiles, gro
 Statistic = Literal["median", "mean", "sd", "mad", "ks"]
 
 _LEVELS = {"well": (PLATE, WELL, TIME), "image": (PLATE, WELL, TIME, SITE, IMAGE), "replicate": (PLATE, TIME)}
-_CACHED_VALUES = 1 << 20
+_CACHED_VALUES, _FEWEST_COLUMNS = 1 << 20, 4
 
 
 class Summary(Step):
@@ -85,7 +85,7 @@ class Aggregate(Summary):
             functions = [self._statistic(name, rows, grouping, context) for name in statistics]
             columns, width = (
                 joined_columns(parts, features, heights, cells.absent),
-                max(4, _CACHED_VALUES // len(codes)),
+                max(_FEWEST_COLUMNS, _CACHED_VALUES // len(codes)),
             )
             block = np.empty((len(statistics), len(features), keys.height))
             for start in range(0, len(features), width):
@@ -142,7 +142,8 @@ class Aggregate(Summary):
 
 def describe(rows: pl.DataFrame, keys: pl.DataFrame, codes: Indices) -> pl.DataFrame:
     """The keys of each group, the other columns that have one value in every group, and its count of cells."""
-    firsts = np.unique(codes, return_index=True)[1]
+    firsts = np.full(keys.height, len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
     own = firsts[codes]
     shared = [
         column[firsts]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from phenolens.profiling.table import Floats, Indices
 
 MAD_TO_SD = 1.4826  # To the digits that pycytominer uses.
+_MANY_ROWS, _LONG_RUN = 10_000, 100
 
 
 class Grouping:
@@ -20,6 +21,8 @@ class Grouping:
         self.sizes = np.bincount(codes)
         self.order = np.argsort(codes.astype(np.min_scalar_type(len(self.sizes))), kind="stable")  # A radix sort.
         self.bounds = np.concatenate([[0], np.cumsum(self.sizes)])
+        self.large = len(codes) >= max(_MANY_ROWS, _LONG_RUN * len(self.sizes))
+        """Whether a kernel for medians repays loading it. Short runs are sorted as fast."""
         self._places = np.empty_like(self.order)
         self._places[self.order] = np.arange(len(codes))
 
@@ -44,10 +47,7 @@ class Grouped:
 
     @cached_property
     def ordered(self) -> Floats:
-        """(features, rows), rising within each group, with missing values last.
-
-        NumPy's vectorised sort of short runs is several times faster than a scalar selection of their medians.
-        """
+        """(features, rows), rising within each group, with missing values last."""
         block, bounds = self._block, self.grouping.bounds
         for start, stop in pairwise(bounds.tolist()):
             block[:, start:stop].sort()
@@ -68,7 +68,11 @@ class Grouped:
         return np.asarray(low + (high - low) * (place % 1))
 
     def median(self) -> Floats:
-        return self.quantile(0.5)
+        if not self.grouping.large:
+            return self.quantile(0.5)
+        from phenolens.profiling.steps.medians import run_medians
+
+        return run_medians(self._block, self.grouping.bounds)
 
     def mad(self) -> Floats:
         """Scaled to be the standard deviation of normal values."""
