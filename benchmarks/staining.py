@@ -1,8 +1,8 @@
 """Virtual staining: scores on real and simulated slides, and the time and memory of rendering.
 
 python benchmarks/staining.py hemit DATA [--minutes 40 | --steps N] [--keep FOLDER]
-python benchmarks/staining.py simulated [--steps 1500]
-python benchmarks/staining.py render [--size 40000] [--tissue 0.1]
+python benchmarks/staining.py simulated [--steps 800]
+python benchmarks/staining.py render [--size 40000] [--tissue 0.25]
 """
 
 import argparse
@@ -115,13 +115,13 @@ def main() -> None:
     parser.add_argument("--steps", type=int)
     parser.add_argument("--preset")
     parser.add_argument("--size", type=int, default=40_000)
-    parser.add_argument("--tissue", type=float, default=0.1, help="The share of the slide that is not glass.")
+    parser.add_argument("--tissue", type=float, default=0.25, help="The share of the slide that is not glass.")
     parser.add_argument("--keep", type=Path, help="A folder for the model and the reports. Training resumes in it.")
     parser.add_argument("--workers", type=int, default=Runner().workers, help="For training and scoring.")
     given = parser.parse_args()
     if given.what == "hemit" and not given.data:
         parser.error("hemit needs DATA")
-    steps = given.steps or (1500 if given.what == "simulated" and not given.minutes else None)
+    steps = given.steps or (800 if given.what == "simulated" and not given.minutes else None)
     settings = StainSettings(steps=steps, minutes=given.minutes, preset=given.preset)
     runner = Runner(given.workers, TerminalProgress())
     with tempfile.TemporaryDirectory() as scratch:

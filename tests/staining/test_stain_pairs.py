@@ -92,6 +92,16 @@ def test_a_turned_slide_is_registered_and_its_lost_tissue_rejected(tmp_path):
     assert np.median(errors) < 2
 
 
+def test_one_file_of_several_markers_is_read_like_a_file_for_each(write_tiles, tmp_path):
+    table = write_tiles(tmp_path, [0])
+    tifffile.imwrite(tmp_path / "both.tif", [tifffile.imread(tmp_path / f"0_{name}.tif") for name in ("dapi", "cd3")])
+    (tmp_path / "stacked.csv").write_text("Source;Group;Target\n0_he.tif;a;both.tif")
+    (stacked,), _ = cut(tmp_path / "stacked.csv", channels="DAPI, CD3")
+    np.testing.assert_array_equal(stacked.target, cut(table)[0][0].target)
+    with pytest.raises(InputError, match=r"2 channels in .*both.tif, for DAPI"):
+        cut(tmp_path / "stacked.csv", channels="DAPI")
+
+
 def test_unrelated_slides_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"No pair .* can be used.*cannot be registered"):
         cut(write_pair(tmp_path, Restained(384, seed=1).he(), Restained(384, seed=2).aligned_dab()))

@@ -18,7 +18,7 @@ def test_misaligned_dab_slides_give_a_model_that_finds_the_cells_of_a_new_slide(
     own, linear = scored.evaluation.scores["DAB"], scored.evaluation.baseline["DAB"]
     assert (dab_model.tally.registered, scored.tally.registered) == (2, 1)
     assert own["pearson"].value > 0.95
-    assert min(own["precision"].value, own["recall"].value) > 0.7
+    assert min(own["precision"].value, own["recall"].value) > 0.85
     assert own["psnr"].value > linear["psnr"].value
 
 

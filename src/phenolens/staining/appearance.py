@@ -12,7 +12,7 @@ from phenolens.staining.stain import Pixels, density
 _TRAITS = (
     ("paler", "darker", 0.25),
     ("redder", "bluer", 0.15),
-    ("bluer", "browner", 0.15),
+    ("bluer", "yellower", 0.15),
     ("blurrier or more magnified", "grainier or less magnified", 0.25),
 )
 """What too little and too much of each trait is called, and how far its logarithm may pass the training range."""

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -67,11 +68,11 @@ def apply_stain(
     generator, shown = opened.generator(), evenly(list(files), EXAMPLES)
     identity = [digest((opened.path / name).read_bytes()) for name in (DESCRIPTION, WEIGHTS)]
     description = f"A virtual {listing(opened.markers, most=100)} stain from H&E, by the model {opened.name}."
-    (folder / _WORK).mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     runner.require_shared(folder)
     problems, pictures = [], []
     for path, written in files.items():
-        work = folder / _WORK / fingerprint(identity, written.name, stamp(path), pixel_size, block, __version__)
+        work = folder / _WORK / written.name / fingerprint(identity, stamp(path), pixel_size, block, __version__)
         finished = work.with_suffix(".finished")
         with open_source(path, pixel_size) as slide:
             tissue = find_tissue(slide, brightfield=True)
@@ -80,6 +81,7 @@ def apply_stain(
             if not (finished.exists() and written.exists() and finished.read_text() == stamp(written).probe):
                 own = replace(runner, progress=Prefixed(runner.progress, f"{path.name}: "))
                 rendering.write(written, description, block=block, work=work, runner=own)
+                finished.parent.mkdir(parents=True, exist_ok=True)
                 finished.write_text(stamp(written).probe)
                 shutil.rmtree(work, ignore_errors=True)
         if path in shown:
@@ -88,7 +90,10 @@ def apply_stain(
             raise Cancelled
     settings = {"model": opened.path, "pixel_size": pixel_size, "block": block}
     report = write_rendering_report(folder, opened, files, pictures, problems, settings)
-    shutil.rmtree(folder / _WORK)
+    for written in files.values():
+        shutil.rmtree(folder / _WORK / written.name)
+    with suppress(OSError):  # Another command may be rendering other slides into the same folder.
+        (folder / _WORK).rmdir()
     return AppliedStain(files, problems, report)
 
 

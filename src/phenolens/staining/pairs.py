@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from phenolens.columns import bare, find_name
+from phenolens.columns import bare
 from phenolens.errors import InputError, counted, listing
 from phenolens.formats.images import Image, Source, open_image
 from phenolens.formats.tables.keys import named, spelling
@@ -78,7 +78,13 @@ class Pairs:
                 f"There are {counted(len(image.channels), 'channel')} in {listing(pair.targets)}, for "
                 f"{listing(names)}. Give one channel for each marker."
             )
-        places = [names.index(find_name(marker, names, kind="marker", where=where)) for marker in markers]
+        folded = [name.casefold() for name in names]
+        if lacking := [marker for marker in markers if marker.casefold() not in folded]:
+            raise InputError(
+                f"{where} has {listing(names)}, but not {listing(lacking)}. "
+                "Name every marker, in a column target_<marker> or with --channels."
+            )
+        places = [names.index(marker) if marker in names else folded.index(marker.casefold()) for marker in markers]
         return [range(each * place, each * (place + 1)) for place in places]
 
 

@@ -18,6 +18,7 @@ from phenolens.tasks.runner import Runner
 PREDICTED_MARKER = "Predicted by Phenolens"
 """How the description of a virtual stain's file begins."""
 _MOST_BLOCKS_AT_ONCE = 3  # Each takes a few hundred megabytes. Further cores share the work within a block.
+_FEW_CHANNELS = 12  # With more, blocks are smaller.
 
 
 def predicted_name(marker: str) -> str:
@@ -45,6 +46,8 @@ class Rendering:
 
     def write(self, path: Path, description: str, *, block: int, work: Path, runner: Runner) -> None:
         """Blocks of about `block` of the model's pixels are kept in `work` as they are finished."""
+        if len(self.generator.calibration.means) > _FEW_CHANNELS:
+            block = math.ceil(block / 2)
         side = CHUNK << max(0, round(math.log2(block * self.scale / CHUNK)))
         margin = math.ceil(2 * self.scale)
         grid = [box for box in tiles(self.slide.bounds, side) if self.tissue.share(box.padded(margin))]

@@ -12,6 +12,7 @@ import numpy as np
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.files import PathLike
 from phenolens.formats.tables import TableLike, write_table
+from phenolens.imaging.deconvolution import DAB
 from phenolens.imaging.tiling import Box
 from phenolens.staining.appearance import traits
 from phenolens.staining.evaluation import EXAMPLES, Evaluation, Judged, evenly, judge
@@ -79,6 +80,8 @@ def _check(model: StainModel, table: Pairs, pairing: Pairing, output: PathLike |
     if own.brightfield != given.brightfield:
         kinds = ["DAB" if stain.brightfield else "fluorescence" for stain in (own, given)]
         raise InputError(f"{model.path} predicts {kinds[0]}, but {table.where} lists {kinds[1]}. Give its own kind.")
+    if own.brightfield and len({own.markers[0].casefold(), given.markers[0].casefold()} - {DAB.casefold()}) > 1:
+        raise InputError(f"{model.path} predicts {own.markers[0]}, not {given.markers[0]}. Give pairs of its marker.")
     if output is not None and (Path(output) / DESCRIPTION).exists():
         raise InputError(f"{output} holds a model, whose report would be lost. Choose another place with -o.")
     for pair in table.rows:
