@@ -36,6 +36,7 @@ SHEET_CELLS = Limit(50_000_000, "cells up to its last filled one", "Delete stray
 
 # Shapes, trees and requests
 VERTICES = Limit(100_000, "vertices", "Simplify the outline.")
+REGION_NAMES = Limit(500, "names of regions", "Give them classes in place of names.")
 TREE_DEPTH = Limit(50, "levels of nodes", "Add the node higher up.")
 JSON_DEPTH = Limit(200, "levels of nesting", "Export it again.")
 REQUEST_BYTES = Limit(32 * 2**20, "bytes", "Give a larger file to the command line.")
@@ -50,6 +51,7 @@ def check_nesting(content: bytes, where: object) -> None:
     marks = content.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_STRUCTURE)
     steps = re.sub(rb'"[^"]*"?', b"", marks)
     JSON_DEPTH.check(max(accumulate(memoryview(steps).cast("b")), default=0), where)
+
 
 # Images and their metadata
 IMAGE_SIDE = Limit(1_000_000, "pixels along one side", "Check that its header is whole, or export it in parts.")
