@@ -27,6 +27,7 @@ CLASSIFICATION = f"{PREFIX}Classification"
 
 _HALF_A_PIXEL = 0.5
 _CELL_KINDS = ("cell", "detection", "PathCellObject", "PathDetectionObject")
+_TILE_KINDS = ("tile", "PathTileObject")
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Objects:
 
     @property
     def notes(self) -> list[str]:
-        return [f"left out {counted(count, kind)} with no area" for kind, count in self.skipped.items()]
+        return [f"left out {counted(count, kind)}" for kind, count in self.skipped.items()]
 
     def cells(self) -> Table:
         if not self.rows:
@@ -69,24 +70,23 @@ class Objects:
         kind = str(said.get("objectType") or said.get("object_type") or item.get("id"))
         outline = shape(item["geometry"]) if item.get("geometry") else shapely.Polygon()
         group, extra = _class(said.get("classification")), said.get("metadata") or {}
-        if kind in _CELL_KINDS and not outline.is_empty:
+        if kind in _TILE_KINDS:
+            self.skipped["tile"] += 1
+        elif kind in _CELL_KINDS and not outline.is_empty:
             centre = outline.centroid
             named = {IMAGE: extra.pop("image", None), LABEL: extra.pop("label", None), CLASSIFICATION: group}
             named |= {metadata_name(name): text for name, text in ({"Name": said.get("name")} | extra).items()}
             row = {name: str(text) for name, text in named.items() if text is not None}
             self.rows.append(row | {X: centre.x - _HALF_A_PIXEL, Y: centre.y - _HALF_A_PIXEL} | _measurements(said))
-        elif areas := [
-            part
-            for part in shapely.get_parts(shapely.get_parts(outline))
-            if part.geom_type == "Polygon" and not part.is_empty
-        ]:
+        elif areas := [part for part in shapely.get_parts(shapely.get_parts(outline)) if _is_area(part)]:
             longest = shapely.get_num_coordinates(shapely.get_rings(areas)).max()
             limits.VERTICES.check(int(longest), f"An outline in {self.where}")
             ours = shapely.transform(shapely.MultiPolygon(areas), lambda points: points - _HALF_A_PIXEL)
             name, note = str(said.get("name") or group or "Annotation"), str(extra.get("note", ""))
-            self.annotations.append(Annotation(name, _colour(said), group == IGNORED, extra.get("image"), note, ours))
+            image = str(extra["image"]) if "image" in extra else None
+            self.annotations.append(Annotation(name, _colour(said), group == IGNORED, image, note, ours))
         else:
-            self.skipped["object"] += 1
+            self.skipped[outline.geom_type.lower() if not outline.is_empty else "empty object"] += 1
         return None
 
 
@@ -102,6 +102,7 @@ def read_objects(path: Path) -> Objects:
         raise InputError(f"{path} is not readable GeoJSON ({error}). Export the objects again.") from None
     if not objects.rows and not objects.annotations:
         raise InputError(f"{path} has no cells and no annotations with an area. Export the objects as GeoJSON.")
+    limits.REGION_NAMES.check(len({each.name for each in objects.annotations}), path)
     return objects
 
 
@@ -132,6 +133,10 @@ def write_features(path: Path, features: Iterable[str]) -> None:
         file.write('{"type":"FeatureCollection","features":[')
         file.writelines(f"{',' * bool(index)}\n{text}" for index, text in enumerate(features))
         file.write("\n]}\n")
+
+
+def _is_area(part: BaseGeometry) -> bool:
+    return part.geom_type == "Polygon" and 0 < part.length < math.inf
 
 
 def _class(said: Any) -> str | None:

@@ -27,7 +27,7 @@ def chosen_rows(now: Snapshot, within: BaseRecipe | None, everything: bool) -> M
 
 
 def cell_pieces(now: Snapshot, within: BaseRecipe | None, everything: bool, runner: Runner) -> Iterator[pl.DataFrame]:
-    """All cells or a recipe's, in at least one piece. Then the runner's progress is told what was left out or changed."""
+    """All cells or a recipe's, in at least one piece. Then the runner's progress hears what was left out."""
     study = now.cells.study
     as_stored = study.cell_tables(cleaned=not everything)  # Refuses a study with no cells.
     if within is None and not now.changes(Change):

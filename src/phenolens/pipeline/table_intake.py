@@ -16,6 +16,7 @@ from phenolens.pipeline.addition import Addition
 from phenolens.pipeline.cell_import import ImportedCells
 from phenolens.pipeline.sample_data import find_images
 from phenolens.study import steps
+from phenolens.study.catalogue import FILE_NAME
 from phenolens.study.records import ImageRecord
 from phenolens.study.steps import Step
 from phenolens.tasks.runner import Runner
@@ -94,7 +95,10 @@ def take_table(
 
 
 def _tables_in(folder: Path) -> list[Path]:
-    files = (file for file in folder.rglob("[!.]*") if is_table(file) and file.is_file())
+    studies = {path.parent for path in folder.rglob(FILE_NAME)}
+    files = (
+        file for file in folder.rglob("[!.]*") if is_table(file) and file.is_file() and studies.isdisjoint(file.parents)
+    )
     return sorted(files, key=lambda file: natural_key(str(file)))
 
 

@@ -1,4 +1,4 @@
-"""What all of CellProfiler's layouts come down to: a table of images, and tables of objects that are read in batches."""
+"""What each of CellProfiler's layouts comes down to: a table of images, and tables of objects read in batches."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator

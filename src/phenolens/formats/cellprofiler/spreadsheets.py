@@ -130,7 +130,7 @@ def _without_images(sheets: Sequence[Spreadsheet], origin: Path) -> list[Export]
     """Tables of objects are one export if some are others' parents. Any other is just a cell table."""
     groups = [{COMBINED: sheet} for sheet in sheets if sheet.combined]
     plain = [sheet for sheet in sheets if not sheet.combined]
-    prefix = "".join(commonprefix([sheet.stem for sheet in plain]).rpartition("_")[:2])
+    prefix = "".join(commonprefix([sheet.stem for sheet in plain]).rpartition("_")[:2])  # noqa: RUF071
     by_name = {sheet.stem.removeprefix(prefix): sheet for sheet in plain}
     if any(f"Parent_{name}" in sheet.names for name in by_name for sheet in plain):
         groups.append(by_name)

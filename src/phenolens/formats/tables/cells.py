@@ -109,7 +109,7 @@ def read_cell_table(source: "TableLike | Table") -> CellTable:
 
 def _standard_table(source: "TableLike | Table") -> tuple[Table, NameTest]:
     """The table with its program's peculiarities undone, and which of its columns are text."""
-    parts = [source] if isinstance(source, Table) else open_parts(source)
+    parts = open_parts(source)
     head = [
         row
         for part in parts
@@ -123,9 +123,6 @@ def _standard_table(source: "TableLike | Table") -> tuple[Table, NameTest]:
     table = one_table(parts, is_text=is_text, is_known=is_cell_key)
     if table.frame.is_empty():
         raise InputError(f"{table.where} has a header but no cells. Export the table again.")
-    for name in table.frame.columns:
-        if name == "*" or (name.startswith("^") and name.endswith("$")):  # To polars it would be many columns.
-            raise InputError(f"{table.where}: a column cannot be named '{name}'. Rename it.")
     if tool and find_dialect([table.frame.columns])[0] == tool:
         table = dialect.standardised(replace(table, tool=table.tool or tool), head)
     return table, is_text

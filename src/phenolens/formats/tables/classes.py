@@ -14,7 +14,7 @@ from phenolens.formats.tables.table import Table
 
 CLASS, PROBABILITY = "class", "probability"
 
-_CLASSES = ("class", "phenotype", "celltype", "cluster", "state", "classification", "type", "label")
+CLASS_NAMES = ("class", "phenotype", "celltype", "cluster", "state", "classification", "type", "label")
 _PROBABILITIES = ("probability", "confidence", "prob")
 
 
@@ -50,7 +50,7 @@ def read_classes(source: TableLike, column: str | None = None, *, hint: str = ""
 
 def _class_column(table: Table, others: list[str], hint: str) -> str:
     rest = [name for name in others if not spelling(name).endswith(_PROBABILITIES)]
-    found = named(rest, [spelling(hint)]) or named(rest, _CLASSES) or rest
+    found = named(rest, [spelling(hint)]) or named(rest, CLASS_NAMES) or rest
     if len(found) != 1:
         raise InputError(
             f"{table.where} has {'several columns' if found else 'no column'} that could hold the classes"

@@ -13,7 +13,7 @@ from phenolens import columns, limits
 from phenolens.errors import InputError, listing
 from phenolens.formats.tables.numbers import as_numbers, with_points
 from phenolens.formats.tables.sheets import WORKBOOKS, Sheet, read_sheets
-from phenolens.formats.tables.table import NameTest, Table, stripped, table_in
+from phenolens.formats.tables.table import NameTest, Table, check_names, stripped, table_in
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,7 +87,7 @@ def one_table(parts: Parts, *, is_text: NameTest, is_known: NameTest) -> Table:
 def with_numbers(table: Table, names: list[str]) -> Table:
     """The table with those of `names` that hold numbers as numbers."""
     frame = with_points(table, names)
-    parsed = [as_numbers(frame[name]) for name in names if frame.schema[name] == pl.String]
+    parsed = [as_numbers(frame[name]) for name in names if frame[name].dtype == pl.String]
     return replace(table, frame=frame.with_columns(column for column in parsed if column is not None))
 
 
@@ -99,10 +99,14 @@ def open_typed(source: TableLike) -> Parts:
     return parts
 
 
-def open_parts(source: TableLike) -> Parts:
+def open_parts(source: "TableLike | Table") -> Parts:
     """The sheets of a file, or the one table of a source whose columns already have names and types."""
+    if isinstance(source, Table):
+        limits.COLUMNS.check(source.frame.width, source.where)
+        check_names(source.frame.columns, source.where)
+        return [source]
     if not isinstance(source, str | os.PathLike):
-        return [Table(source if isinstance(source, pl.DataFrame) else from_pandas(source), "The table")]
+        return open_parts(Table(source if isinstance(source, pl.DataFrame) else from_pandas(source), "The table"))
     path = Path(source)
     if not path.is_file():
         cause = "is a folder" if path.is_dir() else "does not exist"
@@ -110,8 +114,7 @@ def open_parts(source: TableLike) -> Parts:
     if path.suffix.lower() not in READERS:
         return read_sheets(path)
     module, _, reader = READERS[path.suffix.lower()].rpartition(".")
-    table: Table = getattr(import_module(f"phenolens.formats.{module}"), reader)(path)
-    return [table]
+    return open_parts(getattr(import_module(f"phenolens.formats.{module}"), reader)(path))
 
 
 def read_parquet(path: Path) -> Table:

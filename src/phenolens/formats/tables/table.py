@@ -8,6 +8,7 @@ from statistics import median_high
 import polars as pl
 
 from phenolens.columns import unique_names
+from phenolens.errors import InputError
 from phenolens.formats.tables.formulas import unguarded
 from phenolens.formats.tables.sheets import HEAD_ROWS, Sheet
 
@@ -54,6 +55,7 @@ def table_in(sheet: Sheet, *, is_text: NameTest, is_known: NameTest) -> Table:
     head = sheet.rows(HEAD_ROWS)
     top = _header_row(head, is_known)
     header = unguarded(pl.Series(head[top])).str.replace_all(r"\s*[\r\n]\s*", " ").to_list()
+    check_names(header, sheet.where)
     fractions = {
         index
         for index, name in enumerate(header)
@@ -65,6 +67,13 @@ def table_in(sheet: Sheet, *, is_text: NameTest, is_known: NameTest) -> Table:
     kept = ~body.select(pl.all_horizontal(pl.all().is_null()) | _repeats_header(body)).to_series()
     lines = kept.arg_true() + (top + 2)
     return Table(body if kept.all() else body.filter(kept), sheet.where, lines, sheet.decimal_comma)
+
+
+def check_names(names: Sequence[str], where: str) -> None:
+    """polars takes `*`, and a name between `^` and `$`, for a choice of several columns."""
+    for name in names:
+        if name == "*" or (name.startswith("^") and name.endswith("$")):
+            raise InputError(f"{where}: a column cannot be named '{name}'. Rename it.")
 
 
 def stripped(frame: pl.DataFrame) -> pl.DataFrame:

@@ -89,7 +89,8 @@ def _segmentation(recipe: Recipe, channels: tuple[str, ...]) -> str:
     growth = f"grown on {channels[recipe.channels[1]]}" if len(recipe.channels) > 1 else "taken as rings around them"
     given = vars(recipe.settings) | {"diameter": None, "weights": recipe.segmenter.weights}
     chosen = _settings((name, value) for name, value in given.items() if value != "auto")
-    return f"nuclei were found in {stain} by the segmenter '{PurePath(recipe.segmenter.name).name}'{chosen} and cells were {growth}"
+    segmenter = PurePath(recipe.segmenter.name).name
+    return f"nuclei were found in {stain} by the segmenter '{segmenter}'{chosen} and cells were {growth}"
 
 
 def _phenotypes(now: Snapshot) -> Iterator[str]:

@@ -15,6 +15,8 @@ from phenolens.errors import InputError, counted, listing
 from phenolens.files import refuse_overwriting
 from phenolens.formats import qupath
 from phenolens.formats.label_images import MaskFormat
+from phenolens.formats.tables.classes import CLASS_NAMES
+from phenolens.formats.tables.keys import named
 from phenolens.imaging.outlines import outline_objects
 from phenolens.imaging.runs import Runs
 from phenolens.phenotyping.exporting.order import Order
@@ -66,9 +68,10 @@ def write_detections(order: Order) -> list[Path]:
         )
     if now.cells.has_crops:
         raise InputError("Single-cell crops lie in no image that QuPath could open. Export them as a table.")
-    named = [name for name in (*now.made_labellings[::-1], TREE, *now.labellings) if now.labelling(name).classes]
-    shown = now.labelling(order.classes or named[0]) if order.classes or named else None
-    if shown and not order.classes and len(set(named)) > 1:
+    likely = (*now.made_labellings[::-1], TREE, *named(now.labellings, CLASS_NAMES))
+    filled = [name for name in likely if now.labelling(name).classes]
+    shown = now.labelling(order.classes or filled[0]) if order.classes or filled else None
+    if shown and not order.classes and len(set(filled)) > 1:
         order.runner.progress.note(f"The classes are those of {bare(shown.name)}. Choose others with --classes.")
     chosen = order.chosen()
     images = [image for image, rows in now.cells.images.items() if chosen[rows].any()]
@@ -104,7 +107,7 @@ def _detections(order: Order, cells: pl.DataFrame, shown: Labelling | None) -> I
     if not traced and X not in cells.columns:
         raise InputError(f"The cells of {image} have neither a mask nor positions. Export them as a table.")
     classes = {name: qupath.classification(name, shown.colour(name)) for name in shown.classes} if shown else {}
-    others = [name for name in now.labellings if name in cells.columns and not (shown and name == shown.name)]
+    others = [name for name in now.labellings if name in cells.columns]
     unplaced = 0
     for part in cells.iter_slices(_CELLS_AT_ONCE):
         shapes = {role: qupath.geometries(_outlines(runs, part[LABEL])) for role, runs in traced.items()}
