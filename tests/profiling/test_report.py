@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import phenolens
+from phenolens.demo import run_demo
 from phenolens.profiling.report import correlation_map, layout_map, plate_pairs_plot
 from phenolens.profiling.settings import ProfileSettings
 
@@ -61,3 +62,12 @@ def test_plate_plots_show_planted_effects(wells):
     assert float(across.split()[-1]) < 0 < 0.4 < float(within.split()[-1])
     mesh = layout_map(pl.Series(["A01", "A01", "B02"]), [1, 3, 7], title="", label="").axes[0]
     assert mesh.collections[0].get_array().compressed().tolist() == [2, 7]
+
+
+def test_the_demo_finds_the_planted_mechanisms_and_says_that_they_are_simulated(tmp_path, monkeypatch):
+    monkeypatch.setattr("phenolens.demo.profile._PLATES", 2)
+    run_demo("profile", tmp_path)
+    assert json.loads((tmp_path / "profile/summary.json").read_text())["nsc"] > 0.8
+    page = (tmp_path / "profile/report.html").read_text("utf-8")
+    assert "images are simulated" in page
+    assert "A tree of cells" in page

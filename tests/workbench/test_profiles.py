@@ -53,7 +53,7 @@ def test_profile_a_plate_and_go_from_a_treatment_to_its_cells(open_bench, plate)
     own = inner.filter(Metadata_compound="<b>wortmannin")
     picked = pl.DataFrame({"Metadata_Image": cell.image, "Metadata_Label": cell.label} for cell in view.typical)
     typical = own.join(picked, picked.columns)
-    assert typical.height == 12
+    assert typical.height == 8
     apart = [np.abs(each[feature] - own[feature].median()).mean() for each in (typical, own)]
     assert apart[0] < apart[1] / 2
     control = panel.get_by_role("region", name="Typical controls").get_by_role("button").first

@@ -40,6 +40,7 @@ from phenolens.wells import Well, parse_well
 
 Item = TypeVar("Item")
 
+SIMULATED = "These images are simulated. Nothing here comes from an experiment."
 _MOST_PLATES, _MOST_SLIDES, _SAMPLES, _SIZED_IMAGES = 12, 4, 6, 48
 _AREAS = {"Nuclei_AreaShape_Area": "Nucleus", "Cells_AreaShape_Area": "Cell", "Area": "Cell"}
 
@@ -78,7 +79,7 @@ def write_run_report(study: Study, overview: Overview, summary: Mapping[str, obj
     ]
     contents = overview.contents
     wells = f" from {counted(contents.wells, 'well')}" if contents.wells else ""
-    notices = ["These images are simulated. Nothing here comes from an experiment."] * contents.simulated
+    notices = [SIMULATED] * contents.simulated
     if overview.problems:
         notices.append(f"{counted(len(overview.problems), 'problem')} came up; see the list below.")
     if flagged := len(overview.checks.flagged_fields):

@@ -18,7 +18,7 @@ from phenolens.profiling.kept import KeptProfiles, latest_profiles
 from phenolens.stats.robust import robust_spread
 from phenolens.stats.sampling import thinned
 
-_NEIGHBOURS, _FEATURES, _TYPICAL = 8, 8, 12
+_NEIGHBOURS, _FEATURES, _TYPICAL = 8, 8, 8
 _SAMPLED_WELLS = 12
 
 

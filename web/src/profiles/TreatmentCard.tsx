@@ -26,8 +26,8 @@ export function TreatmentCard({ treatment, profiled }: { treatment: Treatment; p
   const about = [
     profiled.setup.truth && kind,
     active == null ? "not tested" : active ? "active" : "not active",
-    treatment.map != null && `mAP ${fixed(treatment.map)}`,
-    treatment.q != null && `q ${formatQ(treatment.q)}`,
+    treatment.map != null && `mAP\u00a0${fixed(treatment.map)}`,
+    treatment.q != null && `q\u00a0${formatQ(treatment.q)}`,
   ];
   return (
     <div className="card profiles">

@@ -28,7 +28,7 @@ export function TopBar() {
       <nav aria-label="Panels" className="panel-buttons">
         {PANELS.map(({ id, title, icon: Icon, startsGroup }, index) => (
           <Fragment key={id}>
-            {startsGroup && <Divider orientation="vertical" m={4} />}
+            {startsGroup && <Divider orientation="vertical" mx={2} my={4} />}
             <Tooltip label={`Key ${index + 1}`} disabled={index >= 9}>
               <UnstyledButton className="panel-button" aria-pressed={open.includes(id)} onClick={() => togglePanel(id)}>
                 <Icon />

@@ -13,6 +13,8 @@ type ImageInfo = Schemas["ImageInfo"];
 const RGB_COLOURS = ["#ff0000", "#00ff00", "#0000ff"];
 /** More than three colours soon add up to white, but a short panel is meant to be seen whole. */
 const firstShown = (count: number) => (count <= 5 ? count : 3);
+/** Cell Painting's dyes all fill the cytoplasm, and at full strength would add up to white there. */
+const CROWDED_OPACITY = 0.4;
 /** Further rounds of the nuclear stain, and the blanks of cyclic imaging. */
 const UNINFORMATIVE = /dapi|hoechst|dna|blank|empty|background|control|autofl|^(af|bg|a)[ _-]?\d*$/i;
 
@@ -23,7 +25,8 @@ function defaultChannels({ channels, nuclear_channel: nuclear, rgb }: ImageInfo)
   if (channels.length === 1) return channels.map((name) => styled(name, "#ffffff"));
   const rank = (name: string) => (name === nuclear ? 0 : UNINFORMATIVE.test(name) ? 2 : 1);
   const first = channels.toSorted((a, b) => rank(a) - rank(b)).slice(0, firstShown(channels.length));
-  return first.map((name, index) => styled(name, cycle(CHANNEL_COLOURS, index)));
+  const opacity = (index: number) => (first.length > 4 && index > 0 ? CROWDED_OPACITY : 1);
+  return first.map((name, index) => ({ ...styled(name, cycle(CHANNEL_COLOURS, index)), opacity: opacity(index) }));
 }
 
 /** The present image's listed channels, some of which may be switched off, and ways to change them. */

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from phenolens.formats.tables import write_table
+from phenolens.pipeline.run_report import SIMULATED
 from phenolens.profiling.interpret.findings import interpret
 from phenolens.profiling.report import checks, conclusions
 from phenolens.profiling.result import ProfileResult
 from phenolens.report import Section, Table, write_report
+from phenolens.study.study import Study
 
 _NOTICES = 8
 
@@ -32,6 +34,8 @@ def write_profile_report(folder: Path, result: ProfileResult, seed: int = 0) -> 
     ]
     notices = [f"{str(problem).rstrip('.')}." for problem in (*result.problems, *found.problems)]
     summary = result.summary() | {"seed": seed, "problems": list(map(str, (*result.problems, *found.problems)))}
+    if result.study and any(each.pixels and each.pixels.simulated for each in Study(result.study).images()):
+        notices.insert(0, SIMULATED)
     if len(notices) > _NOTICES:
         sections.append(Section("All notices", "", [Table(["Notice"], [[notice] for notice in notices])]))
         notices = [*notices[:_NOTICES], f"There are {len(notices) - _NOTICES:,} more, at the end."]
