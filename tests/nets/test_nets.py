@@ -4,6 +4,7 @@ import torch
 
 from phenolens.errors import InputError
 from phenolens.nets import Layout, Objective, Schedule, UNet, load_unet, predict, save_unet, train
+from phenolens.nets.averaging import following
 
 TINY = Layout(inputs=2, outputs=1, widths=(8, 8), fold=1)
 
@@ -53,6 +54,18 @@ def test_each_objective_moves_only_its_own_network():
     ]
     train(objectives, lambda _: [np.ones((1, 1), np.float32)], Schedule(steps=150, learning_rate=0.1))
     assert [net(torch.ones(1)).item() for net in (leader, follower)] == pytest.approx([2, -2], abs=0.05)
+
+
+def test_a_running_mean_follows_the_weights_and_takes_no_step_of_its_own():
+    net = UNet(TINY)
+    (mean, averaging), expected = following(net), [net.head.bias.item()]
+
+    def progress(steps, _):
+        expected.append(expected[-1] + (net.head.bias.item() - expected[-1]) / (1 + steps / 20))
+
+    done = train([subtracting(net), averaging], draw, Schedule(steps=20, learning_rate=0.1), progress=progress)
+    assert mean.head.bias.item() == pytest.approx(expected[-1], abs=1e-6) != net.head.bias.item()
+    assert np.isnan(done.losses[:, 1]).all()
 
 
 def test_a_loss_that_is_not_a_number_stops_the_training():

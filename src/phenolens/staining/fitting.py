@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from phenolens.files import atomic_path
 from phenolens.nets import Layout, Objective, PatchDiscriminator, Schedule, UNet, load_unet, save_unet, train
+from phenolens.nets.averaging import following
 from phenolens.staining.batches import Batches
 from phenolens.staining.calibrating import Split
 from phenolens.staining.evaluation import EXAMPLES, Example, evenly
@@ -66,6 +67,7 @@ class Trainer:
         preset, channels = settings.size, len(self.calibration.means)
         generator = UNet(Layout(3, channels, preset.widths), seed)
         discriminator = PatchDiscriminator(3 + channels, preset.critic, seed)
+        averaged, averaging = following(generator)
         weight = ADVERSARIAL if settings.adversarial is None else settings.adversarial
         game = Pix2Pix(generator, discriminator, StainLoss(self.calibration), weight)
         side = min(preset.crop, *(min(patch.source.shape[1:]) for patch in self.split.training))
@@ -79,20 +81,24 @@ class Trainer:
             game.share, last = share, checks[-1] if checks else Check(0, 0, 0, 0, 0)
             is_due = int(share * _CHECKS) > int(last.share * _CHECKS)
             if is_due and (share == 1 or done - last.steps >= _LEAST_STEPS_BETWEEN):
-                self._check(generator, done, share, checks)
+                self._check(averaged, done, share, checks)
             if int(100 * share) > percent:
                 percent = int(100 * share)
                 self.runner.progress.update("Training, in percent", percent, 100)
 
         self.runner.progress.update("Training, in percent", 0, 100)
-        objectives = [Objective(generator, game.generator_loss), Objective(discriminator, game.discriminator_loss)]
+        objectives = [
+            Objective(generator, game.generator_loss),
+            Objective(discriminator, game.discriminator_loss),
+            averaging,
+        ]
         stop, checkpoint = self.runner.cancel.is_set, self.work / "checkpoint.safetensors"
         if checkpoint.exists():
             self.runner.progress.note("Going on from the last checkpoint.")
         done = train(objectives, batches, schedule, progress=progress, cancelled=stop, checkpoint=checkpoint)
         if done.cancelled:
             raise Cancelled
-        fit = Fit(generator, done.losses, checks)
+        fit = Fit(averaged, done.losses[:, :2], checks)
         return fit._replace(net=load_unet(self.work / f"{fit.best.steps}.safetensors"))
 
     def _earlier_checks(self) -> list[Check]:

@@ -56,7 +56,7 @@ class Stain:
         """The (marker, channel) weights that turn `values` into signals."""
         if not self.brightfield:
             return np.eye(len(self.markers), dtype=np.float32)
-        return deconvolve(10 ** -np.eye(3)[:, None])[STAINS.index(DAB)]
+        return np.asarray(deconvolve(10 ** -np.eye(3)[:, None])[STAINS.index(DAB)])
 
     def values(self, pixels: Pixels) -> Planes:
         return density(pixels) if self.brightfield else pixels.astype(np.float32)
