@@ -25,7 +25,7 @@ def add(
     with terminal_runner(workers, scheduler, if_stopped="Stopped; the study is unchanged.") as runner:
         added = phenolens.add(study, replace(inputs, paths=paths or ()), runner=runner)
     print_facts(added.facts())
-    print_problems("Files left out", added.left_out)
+    print_problems("Left out", added.left_out)
     print_problems("Problems", added.problems)
 
 
@@ -50,7 +50,7 @@ def run(
 def print_run(result: "RunResult") -> None:
     print_facts(result.facts())
     print_fields(result.overview)
-    print_problems("Files left out", result.overview.left_out)
+    print_problems("Left out", result.overview.left_out)
     print_problems("Problems", result.overview.problems)
 
 
@@ -66,7 +66,7 @@ def info(
         return
     print_facts(overview.facts())
     print_fields(overview, everything=everything)
-    print_problems("Files left out", overview.left_out, everything=everything)
+    print_problems("Left out", overview.left_out, everything=everything)
     print_problems("Problems", overview.problems, everything=everything)
 
 

@@ -136,7 +136,7 @@ def write_features(path: Path, features: Iterable[str]) -> None:
 
 
 def _is_area(part: BaseGeometry) -> bool:
-    return part.geom_type == "Polygon" and 0 < part.length < math.inf
+    return isinstance(part, shapely.Polygon) and 0 < float(part.length) < math.inf
 
 
 def _class(said: Any) -> str | None:

@@ -68,7 +68,7 @@ def write_run_report(study: Study, overview: Overview, summary: Mapping[str, obj
             "Problems and files left out",
             blocks=[
                 Table(["What", "Why"], [(each.subject, each.reason) for each in found], caption)
-                for found, caption in ((overview.problems, "Problems"), (overview.left_out, "Files left out"))
+                for found, caption in ((overview.problems, "Problems"), (overview.left_out, "Left out"))
                 if found
             ],
         ),

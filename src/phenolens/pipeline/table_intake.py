@@ -90,7 +90,8 @@ def take_table(
         name: replace(own, rows=spool.put(own.cells)) if spool else own for name, own in shares.items()
     }
     addition.problems += problems
-    addition.left_out += [Problem(str(path), note) for note in table.notes]
+    for note in table.notes:  # What was assumed needs a look, and a column that says nothing of the cells does not.
+        (addition.left_out if note.startswith("left out") else addition.problems).append(Problem(str(path), note))
     addition.read_as(table.tool)
 
 

@@ -102,7 +102,7 @@ def spreadsheet_exports(sheets: Sequence[Spreadsheet], origin: Path, *, needs_im
     frames = {sheet.stem.rpartition("Image")[::2]: sheet for sheet in sheets if sheet.has_images}
     if not frames:
         return [] if needs_images else _without_images(compartments, origin)
-    owned: dict[tuple[str, ...], dict[str, list[Spreadsheet]]] = {}
+    owned: dict[tuple[str, str], dict[str, list[Spreadsheet]]] = {}
     for sheet in compartments:
         if fitting := [each for each in frames if sheet.stem.startswith(each[0]) and sheet.stem.endswith(each[1])]:
             before, after = around = max(fitting, key=lambda each: len("".join(each)))
