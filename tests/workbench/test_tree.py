@@ -69,6 +69,10 @@ def test_selections_become_nodes_that_nest_combine_and_export(open_bench, spleen
         act(bench, "both", "Parquet")
     assert download.value.suggested_filename == "both.parquet"
     assert pl.read_parquet(download.value.path())[CD3].to_list() == table.filter(t & b)[CD3].to_list()
+    act(bench, "both", "For another tool")
+    with page.expect_download() as download:
+        page.get_by_role("menuitem", name="MCMICRO’s table").click()
+    assert pl.read_csv(download.value.path())["CellID"].to_list() == table.filter(t & b)["CellID"].to_list()
 
 
 def test_two_browsers_see_each_others_edits_and_undo_their_own(open_bench, spleen, table):
