@@ -1,7 +1,8 @@
 """Inputs of real size that are cheap to make, because they repeat a little simulated material."""
 
 import shutil
-from dataclasses import replace
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -78,14 +79,26 @@ def write_plate(folder: Path, *, wells: int = 384, sites: int = 4, size: int = 1
 
 
 def repeat_study(source: Path, target: Path, times: int) -> None:
-    """A copy in which each image stands `times` times, under new plates' and images' names, with the same files."""
+    """A copy in which each image stands `times` times, under new plates' and images' names, with the same files.
+
+    Each repeat has them in a folder of its own, which is a symbolic link. The rows are copied in SQL, as it is quick.
+    """
     shutil.copytree(source, target)
-    study = Study(target)
-    records, current = study.images(), study.current()
-    for copy in range(1, times):
-        renamed = {
-            record.name: replace(record, name=f"{copy}_{record.name}", plate=record.plate and f"{copy}_{record.plate}")
-            for record in records
-        }
-        steps = {(new.name, kind): done for name, new in renamed.items() for kind, done in current[name].items()}
-        study.apply(Change(images=list(renamed.values()), current=steps))
+    folders = target.with_name(f"{target.name}-images").absolute()
+    folders.mkdir(exist_ok=True)
+    first = Study(source).images()[0].source.paths[0].parent
+    with closing(sqlite3.connect(target / "study.sqlite")) as database, database:
+        database.executescript(
+            "CREATE TEMP TABLE own AS SELECT * FROM images; CREATE TEMP TABLE done AS SELECT * FROM current"
+        )
+        for copy in range(1, times):
+            (folder := folders / str(copy)).unlink(missing_ok=True)
+            folder.symlink_to(first)
+            named = {"start": f"{copy}_", "folder": str(folder), "relative": f"../{folders.name}/{copy}"}
+            database.execute(
+                "INSERT INTO images SELECT :start || name, :start || plate, well, site, time, channels, samples,"
+                " pixels, json_set(links, '$.image.folder', :folder, '$.image.relative', :relative) FROM own",
+                named,
+            )
+            database.execute("INSERT INTO current SELECT :start || image, kind, fingerprint FROM done", named)
+    Study(target).apply(Change())

@@ -65,12 +65,40 @@ def make_plate(folder, sites, size):
     return [folder / "plate", "--channels", CHANNELS, "--samples", folder / "platemap.csv", "--segmenter", "watershed"]
 
 
+def make_edits(study):
+    """A gate, two nodes, labels by hand, and a computed labelling."""
+    import numpy as np
+
+    from phenolens import Workspace
+    from phenolens.phenotyping.computed import Assignment
+    from phenolens.phenotyping.recipes import Gated, InNode, Range, Ranked
+
+    work = Workspace(study)
+    now = work.now()
+    marker, rows = now.cells.markers[1], np.arange(len(now.cells))
+    work.set_gate(marker, middle := float(np.nanmedian(now.values(marker))))
+    work.add_node("Bright", Gated(feature=marker))
+    work.add_node("Dim", Range(feature=marker, high=middle))
+    work.label(Ranked(column=marker, stop=50), "by_hand", "Brightest")
+    work.add_labelling(
+        now, "thirds", Assignment(rows, [*"ABC"], rows % 3), method="import", settings={}, within=InNode()
+    )
+
+
 def make_studies(folder):
+    """The edits are made before the repeating, so the nodes span all images, and the labels lie in the first repeat."""
     from repeated import repeat_study
 
-    for source, target, times in (("plate-study", "100-plates", 100), ("slide-study", "50-slides", 50)):
-        if not (folder / target).exists():
-            repeat_study(folder / source, folder / target, times)
+    made = []
+    for name, target, times in (("plate-study", "100-plates", 100), ("slide-study", "50-slides", 50)):
+        source, edited = folder / name, folder / f"{name}-edited"
+        if not edited.exists():
+            make_edits(shutil.copytree(source, edited))
+        for study, repeated in ((source, folder / target), (edited, folder / f"{target}-edited")):
+            if not repeated.exists():
+                repeat_study(study, repeated, times)
+            made.append(repeated)
+    return made
 
 
 def opening(study):
@@ -109,8 +137,9 @@ def plate(folder, share):
 
 
 def studies(folder, _):
-    apart(make_studies, folder)
-    for study in (folder / "100-plates", folder / "50-slides"):
+    for study in apart(make_studies, folder):
+        (study / "index.zip").unlink(missing_ok=True)
+        row(f"`info {study.name}`, with the index still to make, as `run` does at its end", phenolens("info", study))
         cost = phenolens("info", study)
         row(f"`info {study.name}`", cost, cells_of(cost))
         apart(opening, study)

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from phenolens.columns import IMAGE, LABEL, X, Y
 from phenolens.imaging.tiling import Box
 from phenolens.phenotyping.cells import Cells, Rows
 from phenolens.study.records import CELLS, NUCLEI
@@ -32,14 +34,12 @@ class CellSet(BaseModel):
 
 def anchor(cells: Cells, rows: Rows) -> list[CellSet]:
     """These rows, with where they lie and which masks they are of."""
-    rows, positions, sets = np.unique(rows), cells.positions(), []
-    for image, span in cells.images.items():
-        own = rows[slice(*np.searchsorted(rows, [span.start, span.stop]))]
-        if len(own):
-            points = np.column_stack([axis[own] for axis in positions]).round(1) if positions else None
-            placed = points.tolist() if points is not None and np.isfinite(points).all() else None
-            labels = cells.labels[own].tolist()
-            sets.append(CellSet(image=image, labels=labels, outlines=cells.outlines(image), points=placed))
+    rows, axes, sets = np.unique(rows), [X, Y] if X in cells.schema else [], []
+    table = pl.DataFrame({IMAGE: cells.images_of(rows), **cells.take(rows, [LABEL, *axes])})
+    for (image,), own in table.partition_by(IMAGE, as_dict=True).items():
+        points = own[axes].cast(pl.Float64).to_numpy().round(1) if axes else None
+        placed = points.tolist() if points is not None and np.isfinite(points).all() else None
+        sets.append(CellSet(image=image, labels=own[LABEL].to_list(), outlines=cells.outlines(image), points=placed))
     return sets
 
 

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -16,12 +17,10 @@ from phenolens.errors import InputError
 from phenolens.learning.leaks import leak_in_name
 from phenolens.phenotyping.memo import Memo
 from phenolens.phenotyping.projected import Projected
-from phenolens.study import steps
-from phenolens.study.cell_table import cell_count, in_microns
-from phenolens.study.fingerprint import fingerprint
-from phenolens.study.records import COMPARTMENTS
+from phenolens.study.cell_table import JoinedCells
+from phenolens.study.index import Records
 from phenolens.study.study import Study
-from phenolens.study.verdicts import EXCLUDED, WINSORISE
+from phenolens.study.verdicts import EXCLUDE, EXCLUDED, WINSORISE
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
@@ -32,6 +31,7 @@ _SHAPE = re.compile(
     r"area|size|perimeter|diameter|axis_?length|eccentricity|solidity|extent|orientation|circularity", re.IGNORECASE
 )
 _VALUES_PER_PASS = 4_000_000  # Reading takes about three times the memory of what is kept.
+_BYTES_A_CACHE = 256 << 20
 _WORTH_KEEPING = 0.25  # A column of which this share must be read is read whole, and kept.
 
 
@@ -48,25 +48,38 @@ class Cells:
     """Columns are read when they are first asked for, as measured: corrections are a snapshot's."""
 
     def __init__(self, study: Study) -> None:
-        self.study = study
-        self.records = {record.name: record for record in study.images()}
-        self._current = study.current()
-        self.measured = {name for name, done in self._current.items() if cell_count(done) is not None}
-        """The images that have a cell table."""
-        self._table = study.table() if self.measured else None
-        largest = max((cell_count(done) or 1 for done in self._current.values()), default=1)
-        self._columns_per_pass = 1 + _VALUES_PER_PASS // largest
+        self.study, self.index = study, study.index()
+        self.records = Records(self.index)
+        self._verdicts = study.verdicts()
+        counts = self.index.counts["cells"].fill_null(0).to_numpy()
+        self._starts: Rows = np.r_[0, counts.cumsum()]  # The first row of each image, and then the number of rows.
+        self._columns_per_pass = 1 + _VALUES_PER_PASS // int(counts.max(initial=1))
         self._loaded: dict[str, pl.Series] = {}
         self._lock = threading.RLock()
+        self._of_image = Memo(24)
         self.open_slides = Memo(32)
-        self.recent_columns = Memo(16)
+        self.recent_columns = Memo(self.as_many_as_fit(16, bytes_a_cell=8))
         """Sortings and rescaled features, which take as much memory as a column."""
-        made = {name: sorted(done.step.fingerprint for done in own.values()) for name, own in self._current.items()}
-        self.derived = Projected(study.folder, fingerprint(list(self.records), made))
+        self.derived = Projected(study.folder, self.index.fingerprint)
         """Features that are not columns of the table: the axes of projections."""
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return int(self._starts[-1])
+
+    def as_many_as_fit(self, most: int, *, bytes_a_cell: int) -> int:
+        """How many arrays over all cells a cache should keep: `most`, or fewer where there are millions."""
+        return max(2, min(most, _BYTES_A_CACHE // (bytes_a_cell * len(self) or 1)))
+
+    @cached_property
+    def measured(self) -> set[str]:
+        """The images that have a cell table."""
+        return set(self.index.counts.drop_nulls("cells")[IMAGE].to_list())
+
+    @cached_property
+    def _table(self) -> JoinedCells | None:
+        if self.index.counts["cells"].is_null().all():
+            return None
+        return JoinedCells(self.study.folder, self.index.samples, self.index.files, self._verdicts)
 
     @cached_property
     def schema(self) -> dict[str, pl.DataType]:
@@ -94,18 +107,22 @@ class Cells:
     @cached_property
     def passed(self) -> NDArray[np.bool_]:
         """For each row, whether the rules of quality control let it stand."""
-        return ~self.column(EXCLUDED).to_numpy() if EXCLUDED in self.flags else np.ones(len(self), np.bool_)
+        excluding = self._verdicts.acting(EXCLUDE)
+        if EXCLUDED in self.flags and (not excluding or any(verdict.finding.cells for verdict in excluding)):
+            return ~self.column(EXCLUDED).to_numpy()
+        fields = pl.Series(list(self._verdicts.fields(EXCLUDE)), dtype=pl.String)
+        return np.repeat(~self.index.counts[IMAGE].is_in(fields.implode()).to_numpy(), np.diff(self._starts))
 
     @cached_property
     def winsorised(self) -> list[str]:
         """The features that a rule of quality control Winsorises on export. Here they are as measured."""
-        verdicts = self.study.verdicts().acting(WINSORISE)
+        verdicts = self._verdicts.acting(WINSORISE)
         return list(dict.fromkeys(name for verdict in verdicts for name in verdict.finding.fences))
 
     @cached_property
     def channel_features(self) -> dict[str, str]:
         """For each channel that was measured, the column of its mean."""
-        channels = dict.fromkeys(name for record in self.records.values() for name in record.channels)
+        channels = self.index.contents.channels
         means = {
             name: [prefix + name for prefix in _MEAN_PREFIXES if prefix + name in self.schema] for name in channels
         }
@@ -120,12 +137,12 @@ class Cells:
     @cached_property
     def has_crops(self) -> bool:
         """Whether some cells are single-cell crops, whose positions only say where they lie on their sheet."""
-        return any(record.sheet for record in self.records.values())
+        return self.index.traits["has_crops"].any()
 
     @cached_property
     def in_microns(self) -> list[str]:
         """The images whose positions are not in pixels."""
-        return [name for name, done in self._current.items() if in_microns(done)]
+        return self.index.traits.filter("in_microns")["name"].to_list()
 
     @cached_property
     def labels(self) -> NDArray[np.uint32]:
@@ -134,10 +151,8 @@ class Cells:
     @cached_property
     def images(self) -> dict[str, slice]:
         """The rows of each image of the study; none for one that has no cells."""
-        runs = self.column(IMAGE).rle().struct.unnest()
-        stops = runs["len"].cum_sum()
-        filled = dict(zip(runs["value"], map(slice, stops - runs["len"], stops), strict=True))
-        return {name: filled.get(name, slice(0, 0)) for name in self.records}
+        spans = zip(self.records, pairwise(self._starts.tolist()), strict=True)
+        return {name: _span(*ends) for name, ends in spans}
 
     def load(self, names: Sequence[str]) -> None:
         """Read several columns in one pass over the study's files, or in several if an image is a whole slide."""
@@ -148,16 +163,24 @@ class Cells:
     def _load(self, names: Sequence[str]) -> None:
         with self._lock:
             if missing := [name for name in names if name not in self._loaded]:
-                pieces = self._table.pieces(None, missing) if self._table else [pl.DataFrame(schema=self.schema)]
-                for column in pl.concat(pieces)[missing]:
-                    whole = column.fill_null(np.nan) if column.dtype.is_float() else column
-                    self._loaded[column.name] = whole.rechunk()
+                table = self._table.whole(missing) if self._table else pl.DataFrame(schema=self.schema)
+                for column in table[missing]:
+                    self._loaded[column.name] = _filled(column)
 
     def column(self, name: str) -> pl.Series:
         name = name if name in self.schema else find_name(name, list(self.schema), where="the cell table")
         if name not in self._loaded:
             self.load([name])
         return self._loaded[name]
+
+    def of_image(self, image: str, name: str) -> pl.Series:
+        """One image's part of a column. If that is a small part, no other image's file is read."""
+        rows, table = self.rows_of(image), self._table
+        if not table or rows.start == rows.stop:
+            return pl.Series(name, [], self.schema[name])
+        if name in self._loaded or rows.stop - rows.start >= len(self) * _WORTH_KEEPING:
+            return self.column(name)[rows]
+        return self._of_image.get((image, name), lambda: _filled(next(table.pieces([image], [name]))[name]))
 
     def values(self, name: str) -> Floats:
         """A numeric column, read-only, with NaN where it is missing."""
@@ -191,35 +214,48 @@ class Cells:
         return {name: taken[name] if name in taken else self._loaded[name].gather(rows) for name in names}
 
     def _read_rows(self, rows: Rows, names: Sequence[str]) -> dict[str, pl.Series]:
-        spans = {image: self.images[image] for image in self.column(IMAGE).gather(rows).unique()}
+        spans = {image: self.rows_of(image) for image in self.images_of(rows).unique()}
         if sum(span.stop - span.start for span in spans.values()) >= len(self) * _WORTH_KEEPING:
             self.load(names)
             return {name: self._loaded[name].gather(rows) for name in names}
         assert self._table
-        places = [np.flatnonzero((rows >= span.start) & (rows < span.stop)) for span in spans.values()]
+        order = np.argsort(rows, kind="stable")
+        ends = np.searchsorted(rows[order], [(span.start, span.stop) for span in spans.values()])
+        places = [order[start:stop] for start, stop in ends]
         pieces = zip(self._table.pieces(list(spans), names), spans.values(), places, strict=True)
         by_image = pl.concat(piece[rows[own] - span.start] for piece, span, own in pieces)
         return {column.name: column for column in by_image[np.argsort(np.concatenate(places))]}
 
     def addresses(self, rows: Rows) -> list[CellAddress]:
         placed = [columns.X, columns.Y] if columns.X in self.schema else []
-        self.load([IMAGE, LABEL, *placed])
-        table = pl.DataFrame(self.take(rows, [IMAGE, LABEL, *placed])).fill_nan(None)
+        table = pl.DataFrame({IMAGE: self.images_of(rows), **self.take(rows, [LABEL, *placed])}).fill_nan(None)
         return [
             CellAddress(image=row[IMAGE], label=row[LABEL], x=row.get(columns.X), y=row.get(columns.Y))
             for row in table.iter_rows(named=True)
         ]
 
-    def positions(self) -> tuple[Floats, Floats] | None:
-        return (self.values(columns.X), self.values(columns.Y)) if columns.X in self.schema else None
+    def images_of(self, rows: Rows) -> pl.Series:
+        """The name of each row's image."""
+        return self.index.counts[IMAGE].gather(np.searchsorted(self._starts, rows, side="right") - 1)
+
+    def positions(self, image: str | None = None) -> tuple[Floats, Floats] | None:
+        """Of all cells, or of one image's."""
+        if columns.X not in self.schema:
+            return None
+        if image is None:
+            return self.values(columns.X), self.values(columns.Y)
+        x, y = (self.of_image(image, name).cast(pl.Float64).to_numpy() for name in (columns.X, columns.Y))
+        return x, y
 
     def rows_of(self, image: str) -> slice:
-        return self.images[image if image in self.images else find_name(image, list(self.images), kind="image")]
+        name = image if image in self.records else find_name(image, list(self.records), kind="image")
+        place = self.index.positions[name]
+        return _span(*self._starts[place : place + 2].tolist())
 
     def find(self, image: str, labels: ArrayLike) -> Rows:
         """The rows of an image's cells, and -1 for a label that it does not have."""
         rows, wanted = self.rows_of(image), np.asarray(labels, np.int64)
-        own = self.labels[rows]
+        own = self.of_image(image, LABEL).to_numpy()
         if not len(own):
             return np.full(wanted.shape, -1)
         places = np.searchsorted(own, wanted.astype(np.uint32)).clip(max=len(own) - 1)
@@ -227,9 +263,11 @@ class Cells:
 
     def outlines(self, image: str) -> str:
         """A name for the masks that an image's labels refer to. It changes with a new segmentation."""
-        contents, done = self.records[image].contents, self._current.get(image, {})
-        given = [contents[role] for role in reversed(COMPARTMENTS) if role in contents]
-        return given[0] if given else done[steps.SEGMENT].step.fingerprint if steps.SEGMENT in done else ""
+        return self._outlines[self.index.positions[image]]
+
+    @cached_property
+    def _outlines(self) -> list[str]:
+        return self.index.traits["outlines"].to_list()
 
     def has_outlines(self, image: str, outlines: str | None) -> bool:
         """Whether labels that referred to `outlines` still mean the same cells.
@@ -237,3 +275,11 @@ class Cells:
         Those of a table alone hold when its mask arrives, and None stands for today's.
         """
         return image in self.records and outlines in (None, "", self.outlines(image))
+
+
+def _span(start: int, stop: int) -> slice:
+    return slice(start, stop) if stop > start else slice(0, 0)
+
+
+def _filled(column: pl.Series) -> pl.Series:
+    return (column.fill_null(np.nan) if column.dtype.is_float() else column).rechunk()

@@ -14,7 +14,7 @@ from phenolens.learning.clustering.model import Clustering, Placed
 from phenolens.phenotyping.cells import Cells, Rows
 from phenolens.phenotyping.changes import ClassEdit, ClassSplit, ClassUpdate, NewLabelling
 from phenolens.phenotyping.labellings import NONE, Labelling
-from phenolens.study.labellings import load_classes, save_classes
+from phenolens.study.labellings import existing_classes, load_classes, save_classes
 
 if TYPE_CHECKING:
     from phenolens.phenotyping.snapshot import Snapshot
@@ -38,7 +38,7 @@ class Assignment:
 
 def store(cells: Cells, assignment: Assignment) -> tuple[str, dict[str, str]]:
     """Write the classes; return the file's name, and which outlines each image's labels refer to."""
-    images = cells.column(IMAGE).gather(assignment.rows)
+    images = cells.images_of(assignment.rows)
     table = {IMAGE: images, LABEL: cells.labels[assignment.rows], "code": assignment.codes.astype(np.int32)}
     if assignment.probabilities is not None:
         table["probability"] = assignment.probabilities.astype(np.float32)
@@ -53,6 +53,8 @@ def restore(cells: Cells, made: NewLabelling) -> Labelling:
     table, stale = load_classes(cells.study.folder, made.output), outdated_images(cells, made)
     codes, probabilities = np.full(len(cells), NONE, np.int32), np.full(len(cells), np.nan, np.float32)
     trained_on = np.zeros(len(cells), np.bool_) if "trained_on" in table.columns else None
+    if len(made.outlines) * 2 > len(cells.records):
+        cells.load([LABEL])  # In one pass, not an image at a time.
     for (image,), part in table.partition_by(IMAGE, as_dict=True).items():
         if image not in stale:
             rows = cells.find(image, part[LABEL].to_numpy())
@@ -66,6 +68,13 @@ def restore(cells: Cells, made: NewLabelling) -> Labelling:
     return replace(
         labelling, probabilities=probabilities if "probability" in table.columns else None, parents=made.parents
     )
+
+
+def without_cells(cells: Cells, made: NewLabelling) -> Labelling:
+    """The classes that `restore` would give, with their file unread."""
+    existing_classes(cells.study.folder, made.output)
+    classes = Labelling.of_codes(made.name, made.classes, np.empty(0, np.int32), made.colours)
+    return replace(classes, parents=made.parents)
 
 
 def edited(now: "Snapshot", labelling: Labelling, edits: Sequence[ClassEdit]) -> Labelling:
@@ -107,9 +116,13 @@ def _split(now: "Snapshot", labelling: Labelling, split: ClassSplit) -> Labellin
     codes, sure, parent = labelling.codes.copy(), labelling.probabilities, classes.index(split.parent)
     rows = np.flatnonzero(codes == parent)
     try:
-        found = placed(now, split.model, rows)
+        for name in split.model.features:
+            now.check_feature(name)
     except InputError:  # A feature is no longer measured; `problems` says so.
         return labelling
+    if not len(rows):
+        return replace(labelling, classes=classes, colours=colours)
+    found = placed(now, split.model, rows)
     codes[rows] = np.array([*map(classes.index, split.classes), parent])[found.clusters]
     if sure is not None and found.probabilities is not None:
         sure = sure.copy()

@@ -33,5 +33,5 @@ def info(study: PathLike) -> Overview:
 
     now = Workspace(study).now()
     problems = list(dict.fromkeys(stored.problems + now.problems))
-    labellings = {bare(name): now.labelling(name).classes for name in now.made_labellings}
+    labellings = {bare(name): now.legend(name).classes for name in now.made_labellings}
     return Overview(**vars(replace(stored, problems=problems)), labellings=labellings, nodes=len(list(now.tree)) - 1)

@@ -12,7 +12,18 @@ from phenolens.phenotyping.cells import Cells
 from phenolens.phenotyping.changes import CellNote, ClassSplit, Correction, Label
 from phenolens.phenotyping.computed import outdated_images
 from phenolens.phenotyping.reasons import GATE, moved_gates
-from phenolens.phenotyping.recipes import InClass, Picked
+from phenolens.phenotyping.recipes import (
+    BaseRecipe,
+    Combined,
+    Gated,
+    InClass,
+    InImage,
+    InNode,
+    Picked,
+    Range,
+    Region,
+    Shape,
+)
 
 if TYPE_CHECKING:
     from phenolens.phenotyping.snapshot import Snapshot
@@ -37,16 +48,36 @@ def why_outdated(now: "Snapshot", labelling: str) -> str | None:
 def _empty_nodes(now: "Snapshot") -> Iterator[Problem]:
     for node in now.tree:
         try:
-            now.evaluate(node.recipe)
+            for part in node.recipe.walk():
+                _check(now, part)
             yield from _lost_classes(now, node)
         except InputError as error:
             yield Problem(node.name, f"has no cells. {error}")
 
 
+def _check(now: "Snapshot", part: BaseRecipe) -> None:
+    """Raise what evaluating it would. The kinds that name columns or images are judged without reading cells."""
+    match part:
+        case Range() | Gated():
+            now.check_feature(part.feature)
+        case Shape():
+            now.check_feature(part.x)
+            now.check_feature(part.y)
+        case Region() | InImage():
+            now.cells.rows_of(part.image)
+        case InClass():
+            if (name := now.labelling_name(part.labelling)) in now.computed:
+                now.legend(name)
+        case InNode() | Combined():
+            pass
+        case _:
+            now.evaluate(part)
+
+
 def _lost_classes(now: "Snapshot", node: "Node") -> Iterator[Problem]:
     for part in node.recipe.walk():
         if isinstance(part, InClass) and part.labelling in now.computed:
-            known = now.labelling(part.labelling).outline()
+            known = now.legend(part.labelling).outline()
             if lost := [name for name in part.classes if name not in known]:
                 yield Problem(node.name, f"is made from {listing(lost)}, which {bare(part.labelling)} no longer has")
 

@@ -133,9 +133,9 @@ class Region(BaseRecipe):
     def evaluate(self, now: "Snapshot") -> Mask:
         from phenolens.imaging.polygons import inside_polygon
 
-        rows, positions, mask = now.cells.rows_of(self.image), now.cells.positions(), now.mask_of([])
+        rows, positions, mask = now.cells.rows_of(self.image), now.cells.positions(self.image), now.mask_of([])
         if positions:
-            mask[rows] = inside_polygon(positions[0][rows], positions[1][rows], self.points)
+            mask[rows] = inside_polygon(*positions, self.points)
         return mask
 
     def words(self, now: "Snapshot") -> str:

@@ -13,7 +13,7 @@ from phenolens.phenotyping.anchors import CellSet, is_current, locate
 from phenolens.phenotyping.cells import Cells, Floats, Rows
 from phenolens.phenotyping.changes import CellNote, Change, ClassEdit, Correction, Gate, Label, NewLabelling
 from phenolens.phenotyping.class_edits import in_force
-from phenolens.phenotyping.computed import edited, recoloured, restore
+from phenolens.phenotyping.computed import edited, recoloured, restore, without_cells
 from phenolens.phenotyping.labellings import NONE, TREE, Labelling
 from phenolens.phenotyping.memo import Memo
 from phenolens.phenotyping.ordering import stable_order
@@ -34,7 +34,8 @@ class Snapshot:
         self.tree = Tree(changes, standing)
         self._changes = in_force(change for number, change in changes.items() if number in standing)
         self._by_feature = by_feature
-        self._masks, self._labellings = Memo(256), Memo(16)
+        self._members, self._labellings = Memo(256), Memo(16)
+        self._masks = Memo(cells.as_many_as_fit(32, bytes_a_cell=1))
 
     def changes(self, kind: type[Kind]) -> list[Kind]:
         """Those that stand, oldest first."""
@@ -67,7 +68,7 @@ class Snapshot:
             except InputError:  # Its feature is no longer measured; `problems` says so.
                 return self.mask_of([])
 
-        return self._masks.get(number, compute)
+        return self._members.get(number, compute)
 
     @cached_property
     def included(self) -> Mask:
@@ -101,6 +102,12 @@ class Snapshot:
             return values
 
         return self.per_feature(name, "corrected", corrected)
+
+    def check_feature(self, feature: str) -> None:
+        """Raise what `values` would for a name that is not a feature's, without reading one that is."""
+        name = self._numeric(feature)
+        if name not in self.cells.schema or not self.cells.schema[name].is_numeric():
+            self.cells.values(name)
 
     def scaled(self, feature: str, scale: ScaleName) -> Floats:
         return self.per_feature(feature, scale, lambda: SCALES[scale].forward(self.values(feature)), large=True)
@@ -162,7 +169,7 @@ class Snapshot:
     @cached_property
     def labellings(self) -> list[str]:
         """The names of all that can give a cell a class: people's labels, text columns and the tree."""
-        described = {name for record in self.cells.records.values() for name in record.samples}
+        described = set(self.cells.index.contents.sample_columns)
         if self.cells.has_crops:  # Their folders are often their classes.
             described = described - {SAMPLE} | {FILE}
         own = [name for name in self.cells.categories if name not in {*IDENTIFIERS, *described, *self.cells.flags}]
@@ -170,8 +177,19 @@ class Snapshot:
 
     def labelling(self, name: str) -> Labelling:
         """One of `labellings`, or any other column of text, such as the well."""
-        name = find_name(name, list(dict.fromkeys(self.labellings + self.cells.categories)), kind="labelling")
+        name = self.labelling_name(name)
         return self._labellings.get(name, lambda: self._labelling(name))
+
+    def labelling_name(self, typed: str) -> str:
+        return find_name(typed, list(dict.fromkeys(self.labellings + self.cells.categories)), kind="labelling")
+
+    def legend(self, name: str) -> Labelling:
+        """One of `labellings`, for its classes and colours alone. Where the log says what they are, it has no cells."""
+        if name == TREE or (name in self.cells.schema and name not in self.computed):
+            return self.labelling(name)
+        nobody, made = np.empty(0, np.intp), self.computed.get(name)
+        base = without_cells(self.cells, made) if made else Labelling.of_codes(name, [], nobody.astype(np.int32))
+        return self._with_edits(name, base, lambda _: nobody)
 
     @cached_property
     def made_labellings(self) -> list[str]:
@@ -206,7 +224,10 @@ class Snapshot:
             base = self._by_feature.get((name, "classes"), lambda: Labelling.of_column(self.cells.column(name)))
         else:
             base = Labelling.of_codes(name, [], np.full(len(self.cells), NONE, np.int32))
-        labels = [(change.name, self._rows(change.cells)) for change in self.changes(Label) if change.labelling == name]
+        return self._with_edits(name, base, self._rows)
+
+    def _with_edits(self, name: str, base: Labelling, rows_of: Callable[[Sequence[CellSet]], Rows]) -> Labelling:
+        labels = [(change.name, rows_of(change.cells)) for change in self.changes(Label) if change.labelling == name]
         if edits := self.class_edits(name):
             return recoloured(edited(self, base, edits).with_labels(labels), edits)
         return base.with_labels(labels) if labels else base

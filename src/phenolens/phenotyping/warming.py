@@ -4,9 +4,14 @@ from phenolens.phenotyping.recipes import Region
 from phenolens.phenotyping.ridges import ridges
 from phenolens.phenotyping.snapshot import Snapshot
 
+_MOST_VALUES = 100_000_000
+_MOST_FILES = 5000
+
 
 def warm_up(now: Snapshot) -> None:
-    """Load the kernels, and read and bin the markers. No result depends on it."""
-    if len(now.cells):
-        Region(image=next(iter(now.cells.records)), points=[(0, 0), (1, 0), (0, 1)]).evaluate(now)
-        ridges(now, now.mask_of([]))
+    """Load the kernels and, unless it takes minutes or gigabytes, read and bin the markers. No result depends on it."""
+    cells = now.cells
+    if len(cells):
+        Region(image=next(iter(cells.records)), points=[(0, 0), (1, 0), (0, 1)]).evaluate(now)
+        if len(cells) * len(cells.markers) <= _MOST_VALUES and len(cells.records) <= _MOST_FILES:
+            ridges(now, now.mask_of([]))

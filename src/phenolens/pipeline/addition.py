@@ -8,7 +8,7 @@ from phenolens.errors import Problem, counted, listing
 from phenolens.pipeline.cell_import import ImportedCells
 from phenolens.study import steps
 from phenolens.study.cell_table import save_cells
-from phenolens.study.overview import Contents
+from phenolens.study.contents import Contents
 from phenolens.study.records import ImageRecord
 from phenolens.study.steps import Finished
 from phenolens.study.study import LEFT_OUT, PROBLEM, Change, Study

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from phenolens.columns import MAP_CONFLICT, PLATE, WELL, bare, find_name
+from phenolens.columns import IMAGE, MAP_CONFLICT, PLATE, WELL, bare, find_name
 from phenolens.errors import InputError, listing
 from phenolens.files import PathLike
 from phenolens.formats.tables.keys import meaning
@@ -50,8 +50,10 @@ def well_roles(now: Snapshot, positive: str | None, negative: str | None) -> pl.
         first = well_name(*wells.filter(high & low).row(0)[:3])
         raise InputError(f"{first} is both {positive} and {negative}. Give controls that have no well in common.")
     mapped = pl.select(pl.when(high).then(pl.lit(POSITIVE)).when(low).then(pl.lit(NEGATIVE)).otherwise(pl.lit(SAMPLE)))
-    disputed = {name for name, record in now.cells.records.items() if record.samples.get(MAP_CONFLICT)}
-    unknown = pl.Series([not disputed.isdisjoint(images) for images in wells[IMAGES].to_list()])
+    samples, unknown = now.cells.index.samples, nowhere
+    if MAP_CONFLICT in samples.columns:
+        disputed = set(samples.filter(pl.col(MAP_CONFLICT) != "")[IMAGE])
+        unknown = pl.Series([not disputed.isdisjoint(images) for images in wells[IMAGES].to_list()])
     roles = unmarked = mapped.to_series().set(unknown, OMITTED)
     for mark in now.changes(WellMark):
         marked = wells[WELL].is_in(mark.wells) & (mark.plate is None or wells[PLATE] == mark.plate)

@@ -10,7 +10,6 @@ from phenolens.columns import IDENTIFIERS, IMAGE, PLATE, PREFIX, TIME, WELL, bar
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.formats.tables.reading import as_text
 from phenolens.phenotyping.cells import Cells
-from phenolens.study.cell_table import samples
 from phenolens.wells import parse_well
 
 KEYS = [PLATE, WELL, TIME]
@@ -62,7 +61,7 @@ def well_name(plate: str, well: str, time: str | None) -> str:
 
 
 def _read(cells: Cells) -> Layout:
-    in_map = {name for record in cells.records.values() for name in record.samples}
+    in_map = cells.index.contents.sample_columns
     in_tables = [name for name in cells.categories if name not in {*IDENTIFIERS, *in_map, *cells.flags}]
     wells, varying = _by_well(_images(cells, in_tables))
     if wells.is_empty():
@@ -76,14 +75,14 @@ def _read(cells: Cells) -> Layout:
         for axis, title in enumerate((ROW, COLUMN))
     }
     described = [name for name in wells.columns if name.startswith(PREFIX) and name not in {*KEYS, *varying}]
-    strays = [record.name for record in cells.records.values() if not record.well]
+    strays = cells.index.samples.filter(pl.col(WELL).is_null())[IMAGE].to_list()
     problems = [Problem(listing(strays), f"{counted(len(strays), 'image')} in no well, and so left out")]
     return Layout(wells.select(*KEYS, IMAGES, *described, **lines), described, varying, problems if strays else [])
 
 
 def _images(cells: Cells, in_tables: Sequence[str]) -> pl.DataFrame:
     """A row for each image, or two where a column of its cell table has several values."""
-    images = samples(list(cells.records.values()))
+    images = cells.index.samples
     images = images.with_columns(pl.lit(None, pl.String).alias(key) for key in KEYS if key not in images.columns)
     if in_tables:
         ends = [pl.col(name).drop_nulls().unique().extend_constant(None, 2).head(2) for name in in_tables]

@@ -114,13 +114,30 @@ def well_gallery(now: Snapshot, images: Sequence[str], count: int) -> list[CellA
 
 
 def _measured(now: Snapshot, wells: pl.DataFrame, shown: str) -> pl.Series:
-    if not now.cells.measured:
+    if now.cells.index.counts["cells"].is_null().all():
         return pl.Series([None] * wells.height, dtype=pl.Float64)
     reader = WellReader(now, Runner())
     if shown == CELLS:
-        return pl.Series(reader.map(lambda _, cells: len(cells.values), wells, [], "Counting"), dtype=pl.Float64)
+        counts = pl.Series([_stored_count(now, images) for images in wells[IMAGES].to_list()], dtype=pl.Float64)
+        if (unknown := counts.is_null().arg_true()).is_empty():
+            return counts
+        return counts.scatter(
+            unknown, reader.map(lambda _, own: float(len(own.values)), wells[unknown], [], "Counting")
+        )
     scores = Measured.parse(now, shown).map_cells(reader, wells, lambda _, values: WellScore.of(values).score)
     return pl.Series(scores).fill_nan(None)
+
+
+def _stored_count(now: Snapshot, images: Sequence[str]) -> int | None:
+    """The cells that count in a well, from what its run noted; None if single ones are excluded."""
+    index, total = now.cells.index, 0
+    for image in images:
+        included = now.included[now.cells.rows_of(image)]
+        if included.all():
+            total += len(included) - (index.counts["border"][index.positions[image]] or 0)
+        elif included.any():
+            return None
+    return total
 
 
 @lru_cache(maxsize=1)

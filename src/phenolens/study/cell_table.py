@@ -2,8 +2,11 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from phenolens.columns import BORDER, IMAGE, LABEL, PREFIX, X, Y, find_name
@@ -11,10 +14,11 @@ from phenolens.errors import InputError
 from phenolens.files import atomic_path
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.records import ImageRecord
-from phenolens.study.steps import IMPORT, MEASURE, Finished, Step
+from phenolens.study.steps import IMPORT, MEASURE, Finished, Step, existing_output_of
 from phenolens.study.verdicts import Verdicts
 
 _MOST_VALUES_AT_ONCE = 1 << 23
+_LAYOUTS = {MEASURE: "measured layout", IMPORT: "imported layout"}
 
 
 def write_cells(step: Step, cells: pl.DataFrame) -> None:
@@ -59,28 +63,43 @@ def samples(records: Sequence[ImageRecord]) -> pl.DataFrame:
     return table.drop(unused)
 
 
+def cell_files(records: Sequence[ImageRecord], current: Mapping[str, Mapping[str, Finished]]) -> pl.DataFrame:
+    """A row for each image: its counts of `cells` and of those on the `border`, and what its table is made from.
+
+    That is the fingerprint and the layout of its measuring and of its import. All are null where there is none.
+    """
+
+    def row(name: str) -> tuple[object, ...]:
+        steps = current.get(name, {})
+        counts = next((steps[kind].result for kind in _LAYOUTS if kind in steps), {})
+        names = (steps[kind].step.fingerprint if kind in steps else None for kind in _LAYOUTS)
+        layouts = (_layout(steps[kind]) if kind in steps else None for kind in _LAYOUTS)
+        return name, counts.get("cells"), counts.get("border"), *names, *layouts
+
+    schema = {IMAGE: pl.String, "cells": pl.Int64, "border": pl.Int64}
+    parts = dict.fromkeys([*_LAYOUTS, *_LAYOUTS.values()], pl.String)
+    return pl.DataFrame([row(record.name) for record in records], schema | parts, orient="row")
+
+
 class JoinedCells:
-    """Measured and imported columns join on the label. Where both have a column, the measured one stands."""
+    """Measured and imported columns join on the label. Where both have a column, the measured one stands.
+
+    `samples` and `files` are the tables of `samples` and `cell_files`.
+    """
 
     def __init__(
-        self,
-        records: Sequence[ImageRecord],
-        current: Mapping[str, Mapping[str, Finished]],
-        verdicts: Verdicts | None = None,
-        *,
-        where: str,
+        self, study: Path, samples: pl.DataFrame, files: pl.DataFrame, verdicts: Verdicts | None = None
     ) -> None:
-        self._where, self._verdicts = where, verdicts or Verdicts()
-        self._samples = {row[IMAGE]: row for row in samples(records).iter_rows(named=True)}
-        self._parts = {
-            name: parts
-            for name in self._samples
-            if (parts := [current[name][kind] for kind in (MEASURE, IMPORT) if kind in current.get(name, {})])
-        }
-        if not self._parts:
-            raise InputError(f"{where} has no measured cells yet. Measure them with: phenolens run {where}")
-        alike = {_layout(done): done for parts in self._parts.values() for done in parts}
-        self._schemas = {layout: _stored_schema(done) for layout, done in alike.items()}
+        self._study, self._where, self._verdicts = study, str(study), verdicts or Verdicts()
+        measured = files["cells"].is_not_null()
+        self._samples, self._files = samples.filter(measured), files.filter(measured)
+        if self._files.is_empty():
+            raise InputError(f"{study} has no measured cells yet. Measure them with: phenolens run {study}")
+        self._schemas: dict[str, pl.Schema] = {}
+        for image in self._files.unique(list(_LAYOUTS.values()), maintain_order=True).iter_rows(named=True):
+            for path, layout in self._parts(image):
+                if layout not in self._schemas:
+                    self._schemas[layout] = pl.scan_parquet(path, glob=False).collect_schema()
         self.schema = self._joint_schema()
 
     @property
@@ -93,34 +112,61 @@ class JoinedCells:
         """An image at a time. If `cleaned`, without the excluded cells, and Winsorised where a rule says so."""
         if cleaned and self._verdicts.unapplied:
             raise InputError(f"{self._where} has a rule that is not in force. {self._verdicts.unapplied[0]}")
-        names, measured = list(self.schema), list(self._parts)
+        names, measured = list(self.schema), list(self._rows) if images is None else []
         wanted = names if columns is None else [find_name(name, names, where=self._where) for name in columns]
-        if images is not None:
-            find = partial(find_name, names=measured, kind="measured image", where=self._where)
-            measured = [name if name in self._parts else find(name) for name in images]
+        for name in images or ():
+            known = name in self._rows
+            measured.append(name if known else find_name(name, [*self._rows], kind="measured image", where=self._where))
         return (self._piece(image, wanted, cleaned) for image in measured)
+
+    def whole(self, names: Sequence[str]) -> pl.DataFrame:
+        """Some columns of all cells. No file is read for an image's own data, and files of one layout in one scan."""
+        schema, *others = self._schemas.values()
+        described = [name for name in names if name in self._samples.columns]
+        stored = [name for name in names if name not in described]
+        plain = all(name in schema and name not in self._verdicts.columns for name in stored)
+        if others or not plain or any(name in schema for name in described):
+            return pl.concat(self.pieces(None, names))
+        columns: list[pl.Series] = []
+        if described:
+            columns.extend(self._samples[described][np.repeat(np.arange(len(self._files)), self._files["cells"])])
+        if stored:
+            paths = [path for image in self._files.iter_rows(named=True) for path, _ in self._parts(image)]
+            scan = pl.scan_parquet(paths, glob=False, hive_partitioning=False)
+            columns.extend(scan.select(pl.nth([schema.names().index(name) for name in stored])).collect())
+        return pl.DataFrame(columns)[list(names)]
 
     def block(self, image: str, columns: Sequence[str], rows: slice) -> pl.DataFrame:
         """Features of a run of an image's rows, without holding its other rows."""
-        first, *others = (pl.scan_parquet(done.step.existing_output(), glob=False) for done in self._parts[image])
+        parts = self._parts(self._files.row(self._rows[image], named=True))
+        first, *others = (pl.scan_parquet(path, glob=False) for path, _ in parts)
         cells = first[rows]
         for other in others:
             cells = cells.join(other, on=LABEL, how="left", maintain_order="left", suffix="\0")
-        held = {name for done in self._parts[image] for name in self._schemas[_layout(done)]}
+        held = {name for _, layout in parts for name in self._schemas[layout]}
         return cells.select(LABEL, *(name if name in held else pl.lit(None).alias(name) for name in columns)).collect()
 
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self._files[IMAGE].to_list())}
+
+    def _parts(self, image: Mapping[str, Any]) -> list[tuple[Path, str]]:
+        """The file and the layout of each part of an image's table, given its row of `cell_files`."""
+        kinds = [kind for kind in _LAYOUTS if image[kind]]
+        return [(existing_output_of(self._study, kind, image[kind]), image[_LAYOUTS[kind]]) for kind in kinds]
+
     def _piece(self, image: str, wanted: Sequence[str], cleaned: bool) -> pl.DataFrame:
-        cells = None
+        cells, row = None, self._rows[image]
         missing = set(wanted) - set(self._verdicts.columns)
-        for done in self._parts[image]:
-            held = [name for name in self._schemas[_layout(done)] if name in missing and name != LABEL]
-            part = load_cells(done, [LABEL, *held])
+        for path, layout in self._parts(self._files.row(row, named=True)):
+            held = [name for name in self._schemas[layout] if name in missing and name != LABEL]
+            part = pl.read_parquet(path, columns=[LABEL, *held], glob=False)
             cells = part if cells is None else cells.join(part, on=LABEL, how="left", maintain_order="left")
             missing -= {LABEL, *held}
         assert cells is not None
         constants = dict.fromkeys(missing) | {
             name: value
-            for name, value in self._samples[image].items()
+            for name, value in self._samples.row(row, named=True).items()
             if name in missing or (value is not None and name in wanted)
         }
         cells = cells.with_columns(pl.lit(value, self.schema[name]).alias(name) for name, value in constants.items())
@@ -137,16 +183,12 @@ class JoinedCells:
         if others:
             empty = [pl.DataFrame(schema=schema) for schema in self._schemas.values()]
             stored = pl.concat(empty, how="diagonal_relaxed").schema
-        described = dict.fromkeys(next(iter(self._samples.values())), pl.String())
+        described = dict.fromkeys(self._samples.columns, pl.String())
         flags = dict.fromkeys(self._verdicts.columns, pl.Boolean())
         kinds = dict(stored) | described | flags
         first = [name for name in (IMAGE, LABEL, X, Y) if name in kinds]
         order = [*first, *described, *(name for name in stored if name.startswith(PREFIX)), *flags, *stored]
         return {name: kinds[name] for name in order}
-
-
-def _stored_schema(done: Finished) -> pl.Schema:
-    return pl.scan_parquet(done.step.existing_output(), glob=False).collect_schema()
 
 
 def _layout(done: Finished) -> str:

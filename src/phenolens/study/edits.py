@@ -47,6 +47,10 @@ class EditLog:
         with self._catalogue.reading() as database:
             return _entries(database, after)
 
+    def count(self) -> int:
+        with self._catalogue.reading() as database:
+            return int(database.execute("SELECT count(*) FROM edits").fetchone()[0])
+
     def standing(self) -> list[Edit]:
         """The edits that have not been undone, oldest first."""
         return standing(self.entries())

@@ -22,9 +22,13 @@ def save_classes(study: Path, table: pl.DataFrame) -> str:
 
 
 def load_classes(study: Path, name: str) -> pl.DataFrame:
+    return pl.read_parquet(existing_classes(study, name).read_bytes())
+
+
+def existing_classes(study: Path, name: str) -> Path:
     if not _path(study, name).is_file():
         raise InputError(f"{_path(study, name)} is missing from the study. Compute the labelling again.")
-    return pl.read_parquet(_path(study, name).read_bytes())
+    return _path(study, name)
 
 
 def _path(study: Path, name: str) -> Path:

@@ -1,11 +1,12 @@
 """A study's hold on a user's files: where they lie, and whether they are still the same."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from phenolens.buckets import BucketPath, as_path, in_bucket
 from phenolens.formats.images import Source
 from phenolens.formats.images.image import Sheet
 from phenolens.study.attached import Markers
@@ -31,7 +32,8 @@ class Stamp(NamedTuple):
 def stamp(path: Path) -> Stamp:
     """A file is probed at a few even steps; a Zarr folder by the names and sizes of its chunks."""
     if path.is_dir():
-        parts = {part.relative_to(path).as_posix(): part.stat() for part in path.rglob("*") if part.is_file()}
+        below = path.files() if isinstance(path, BucketPath) else path.rglob("*")
+        parts = {part.relative_to(path).as_posix(): part.stat() for part in below if part.is_file()}
         sizes = {name: status.st_size for name, status in parts.items()}
         modified = max((status.st_mtime_ns for status in parts.values()), default=0)
         return Stamp(sum(sizes.values()), modified, fingerprint(sizes))
@@ -90,7 +92,7 @@ class LinkCodec:
         self._found: dict[tuple[str, str], Path] = {}
 
     def encode(self, link: Link) -> dict[str, Any]:
-        folder = Path(os.path.commonpath([path.parent for path in link.source.paths]))
+        folder = as_path(os.path.commonpath([path.parent for path in link.source.paths]))
         same_drive = folder.anchor == self._study.anchor
         return {
             "folder": str(folder),
@@ -106,18 +108,21 @@ class LinkCodec:
 
     def decode(self, stored: dict[str, Any]) -> Link:
         stamps = tuple(Stamp(*values) for values in stored["stamps"])
-        folder = self._folder(stored, stamps[0])
+        folder = self.folder(stored)
         files = tuple(tuple(folder / name for name in stack) for stack in stored["files"])
         moved = stored["moved"] or str(folder) != stored["folder"]
         sheet, markers = _restored(Sheet, stored.get("sheet")), _restored(Markers, stored.get("markers"))
         return Link(Source(files, stored["series"], stored["time"], sheet), stamps, stored["content"], moved, markers)
 
-    def _folder(self, stored: dict[str, Any], first: Stamp) -> Path:
+    def folder(self, stored: dict[str, Any]) -> Path:
+        """Where an encoded link's files are now."""
         key = stored["relative"], stored["folder"]
+        if in_bucket(key[1]):
+            return as_path(key[1])
         if key not in self._found:
             beside, original = Path(os.path.normpath(self._study / key[0])), Path(key[1])
             if beside != original:
-                name = stored["files"][0][0]
+                name, first = stored["files"][0][0], Stamp(*stored["stamps"][0])
                 if not (beside / name).exists():
                     return original
                 # A stranger's file of the same name beside the study's new place is not our image.
@@ -130,6 +135,13 @@ class LinkCodec:
 def _restored(kind: Callable[..., Parts], parts: list[Any] | None) -> Parts | None:
     """A named tuple from JSON, which made lists of it and of its tuples."""
     return kind(*(tuple(part) if isinstance(part, list) else part for part in parts)) if parts else None
+
+
+def absent(folder: Path, names: Iterable[str]) -> list[Path]:
+    """Those of the files that the folder lacks. One listing answers for a whole plate."""
+    names_in = (lambda _: [path.name for path in folder.iterdir()]) if in_bucket(folder) else os.listdir
+    present = names_in(folder) if folder.is_dir() else ()
+    return [folder / name for name in sorted(set(names).difference(present))]
 
 
 def _untouched(path: Path, known: Stamp) -> bool:

@@ -19,6 +19,9 @@ from phenolens.study.links import Link, LinkCodec
 IMAGE, CELLS, NUCLEI = "image", "cells", "nuclei"
 COMPARTMENTS = (NUCLEI, CELLS)
 
+Row = tuple[Any, ...]
+"""A record as the catalogue holds it."""
+
 
 @dataclass(frozen=True)
 class Pixels:
@@ -149,7 +152,7 @@ class ImageRecord:
 
 
 def save_records(database: sqlite3.Connection, codec: LinkCodec, records: Iterable[ImageRecord]) -> None:
-    def row(record: ImageRecord) -> tuple[Any, ...]:
+    def row(record: ImageRecord) -> Row:
         links = {role: codec.encode(link) for role, link in record.links.items()}
         documents = record.channels, record.samples, record.pixels and asdict(record.pixels), links
         return record.name, *record.place.values(), *map(json.dumps, documents)
@@ -158,10 +161,11 @@ def save_records(database: sqlite3.Connection, codec: LinkCodec, records: Iterab
 
 
 def load_records(database: sqlite3.Connection, codec: LinkCodec) -> list[ImageRecord]:
-    records = []
-    for name, plate, well, site, time, *documents in database.execute("SELECT * FROM images"):
-        channels, samples, pixels, stored = map(json.loads, documents)
-        links = {role: codec.decode(link) for role, link in stored.items()}
-        pixels = pixels and Pixels(**pixels)
-        records.append(ImageRecord(name, tuple(channels), pixels, links, plate, well, site, time, samples))
-    return records
+    return [decode_record(row, codec) for row in database.execute("SELECT * FROM images")]
+
+
+def decode_record(row: Row, codec: LinkCodec) -> ImageRecord:
+    name, plate, well, site, time, *documents = row
+    channels, samples, pixels, stored = map(json.loads, documents)
+    links = {role: codec.decode(link) for role, link in stored.items()}
+    return ImageRecord(name, tuple(channels), pixels and Pixels(**pixels), links, plate, well, site, time, samples)

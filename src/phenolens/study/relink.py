@@ -3,10 +3,10 @@
 import os
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
+from phenolens.buckets import require_local
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike
 from phenolens.study.links import Stamp, stamp
@@ -15,30 +15,20 @@ from phenolens.study.records import ImageRecord
 from phenolens.study.study import Change, Study
 
 
-def missing_files(records: list[ImageRecord]) -> list[Path]:
-    """The linked files that are not where the study expects them."""
-
-    @cache
-    def names_in(folder: Path) -> set[str]:  # One listing answers for a whole plate.
-        return set(os.listdir(folder)) if folder.is_dir() else set()  # noqa: PTH208
-
-    paths = dict.fromkeys(path for record in records for path in record.paths)
-    return [path for path in paths if path.name not in names_in(path.parent)]
-
-
 def relink(study: PathLike, folder: PathLike) -> int:
     """Look under `folder` for the files that the study has lost, and return how many were found.
 
     A file is known by its name, its size and samples of its content. Results are kept.
     """
     opened, folder = Study(study), Path(folder)
+    require_local(folder, "only folders on disk are searched. Give it to `phenolens add`, which keeps the results")
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the folder that now holds the images.")
     with open_for_work(opened.folder):
-        records = opened.images()
-        lost = set(missing_files(records))
+        lost = set(opened.index().missing_files())
         if not lost:
             return 0
+        records = opened.images()
         candidates = _files_named({path.name for path in lost}, folder.resolve())
         places = {
             path: place

@@ -48,18 +48,14 @@ class Step:
 
     @property
     def output(self) -> Path:
-        folder, ending = _OUTPUTS[self.kind]
-        return self.study / folder / self.fingerprint[0] / f"{self.fingerprint}{ending}"
+        return output_of(self.study, self.kind, self.fingerprint)
 
     @property
     def has_lost_output(self) -> bool:
         return self.kind in _OUTPUTS and not self.output.exists()
 
     def existing_output(self) -> Path:
-        if self.has_lost_output:
-            way_out = "Add the cell table again." if self.kind == IMPORT else "`phenolens run` makes it again."
-            raise InputError(f"{self.output} is missing from the study. {way_out}")
-        return self.output
+        return existing_output_of(self.study, self.kind, self.fingerprint)
 
     @property
     def checkpoints(self) -> Path:
@@ -82,6 +78,19 @@ class Step:
 class Finished:
     step: Step
     result: Result
+
+
+def output_of(study: Path, kind: str, name: str) -> Path:
+    """The file of the step whose fingerprint is `name`."""
+    folder, ending = _OUTPUTS[kind]
+    return study.joinpath(folder, name[0], name + ending)
+
+
+def existing_output_of(study: Path, kind: str, name: str) -> Path:
+    if not (output := output_of(study, kind, name)).exists():
+        way_out = "Add the cell table again." if kind == IMPORT else "`phenolens run` makes it again."
+        raise InputError(f"{output} is missing from the study. {way_out}")
+    return output
 
 
 def find_finished(database: sqlite3.Connection, step: Step) -> Finished | None:

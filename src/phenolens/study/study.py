@@ -1,6 +1,7 @@
 """A study: one folder that holds what is known about a set of images."""
 
 import json
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from phenolens.study import cell_table, steps
 from phenolens.study.catalogue import Catalogue
 from phenolens.study.edits import EditLog
 from phenolens.study.field_table import field_table
+from phenolens.study.index import ImageIndex
 from phenolens.study.links import LinkCodec
 from phenolens.study.masks import open_masks
 from phenolens.study.records import ImageRecord, load_records, save_records
@@ -60,9 +62,14 @@ class Study:
         with self._catalogue.reading() as database:
             return sorted(load_records(database, LinkCodec(self.folder)), key=lambda record: record.order)
 
+    def index(self) -> ImageIndex:
+        """The images as they stand now, without the cost of `images` and `current` on a study of many plates."""
+        with self._catalogue.reading() as database:
+            return ImageIndex.of(database, self.folder)
+
     def samples(self) -> pl.DataFrame:
         """One row per image: its place on the plate and its row of the sample table."""
-        return cell_table.samples(self.images())
+        return self.index().samples
 
     def fields(self) -> pl.DataFrame:
         """`samples`, with each image's count of cells, its quality measures, its flags and their reasons."""
@@ -97,7 +104,8 @@ class Study:
 
     def table(self) -> cell_table.JoinedCells:
         """The cell table as it stands now, unread. A later run does not change it."""
-        return cell_table.JoinedCells(self.images(), self.current(), self.verdicts(), where=str(self.folder))
+        index = self.index()
+        return cell_table.JoinedCells(self.folder, index.samples, index.files, self.verdicts())
 
     def masks(self, image: ImageRecord) -> AbstractContextManager[dict[str, Image]]:
         """The image's masks, given or computed, to be used in a `with` block."""
@@ -153,7 +161,9 @@ class Study:
                 database.executemany("INSERT INTO problems VALUES (?, ?, ?)", rows)
             if change.images or change.current:
                 database.execute("DELETE FROM settings WHERE name = ?", [VERDICTS])
-            documents = [(name, json.dumps(value)) for name, value in change.settings.items()]
+            # A catalogue that is restored from a copy reaches the same revision again, but never the same state.
+            settings = change.settings | {"state": uuid.uuid4().hex}
+            documents = [(name, json.dumps(value)) for name, value in settings.items()]
             database.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", documents)
             database.execute(
                 "INSERT INTO settings VALUES ('revision', 1) ON CONFLICT (name) DO UPDATE SET value = value + 1"

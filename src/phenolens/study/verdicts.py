@@ -145,10 +145,10 @@ class Verdicts:
 
     def excluded_cells(self, counts: dict[str, int]) -> dict[str, int]:
         """How many cells each image loses, given how many it has. One that two rules exclude counts once."""
-        whole = self.fields(EXCLUDE)
+        whole, excluding = self.fields(EXCLUDE), self.acting(EXCLUDE)
 
         def singly(image: str) -> int:
-            labels = [verdict.labels[image] for verdict in self.acting(EXCLUDE) if image in verdict.finding.cells]
+            labels = [verdict.labels[image] for verdict in excluding if image in verdict.finding.cells]
             return pl.concat(labels).n_unique() if labels else 0
 
         return {image: count if image in whole else singly(image) for image, count in counts.items()}

@@ -1,15 +1,37 @@
 /** What several views need to know about the study. */
 
-import { useMemo } from "react";
+import { useCallback } from "react";
 import { useScope } from "../state/selection";
 import { useView } from "../state/view";
-import { api } from "./client";
+import { api, body, type Schemas } from "./client";
 import { useServer } from "./queries";
 
 /** A start as short as `ROI_` is part of what people call an image. */
 const LEAST_CUT = 8;
 
 export const useStudy = () => useServer(["study"], () => api.GET("/api/study"), { follows: "data" }).data;
+
+export type ImageList = Schemas["ImageList"] & { places: Map<string, number> };
+
+async function fetchImages(): Promise<{ data: ImageList }> {
+  const list = await body(api.GET("/api/study/images"));
+  const places = new Map<string, number>();
+  for (const name of list.name) places.set(name, places.size);
+  return { data: { ...list, places } };
+}
+
+/** All images, as columns, and the place of each name in them. There may be a few hundred thousand. */
+export const useImages = () => useServer(["images"], fetchImages, { follows: "data" }).data;
+
+/** Something worked out once for each list of images, however many components ask for it. */
+export function perList<Value>(compute: (images: ImageList) => Value): (images: ImageList) => Value {
+  const known = new WeakMap<ImageList, Value>();
+  return (images) => {
+    const value = known.get(images) ?? compute(images);
+    known.set(images, value);
+    return value;
+  };
+}
 
 export const useColumns = () => useServer(["columns"], () => api.GET("/api/columns")).data;
 
@@ -24,22 +46,26 @@ export function useCounting() {
 
 export const useCounts = () => useCounting().data;
 
+const sharedStart = perList(({ name: names }) => {
+  let shared = names.length > 1 ? (names[0] ?? "") : "";
+  const fits = () => /[_ /]$/.test(shared) && names.every((name) => name.startsWith(shared) && name !== shared);
+  while (shared && !fits()) shared = shared.slice(0, -1);
+  return shared.length < LEAST_CUT ? 0 : shared.length;
+});
+
 /** Image names without the words that all of them start with: a plate's fields differ only at the end. */
 export function useShortName(): (image: string) => string {
-  const images = useStudy()?.images;
-  return useMemo(() => {
-    let shared = images && images.length > 1 ? (images[0]?.name ?? "") : "";
-    const fits = () => /[_ /]$/.test(shared) && images?.every(({ name }) => name.startsWith(shared) && name !== shared);
-    while (shared && !fits()) shared = shared.slice(0, -1);
-    return (image) => image.slice(shared.length < LEAST_CUT ? 0 : shared.length);
-  }, [images]);
+  const images = useImages();
+  const cut = images ? sharedStart(images) : 0;
+  return useCallback((image) => image.slice(cut), [cut]);
 }
 
 /** The name of the image in the viewer. */
 export function useImageName(): string | undefined {
   const chosen = useView((view) => view.image);
-  const images = useStudy()?.images;
-  return (images?.find((image) => image.name === chosen) ?? images?.[0])?.name;
+  const [images, first] = [useImages(), useStudy()?.first_image ?? undefined];
+  if (chosen === null) return first;
+  return images && (images.places.has(chosen) ? chosen : first);
 }
 
 /** The channels, sizes and masks of the image in the viewer. */

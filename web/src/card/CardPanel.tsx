@@ -4,7 +4,7 @@ import { Shuffle } from "lucide-react";
 import type { ReactNode } from "react";
 import { api, type Recipe, type Schemas } from "../api/client";
 import { edit, useServer } from "../api/queries";
-import { useNodes, useStudy } from "../api/study";
+import { useImages, useNodes } from "../api/study";
 import { Why } from "../labellings/Why";
 import { bare, counted, formatCount, formatShare } from "../shared/format";
 import { IconButton } from "../shared/IconButton";
@@ -88,10 +88,10 @@ interface CardProps {
 }
 
 function Card({ card, node, parent, onShuffle }: CardProps) {
-  const images = useStudy()?.images;
+  const images = useImages();
   const cell = !node && card.count === 1 ? card.examples[0] : undefined;
   const colour = node ? (parent ? node.colour : SUBSET) : SELECTED;
-  const pictured = card.examples.filter((each) => images?.find(({ name }) => name === each.image)?.has_pixels);
+  const pictured = card.examples.filter((each) => images?.has_pixels[images.places.get(each.image) ?? -1]);
   const title = cell ? `Cell ${cell.label}` : (node?.name ?? "Selection");
   const share = parent && !node?.exclusion && card.count <= card.parent_count;
   return (

@@ -24,7 +24,7 @@ const NUCLEAR = /dapi|hoechst|dna/i;
 export default function GatingPanel() {
   const [settings, change] = useSettings("gating", DEFAULTS);
   const { channelOf } = useFeatures();
-  const [image = "", images] = [useImageName(), useStudy()?.images.length ?? 0];
+  const [image = "", images] = [useImageName(), useStudy()?.images ?? 0];
   const node = useView((view) => view.node);
   // Merely opening the panel does not take away a selection.
   const [live, setLive] = useState(() => getView().selection === null);

@@ -30,7 +30,7 @@ export default function LabelPanel() {
   const [{ labelling, typed, kind }, change] = useLabelSettings();
   const { ref, width, height } = useElementSize<HTMLDivElement>();
   const keyed = useRef<HTMLDivElement>(null);
-  const size = useStudy()?.images.some((image) => image.has_pixels) ? TILES.picture : TILES.bars;
+  const size = useStudy()?.has_pixels ? TILES.picture : TILES.bars;
   const across = Math.max(Math.floor(width / size.width), 1);
   const down = Math.min(Math.max(Math.floor(height / size.height), 1), Math.ceil(MOST_TILES / across));
   const [room] = useDebouncedValue(width ? across * down : 0, SETTLE_MS);

@@ -20,7 +20,7 @@ export const useScreened = () => useServer(["screen"], () => api.GET("/api/scree
 
 /** What the person chose, over the latest screen's settings or, before the first, what the plate map suggests. */
 export function useSetup() {
-  const enabled = useStudy()?.images.some(({ well }) => well) ?? false;
+  const enabled = useStudy()?.has_wells ?? false;
   const map = useServer(["plate map"], () => api.GET("/api/plates/map"), { follows: "data", enabled }).data;
   const latest = useScreened().data;
   const [chosen, change] = useSettings("screen", UNCHANGED);

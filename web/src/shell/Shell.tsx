@@ -45,7 +45,7 @@ function StainWatch() {
 
 /** A study of plates opens on its profiles or else its plate browser, unless the address names other panels. */
 function PlateWatch() {
-  const plated = useStudy()?.images.some(({ well }) => well);
+  const plated = useStudy()?.has_wells;
   const { data: profiled, isPending } = useProfiled(plated === true);
   useEffect(() => {
     if (!plated || isPending || getView().panels !== START.panels) return;

@@ -3,6 +3,7 @@
 import { useShallow } from "zustand/react/shallow";
 import type { Recipe, Schemas } from "../api/client";
 import { queryClient } from "../api/queries";
+import type { ImageList } from "../api/study";
 import { type Cell, ROOT, type Show, setView, useView, type View } from "./view";
 
 export type SelectMode = "replace" | "add" | "subtract";
@@ -36,9 +37,8 @@ export const cellRecipe = ({ image, label }: Cell): Recipe => ({ kind: "picked",
 /** A selection may outlive a segmentation, in an open page or a bookmark. It must not pass to the label's next owner. */
 function pinned(recipe: Recipe): Recipe {
   if (recipe.kind !== "picked") return recipe;
-  const images = queryClient.getQueriesData<Schemas["StudyInfo"]>({ queryKey: ["study"], type: "active" })[0]?.[1]
-    ?.images;
-  const outlinesOf = (image: string) => images?.find(({ name }) => name === image)?.outlines;
+  const images = queryClient.getQueriesData<ImageList>({ queryKey: ["images"], type: "active" })[0]?.[1];
+  const outlinesOf = (image: string) => images?.outlines[images.places.get(image) ?? -1];
   return { ...recipe, cells: recipe.cells.map((cells) => ({ outlines: outlinesOf(cells.image), ...cells })) };
 }
 

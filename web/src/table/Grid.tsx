@@ -45,7 +45,7 @@ export function Grid({ columns: { all, shown, sort, descending, cycleSort, curre
   const focus = useView((view) => view.focus);
   const colouring = useView((view) => view.colouring);
   const shortName = useShortName();
-  const manyImages = (useStudy()?.images.length ?? 0) > 1;
+  const manyImages = (useStudy()?.images ?? 0) > 1;
   const [scroller, setScroller] = useState<HTMLElement | null>(null);
   const anchor = useRef(0);
 

@@ -1,5 +1,7 @@
 import { Button, Menu, Text } from "@mantine/core";
-import type { Schemas } from "../api/client";
+import { useState } from "react";
+import { api, type Schemas } from "../api/client";
+import { useServer } from "../api/queries";
 import { bare, counted, formatCount } from "../shared/format";
 import { addNode, excludeSelection, type TreeNode, unusedName } from "./actions";
 
@@ -7,15 +9,16 @@ const REASONS = ["Fold", "Merged nuclei", "Lost cells"];
 
 interface Props {
   selected: number;
-  flags: Schemas["Flag"][];
   nodes: TreeNode[];
 }
 
-export function ExcludeMenu({ selected, flags, nodes }: Props) {
+export function ExcludeMenu({ selected, nodes }: Props) {
+  const [opened, setOpened] = useState(false);
+  const flags = useServer(["flags"], () => api.GET("/api/flags"), { enabled: opened }).data ?? [];
   const excludeFlagged = (recipe: Schemas["InClass"]) =>
     addNode({ name: unusedName(bare(recipe.labelling), nodes), recipe, exclusion: true });
   return (
-    <Menu position="bottom-start">
+    <Menu position="bottom-start" onChange={setOpened}>
       <Menu.Target>
         <Button variant="default" px={8} flex="none">
           Exclude

@@ -25,7 +25,7 @@ export default function TreePanel() {
             {active.selected ? `Save ${counted(active.selected, "cell")}` : "Save selection"}
           </Button>
         </Tooltip>
-        <ExcludeMenu selected={root.selected} flags={tree.flags} nodes={tree.nodes} />
+        <ExcludeMenu selected={root.selected} nodes={tree.nodes} />
         <Combine nodes={tree.nodes} />
       </Group>
       <div className="tree-scroll">

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from phenolens.columns import BORDER
+from phenolens.columns import BORDER, LABEL
 from phenolens.phenotyping.labellings import NONE
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.viewing.slides import Slide
@@ -40,5 +40,6 @@ def glance(now: Snapshot, slide: Slide, row: int, features: Sequence[str] = ()) 
         if (code := each.codes[row]) != NONE
     ]
     finite = {feature: value if math.isfinite(value) else None for feature, value in values.items()}
-    label, number = int(now.cells.labels[row]), row - slide.rows.start + 1
+    number = row - slide.rows.start + 1
+    label = now.cells.of_image(slide.record.name, LABEL)[number - 1]
     return Glance(slide.record.name, label, number, *slide.centre(row), not now.included[row], finite, classes)

@@ -113,8 +113,8 @@ class Slide:
     @cached_property
     def centres(self) -> NDArray[np.float64]:
         """(x, y) of each of the image's cells, and NaN for one with no position."""
-        if positions := self.cells.positions():
-            return np.stack([axis[self.rows] for axis in positions], axis=1)
+        if positions := self.cells.positions(self.record.name):
+            return np.stack(positions, axis=1)
         return np.full((self.rows.stop - self.rows.start, 2), np.nan)
 
     @cached_property

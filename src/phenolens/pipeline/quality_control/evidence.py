@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from phenolens.columns import IMAGE, LABEL
-from phenolens.study.cell_table import JoinedCells, cell_count
+from phenolens.study.cell_table import JoinedCells, cell_count, cell_files, samples
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.records import ImageRecord
 from phenolens.study.steps import Finished
@@ -50,7 +50,7 @@ class Evidence:
 
     @cached_property
     def table(self) -> JoinedCells:
-        return JoinedCells(self.records, self.current, where=str(self.study))
+        return JoinedCells(self.study, samples(self.records), cell_files(self.records, self.current))
 
     def read(self, images: Sequence[str], columns: Sequence[str], title: str) -> Iterator[tuple[str, pl.DataFrame]]:
         """Each image's name with its cells' labels and these columns, an image at a time."""

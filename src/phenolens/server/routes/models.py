@@ -35,7 +35,7 @@ def applied(result: Classified) -> dict[str, object]:
 
 @router.get("")
 def list_models(work: Work) -> ModelList:
-    pictured = any(record.pixels for record in work.now().cells.records.values())
+    pictured = work.now().cells.index.traits["has_pixels"].any()
     offered = {kind: KIND_TITLES.get(kind, kind) for kind in kinds() if pictured or kind not in OTHER_KINDS}
     return ModelList(kinds=offered, models=kept.validated_models(work.study))
 

@@ -1,6 +1,7 @@
 """What the study holds, and whether anything has changed."""
 
-from fastapi import APIRouter
+import polars as pl
+from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from phenolens.columns import X
@@ -12,22 +13,27 @@ from phenolens.server.jobs import JobStatus
 router = APIRouter()
 
 
-class ImageEntry(BaseModel):
-    name: str
-    has_pixels: bool
-    outlines: str
-    """Changes with a new segmentation, after which a label means another cell."""
-    plate: str | None
-    well: str | None
-    site: str | None
-    time: str | None
-
-
 class StudyInfo(BaseModel):
     name: str
     author: str
     simulated: bool
-    images: list[ImageEntry]
+    images: int
+    first_image: str | None
+    has_pixels: bool
+    has_wells: bool
+
+
+class ImageList(BaseModel):
+    """An element for each image. The page draws its first image without waiting for these."""
+
+    name: list[str]
+    has_pixels: list[bool]
+    outlines: list[str]
+    """Changes with a new segmentation, after which a label means another cell."""
+    plate: list[str | None]
+    well: list[str | None]
+    site: list[str | None]
+    time: list[str | None]
 
 
 class Columns(BaseModel):
@@ -58,21 +64,23 @@ class Status(BaseModel):
 
 @router.get("/study")
 def study(work: Work, now: Now) -> StudyInfo:
-    records = now.cells.records.values()
-    images = [
-        ImageEntry(
-            name=r.name,
-            has_pixels=bool(r.pixels),
-            outlines=now.cells.outlines(r.name),
-            plate=r.plate,
-            well=r.well,
-            site=r.site,
-            time=r.time,
-        )
-        for r in records
-    ]
-    simulated = any(record.pixels and record.pixels.simulated for record in records)
-    return StudyInfo(name=work.study.folder.name, author=work.author, simulated=simulated, images=images)
+    contents = now.cells.index.contents
+    return StudyInfo(
+        name=work.study.folder.name,
+        author=work.author,
+        simulated=contents.simulated,
+        images=contents.images,
+        first_image=next(iter(now.cells.records), None),
+        has_pixels=bool(contents.sizes),
+        has_wells=contents.wells > 0,
+    )
+
+
+@router.get("/study/images", response_model=ImageList)
+def image_list(now: Now) -> Response:
+    """Encoded by polars, as the list may be of a hundred plates."""
+    table = now.cells.index.traits.select(pl.col(name).implode() for name in ImageList.model_fields)
+    return Response(table.write_ndjson(), media_type="application/json")
 
 
 @router.get("/columns")

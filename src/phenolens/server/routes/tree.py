@@ -48,7 +48,6 @@ class Flag(BaseModel):
 class TreeInfo(BaseModel):
     nodes: list[NodeInfo]
     """Each before its children."""
-    flags: list[Flag]
     excluded_by_rules: int
     problems: list[str]
 
@@ -100,10 +99,15 @@ def tree(scope: Scope, now: Now) -> TreeInfo:
         )
     return TreeInfo(
         nodes=nodes,
-        flags=[Flag(recipe=each, count=int(np.count_nonzero(now.select(each)))) for each in flag_recipes(now)],
         excluded_by_rules=int(np.count_nonzero(~now.cells.passed)),
         problems=[str(problem) for problem in now.problems],
     )
+
+
+@router.get("/flags")
+def flags(now: Now) -> list[Flag]:
+    """Apart from the tree, which every page asks for, since this reads columns of all cells."""
+    return [Flag(recipe=each, count=int(np.count_nonzero(now.select(each)))) for each in flag_recipes(now)]
 
 
 @router.post("/nodes")

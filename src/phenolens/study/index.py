@@ -1,0 +1,191 @@
+"""A row for each image, worked out from the catalogue, so that a study of many plates opens without decoding them all.
+
+A large study keeps it in a file, which holds only for the one state of the catalogue that it was made from.
+"""
+
+import json
+import sqlite3
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from functools import cached_property
+from io import BytesIO
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from phenolens.columns import IMAGE
+from phenolens.files import atomic_path
+from phenolens.study.cell_table import cell_files, in_microns, samples
+from phenolens.study.contents import Contents
+from phenolens.study.fingerprint import fingerprint
+from phenolens.study.links import LinkCodec, absent
+from phenolens.study.records import COMPARTMENTS, ImageRecord, Row, decode_record
+from phenolens.study.steps import SEGMENT, Finished, load_current
+from phenolens.version import __version__
+
+FILE_NAME = "index.zip"
+WORTH_STORING = 1000
+"""With fewer images, it is made again in no time."""
+_LAYOUT = 2
+_ABOUT = "about.json"
+_PLACE = ("name", "plate", "well", "site", "time")
+_COLUMNS = (*_PLACE, "channels", "samples", "pixels", "links")
+_TRAITS = {
+    **dict.fromkeys((*_PLACE, "outlines"), pl.String),
+    **dict.fromkeys(("has_pixels", "has_crops", "in_microns"), pl.Boolean),
+}
+_JOINER = "\0"  # No file's name holds it.
+
+
+class ImageIndex:
+    """The images at one moment, in the order of `Study.images`. Each table is decoded when it is first needed."""
+
+    def __init__(self, study: Path, about: dict[str, Any], tables: Mapping[str, bytes]) -> None:
+        self.study, self._about, self._tables = study, about, tables
+        self._codec = LinkCodec(study)
+
+    @classmethod
+    def of(cls, database: sqlite3.Connection, study: Path) -> Self:
+        marks = database.execute("SELECT value FROM settings WHERE name IN ('revision', 'state') ORDER BY name")
+        state = fingerprint(_LAYOUT, __version__, marks.fetchall())
+        with suppress(OSError, zipfile.BadZipFile, KeyError), zipfile.ZipFile(study / FILE_NAME) as archive:
+            if (about := json.loads(archive.read(_ABOUT)))["state"] == state:
+                return cls(study, about, {name: archive.read(name) for name in archive.namelist()})
+        rows, current = database.execute("SELECT * FROM images").fetchall(), load_current(database, study, None)
+        database.commit()  # People's edits need not wait for the rest.
+        about, tables = _work_out(study, rows, current)
+        if len(rows) >= WORTH_STORING:
+            with suppress(OSError), atomic_path(study / FILE_NAME) as path, zipfile.ZipFile(path, "w") as archive:
+                for name, content in {_ABOUT: json.dumps(about | {"state": state}), **tables}.items():
+                    archive.writestr(name, content)
+        return cls(study, about, tables)
+
+    @cached_property
+    def contents(self) -> Contents:
+        stored = self._about["contents"]
+        return Contents(**stored | {"sizes": [tuple(size) for size in stored["sizes"]]})
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the images' names and the steps that stand."""
+        return str(self._about["fingerprint"])
+
+    @cached_property
+    def samples(self) -> pl.DataFrame:
+        """As `Study.samples`."""
+        return self._scan("samples").collect()
+
+    @cached_property
+    def files(self) -> pl.DataFrame:
+        """As `cell_table.cell_files`."""
+        return self._scan("files").collect()
+
+    @cached_property
+    def traits(self) -> pl.DataFrame:
+        """Each image's name and place, the name of its outlines, and the flags in `_TRAITS`."""
+        return self._scan("traits").collect()
+
+    @cached_property
+    def counts(self) -> pl.DataFrame:
+        """Each image's name, and the `cells` and `border` of `files`."""
+        return self._scan("files").select(IMAGE, "cells", "border").collect()
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """The row of each image."""
+        names = self.counts[IMAGE].to_list()
+        return dict(zip(names, range(len(names)), strict=True))
+
+    @cached_property
+    def _stored(self) -> pl.DataFrame:
+        return self._scan("records").collect()
+
+    def record(self, name: str) -> ImageRecord:
+        return decode_record(self._stored.row(self.positions[name]), self._codec)
+
+    def missing_files(self) -> list[Path]:
+        """The linked files that are not where the study expects them. The folders are listed anew each time."""
+        missing = []
+        for stored, below, names in self._scan("links").collect().iter_rows():
+            missing += absent(self._codec.folder(json.loads(stored)) / below, names.split(_JOINER))
+        return list(dict.fromkeys(missing))
+
+    def _scan(self, table: str) -> pl.LazyFrame:
+        return pl.scan_parquet(self._tables[table])
+
+
+class Records(Mapping[str, ImageRecord]):
+    """By name. Each is decoded when it is first asked for."""
+
+    def __init__(self, index: ImageIndex) -> None:
+        self._index = index
+        self._decoded: dict[str, ImageRecord] = {}
+
+    def __len__(self) -> int:
+        return len(self._index.positions)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._index.positions)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._index.positions
+
+    def __getitem__(self, name: str) -> ImageRecord:
+        if name not in self._decoded:
+            self._decoded[name] = self._index.record(name)
+        return self._decoded[name]
+
+
+def _work_out(
+    study: Path, rows: Sequence[Row], current: Mapping[str, Mapping[str, Finished]]
+) -> tuple[dict[str, Any], dict[str, bytes]]:
+    codec = LinkCodec(study)
+    ordered = sorted(((decode_record(row, codec), row) for row in rows), key=lambda pair: pair[0].order)
+    records, rows = [record for record, _ in ordered], [row for _, row in ordered]
+    traits = [
+        (each.name, *each.place.values(), _outlines(each, done), bool(each.pixels), bool(each.sheet), in_microns(done))
+        for each in records
+        for done in [current.get(each.name, {})]
+    ]
+    tables = {
+        "records": pl.DataFrame(rows, dict.fromkeys(_COLUMNS, pl.String), orient="row"),
+        "samples": samples(records),
+        "files": cell_files(records, current),
+        "traits": pl.DataFrame(traits, _TRAITS, orient="row"),
+        "links": _links(rows),
+    }
+    made = {name: sorted(done.step.fingerprint for done in own.values()) for name, own in current.items()}
+    about = {
+        "contents": asdict(Contents.of(records)),
+        "fingerprint": fingerprint([record.name for record in records], made),
+    }
+    return about, {name: _encoded(table) for name, table in tables.items()}
+
+
+def _outlines(record: ImageRecord, done: Mapping[str, Finished]) -> str:
+    given = [record.links[role].content for role in reversed(COMPARTMENTS) if role in record.links]
+    return given[0] if given else done[SEGMENT].step.fingerprint if SEGMENT in done else ""
+
+
+def _links(rows: Sequence[Row]) -> pl.DataFrame:
+    """A row for each folder: a link by which to find it wherever the study now lies, and the files expected in it."""
+    firsts: dict[tuple[str, str], str] = {}
+    expected: dict[tuple[str, str], list[str]] = {}
+    for *_, links in rows:
+        for link in json.loads(links).values():
+            if (place := (link["folder"], link["relative"])) not in firsts:
+                firsts[place] = json.dumps(link)
+            for path in chain.from_iterable(link["files"]):
+                below, _, name = path.rpartition("/")
+                expected.setdefault((firsts[place], below), []).append(name)
+    folders = [(*key, _JOINER.join(dict.fromkeys(names))) for key, names in expected.items()]
+    return pl.DataFrame(folders, dict.fromkeys(("link", "below", "names"), pl.String), orient="row")
+
+
+def _encoded(table: pl.DataFrame) -> bytes:
+    table.write_parquet(encoded := BytesIO(), compression="lz4", statistics=False)
+    return encoded.getvalue()

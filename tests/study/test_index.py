@@ -1,0 +1,94 @@
+"""A large study's stored index. Here every study counts as large."""
+
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+
+from phenolens import Inputs, Settings, Study, Workspace, add, info, relink, run
+from phenolens.phenotyping.computed import Assignment
+from phenolens.phenotyping.recipes import InClass, InNode, Range, Region
+from phenolens.phenotyping.viewing.slides import open_slide
+from phenolens.screening.plate_views import plate_view
+from phenolens.simulate import Plate
+from phenolens.study import index
+
+
+@pytest.fixture(autouse=True)
+def stored(monkeypatch):
+    monkeypatch.setattr(index, "WORTH_STORING", 1)
+
+
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("indexed")
+    Plate("plate", wells=6, sites=2, size=200).write(folder / "images")
+    run(folder / "study", Inputs(folder / "images"), Settings(nuclei="1", segmenter="watershed", features="basic"))
+    return folder
+
+
+@pytest.fixture
+def study(measured, tmp_path):
+    return shutil.copytree(measured, tmp_path / "copy") / "study"
+
+
+def described(study, compound):
+    table = study.parent / "map.csv"
+    pl.DataFrame({"well": Study(study).samples()["Metadata_Well"].unique(), "compound": compound}).write_csv(table)
+    add(study, Inputs(samples=table))
+    return set(Study(study).samples()["Metadata_compound"])
+
+
+def test_it_says_what_the_catalogue_does_and_is_made_again_if_lost_or_damaged(study):
+    first, file = info(study).summary(), study / index.FILE_NAME
+    written, records = file.stat().st_mtime_ns, Study(study).images()
+    assert list(Workspace(study).now().cells.records.values()) == records
+    assert (info(study).summary(), file.stat().st_mtime_ns) == (first, written)
+    assert first["cells"] == Study(study).cells().height
+    whole = file.read_bytes()
+    for damaged in (b"", whole[: len(whole) // 2], whole[:2000] + bytes(500) + whole[2500:]):
+        file.write_bytes(damaged)
+        assert info(study).summary() == first
+
+
+def test_it_does_not_outlive_a_change_even_at_the_same_revision(study):
+    earlier = (study / "study.sqlite").read_bytes()
+    assert described(study, "aspirin") == {"aspirin"}
+    revision, kept = Study(study).revision(), (study / index.FILE_NAME).read_bytes()
+    (study / "study.sqlite").write_bytes(earlier)
+    assert described(study, "taxol") == {"taxol"}
+    (study / index.FILE_NAME).write_bytes(kept)
+    assert Study(study).revision() == revision
+    assert set(Study(study).samples()["Metadata_compound"]) == {"taxol"}
+
+
+def test_a_file_that_goes_missing_later_is_noticed(study):
+    assert not info(study).missing
+    lost, elsewhere = Study(study).images()[-1].paths[-1], study.parent / "elsewhere"
+    assert lost.is_relative_to(study.parent)
+    elsewhere.mkdir()
+    lost.rename(elsewhere / lost.name)
+    assert [(each.subject, each.reason[:14]) for each in info(study).missing] == [(str(lost.parent), "1 file missing")]
+    assert relink(study, elsewhere) == 1
+    assert not info(study).missing
+
+
+def test_info_and_the_first_view_read_no_other_images_cells(study):
+    work, table = Workspace(study), Study(study).cells()
+    now, first = work.now(), table["Metadata_Image"][0]
+    rows = np.arange(table.height)
+    work.add_labelling(now, "odd", Assignment(rows, ["no", "yes"], rows % 2), method="x", settings={}, within=InNode())
+    work.add_node("Large", Range(feature="Cells_AreaShape_Area", low=500))
+    work.add_node("Odd", InClass(labelling="odd", classes=["yes"]))
+    work.label(Region(image=first, points=[(0, 0), (200, 0), (0, 200)]), "odd", "corner")
+    for name, done in Study(study).current().items():
+        if name != first:
+            done["measure"].step.output.write_bytes(b"")
+
+    found, now = info(study), Workspace(study).now()
+    assert (found.labellings, found.nodes, found.problems) == ({"odd": ["no", "yes", "corner"]}, 2, [])
+    own = table.filter(Metadata_Image=first)
+    assert open_slide(now.cells, first).centres.tolist() == own["Metadata_X", "Metadata_Y"].to_numpy().tolist()
+    counts = table.filter(~pl.col("Metadata_Border"))["Metadata_Well"].value_counts()
+    assert {well.well: well.value for well in plate_view(now, table["Metadata_Plate"][0]).wells} == dict(counts.rows())
