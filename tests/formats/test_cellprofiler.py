@@ -186,10 +186,12 @@ def test_a_large_table_is_read_in_batches_and_keeps_what_varies_between_cells(tm
         "Metadata_Drug": ["007", "1E3"] * 4,
         "Metadata_Kind": list("aaaaaaab"),
     }
-    pl.DataFrame(numbers | about | {AREAS[0]: range(8)}).write_parquet(tmp_path / "plate.parquet")
+    empty = pl.DataFrame({"Metadata_ImageNumber": [3], "Image_Metadata_Well": "A3"})
+    cells = pl.DataFrame(numbers | about | {AREAS[0]: range(8)})
+    pl.concat([cells, empty], how="diagonal").write_parquet(tmp_path / "plate.parquet")
     rows, _ = _joined(tmp_path / "plate.parquet", tmp_path, ["image", "label", "Drug", "Kind", AREAS[0]])
     assert rows[-1] == ("plate_A02", 2**24 + 1, "1E3", "b", 7)
-    assert Study(tmp_path / "s").samples()["Metadata_Drug"].to_list() == ["007", "1E3"]
+    assert Study(tmp_path / "s").samples()["Metadata_Drug"].to_list() == ["007", "1E3", None]
 
 
 def test_more_columns_than_sqlite_holds_all_arrive(export, tmp_path):

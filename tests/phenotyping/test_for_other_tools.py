@@ -152,7 +152,7 @@ def test_the_methods_say_what_was_done_and_name_no_folder(slide, tmp_path):
     for words in (
         "'watershed' (cell radius 3)",
         "11 pixels",
-        "gated at 120",
+        "Area at 120",
         f"which {small} were excluded",
         "Area ≤ 60",
         "clustering (",

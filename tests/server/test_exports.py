@@ -19,7 +19,7 @@ def download(api):
 
 
 def test_one_file_comes_as_it_is_and_a_folder_as_a_zip(download):
-    ticket, content = download(form="qupath", recipe={"kind": "range", "feature": "Area", "low": 150})
+    ticket, content = download(form="qupath", recipe={"kind": "range", "feature": "Area", "low": 50})
     assert ticket.endswith(".geojson")
     assert {each["properties"]["objectType"] for each in json.loads(content)["features"]} == {"cell"}
     ticket, content = download(what="masks", form="ome-zarr")

@@ -68,6 +68,8 @@ def cytotable_export(path: Path) -> Export | None:
         for batch in _batches(path, [*keys, *texts, *numbers]):
             named = [as_text(batch[name]).alias(keys.get(name) or metadata_name(name)) for name in (*keys, *texts)]
             frame = batch[list(numbers)].cast(pl.Float64).rename(numbers).hstack(named)
+            if frame[OBJECT_NUMBER].has_nulls():  # An image with no cells has one row, with no measurements.
+                frame = frame.filter(pl.any_horizontal(pl.col(numbers.values()).is_not_null()))
             yield frame.cast({IMAGE_NUMBER: pl.Float64})
 
     unread = [name for name in rest if name not in own]

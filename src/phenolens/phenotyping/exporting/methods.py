@@ -7,8 +7,10 @@ from pathlib import Path, PurePath
 from phenolens.columns import bare
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import atomic_path
-from phenolens.phenotyping.changes import Gate
+from phenolens.learning.clustering import Clustering
+from phenolens.phenotyping.changes import CLUSTER, Gate, NewLabelling
 from phenolens.phenotyping.exporting.order import Order
+from phenolens.phenotyping.reasons import GATE, GatingSettings
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.pipeline.plan import Recipe
 from phenolens.report.summary import versions
@@ -21,7 +23,8 @@ _FEATURE_SETS = {
     "basic": "shape and intensity, as CellProfiler defines them",
     "full": "the Cell Painting features, as CellProfiler defines them",
 }
-_METHODS = {"gate": "gates and rules", "cluster": "clustering", "classifier": "a classifier", "file": "a table"}
+_OF_A_CLUSTERING = ("method", "features", "normalisation", "seed")
+_METHODS = {"classifier": "a classifier", "file": "a table"}
 
 
 def write_methods(order: Order) -> list[Path]:
@@ -88,25 +91,42 @@ def _segmentation(recipe: Recipe, channels: tuple[str, ...]) -> str:
     stain = "hematoxylin" if recipe.hematoxylin else channels[recipe.channels[0]]
     growth = f"grown on {channels[recipe.channels[1]]}" if len(recipe.channels) > 1 else "taken as rings around them"
     given = vars(recipe.settings) | {"diameter": None, "weights": recipe.segmenter.weights}
-    chosen = _settings((name, value) for name, value in given.items() if value != "auto")
+    chosen = _settings((name.replace("_", " "), value) for name, value in given.items() if value != "auto")
     segmenter = PurePath(recipe.segmenter.name).name
     return f"nuclei were found in {stain} by the segmenter '{segmenter}'{chosen} and cells were {growth}"
 
 
 def _phenotypes(now: Snapshot) -> Iterator[str]:
-    for feature in dict.fromkeys(gate.feature for gate in now.changes(Gate)):
-        gates = Counter(f"{gate.threshold:.5g}" for image in now.cells.records if (gate := now.gate(feature, image)))
-        each = (f"{value} in {counted(images, 'image')}" for value, images in gates.items())
-        yield f"{feature} was gated at {next(iter(gates)) if len(gates) == 1 else listing(each, _ALL)}"
+    if gated := dict.fromkeys(gate.feature for gate in now.changes(Gate)):
+        yield f"The gates, in each feature's own units, were: {'; '.join(_gate(now, feature) for feature in gated)}"
     for name in now.made_labellings:
         labelling, made = now.labelling(name), now.computed.get(name)
-        how = [f"{_METHODS.get(made.method, made.method)}{_settings(made.settings.items())}"] if made else []
+        how = [_method(made)] if made else []
         how += [f"people's labels of {counted(count, 'cell')}"] if (count := int(labelling.by_person.sum())) else []
         classes = listing(labelling.classes, _ALL)
         yield f"The classes of {bare(name)} ({classes}) came from {' and '.join(how) or 'the cell table'}"
     nodes = [f"{node.name}{', excluded' * node.exclusion} ({node.recipe.words(now)})" for node in now.tree if node.id]
     if nodes:
         yield f"The subsets were: {'; '.join(nodes)}"
+
+
+def _gate(now: Snapshot, feature: str) -> str:
+    gates = Counter(f"{gate.threshold:.5g}" for image in now.cells.records if (gate := now.gate(feature, image)))
+    each = (f"{value} in {counted(images, 'image')}" for value, images in gates.items())
+    return f"{feature} at {next(iter(gates)) if len(gates) == 1 else listing(each, _ALL)}"
+
+
+def _method(made: NewLabelling) -> str:
+    if made.method == GATE:
+        rules = GatingSettings.model_validate(made.settings).rules
+        words = (
+            (f"{rule.phenotype}, within {rule.parent}:", list(map(" ".join, rule.markers.items()))) for rule in rules
+        )
+        return f"gates and rules{_settings(words)}"
+    if made.method == CLUSTER:
+        model = Clustering.model_validate(made.settings)
+        return f"clustering{_settings((name, getattr(model, name)) for name in _OF_A_CLUSTERING)}"
+    return _METHODS.get(made.method, made.method) + _settings(made.settings.items())
 
 
 def _settings(pairs: Iterable[tuple[str, object]]) -> str:
@@ -116,5 +136,5 @@ def _settings(pairs: Iterable[tuple[str, object]]) -> str:
         if isinstance(value, list | tuple) and value and all(isinstance(each, str) for each in value):
             value = listing(value, 60)
         if isinstance(value, str | int | float) and value != "":
-            said.append(f"{name.replace('_', ' ')} {format(value, '.4g' if isinstance(value, float) else '')}")
+            said.append(f"{name} {format(value, '.4g' if isinstance(value, float) else '')}")
     return f" ({'; '.join(said)})" if said else ""
