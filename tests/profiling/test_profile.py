@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.stats import kstest
+from sklearn.metrics.pairwise import cosine_similarity
 from typer.testing import CliRunner
 
 from phenolens import InputError, Inputs, ProfileSettings, Workspace, add, mark_wells, profile
@@ -213,3 +214,31 @@ def test_doses_are_one_however_they_are_written():
 def test_bad_input_is_refused_with_its_cause(change, settings, message):
     with pytest.raises(InputError, match=message):
         profile(change(plates()), replace(SETTINGS, **settings))
+
+
+def test_a_feature_that_swamps_the_rest_is_named():
+    wells = plates(features=60).with_columns(pl.col("Cells_f7") * 1e4)
+    assert "Cells_f7" in problems(profile(wells, replace(SETTINGS, recipe="none")))
+
+
+def test_bbbc021s_mechanisms_are_found(data):
+    folder = data / "screens" / "bbbc021-profiles"
+    images = pl.read_csv(folder / "BBBC021_v1_image.csv.gz", infer_schema=False)
+    plate_map = images.select(pl.col("^Image_Metadata_.*$").name.map(lambda name: name.split("_")[2])).unique()
+    settings = ProfileSettings(
+        controls="compound=DMSO",
+        treatment="compound,concentration",
+        samples=plate_map.with_columns(week=pl.col("Plate").str.split("_").list.first()),
+        annotations=folder / "BBBC021_v1_moa.csv",
+        truth="moa",
+        batch="week",
+    )
+    result = profile(next(folder.glob("ljosa*")), settings)
+    nsc, nscb = result.scores["nsc"], result.scores["nscb"]
+    assert (nsc.count, nscb.count) == (103, 92)
+    assert nsc.value >= 0.9
+    assert nscb.value >= 0.73
+    similarity = cosine_similarity(result.consensus.select(result.features).to_numpy())
+    compounds, mechanisms = (result.consensus[name].to_numpy() for name in ("Metadata_Compound", "Metadata_moa"))
+    similarity[compounds[:, None] == compounds] = -1
+    assert nsc.value == pytest.approx(np.mean(mechanisms[similarity.argmax(axis=1)] == mechanisms))

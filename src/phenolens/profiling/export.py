@@ -16,14 +16,16 @@ from phenolens.profiling.table import CELL_COUNT, Profiles
 
 PROFILES = "profiles.parquet"
 FILES = (PROFILES, "consensus.parquet", "treatments.csv", "confounding.csv", "recipes.csv", "ledger.csv")
-COMPOUNDS = "compounds.csv"
+COMPOUNDS = "doses_pooled.csv"
 
 
 def write_tables(result: ProfileResult, folder: Path) -> None:
     tables = result.profiles, result.consensus, result.treatments, result.confounding, result.comparison, result.ledger
     for name, table in zip(FILES, tables, strict=True):
         write_table(table, folder / name)
-    if result.compounds is not None:
+    if result.compounds is None:
+        (folder / COMPOUNDS).unlink(missing_ok=True)  # An earlier run's would pass for this one's.
+    else:
         write_table(result.compounds, folder / COMPOUNDS)
     result.recipe.save(folder)
 

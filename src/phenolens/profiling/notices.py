@@ -2,20 +2,32 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
-from phenolens.columns import PLATE, WELL
+from phenolens.columns import PLATE, WELL, bare
 from phenolens.errors import Problem, counted, listing
+from phenolens.profiling.compare.rows import Rows
 from phenolens.profiling.design import IS_CONTROL, NAME
 from phenolens.profiling.ledger import Ledger
 
-_MOST = 0.5
+_MOST, _FEW_FEATURES = 0.5, 3
 
 
 def lost_wells(ledger: Ledger) -> Iterator[Problem]:
     for _, kind, reason, number, subjects in ledger.summary().iter_rows():
         if kind == "well":
             yield Problem(listing(subjects, 3), f"{counted(number, 'well')} left out, as each {reason}")
+
+
+def dominating(wells: Rows) -> Iterator[Problem]:
+    """A spread that is small by chance in a plate's few controls blows its feature up."""
+    squares = np.nansum(wells.values**2, axis=0)
+    largest = np.argsort(-squares)[:_FEW_FEATURES]
+    if len(squares) >= 20 * _FEW_FEATURES and squares[largest].sum() > _MOST * squares.sum():
+        share = squares[largest].sum() / squares.sum()
+        text = f"make up {share:.0%} of the profiles, so the other features hardly count. Try another --recipe"
+        yield Problem(listing(wells.features[column] for column in largest), text)
 
 
 def untested(treatments: pl.DataFrame, rate: float, *, pooled: bool) -> Iterator[Problem]:
@@ -33,6 +45,15 @@ def untested(treatments: pl.DataFrame, rate: float, *, pooled: bool) -> Iterator
             f"{counted(hopeless.height, 'treatment')} cannot be called active with so few replicates and controls: "
             f"even a perfect score has p = {hopeless['smallest_p'].min():.2g} or more",  # type: ignore[str-bytes-safe]
         )
+
+
+def unscored(treatments: pl.DataFrame, truth: str | None) -> Iterator[Problem]:
+    if truth is None:
+        return
+    if (unknown := treatments.filter(pl.col(truth).is_null())[NAME]).len():
+        yield Problem(listing(unknown, 3), f"{counted(len(unknown), 'treatment')} with no {bare(truth)}, so not scored")
+    if not treatments["nsc"].count():
+        yield Problem("--truth", "no two compounds share a mechanism, so there is nothing to score")
 
 
 def confounded(wells: pl.DataFrame, confounding: pl.DataFrame, matched: float | None) -> Iterator[Problem]:

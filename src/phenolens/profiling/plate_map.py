@@ -8,9 +8,10 @@ import polars as pl
 
 from phenolens.columns import PLATE, WELL, bare
 from phenolens.errors import InputError, Problem, counted, listing
-from phenolens.formats.tables import TableLike, read_samples, read_table, sample_keys
+from phenolens.formats.tables import TableLike, read_samples, sample_keys
 from phenolens.formats.tables.keys import metadata_name, named
-from phenolens.formats.tables.reading import as_text, is_table
+from phenolens.formats.tables.numbers import with_points
+from phenolens.formats.tables.reading import as_text, is_table, load_typed
 from phenolens.profiling.design import comparable
 from phenolens.profiling.settings import ProfileSettings
 
@@ -27,7 +28,7 @@ class PlateMap:
     @classmethod
     def of(cls, settings: ProfileSettings) -> "PlateMap":
         samples = None if settings.samples is None else _with_layouts(read_samples(settings.samples), settings.samples)
-        notes = None if settings.annotations is None else read_table(settings.annotations, text_columns=lambda _: True)
+        notes = None if settings.annotations is None else _read_annotations(settings.annotations)
         return cls(samples, notes, settings)
 
     def describe(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -76,6 +77,12 @@ class PlateMap:
             raise InputError(f"{where} lists {_places(twice[:1], keys)} twice, with different values. Keep one row.")
         wanted = pl.DataFrame([as_text(rows[name]) for name in keys]).select(map(comparable, keys))
         return rows.with_columns(wanted.join(notes, keys, "left", maintain_order="left").drop(keys))
+
+
+def _read_annotations(source: TableLike) -> pl.DataFrame:
+    """As text, with a dose of 0,5 as 0.5."""
+    table = load_typed(source, lambda _: False)
+    return with_points(table, [column.name for column in table.frame if column.str.contains(",").any()])
 
 
 def _with_layouts(samples: pl.DataFrame, source: TableLike) -> pl.DataFrame:

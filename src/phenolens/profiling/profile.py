@@ -108,8 +108,10 @@ def _result(assessment: Assessment, comparison: pl.DataFrame) -> ProfileResult:
     problems = [
         *experiment.problems,
         *notices.lost_wells(experiment.ledger),
+        *notices.dominating(wells),
         *_fitted_on(profiles.metadata, settings.fitted),
         *(assessment.problems or notices.untested(treatments, settings.rate, pooled=pooled is not None)),
+        *notices.unscored(treatments, design.truth),
         *notices.confounded((pooled or assessment).wells.metadata, confounding, matched),
     ]
     return ProfileResult(

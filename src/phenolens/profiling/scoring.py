@@ -92,10 +92,12 @@ class Assessment:
         return 100 * int(called.sum()) / len(called) if len(called) else None
 
     def confounding(self) -> pl.DataFrame:
-        """Controls take part as one fold held them out, since those that were fitted on have no plate effect left."""
+        """Among treated replicates; and for a factor in which those do not differ, among a fold's held-out controls."""
+        tables = [self._confounding(fold.wells.take(fold.held_out)) for fold in (self._fair[0], *self.folds[:1])]
+        return pl.concat(tables).unique("factor", keep="first", maintain_order=True)
+
+    def _confounding(self, after: Rows) -> pl.DataFrame:
         design, raw = self.experiment.design, Rows.of(self.experiment.raw)
-        fold = self.folds[0] if self.folds else Fold(self.wells, ~_controls(self.wells))
-        after = fold.wells.take(fold.held_out if self.experiment.supervised else fold.held_out | ~_controls(fold.wells))
         before = raw.take(among(raw.metadata, after.metadata))
         complete = before.values[:, np.isfinite(before.values).all(axis=0)]
         spread = complete.std(axis=0)
