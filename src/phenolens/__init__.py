@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from phenolens.errors import InputError as InputError
+from phenolens.errors import StorageError as StorageError
 from phenolens.version import __version__ as __version__
 
 if TYPE_CHECKING:

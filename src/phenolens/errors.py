@@ -8,6 +8,10 @@ class InputError(Exception):
     """A file or a setting cannot be used. The message names it, the cause and the way out."""
 
 
+class StorageError(ConnectionError):
+    """A bucket cannot be reached. It is no `InputError`, since that would pass for one bad field among good ones."""
+
+
 @dataclass(frozen=True, order=True)
 class Problem:
     """Something that was left out or needs a look, while the rest of the work went on."""

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from phenolens.buckets import require_local
 from phenolens.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -16,6 +17,7 @@ PARTIAL_PREFIX = ".partial-"
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a temporary path with the same ending; it becomes `path` only if the block succeeds."""
+    require_local(path, "outputs are written to a file system. Choose a place there")
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}{''.join(path.suffixes[-2:])}")
     try:

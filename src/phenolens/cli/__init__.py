@@ -5,7 +5,7 @@ import os
 import sys
 from typing import NoReturn
 
-from phenolens.errors import InputError
+from phenolens.errors import InputError, StorageError
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -18,7 +18,7 @@ def main() -> None:
 
     try:
         app(prog_name="phenolens")
-    except InputError as error:
+    except (InputError, StorageError) as error:
         _refuse(str(error))
     except OSError as error:
         way_out = (

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from phenolens.buckets import as_path, in_bucket, require_local
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.files import PathLike
 from phenolens.formats.discovery import HARMLESS, Discovery, discover, match_masks, names_images
@@ -48,11 +49,13 @@ def prepare(
     """Read and check the inputs. One bad image among good ones is a problem; all else that is wrong raises."""
     known = {record.name: record for record in study.images()} if study else {}
     addition = Addition(known, study.current() if study else {}, origin=_origin(inputs))
-    projects = {path: project for path in inputs.path_list if not inputs.crops and (project := find_project(path))}
-    others = replace(inputs, paths=[path for path in inputs.path_list if path not in projects])
+    _refuse_in_buckets(inputs)
+    on_disk = [path for path in inputs.path_list if not in_bucket(path)]  # Other tools' results are read only there.
+    projects = {path: project for path in on_disk if not inputs.crops and (project := find_project(path))}
+    others = replace(inputs, paths=[path for path in on_disk if path not in projects])
     exports, given = cellprofiler_intake.split_exports(others, measuring=measuring)
     tables = [path for path in given if not names_images(path) and table_intake.holds_cells(path)]
-    paths = [path for path in given if path not in tables]
+    paths = [path for path in given if path not in tables] + list(filter(in_bucket, inputs.path_list))
     names = given_names(inputs.channels, inputs.markers)
     samples = None if inputs.crops else _read_samples(inputs, {} if inputs.path_list else known)
     if (inputs.crops or not paths) and (inputs.plate, inputs.zarr_labels) != (None, None):
@@ -76,7 +79,7 @@ def prepare(
         crop_intake.name_means(addition)
     for role, masks in ((CELLS, inputs.mask), (NUCLEI, inputs.nuclei_mask)):
         if masks is not None:
-            _attach_masks(addition, role, Path(masks))
+            _attach_masks(addition, role, as_path(masks))
     mcmicro_intake.take_tables(addition, of_projects, inputs)
     table_intake.take_cells(addition, tables if inputs.cells is None else [*tables, inputs.cells], names, runner)
     if measuring and addition.regions:
@@ -86,6 +89,13 @@ def prepare(
     if samples is not None:
         _take_samples(addition, samples, table_intake.table_path(inputs.samples, "the sample table").name)
     return addition
+
+
+def _refuse_in_buckets(inputs: Inputs) -> None:
+    for path in inputs.path_list if inputs.crops else ():
+        require_local(path, "single-cell crops are read only from a file system. Copy them there")
+    if isinstance(inputs.cells, str | os.PathLike):
+        require_local(inputs.cells, "cell tables are read only from a file system. Copy it there")
 
 
 def _read_samples(inputs: Inputs, records: dict[str, ImageRecord]) -> pl.DataFrame | None:
@@ -137,7 +147,7 @@ def _take_images(
     if not any(record.well for record in records):  # A file that was named on its own is not one of many.
         named = {path.resolve() for path in paths}
         for problem in faults:
-            if Path(problem.subject).resolve() in named:
+            if as_path(problem.subject).resolve() in named:
                 raise InputError(str(problem))
     addition.namings = found.namings
     addition.left_out = [problem for problem in found.left_out if problem.reason in HARMLESS]
@@ -192,4 +202,4 @@ def _take_samples(addition: Addition, table: pl.DataFrame, where: str) -> None:
 def _origin(inputs: Inputs) -> str:
     """Adding the same things again replaces the problems that they had before."""
     given: Sequence[object] = inputs.path_list or [inputs.mask, inputs.nuclei_mask, inputs.cells]
-    return ", ".join(sorted(str(Path(path).resolve()) for path in given if isinstance(path, str | os.PathLike)))
+    return ", ".join(sorted(str(as_path(path).resolve()) for path in given if isinstance(path, str | os.PathLike)))

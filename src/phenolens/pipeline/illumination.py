@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens.buckets import as_path
 from phenolens.columns import find_name
 from phenolens.errors import InputError, counted
 from phenolens.formats.images import open_image
@@ -57,7 +58,7 @@ def with_references(settings: Settings) -> Settings:
     if unused := [name for name in given if method == NONE or (name == "flat" and method != REFERENCE)]:
         raise InputError(f"--illumination {method} does not use --{unused[0]}. Give one or the other.")
     paths: Any = {
-        name: text if _is_number(text) else str(Path(text).expanduser().resolve()) for name, text in given.items()
+        name: text if _is_number(text) else str(as_path(text).expanduser().resolve()) for name, text in given.items()
     }
     return replace(settings, illumination=method, **paths)
 

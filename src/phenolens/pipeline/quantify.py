@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from phenolens.buckets import as_path
 from phenolens.columns import BORDER, IMAGE, LABEL, X, Y
 from phenolens.errors import InputError
 from phenolens.features.markers import CELL_ID
@@ -39,7 +40,7 @@ def quantify(
     `colocalise` and `costes` are as in `phenolens.features.measure`.
     """
     runner = runner or Runner()
-    paths = [Path(path) for path in ([images] if isinstance(images, str | os.PathLike) else images)]
+    paths = [as_path(path) for path in ([images] if isinstance(images, str | os.PathLike) else images)]
     with ExitStack() as stack:
         image = stack.enter_context(open_image(_field(paths)))
         names = channel_names(image.channels, channels=channels, markers=markers, where=str(paths[0]))

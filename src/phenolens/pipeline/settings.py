@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from phenolens.buckets import as_path
 from phenolens.errors import InputError
 from phenolens.files import PathLike
 
@@ -60,7 +61,7 @@ class Inputs:
     @property
     def path_list(self) -> list[Path]:
         paths = [self.paths] if isinstance(self.paths, str | os.PathLike) else self.paths
-        return [Path(path) for path in paths]
+        return [as_path(path) for path in paths]
 
     @property
     def is_empty(self) -> bool:

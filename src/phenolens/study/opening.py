@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from phenolens.buckets import require_local
 from phenolens.errors import InputError
 from phenolens.files import PARTIAL_PREFIX
 from phenolens.study.catalogue import FILE_NAME, Catalogue
@@ -20,6 +21,7 @@ class Opening:
     """`study` is None until `create`, so that bad input leaves no folder behind."""
 
     def __init__(self, folder: Path, stack: ExitStack) -> None:
+        require_local(folder, "a study lies on a file system. Name a folder there first, and the images after it")
         self._folder, self._stack = folder, stack
         self.study: Study | None = None
         if (folder / FILE_NAME).exists():

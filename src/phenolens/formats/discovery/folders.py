@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from phenolens.errors import Problem
+from phenolens.buckets import in_bucket
+from phenolens.errors import Problem, StorageError
 from phenolens.formats.discovery.found import NOT_AN_IMAGE, THUMBNAIL
 from phenolens.formats.images import is_image, is_vendor_image
 
@@ -28,7 +29,9 @@ def image_files(root: Path, exclude: Sequence[Path] = ()) -> tuple[list[Path], l
             continue
         seen.add(real)
         try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            entries = sorted(_entries(folder), key=lambda entry: entry.name)
+        except StorageError:
+            raise
         except OSError as error:
             others.append(Problem(str(folder), f"the folder cannot be read ({error.strerror})"))
             continue
@@ -37,16 +40,20 @@ def image_files(root: Path, exclude: Sequence[Path] = ()) -> tuple[list[Path], l
                 continue
             path = folder / entry.name
             if "thumb" in entry.name.lower() and _THUMBNAIL.search(entry.name):
-                others.append(Problem(entry.path, THUMBNAIL))
+                others.append(Problem(os.fspath(entry), THUMBNAIL))
             elif is_image(path):
                 images.append(path)
             elif entry.is_dir():
                 waiting.append(path)
             elif is_vendor_image(path):
-                others.append(Problem(entry.path, "a maker's own format; convert it to OME-TIFF first"))
+                others.append(Problem(os.fspath(entry), "a maker's own format; convert it to OME-TIFF first"))
             else:
-                others.append(Problem(entry.path, NOT_AN_IMAGE))
+                others.append(Problem(os.fspath(entry), NOT_AN_IMAGE))
     return images, others
+
+
+def _entries(folder: Path) -> Iterable[Path | os.DirEntry[str]]:
+    return folder.iterdir() if in_bucket(folder) else os.scandir(folder)
 
 
 def telling_folder(folder: Path) -> Path:

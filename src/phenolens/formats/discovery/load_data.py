@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from phenolens.buckets import as_path, in_bucket
 from phenolens.errors import InputError, counted, listing
 from phenolens.formats.discovery.folders import image_files, telling_folder
 from phenolens.formats.discovery.found import UNLISTED, Discovery, FoundImage
@@ -49,7 +50,8 @@ def is_load_data(path: Path) -> bool:
     if _NAMED.fullmatch(path.name):
         return path.is_file()
     if path.name.lower().endswith((".csv", ".csv.gz")):
-        with suppress(OSError, EOFError), (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+        with suppress(OSError, EOFError), path.open("rb") as stored:
+            file = gzip.GzipFile(fileobj=stored) if path.suffix == ".gz" else stored
             header = re.findall(r'[^,;\t"\r\n]+', file.readline(_LONGEST_HEADER).decode("utf-8-sig", "replace"))
             return any(map(_FILE_COLUMN.fullmatch, header)) and all(map(_OWN_COLUMN.fullmatch, header))
     return False
@@ -63,8 +65,7 @@ def listed_images(
     stated = {file: table for table, own in rows.items() for row in own for file in row.files.values()}
     if not stated:
         raise InputError(f"{listing(tables)} lists no image files. Give it a row for each field.")
-    # os.path takes a name that is too long, or a folder that is closed to us, as no file.
-    files = {file: here for file, table in stated.items() if os.path.isfile(here := table.parent / file)}  # noqa: PTH113
+    files = _present({file: _stated_place(file, table) for file, table in stated.items()})
     found = Discovery(namings=["a LoadData table"])
     if places or len(files) < len(stated):
         roots = places or sorted({table.parent for table in tables})
@@ -78,14 +79,28 @@ def listed_images(
             found.namings[0] += f", with its files under {listing(roots)}"
         for file in set(local).difference(files.values()) if places else ():
             found.leave_out(file, UNLISTED)
+    if not files and not places:  # Copies on this machine come first, and need no network.
+        files = _present({file: as_path(file) for file in stated if in_bucket(file)})
     if not files:
         raise InputError(
             f"{listing(tables)} lists {counted(len(stated), 'file')}, such as {next(iter(stated))}, but none is "
-            "found on this machine, or not in one place only. Give the folder of the images after the table."
+            "found, or not in one place only. Give the folder of the images after the table."
         )
     for table, own in rows.items():
         _add_fields(table, own, files, channel_names, found)
     return found
+
+
+def _stated_place(file: PurePosixPath, table: Path) -> Path:
+    return as_path(file) if in_bucket(table) and in_bucket(file) else as_path(table.parent / file)
+
+
+def _present(places: dict[PurePosixPath, Path]) -> dict[PurePosixPath, Path]:
+    """Those that are files. In a bucket, one listing answers for a whole folder."""
+    folders = {place.parent for place in places.values() if in_bucket(place)}
+    listed = {file for folder in folders if folder.is_dir() for file in folder.iterdir()}
+    # os.path takes a name that is too long, or a folder that is closed to us, as no file.
+    return {file: place for file, place in places.items() if place in listed or os.path.isfile(place)}  # noqa: PTH113
 
 
 def _rows(table: Path) -> Iterator[Row]:
@@ -120,7 +135,7 @@ def _is_part(name: str) -> bool:
 
 
 def _file(cells: dict[str, str], channel: str) -> PurePosixPath | None:
-    """None for an illumination function, which CellProfiler lists like a channel. A URL is only ever a path."""
+    """None for an illumination function, which CellProfiler lists like a channel. Any URL but S3's is only a path."""
     if name := cells.get(f"filename_{channel}"):
         text = f"{cells.get(f'pathname_{channel}', '.')}/{name}"
     else:

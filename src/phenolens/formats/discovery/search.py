@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from phenolens.buckets import as_path, in_bucket
 from phenolens.errors import InputError, listing
 from phenolens.formats.discovery.folders import image_files, telling_folder
 from phenolens.formats.discovery.found import CALIBRATION, MASK, NOT_AN_IMAGE, Discovery, FoundImage
@@ -41,8 +42,8 @@ def discover(
     among its images, are not searched. `plate` renames the only plate. With a LoadData table among the
     paths, the others only say where its files lie.
     """
-    # Not resolved: the name that the user sees on a linked folder is the plate's.
-    roots = sorted({Path(os.path.abspath(path.parent if is_index(path) else path)) for path in paths})  # noqa: PTH100
+    paths = list(map(as_path, paths))
+    roots = sorted({_in_full(path.parent if is_index(path) else path) for path in paths})
     if absent := [path for path in paths if not path.exists()]:
         raise InputError(f"{absent[0]} does not exist. Check the path.")
     if tables := list(filter(is_load_data, roots)):
@@ -60,6 +61,11 @@ def discover(
 def names_images(path: Path) -> bool:
     """Whether a file with a table's ending is for `discover`: IMC's text, or a LoadData table."""
     return is_image(path) or is_load_data(path)
+
+
+def _in_full(path: Path) -> Path:
+    """Not resolved: the name that the user sees on a linked folder is the plate's."""
+    return path if in_bucket(path) else Path(os.path.abspath(path))  # noqa: PTH100
 
 
 def _searched(
@@ -134,7 +140,7 @@ def _in_typed_order(image: FoundImage, paths: Sequence[Path], names: Sequence[st
     Files in alphabetical order may come from a wildcard, which puts `ch10` before `ch2`, so they stay as found.
     So do files whose own channel names were typed.
     """
-    typed = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100
+    typed = list(map(_in_full, paths))
     own = {name.casefold() for name in image.channels or ()}
     one_each = sorted(image.source.files) == sorted((path,) for path in typed) and len(typed) == len(names)
     alphabetical = typed in (sorted(typed), sorted(typed, key=lambda path: str(path).casefold()))
@@ -151,7 +157,7 @@ def _files_under(root: Path, exclude: Sequence[Path], found: Discovery) -> dict[
         return {root.parent: [root]}
     files, others = image_files(root, exclude)
     if not files:
-        if index := find_index(*sorted({Path(other.subject).parent for other in others})):
+        if index := find_index(*sorted({as_path(other.subject).parent for other in others})):
             raise without_images(index)
         names = (f"{Path(other.subject).name} ({other.reason})" for other in others)
         cause = f"holds no usable images, only {listing(names, most=3)}"

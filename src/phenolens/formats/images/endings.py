@@ -4,6 +4,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from phenolens.buckets import in_bucket
+
 TIFF_ENDINGS = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff", ".svs", ".ndpi")
 PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp")
 ZARR_ENDINGS = (".zarr", ".zarr.zip", ".ozx")
@@ -26,6 +28,8 @@ def has_ending(path: Path, endings: tuple[str, ...]) -> bool:
 
 def is_zarr(path: Path) -> bool:
     """Whether this is a Zarr store, or a group inside one, such as a field of a plate."""
+    if in_bucket(path) and has_ending(path, READABLE_ENDINGS):  # Looking inside would cost requests for each file.
+        return False
     return has_ending(path, ZARR_ENDINGS) or (path / "zarr.json").is_file() or (path / ".zattrs").is_file()
 
 

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from phenolens.errors import InputError
+from phenolens.buckets import require_local
+from phenolens.errors import InputError, StorageError
 
 _quiet = ContextVar("quiet", default=False)
 
@@ -19,13 +20,18 @@ def damaged(path: Path, cause: str) -> InputError:
     return InputError(f"{path} is damaged or incomplete: {cause}. Copy or export it again.")
 
 
+def require_file(path: Path) -> None:
+    """For the formats whose libraries open the file themselves."""
+    require_local(path, "its format is read only from a file system. Copy it there, or convert it to OME-TIFF")
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Keep libraries quiet, and raise their failures as an `InputError` that names `path`."""
     token = _quiet.set(True)
     try:
         yield
-    except (InputError, MemoryError, ImportError):
+    except (InputError, StorageError, MemoryError, ImportError):
         raise
     # Parsers meet a damaged file with anything from struct.error to IndexError.
     except Exception as error:

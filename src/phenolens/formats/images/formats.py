@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, cast
 
 from phenolens.errors import InputError
 from phenolens.formats.images import endings
+from phenolens.formats.images.failures import require_file
 from phenolens.formats.images.image import Series
 from phenolens.formats.images.planes import Contents
 
@@ -41,6 +42,7 @@ _FORMATS = (
     Format("lif", (".lif",), library="liffile"),
     Format("imc", (".mcd",), (endings.IMC_HEADER,), library="readimc"),
 )
+_READ_BY_RANGES = ("tiff", "pictures", "ome_zarr")
 
 
 def format_of(path: Path) -> Format:
@@ -71,6 +73,8 @@ def format_of(path: Path) -> Format:
 def reader_of(path: Path) -> Reader:
     """Imported only now: most of the libraries take longer to start than a field takes to read."""
     found = format_of(path)
+    if found.module not in _READ_BY_RANGES or endings.has_ending(path, (".zip", ".ozx")):
+        require_file(path)
     if found.library and find_spec(found.library) is None:
         install = f'pip install ".[{found.module}]"'
         raise InputError(f"{path} needs the package {found.library}. In the folder of Phenolens, run: {install}")

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens.buckets import as_path
 from phenolens.imaging.tiling import Box
 
 SIMULATED_MARKER = "Simulated by Phenolens"
@@ -70,7 +71,7 @@ class Source:
     @classmethod
     def of(cls, *channels: str | os.PathLike[str], series: int = 0, time: int = 0) -> Self:
         """The image in one file, or in one file per channel."""
-        return cls(tuple((Path(path),) for path in channels), series, time)
+        return cls(tuple((as_path(path),) for path in channels), series, time)
 
     @property
     def paths(self) -> list[Path]:

@@ -9,6 +9,7 @@ from tifffile import TiffFile
 
 from phenolens import limits
 from phenolens.formats.images.endings import COMPANION, has_ending
+from phenolens.formats.images.tiff_structure import open_tiff
 from phenolens.formats.xml import parse_xml, read_xml
 
 
@@ -28,7 +29,7 @@ def shared_xml(own: Element, path: Path) -> Element | None:
         return None
     if has_ending(holder, (".ome", COMPANION)):
         return _within_limits(read_xml(holder), holder)
-    with TiffFile(holder) as tiff:
+    with open_tiff(holder) as tiff:
         return own_xml(tiff, holder)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens import limits
+from phenolens.buckets import as_path
 from phenolens.columns import unique_names
 from phenolens.errors import InputError, counted
 from phenolens.formats.images import endings
@@ -57,7 +58,7 @@ def as_source(location: Location) -> Source:
     """The one image at a location."""
     if isinstance(location, Source):
         return location
-    path = Path(location)
+    path = as_path(location)
     if path.is_dir() and not endings.is_zarr(path):
         return _channel_folder(path)
     found = sources_in(path)

@@ -11,6 +11,7 @@ from openslide import OpenSlide, OpenSlideError
 
 from phenolens.errors import InputError
 from phenolens.formats.images.calibration import microns
+from phenolens.formats.images.failures import require_file
 from phenolens.formats.images.handle import Handle
 from phenolens.formats.images.image import Level, Series, Source
 from phenolens.formats.images.planes import ChunkedPlane, Contents, Decoder, rgb_channels
@@ -67,6 +68,7 @@ class ScannedPlane(ChunkedPlane):
 
 
 def _opened(path: Path) -> OpenSlide:
+    require_file(path)
     try:
         return OpenSlide(path)
     except OpenSlideError as error:

@@ -11,11 +11,11 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
-import tifffile
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPageSeries
 
 from phenolens import limits
+from phenolens.buckets import require_local
 from phenolens.errors import InputError
 from phenolens.formats.images import ome_xml, tiff_metadata
 from phenolens.formats.images.endings import COMPANION, has_ending
@@ -23,7 +23,7 @@ from phenolens.formats.images.failures import damaged
 from phenolens.formats.images.image import SIMULATED_MARKER, Series, Source
 from phenolens.formats.images.planes import RGB_NAMES, Channel, Contents, Plane, WholePlane
 from phenolens.formats.images.tiff_planes import check_complete, page_planes, path_of, raw_planes
-from phenolens.formats.images.tiff_structure import check_structure
+from phenolens.formats.images.tiff_structure import check_structure, open_tiff
 
 _SIDE_PICTURE = re.compile(r"(thumbnail|label|macro|overview|map)( image)?", re.IGNORECASE)
 UNNAMED_AXES = "QI"
@@ -95,13 +95,13 @@ def contents(path: Path, series: int, time: int) -> Contents | None:
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[TiffFile, Element | None]]:
     """The file, and the OME-XML that describes it."""
-    with TiffFile(path) as tiff:
+    with open_tiff(path) as tiff:
         check_structure(tiff, path)
         own = ome_xml.own_xml(tiff, path)
         if own is None or (shared := ome_xml.shared_xml(own, path)) is None:
             yield tiff, own
             return
-    with TiffFile(path, omexml=ome_xml.borrowed(shared)) as tiff:
+    with open_tiff(path, ome_xml.borrowed(shared)) as tiff:
         yield tiff, shared
 
 
@@ -179,6 +179,7 @@ def _planes(stack: Stack, level: int, wanted: Sequence[int], path: Path) -> dict
     if series.is_truncated:  # ImageJ lists only the first page of a large stack; the rest follow it.
         return {page: raw_planes(layout, layout.dataoffsets[0] + page * layout.nbytes) for page in wanted}
     if missing := sum(page >= len(pages) or pages[page] is None for page in wanted):
+        require_local(path, "it lacks planes, and other files that may hold them are read only from a file system")
         raise damaged(path, f"{missing} of its {len(wanted)} planes, or the files that hold them, are missing")
     return {page: page_planes(pages[page]) for page in wanted}
 
@@ -194,4 +195,5 @@ def _transposed_channels(stack: Stack, path: Path) -> list[Channel]:
 
 
 def _read_series(path: Path, series: int) -> NDArray[Any]:
-    return np.squeeze(tifffile.imread(path, series=series, maxworkers=1))
+    with open_tiff(path) as tiff:
+        return np.squeeze(tiff.asarray(series=series, maxworkers=1))

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, FILLORDER, PREDICTOR, TiffFrame, TiffPage
 
+from phenolens.buckets import as_path, in_bucket
 from phenolens.formats.images.failures import damaged
 from phenolens.formats.images.image import Level
 from phenolens.formats.images.planes import ChunkedPlane, Decoder, Piece, Plane
 from phenolens.imaging.tiling import Box
 
 BLOCK_BYTES = 1 << 20
-# One more seek and read from Python costs about as much as copying this many unwanted bytes.
+# One more seek and read from Python costs about as much as copying this many unwanted bytes. A request costs more.
 SEEK_BYTES = 1 << 14
 
 
@@ -66,7 +67,7 @@ class RawPlane(Plane):
     def pieces(self, region: Box) -> Iterator[Piece]:
         pixel_bytes = self._samples * self.dtype.itemsize
         row_bytes = self.level.width * pixel_bytes
-        whole_rows = row_bytes - region.width * pixel_bytes < SEEK_BYTES
+        whole_rows = row_bytes - region.width * pixel_bytes < SEEK_BYTES or in_bucket(self.path)
         left, width = (0, self.level.width) if whole_rows else (region.left, region.width)
         step = min(region.height, ceil(BLOCK_BYTES / (width * pixel_bytes)))
         buffer = np.empty((step, width, self._samples), self._stored)
@@ -111,7 +112,7 @@ def check_complete(page: TiffPage | TiffFrame) -> None:
 
 
 def path_of(page: TiffPage | TiffFrame) -> Path:
-    return Path(page.parent.filehandle.path)
+    return as_path(page.parent.filehandle.path)
 
 
 def _layout(page: TiffPage | TiffFrame) -> TiffPage:

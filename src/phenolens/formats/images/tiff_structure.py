@@ -1,14 +1,23 @@
-"""Noticing the damage to a TIFF's structure that tifffile passes over with a line in its log."""
+"""Opening a TIFF, and noticing the damage to its structure that tifffile passes over with a line in its log."""
 
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from tifffile import TiffFile
 
+from phenolens.buckets import in_bucket
 from phenolens.formats.images.failures import damaged
 
 # The description and ImageJ's labels. Without them, depths and time points would pass for channels.
 AXIS_TAGS = {270, 50839}
+
+
+@contextmanager
+def open_tiff(path: Path, omexml: str | None = None) -> Iterator[TiffFile]:
+    with path.open("rb") if in_bucket(path) else nullcontext(path) as file, TiffFile(file, omexml=omexml) as tiff:
+        yield tiff
 
 
 def check_structure(tiff: TiffFile, path: Path) -> None:

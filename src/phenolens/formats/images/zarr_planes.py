@@ -12,6 +12,7 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens.buckets import BucketPath, storage
 from phenolens.formats.images.failures import damaged
 from phenolens.formats.images.image import Level
 from phenolens.formats.images.planes import ChunkedPlane, Decoder, Piece, Plane
@@ -52,14 +53,22 @@ class Store:
     def array(self, node: str) -> Any:
         """An array, opened by the zarr library."""
         import zarr
-        from zarr.storage import LocalStore, ZipStore
 
         with self._lock:
             if self._library_store is None:
-                self._library_store = (ZipStore if self._zipped else LocalStore)(self.path, read_only=True)
+                self._library_store = self._for_library()
             if node not in self._arrays:
                 self._arrays[node] = zarr.open_array(self._library_store, path=self._root + node, mode="r")
             return self._arrays[node]
+
+    def _for_library(self) -> Any:
+        from zarr.storage import FsspecStore, LocalStore, ZipStore
+
+        if not isinstance(self.path, BucketPath):
+            return (ZipStore if self._zipped else LocalStore)(self.path, read_only=True)
+        from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper
+
+        return FsspecStore(AsyncFileSystemWrapper(storage(), asynchronous=True), read_only=True, path=self.path.key)
 
     def close(self) -> None:
         with self._lock:
@@ -142,7 +151,8 @@ class LibraryPlane(ZarrPlane):
         return self._read(self.chunk_at(row, column))
 
     def _read(self, box: Box) -> NDArray[Any]:
-        return np.atleast_3d(self.array.store.array(self.array.node)[(*self.index, *box.slices())])
+        with self.path.requesting() if isinstance(self.path, BucketPath) else nullcontext():
+            return np.atleast_3d(self.array.store.array(self.array.node)[(*self.index, *box.slices())])
 
 
 class ZstdPlane(ZarrPlane):

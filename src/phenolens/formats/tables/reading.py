@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import polars as pl
 
 from phenolens import columns, limits
+from phenolens.buckets import as_path, in_bucket, require_local
 from phenolens.errors import InputError, listing
 from phenolens.formats.tables.numbers import as_numbers, with_points
 from phenolens.formats.tables.sheets import WORKBOOKS, Sheet, read_sheets
@@ -107,7 +108,9 @@ def open_parts(source: "TableLike | Table") -> Parts:
         return [source]
     if not isinstance(source, str | os.PathLike):
         return open_parts(Table(source if isinstance(source, pl.DataFrame) else from_pandas(source), "The table"))
-    path = Path(source)
+    path = as_path(source)
+    if path.suffix.lower() in {*WORKBOOKS, *READERS} - {".parquet", ".pq"}:
+        require_local(path, "only CSV and Parquet tables are read from there. Copy it to this machine")
     if not path.is_file():
         cause = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {cause}. Give the path of a CSV, TSV, xlsx or Parquet file.")
@@ -119,7 +122,7 @@ def open_parts(source: "TableLike | Table") -> Parts:
 
 def read_parquet(path: Path) -> Table:
     try:
-        stored = pl.scan_parquet(path, glob=False)
+        stored = pl.scan_parquet(path.read_bytes() if in_bucket(path) else path, glob=False)
         limits.COLUMNS.check(len(stored.collect_schema()), path)
         return Table(stored.collect(), str(path))
     except (pl.exceptions.PolarsError, OSError) as error:
