@@ -12,6 +12,8 @@ from urllib.parse import quote
 
 import httpx
 import numpy as np
+import PIL.Image
+import polars as pl
 import pytest
 import tifffile
 import zarr
@@ -201,6 +203,24 @@ def test_a_folder_of_masks_is_matched_by_name(plate, upload, tmp_path):
     add(tmp_path / "local", Inputs(plate.images, mask=plate.masks), runner=Runner(1))
     for there, here in zip(Study(tmp_path / "study").images(), Study(tmp_path / "local").images(), strict=True):
         assert there.links["cells"].same_content(here.links["cells"])
+
+
+def test_pictures_a_zarr_plate_and_a_parquet_table(upload, tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 255, (40, 50, 3), np.uint8)
+    PIL.Image.fromarray(pixels).save(tmp_path / "a.png")
+    with open_image(upload(tmp_path / "a.png")) as image:
+        assert np.array_equal(image.read(), pixels.transpose(2, 0, 1))
+
+    store = zarr.create_group(tmp_path / "P1.zarr", zarr_format=2, attributes={"plate": {"wells": [{"path": "B/3"}]}})
+    well = store.create_group("B/3", attributes={"well": {"images": [{"path": "0"}]}})
+    multiscale = {"version": "0.4", "axes": list("yx"), "datasets": [{"path": "0"}]}
+    well.create_group("0", attributes={"multiscales": [multiscale]}).create_array("0", data=pixels[..., 0])
+    pl.DataFrame({"Well": ["B03"], "Drug": ["taxol"]}).write_parquet(tmp_path / "map.parquet")
+    add(tmp_path / "study", Inputs(upload(tmp_path / "P1.zarr"), samples=upload(tmp_path / "map.parquet")))
+    (record,) = Study(tmp_path / "study").images()
+    assert (record.well, record.samples["Metadata_Drug"]) == ("B03", "taxol")
+    with record.open() as image:
+        assert np.array_equal(image.read()[0], pixels[..., 0])
 
 
 def test_any_reads_give_the_bytes_of_the_file(upload, tmp_path):

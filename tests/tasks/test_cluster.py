@@ -6,13 +6,14 @@ import signal
 import sys
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import tifffile
 from distributed import Client, LocalCluster
 
-from phenolens import InputError, Inputs, Runner, Settings, Study, on_cluster, quantify, run
+from phenolens import InputError, Inputs, Runner, Settings, Study, add, on_cluster, quantify, run
 from phenolens.simulate import Plate
 from phenolens.tasks import cluster as cluster_module
 
@@ -60,6 +61,15 @@ def test_a_slide_named_by_a_relative_path_is_measured_as_it_is_here(cluster, sli
     with on_cluster(cluster.scheduler_address) as runner:
         spread = quantify(*files, runner=runner)
     assert spread.equals(quantify(*files))
+
+
+def test_a_table_of_several_images_is_checked_on_the_workers(cluster, plate, tmp_path):
+    inputs = Inputs(plate.images, channels=plate.channels, mask=plate.masks)
+    table = run(tmp_path / "measured", inputs, Settings(features="markers")).study.cells()
+    table.select("Metadata_Image", "Metadata_Label", "Metadata_X", "Metadata_Y", "GFP").write_csv(tmp_path / "a.csv")
+    with on_cluster(cluster.scheduler_address) as runner:
+        add(tmp_path / "spread", replace(inputs, cells=tmp_path / "a.csv"), runner=runner)
+    assert Study(tmp_path / "spread").cells()["GFP"].to_list() == pytest.approx(table["GFP"].to_list())
 
 
 def test_functions_go_to_the_workers_and_closures_stay(cluster):

@@ -34,6 +34,7 @@ def segment_image(
     if bounds.width * bounds.height <= FIELD_PIXELS:
         samples = [read_stains(image, recipe.stains)]
         read, side = partial(_crop, samples[0]), max(bounds)
+        runner = runner.local  # Its pixels are here already.
     else:
         read, side = partial(read_stains, image, recipe.stains), TILE_SIZE
         samples = [read(box) for box in survey(partial(read_stains, image, recipe.stains[:1]), bounds)]

@@ -38,3 +38,7 @@ class Spooled:
 
     def load(self) -> pl.DataFrame:
         return pl.read_ipc(self.spool.read(self.start, self.size))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker cannot open the spool, so it gets the table itself."""
+        return pl.read_ipc, (self.spool.read(self.start, self.size),)

@@ -11,6 +11,7 @@ from typing import IO, Any, cast
 
 import polars as pl
 
+from phenolens.buckets import require_local
 from phenolens.errors import InputError, listing
 from phenolens.files import atomic_path
 from phenolens.formats.tables.formulas import guarded
@@ -22,6 +23,7 @@ _ROW_GROUP_BYTES = 64 * 2**20
 
 def check_table_path(path: Path) -> None:
     """Refuse a path that no table can be written to, before the work of making the table."""
+    require_local(path, "tables are written to a file system. Choose a place there")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file, such as {path / 'cells.csv'}.")
     if not path.name.lower().endswith(_ENDINGS):

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 import shapely
 
+from phenolens.buckets import require_local
 from phenolens.columns import IMAGE, LABEL, X, Y, bare
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import refuse_overwriting
@@ -42,7 +43,10 @@ def write_masks(form: MaskFormat, order: Order) -> list[Path]:
         raise InputError(f"{order.study.folder} has no masks yet. Make them with `phenolens run`.")
     files = [file for _, _, own in jobs for file in own.values()]
     refuse_overwriting(files, (path for record in records for path in record.paths))
-    for _ in order.runner.map(partial(_write_masks_of, form), jobs, "Writing masks"):
+    require_local(order.path, "masks are written to a file system. Choose a folder there")
+    order.path.mkdir(parents=True, exist_ok=True)
+    order.runner.require_shared(order.path)
+    for _ in order.runner.map(partial(_write_masks_of, form, Path.cwd()), jobs, "Writing masks"):
         pass
     masked = {record.name for record, _, _ in jobs}
     order.tell_left_out([record.name for record in records if record.name not in masked], "with no mask")
@@ -82,11 +86,12 @@ def write_detections(order: Order) -> list[Path]:
     return list(files.values())
 
 
-def _write_masks_of(form: MaskFormat, job: tuple[ImageRecord, Finished | None, dict[str, Path]]) -> None:
+def _write_masks_of(form: MaskFormat, here: Path, job: tuple[ImageRecord, Finished | None, dict[str, Path]]) -> None:
+    """`here` is the command's working folder, which a worker's is not."""
     record, segmented, files = job
     with open_masks(record, segmented) as masks:
         for role, mask in masks.items():
-            form.write(files[role], mask, role, record.pixel_size)
+            form.write(here / files[role], mask, role, record.pixel_size)
 
 
 def _geojson_files(order: Order, images: list[str], what: str) -> dict[str, Path]:
