@@ -102,6 +102,7 @@ def speed(scale: float, only: str | None) -> None:
             print(f"| {step} | {MISSING * gaps:.0%} | {peer:.2f} | {own:.2f} | {peer / own:.1f} | {difference:.0e} |")
     for gaps, (peer, own) in totals.items():
         print(f"| together | {MISSING * gaps:.0%} | {peer:.2f} | {own:.2f} | {peer / own:.1f} | |")
+    print("\nWith missing values the spheres differ a little: pycytominer's SDs count the values filled in for it.")
 
 
 def write_plate(path: Path, rows: int, features: int, row_groups: int) -> None:

@@ -12,6 +12,7 @@ from phenolens.profiling.table import Floats, Indices
 _GUESSES = 10
 _HANDFUL = 12
 _OVERSHOOT = 3
+_GREATEST = float(np.finfo(np.float64).max)
 
 
 def run_medians(block: Floats, bounds: Indices) -> Floats:
@@ -35,7 +36,7 @@ def _fill(block: Floats, bounds: Indices, medians: Floats, scratch: Floats) -> N
 @kernel
 def _median(values: Floats, scratch: Floats) -> float:
     # The middle values lie above `low` and up to `high`, and `under` and `through` count the values up to these.
-    low, high = -np.inf, np.finfo(np.float64).max
+    low, high = -np.inf, _GREATEST
     under, through = _count_through(values, low), _count_through(values, high)
     if under == through:
         return np.nan
