@@ -12,12 +12,13 @@ from phenolens.phenotyping.recipes import InClass, InNode, Range, Region
 from phenolens.phenotyping.viewing.slides import open_slide
 from phenolens.screening.plate_views import plate_view
 from phenolens.simulate import Plate
-from phenolens.study import index
+from phenolens.study import cell_table, index
 
 
 @pytest.fixture(autouse=True)
 def stored(monkeypatch):
     monkeypatch.setattr(index, "WORTH_STORING", 1)
+    monkeypatch.setattr(cell_table, "MANY_FILES", 1)
 
 
 @pytest.fixture(scope="module")
@@ -92,3 +93,18 @@ def test_info_and_the_first_view_read_no_other_images_cells(study):
     assert open_slide(now.cells, first).centres.tolist() == own["Metadata_X", "Metadata_Y"].to_numpy().tolist()
     counts = table.filter(~pl.col("Metadata_Border"))["Metadata_Well"].value_counts()
     assert {well.well: well.value for well in plate_view(now, table["Metadata_Plate"][0]).wells} == dict(counts.rows())
+
+
+def test_a_gathered_column_is_kept_until_the_cells_are_measured_again(study):
+    def check():
+        expected = Study(study).cells(columns=[name])[name].to_list()
+        assert [Workspace(study).now().values(name).tolist() for _ in range(2)] == [expected] * 2
+        return expected
+
+    name = "Cells_AreaShape_Area"
+    first = check()
+    (kept,) = (study / "columns").iterdir()
+    kept.write_bytes(kept.read_bytes()[:50])
+    assert check() == first
+    run(study, settings=Settings(cell_radius="2px"))
+    assert check() != first

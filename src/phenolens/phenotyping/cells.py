@@ -19,6 +19,7 @@ from phenolens.phenotyping.memo import Memo
 from phenolens.phenotyping.projected import Projected
 from phenolens.study.cell_table import JoinedCells
 from phenolens.study.index import Records
+from phenolens.study.steps import MEASURE
 from phenolens.study.study import Study
 from phenolens.study.verdicts import EXCLUDE, EXCLUDED, WINSORISE
 
@@ -268,6 +269,11 @@ class Cells:
     @cached_property
     def _outlines(self) -> list[str]:
         return self.index.traits["outlines"].to_list()
+
+    def has_all_of(self, image: str, outlines: str | None) -> bool:
+        """Whether the image's table was measured on these very masks, and so has a row for each of their cells."""
+        same = bool(outlines) and image in self.records and outlines == self.outlines(image)
+        return same and self.index.files[MEASURE][self.index.positions[image]] is not None
 
     def has_outlines(self, image: str, outlines: str | None) -> bool:
         """Whether labels that referred to `outlines` still mean the same cells.

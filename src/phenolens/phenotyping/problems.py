@@ -105,6 +105,7 @@ def _lost_cells(now: "Snapshot") -> Iterator[Problem]:
 
 
 def _lost(cells: Cells, subject: str, sets: Sequence[CellSet]) -> Iterator[Problem]:
+    sets = [each for each in sets if not cells.has_all_of(each.image, each.outlines)]
     names = [f"{each.image} {each.labels[at]}" for each in sets for at in np.flatnonzero(locate(cells, [each]) < 0)]
     if names:
         yield Problem(subject, f"lost {counted(len(names), 'cell')} to a new segmentation: {listing(names)}")

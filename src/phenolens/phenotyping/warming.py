@@ -3,9 +3,9 @@
 from phenolens.phenotyping.recipes import Region
 from phenolens.phenotyping.ridges import ridges
 from phenolens.phenotyping.snapshot import Snapshot
+from phenolens.study.cell_table import MANY_FILES
 
 _MOST_VALUES = 100_000_000
-_MOST_FILES = 5000
 
 
 def warm_up(now: Snapshot) -> None:
@@ -13,5 +13,5 @@ def warm_up(now: Snapshot) -> None:
     cells = now.cells
     if len(cells):
         Region(image=next(iter(cells.records)), points=[(0, 0), (1, 0), (0, 1)]).evaluate(now)
-        if len(cells) * len(cells.markers) <= _MOST_VALUES and len(cells.records) <= _MOST_FILES:
+        if len(cells) * len(cells.markers) <= _MOST_VALUES and len(cells.records) < MANY_FILES:
             ridges(now, now.mask_of([]))

@@ -12,11 +12,14 @@ import polars as pl
 from phenolens.columns import BORDER, IMAGE, LABEL, PREFIX, X, Y, find_name
 from phenolens.errors import InputError
 from phenolens.files import atomic_path
-from phenolens.study.fingerprint import fingerprint
+from phenolens.study.fingerprint import digest, fingerprint
+from phenolens.study.gathered import gathered
 from phenolens.study.records import ImageRecord
 from phenolens.study.steps import IMPORT, MEASURE, Finished, Step, existing_output_of
 from phenolens.study.verdicts import Verdicts
 
+MANY_FILES = 5000
+"""From this many images on, reading a column of all cells is long work."""
 _MOST_VALUES_AT_ONCE = 1 << 23
 _LAYOUTS = {MEASURE: "measured layout", IMPORT: "imported layout"}
 
@@ -130,10 +133,11 @@ class JoinedCells:
         columns: list[pl.Series] = []
         if described:
             columns.extend(self._samples[described][np.repeat(np.arange(len(self._files)), self._files["cells"])])
-        if stored:
-            paths = [path for image in self._files.iter_rows(named=True) for path, _ in self._parts(image)]
-            scan = pl.scan_parquet(paths, glob=False, hive_partitioning=False)
-            columns.extend(scan.select(pl.nth([schema.names().index(name) for name in stored])).collect())
+        if stored and len(self._files) >= MANY_FILES:
+            files = digest(self._files.select(list(_LAYOUTS)).write_csv().encode())
+            columns.extend(gathered(self._study, files, stored, self._scanned))
+        elif stored:
+            columns.extend(self._scanned(stored))
         return pl.DataFrame(columns)[list(names)]
 
     def block(self, image: str, columns: Sequence[str], rows: slice) -> pl.DataFrame:
@@ -154,6 +158,12 @@ class JoinedCells:
         """The file and the layout of each part of an image's table, given its row of `cell_files`."""
         kinds = [kind for kind in _LAYOUTS if image[kind]]
         return [(existing_output_of(self._study, kind, image[kind]), image[_LAYOUTS[kind]]) for kind in kinds]
+
+    def _scanned(self, names: Sequence[str]) -> pl.DataFrame:
+        (schema,) = self._schemas.values()
+        paths = [path for image in self._files.iter_rows(named=True) for path, _ in self._parts(image)]
+        places = [schema.names().index(name) for name in names]  # A name may look like a pattern.
+        return pl.scan_parquet(paths, glob=False, hive_partitioning=False).select(pl.nth(places)).collect()
 
     def _piece(self, image: str, wanted: Sequence[str], cleaned: bool) -> pl.DataFrame:
         cells, row = None, self._rows[image]

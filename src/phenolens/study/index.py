@@ -22,9 +22,9 @@ from phenolens.files import atomic_path
 from phenolens.study.cell_table import cell_files, in_microns, samples
 from phenolens.study.contents import Contents
 from phenolens.study.fingerprint import fingerprint
-from phenolens.study.links import LinkCodec, absent
+from phenolens.study.links import LinkCodec, absent, without_files
 from phenolens.study.records import COMPARTMENTS, ImageRecord, Row, decode_record
-from phenolens.study.steps import SEGMENT, Finished, load_current
+from phenolens.study.steps import IMPORT, MEASURE, SEGMENT, Finished, load_current, load_fingerprints
 from phenolens.version import __version__
 
 FILE_NAME = "index.zip"
@@ -55,9 +55,10 @@ class ImageIndex:
         with suppress(OSError, zipfile.BadZipFile, KeyError), zipfile.ZipFile(study / FILE_NAME) as archive:
             if (about := json.loads(archive.read(_ABOUT)))["state"] == state:
                 return cls(study, about, {name: archive.read(name) for name in archive.namelist()})
-        rows, current = database.execute("SELECT * FROM images").fetchall(), load_current(database, study, None)
+        rows = database.execute("SELECT * FROM images").fetchall()
+        counted, standing = load_current(database, study, None, (MEASURE, IMPORT)), load_fingerprints(database)
         database.commit()  # People's edits need not wait for the rest.
-        about, tables = _work_out(study, rows, current)
+        about, tables = _work_out(rows, counted, standing)
         if len(rows) >= WORTH_STORING:
             with suppress(OSError), atomic_path(study / FILE_NAME) as path, zipfile.ZipFile(path, "w") as archive:
                 for name, content in {_ABOUT: json.dumps(about | {"state": state}), **tables}.items():
@@ -105,7 +106,7 @@ class ImageIndex:
         return self._scan("records").collect()
 
     def record(self, name: str) -> ImageRecord:
-        return decode_record(self._stored.row(self.positions[name]), self._codec)
+        return decode_record(self._stored.row(self.positions[name]), self._codec.decode)
 
     def missing_files(self) -> list[Path]:
         """The linked files that are not where the study expects them. The folders are listed anew each time."""
@@ -141,34 +142,31 @@ class Records(Mapping[str, ImageRecord]):
 
 
 def _work_out(
-    study: Path, rows: Sequence[Row], current: Mapping[str, Mapping[str, Finished]]
+    rows: Sequence[Row], current: Mapping[str, Mapping[str, Finished]], standing: Mapping[str, Mapping[str, str]]
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
-    codec = LinkCodec(study)
-    ordered = sorted(((decode_record(row, codec), row) for row in rows), key=lambda pair: pair[0].order)
+    """`current` are the steps that made cell tables, and `standing` the fingerprints of all."""
+    ordered = sorted(((decode_record(row, without_files), row) for row in rows), key=lambda pair: pair[0].order)
     records, rows = [record for record, _ in ordered], [row for _, row in ordered]
-    traits = [
-        (each.name, *each.place.values(), _outlines(each, done), bool(each.pixels), bool(each.sheet), in_microns(done))
-        for each in records
-        for done in [current.get(each.name, {})]
-    ]
+
+    def traits(record: ImageRecord) -> tuple[object, ...]:
+        given = [record.links[role].content for role in reversed(COMPARTMENTS) if role in record.links]
+        outlines = given[0] if given else standing.get(record.name, {}).get(SEGMENT, "")
+        flags = bool(record.pixels), bool(record.sheet), in_microns(current.get(record.name, {}))
+        return record.name, *record.place.values(), outlines, *flags
+
     tables = {
         "records": pl.DataFrame(rows, dict.fromkeys(_COLUMNS, pl.String), orient="row"),
         "samples": samples(records),
         "files": cell_files(records, current),
-        "traits": pl.DataFrame(traits, _TRAITS, orient="row"),
+        "traits": pl.DataFrame([*map(traits, records)], _TRAITS, orient="row"),
         "links": _links(rows),
     }
-    made = {name: sorted(done.step.fingerprint for done in own.values()) for name, own in current.items()}
+    made = {name: sorted(own.values()) for name, own in standing.items()}
     about = {
         "contents": asdict(Contents.of(records)),
         "fingerprint": fingerprint([record.name for record in records], made),
     }
     return about, {name: _encoded(table) for name, table in tables.items()}
-
-
-def _outlines(record: ImageRecord, done: Mapping[str, Finished]) -> str:
-    given = [record.links[role].content for role in reversed(COMPARTMENTS) if role in record.links]
-    return given[0] if given else done[SEGMENT].step.fingerprint if SEGMENT in done else ""
 
 
 def _links(rows: Sequence[Row]) -> pl.DataFrame:

@@ -108,11 +108,10 @@ class LinkCodec:
 
     def decode(self, stored: dict[str, Any]) -> Link:
         stamps = tuple(Stamp(*values) for values in stored["stamps"])
-        folder = self.folder(stored)
+        folder, link = self.folder(stored), without_files(stored)
         files = tuple(tuple(folder / name for name in stack) for stack in stored["files"])
         moved = stored["moved"] or str(folder) != stored["folder"]
-        sheet, markers = _restored(Sheet, stored.get("sheet")), _restored(Markers, stored.get("markers"))
-        return Link(Source(files, stored["series"], stored["time"], sheet), stamps, stored["content"], moved, markers)
+        return Link(replace(link.source, files=files), stamps, link.content, moved, link.markers)
 
     def folder(self, stored: dict[str, Any]) -> Path:
         """Where an encoded link's files are now."""
@@ -130,6 +129,12 @@ class LinkCodec:
                     return original
             self._found[key] = beside
         return self._found[key]
+
+
+def without_files(stored: dict[str, Any]) -> Link:
+    """What an encoded link says of its content. Its paths take several times as long to decode."""
+    sheet, markers = _restored(Sheet, stored.get("sheet")), _restored(Markers, stored.get("markers"))
+    return Link(Source((), stored["series"], stored["time"], sheet), (), stored["content"], markers=markers)
 
 
 def _restored(kind: Callable[..., Parts], parts: list[Any] | None) -> Parts | None:

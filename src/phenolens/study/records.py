@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from phenolens.study.links import Link, LinkCodec
 
 IMAGE, CELLS, NUCLEI = "image", "cells", "nuclei"
 COMPARTMENTS = (NUCLEI, CELLS)
+
+_shared_key = lru_cache(4096)(natural_key)  # Plates, wells and sites repeat.
 
 Row = tuple[Any, ...]
 """A record as the catalogue holds it."""
@@ -144,7 +147,7 @@ class ImageRecord:
     @property
     def order(self) -> list[Any]:
         """A sort key: plate, well, site, time and name, with numbers in their natural order."""
-        return [natural_key(text or "") for text in (*self.place.values(), self.name)]
+        return [*(_shared_key(text or "") for text in self.place.values()), natural_key(self.name)]
 
     def open(self) -> Image:
         attached = [(link.source, markers) for link, markers in self.attached]
@@ -161,11 +164,11 @@ def save_records(database: sqlite3.Connection, codec: LinkCodec, records: Iterab
 
 
 def load_records(database: sqlite3.Connection, codec: LinkCodec) -> list[ImageRecord]:
-    return [decode_record(row, codec) for row in database.execute("SELECT * FROM images")]
+    return [decode_record(row, codec.decode) for row in database.execute("SELECT * FROM images")]
 
 
-def decode_record(row: Row, codec: LinkCodec) -> ImageRecord:
+def decode_record(row: Row, decode_link: Callable[[dict[str, Any]], Link]) -> ImageRecord:
     name, plate, well, site, time, *documents = row
     channels, samples, pixels, stored = map(json.loads, documents)
-    links = {role: codec.decode(link) for role, link in stored.items()}
+    links = {role: decode_link(link) for role, link in stored.items()}
     return ImageRecord(name, tuple(channels), pixels and Pixels(**pixels), links, plate, well, site, time, samples)

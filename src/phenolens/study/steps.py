@@ -7,10 +7,10 @@ command moves notes into the catalogue as they come, so whatever was finished be
 import json
 import shutil
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -108,11 +108,26 @@ def save_steps(database: sqlite3.Connection, finished: Iterable[Finished]) -> No
         database.execute("INSERT OR IGNORE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 
-def load_current(database: sqlite3.Connection, study: Path, image: str | None) -> dict[str, dict[str, Finished]]:
+def load_current(
+    database: sqlite3.Connection, study: Path, image: str | None, kinds: Sequence[str] = ()
+) -> dict[str, dict[str, Finished]]:
+    """Of one image or all, and of some kinds or all."""
     current: dict[str, dict[str, Finished]] = {}
     query = "SELECT image, steps.kind, settings, inputs, version, result FROM current JOIN steps USING (fingerprint)"
-    rows = database.execute(query) if image is None else database.execute(f"{query} WHERE image = ?", [image])
-    for name, kind, settings, inputs, version, result in rows:
-        step = Step(study, kind, json.loads(settings), tuple(json.loads(inputs)), version)
+    query += " WHERE true" if image is None else " WHERE image = :image"
+    query += " AND current.kind IN (SELECT value FROM json_each(:kinds))" if kinds else ""
+    decoded = cache(json.loads)  # A plate's images share their settings.
+    for name, kind, settings, inputs, version, result in database.execute(
+        query, {"image": image, "kinds": json.dumps(kinds)}
+    ):
+        step = Step(study, kind, decoded(settings), tuple(json.loads(inputs)), version)
         current.setdefault(name, {})[kind] = Finished(step, json.loads(result))
+    return current
+
+
+def load_fingerprints(database: sqlite3.Connection) -> dict[str, dict[str, str]]:
+    """Those of `load_current`, without the steps."""
+    current: dict[str, dict[str, str]] = {}
+    for image, kind, name in database.execute("SELECT * FROM current"):
+        current.setdefault(image, {})[kind] = name
     return current

@@ -35,8 +35,12 @@ export function perList<Value>(compute: (images: ImageList) => Value): (images: 
 
 export const useColumns = () => useServer(["columns"], () => api.GET("/api/columns")).data;
 
-/** The tree's nodes, with no regard to the selection. */
-export const useNodes = () => useServer(["nodes"], () => api.POST("/api/tree", { body: {} }));
+/** The tree's nodes. */
+export const useNodes = () =>
+  useServer(["nodes"], async () => ({ data: { nodes: await body(api.GET("/api/nodes")) } }));
+
+/** The same with their counts of cells, which take reading their features for the whole study. */
+export const useCountedNodes = () => useServer(["counted nodes"], () => api.POST("/api/tree", { body: {} }));
 
 /** How many cells there are in the study, the active subset and the selection; or why these cannot be counted. */
 export function useCounting() {

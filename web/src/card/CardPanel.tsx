@@ -4,7 +4,7 @@ import { Shuffle } from "lucide-react";
 import type { ReactNode } from "react";
 import { api, type Recipe, type Schemas } from "../api/client";
 import { edit, useServer } from "../api/queries";
-import { useImages, useNodes } from "../api/study";
+import { useCountedNodes, useImages } from "../api/study";
 import { Why } from "../labellings/Why";
 import { bare, counted, formatCount, formatShare } from "../shared/format";
 import { IconButton } from "../shared/IconButton";
@@ -28,7 +28,7 @@ export default function CardPanel() {
   const focus = useView((view) => view.focus);
   const selection = useView((view) => view.selection);
   const activeId = useView((view) => view.node);
-  const nodes = useNodes().data?.nodes;
+  const nodes = useCountedNodes().data?.nodes;
   const reach = useReach();
   const active = nodes?.find(({ id }) => id === activeId);
 

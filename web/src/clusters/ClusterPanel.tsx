@@ -5,7 +5,7 @@ import { useState } from "react";
 import { api, type Schemas } from "../api/client";
 import { finished } from "../api/jobs";
 import { useServer } from "../api/queries";
-import { useNodes } from "../api/study";
+import { useCountedNodes } from "../api/study";
 import { announce } from "../labellings/actions";
 import { ClassActions } from "../labellings/ClassActions";
 import { FeaturePicker } from "../plots/FeaturePicker";
@@ -30,7 +30,7 @@ export default function ClusterPanel() {
   const [{ k, method, features, shown }, change] = useSettings("cluster", DEFAULTS);
   const { markers, has, nameOf } = useFeatures();
   const within = useView((view) => view.node);
-  const subset = useNodes().data?.nodes.find(({ id }) => id === within);
+  const subset = useCountedNodes().data?.nodes.find(({ id }) => id === within);
   const clusterings = useServer(["clusterings"], () => api.GET("/api/clusters")).data;
   const [typed, setTyped] = useState<{ within: number; name: string }>();
   const [busy, setBusy] = useState<"cluster" | "scan">();

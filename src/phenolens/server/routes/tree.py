@@ -23,7 +23,7 @@ class Counts(BaseModel):
     """The selection's recipe."""
 
 
-class NodeInfo(BaseModel):
+class NodeOutline(BaseModel):
     id: int
     parent: int | None
     name: str
@@ -35,6 +35,9 @@ class NodeInfo(BaseModel):
     words: str
     regions: list[Region]
     """The shapes in its recipe, for the viewer to draw."""
+
+
+class NodeInfo(NodeOutline):
     count: int
     selected: int
 
@@ -80,23 +83,28 @@ def count_selection(scope: Scope, now: Now) -> Counts:
     )
 
 
+@router.get("/nodes")
+def outline(now: Now) -> list[NodeOutline]:
+    """The tree without its counts, so that opening a study reads no column of all its cells."""
+    return [
+        NodeOutline(
+            **{name: getattr(node, name) for name in ("id", "name", "colour", "note", "exclusion")},
+            parent=None if node.id == ROOT else now.tree.parent(node.id),
+            excluded=now.tree.is_excluded(node.id),
+            words="every cell that is not excluded" if node.id == ROOT else node.recipe.words(now),
+            regions=[part for part in node.recipe.walk() if isinstance(part, Region)],
+        )
+        for node in now.tree
+    ]
+
+
 @router.post("/tree")
 def tree(scope: Scope, now: Now) -> TreeInfo:
     selected, nodes = scope.selected(now), []
-    for node in now.tree:
-        members, is_root = now.subset(node.id), node.id == ROOT
-        described = {name: getattr(node, name) for name in ("id", "name", "colour", "note", "exclusion")}
-        nodes.append(
-            NodeInfo(
-                **described,
-                parent=None if is_root else now.tree.parent(node.id),
-                excluded=now.tree.is_excluded(node.id),
-                words="every cell that is not excluded" if is_root else node.recipe.words(now),
-                regions=[part for part in node.recipe.walk() if isinstance(part, Region)],
-                count=int(np.count_nonzero(members)),
-                selected=int(np.count_nonzero(members & selected)),
-            )
-        )
+    for node in outline(now):
+        members = now.subset(node.id)
+        count, among = int(np.count_nonzero(members)), int(np.count_nonzero(members & selected))
+        nodes.append(NodeInfo(**dict(node), count=count, selected=among))
     return TreeInfo(
         nodes=nodes,
         excluded_by_rules=int(np.count_nonzero(~now.cells.passed)),
@@ -106,7 +114,7 @@ def tree(scope: Scope, now: Now) -> TreeInfo:
 
 @router.get("/flags")
 def flags(now: Now) -> list[Flag]:
-    """Apart from the tree, which every page asks for, since this reads columns of all cells."""
+    """Apart from the tree, since this reads columns of all cells."""
     return [Flag(recipe=each, count=int(np.count_nonzero(now.select(each)))) for each in flag_recipes(now)]
 
 
