@@ -113,7 +113,7 @@ def features(result: ProfileResult, found: Findings) -> Section | None:
     compound = result.design.compound
     leaders = ranked(result.treatments).head(len(found.strongest)).unique(compound, keep="first", maintain_order=True)
     blocks: list[Block] = [Plot(found.contrast.plot(name)) for name in leaders[NAME].head(_CONTRASTS)]
-    caption = f"The leading three of {counted(len(found.strongest), 'treatment')}; distinguishing_features.csv has ten."
+    caption = f"Three for each of {counted(len(found.strongest), 'treatment')}; distinguishing_features.csv has ten."
     blocks.append(
         table_of(
             found.features.drop("t", "p").group_by("treatment", maintain_order=True).head(3), caption=caption, shown=6

@@ -33,7 +33,8 @@ def distribution_plot(table: ProfilesLike, features: Sequence[str] | None = None
         zip((find_name(name, profiles.features, kind="feature") for name in features), PALETTE, strict=False)
     )
     figure, axes = new_figure(title=title, x_label="Normal quantile", y_label="Robust z-score")
-    axes.axline((0, 0), slope=1, color=FAINT, linewidth=1)
+    normal = np.linspace(-3.5, 3.5)  # As points, since the axis may turn logarithmic.
+    axes.plot(normal, normal, color=FAINT, linewidth=1)
     for name, colour in colours.items():
         if (values := np.sort(finite(profiles.values[:, profiles.features.index(name)]))).size:
             scores = (values - np.median(values)) / (robust_spread(values) or values.std() or 1)
