@@ -16,6 +16,7 @@ from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.report import KeyFigures, Plot, Section, Table, write_report
 
 _SCORES = ("AUC", "Balanced accuracy", "Sensitivity", "Specificity")
+_TELLING_AUC = 0.8
 _HOW_CELLS_DIFFER = {
     SUBSET: "a subset of each patient's cells stands out",
     EVERY_CELL: "cells are scored by how like those of such patients they are as a whole, which a stain can sway too",
@@ -156,10 +157,15 @@ def _shares(trained: TrainedDiagnosis) -> list[Plot]:
 
 
 def _cell_counts(trained: TrainedDiagnosis) -> Section:
-    fewest = trained.model.about.fewest_cells
+    fewest, single = trained.model.about.fewest_cells, trained.findings.by_cells[0].auc
+    throughout = (
+        f" One random cell already gives AUC {single:.2f}, so calls rest on something in most of a patient's cells. "
+        "That may be the disease, or how the sample was prepared."
+    )
     return Section(
         "How many cells a call needs",
-        f"A new patient gets no call with fewer than {counted(fewest, 'cell')}, or with cells unlike these.",
+        f"A new patient gets no call with fewer than {counted(fewest, 'cell')}, or with cells unlike these."
+        + throughout * (single > _TELLING_AUC),
         [
             Plot(figures.cell_count_figure(trained.findings, fewest), "From random subsets, without covariates."),
             Plot(figures.patient_paths_figure(trained), "A thin line is a patient, as the mean of five subsets."),
