@@ -52,7 +52,7 @@ CREATE TRIGGER edits_hold BEFORE UPDATE ON edits BEGIN SELECT RAISE(ABORT, 'edit
 
 _WAYS_OUT = {
     sqlite3.SQLITE_FULL: "Free some space and run the command again.",
-    sqlite3.SQLITE_IOERR: "Check that the disk is not full or unplugged, and run the command again.",
+    sqlite3.SQLITE_IOERR: "Check whether the disk is full or unplugged, and run the command again.",
     sqlite3.SQLITE_BUSY: "Another program is holding it; try again when that has finished.",
     sqlite3.SQLITE_READONLY: "Copy the study to a folder that you may write to.",
     sqlite3.SQLITE_CANTOPEN: "Check that you may read and write the study's folder.",
