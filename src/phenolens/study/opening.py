@@ -78,7 +78,8 @@ def _removed_if_fruitless(folder: Path) -> Iterator[None]:
     try:
         yield
     except InputError:
-        if not any(folder.glob("cells/*/*")) and not Study(folder).edits.entries():
+        edited = (folder / FILE_NAME).exists() and Study(folder).edits.entries()
+        if not any(folder.glob("cells/*/*")) and not edited:
             for name in FOLDERS:
                 shutil.rmtree(folder / name, ignore_errors=True)
             for name in (FILE_NAME, _LOCK):
