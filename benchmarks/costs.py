@@ -5,7 +5,10 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from multiprocessing import get_context
+from tempfile import TemporaryFile
 from typing import NamedTuple
 
 import psutil
@@ -21,13 +24,14 @@ class Cost(NamedTuple):
 def cost_of(command: list[str]) -> Cost:
     """The memory is the peak of the process alone or, if that is more, of its sum with its workers."""
     start, together, ended = time.perf_counter(), [0], threading.Event()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as child:
+    with TemporaryFile() as said, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=said, text=True) as child:
         threading.Thread(target=_watch, args=(psutil.Process(child.pid), together, ended), daemon=True).start()
         printed = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
-    ended.set()
-    if status:
-        sys.exit(f"Failed: {command}")
+        ended.set()
+        if status:
+            said.seek(0)
+            sys.exit(f"Failed: {command}\n{said.read().decode()}")
     megabytes = max(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), *together) / 1e6
     return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes, printed)
 
@@ -35,6 +39,12 @@ def cost_of(command: list[str]) -> Cost:
 def phenolens(*arguments: object) -> Cost:
     """A command from a cold start."""
     return cost_of([sys.executable, "-m", "phenolens", *map(str, arguments)])
+
+
+def apart(function, *arguments):
+    """In a process of its own, because a child's peak memory starts from its parent's."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def _watch(process: psutil.Process, sums: list[int], ended: threading.Event) -> None:

@@ -10,11 +10,9 @@ import argparse
 import math
 import shutil
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
-from costs import cost_of, phenolens
+from costs import apart, cost_of, phenolens
 
 CHANNELS = "DNA,ER,RNA,AGP,Mito"
 DECODE = """
@@ -25,12 +23,6 @@ for path in sys.argv[1:]:
             for _ in page.segments(maxworkers=2, buffersize=2**25, func=lambda decoded: None):
                 pass
 """
-
-
-def apart(function, *arguments):
-    """In a process of its own, because a child's peak memory starts from its parent's."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def row(name, cost, remark=""):

@@ -1,0 +1,239 @@
+"""Each feature as users call it, on simulated inputs whose size is a `scale` of the usual one.
+
+A setting's works run in order, in one folder, and each may use what the earlier ones left. `../in` has the inputs.
+"""
+
+import base64
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+CHANNELS = "DNA,ER,RNA,AGP,Mito"
+RULES = ",,CD45,CD3,panCK\nall,Immune,pos,,\nall,Tumour,neg,,pos\nImmune,T cell,,pos,\n"
+
+
+class Work(NamedTuple):
+    name: str
+    command: str
+    call: str
+    """Python, after `import phenolens`."""
+    request: Callable[[Path, object], tuple[str, dict]] | None = None
+    """The workbench's path and body, given the folder and the result of the request before."""
+
+
+class Setting(NamedTuple):
+    usual: str
+    write: Callable[[Path, float, int], None]
+    works: list[Work]
+
+
+def upload(path):
+    return {"name": path.name, "content": base64.b64encode(path.read_bytes()).decode()}
+
+
+def slide(folder, scale, seed):
+    from repeated import TILE, write_slide
+
+    from phenolens.simulate import Tissue
+
+    block = Tissue(TILE, TILE, markers=10, seed=seed)
+    write_slide(folder / "slide.ome.tif", folder / "mask.tif", block, max(1, int(4.2 * math.sqrt(scale))))
+
+
+def cells(folder, scale, seed):
+    from phenolens.simulate import Tissue
+
+    count = round(20_000 * scale)
+    side = round(23 * math.sqrt(count))
+    table = Tissue(side, side, cells=count, markers=20, seed=seed).truth
+    table.write_csv(folder / "cells.csv")
+    table.select(CellID="Metadata_Label", phenotype="Metadata_Type").write_csv(folder / "classes.csv")
+    (folder / "rules.csv").write_text(RULES)
+
+
+def plate(folder, scale, seed):
+    from repeated import write_plate
+
+    write_plate(folder, wells=48 if scale >= 1 else 24, sites=math.ceil(scale), size=256, seed=seed)
+
+
+def blood(folder, scale, seed):
+    from phenolens.simulate import Blood
+
+    Blood(patients=12, cells=max(10, round(30 * scale)), abnormal=0.2, seed=seed).write(folder)
+
+
+def stains(folder, scale, seed):
+    from phenolens.simulate import Restained
+
+    Restained(max(384, round(768 * math.sqrt(scale))), seed=seed).write(folder, "slide")
+    (folder / "pairs.csv").write_text("source,target,group\nslide_he.ome.tif,slide_dab.ome.tif,one\n")
+
+
+SCREEN = {"positive": "control_type=positive", "negative": "control_type=negative"}
+PROFILE = {"controls": "control_type=negative", "treatment": "compound"}
+
+
+def options(settings):
+    return " ".join(f"--{name} {value}" for name, value in settings.items())
+
+
+SETTINGS = {
+    "slide": Setting(
+        "A slide of 2,048 x 2,048 x 10, with 8,000 cells",
+        slide,
+        [
+            Work(
+                "quantify",
+                "quantify ../in/slide.ome.tif --mask ../in/mask.tif -o cells.parquet",
+                "phenolens.quantify('../in/slide.ome.tif', '../in/mask.tif')",
+            ),
+            Work("run", "run study ../in/slide.ome.tif", "phenolens.run('study', '../in/slide.ome.tif')"),
+            Work("export masks", "export study masks -o masks", "phenolens.export('study', 'masks', 'masks')"),
+            Work(
+                "export for QuPath",
+                "export study cells --as qupath -o qupath",
+                "phenolens.export('study', 'cells', 'qupath', form='qupath')",
+                lambda *_: ("/exports", {"what": "cells", "form": "qupath"}),
+            ),
+        ],
+    ),
+    "cells": Setting(
+        "A table of 20,000 cells x 20",
+        cells,
+        [
+            Work("add", "add study ../in/cells.csv", "phenolens.add('study', '../in/cells.csv')"),
+            Work(
+                "label",
+                "label study ../in/classes.csv --name Given",
+                "phenolens.import_labelling('study', '../in/classes.csv', name='Given')",
+                lambda folder, _: (
+                    "/labellings/from-file",
+                    {"name": "Given 2", "table": upload(folder / "../in/classes.csv")},
+                ),
+            ),
+            Work(
+                "gate",
+                "gate study --rules ../in/rules.csv --name Gated",
+                "phenolens.gate('study', '../in/rules.csv', name='Gated')",
+                lambda folder, _: (
+                    "/labellings/from-rules",
+                    {"name": "Gated 2", "rules": upload(folder / "../in/rules.csv")},
+                ),
+            ),
+            Work(
+                "cluster",
+                "cluster study --k 8 --name Cluster --using CD45,CD3,CD8,CD20,panCK,SMA",
+                "phenolens.cluster('study', 8, name='Cluster', using='CD45,CD3,CD8,CD20,panCK,SMA'.split(','))",
+                lambda *_: (
+                    "/clusters",
+                    {"name": "Cluster 2", "k": 8, "within": 0, "using": ["CD45", "CD3", "CD8", "CD20", "panCK", "SMA"]},
+                ),
+            ),
+            Work(
+                "train",
+                "train study --labels Type -o model",
+                "phenolens.train('study', phenolens.Training(labels='Type'), 'model')",
+                lambda *_: ("/models", {"labels": "Type"}),
+            ),
+            Work(
+                "classify",
+                "classify study model --name Called",
+                "phenolens.classify('study', 'model', 'Called')",
+                lambda _, model: (f"/models/{model}/apply", {"name": "Called 2", "node": 0}),
+            ),
+            Work("export tree", "export study tree -o tree.json", "phenolens.export('study', 'tree', 'tree.json')"),
+            Work(
+                "replay",
+                "replay study tree.json",
+                "phenolens.replay('study', 'tree.json')",
+                lambda folder, _: ("/replay", upload(folder / "tree.json")),
+            ),
+            Work(
+                "spatial",
+                "spatial study --labels Type -o spatial",
+                "phenolens.spatial('study', 'Type', output='spatial')",
+                lambda *_: ("/spatial", {"labels": "Type", "settings": {}}),
+            ),
+            Work("outliers", "outliers study --using CD*", "phenolens.find_outliers('study', using='CD*')"),
+            Work(
+                "export cells",
+                "export study cells -o cells.csv",
+                "phenolens.export('study', 'cells', 'cells.csv')",
+                lambda *_: ("/exports", {"what": "cells", "ending": ".csv"}),
+            ),
+        ],
+    ),
+    "plate": Setting(
+        "A plate of 48 fields of 256 x 256 x 5",
+        plate,
+        [
+            Work(
+                "run",
+                f"run study ../in/plate --channels {CHANNELS} --samples ../in/platemap.csv",
+                f"phenolens.run('study', phenolens.Inputs('../in/plate', channels='{CHANNELS}', samples='../in/platemap.csv'))",
+            ),
+            Work("info", "info study", "phenolens.info('study')"),
+            Work(
+                "screen",
+                f"screen study {options(SCREEN)} -o screen",
+                f"phenolens.screen('study', phenolens.ScreenSettings(**{SCREEN}), output='screen')",
+                lambda *_: ("/screen", SCREEN),
+            ),
+            Work(
+                "profile",
+                f"profile study {options(PROFILE)} -o profiles",
+                f"phenolens.profile('study', phenolens.ProfileSettings(**{PROFILE}), output='profiles')",
+                lambda *_: ("/profiles", PROFILE),
+            ),
+        ],
+    ),
+    "blood": Setting(
+        "12 patients of 30 crops",
+        blood,
+        [
+            Work(
+                "add --crops",
+                "add study ../in/cells --crops --samples ../in/patients.csv",
+                "phenolens.add('study', phenolens.Inputs('../in/cells', crops=True, samples='../in/patients.csv'))",
+            ),
+            Work(
+                "diagnose train, on measurements",
+                "diagnose train study --label diagnosis --patient Sample --encoder measured -o model",
+                "phenolens.train_diagnosis('study', phenolens.DiagnosisSettings('diagnosis', 'Sample', encoder='measured'), 'model')",
+            ),
+            Work(
+                "diagnose predict",
+                "diagnose predict study model --patient Sample -o calls.csv",
+                "phenolens.diagnose('study', 'model', 'Sample', 'calls.csv')",
+            ),
+        ],
+    ),
+    "stains": Setting(
+        "H&E and DAB slides of 768 x 768",
+        stains,
+        [
+            Work(
+                "register",
+                "register ../in/slide_he.ome.tif ../in/slide_dab.ome.tif -o aligned",
+                "phenolens.register('../in/slide_he.ome.tif', '../in/slide_dab.ome.tif', output='aligned')",
+            ),
+            Work(
+                "stain train, 20 steps",
+                "stain train ../in/pairs.csv --steps 20 -o model",
+                "phenolens.train_stain('../in/pairs.csv', 'model', phenolens.StainSettings(steps=20))",
+            ),
+            Work(
+                "stain score",
+                "stain score model ../in/pairs.csv -o scores",
+                "phenolens.score_stain('model', '../in/pairs.csv', 'scores')",
+            ),
+            Work(
+                "stain apply",
+                "stain apply model ../in/slide_he.ome.tif -o virtual",
+                "phenolens.apply_stain('model', '../in/slide_he.ome.tif', 'virtual')",
+            ),
+        ],
+    ),
+}
