@@ -60,8 +60,22 @@ def test_other_makers_formats_say_how_to_convert(tmp_path):
         open_image(tmp_path / "overview.vsi")
 
 
+def as_rgb(pixels):
+    return np.ascontiguousarray(pixels[..., ::-1] if pixels.ndim == 3 else pixels)
+
+
+CZI_CODECS = {
+    0: np.ndarray.tobytes,
+    1: lambda pixels: imagecodecs.jpeg8_encode(as_rgb(pixels), level=100),
+    2: lambda pixels: imagecodecs.lzw_encode(pixels.tobytes()),
+    4: lambda pixels: imagecodecs.jpegxr_encode(as_rgb(pixels)),
+    5: lambda pixels: imagecodecs.zstd_encode(pixels.tobytes()),
+    6: lambda pixels: b"\3\1\1" + imagecodecs.zstd_encode(pixels.ravel().view(np.uint8).reshape(-1, 2).T.tobytes()),
+}
+
+
 def write_czi(path, blocks):
-    """Each block is its scene, its left and top, its step, its compression, and 16-bit pixels, grey or BGR."""
+    """Each block is its scene, its left and top, its step, its compression, and its pixels, grey or BGR."""
 
     def segment(name, body):
         return struct.pack("<16sqq", name, len(body), len(body)) + body
@@ -71,10 +85,10 @@ def write_czi(path, blocks):
         height, width = pixels.shape[:2]
         axes = [(b"X", left, width * step, width), (b"Y", top, height * step, height)]
         axes += [(b"S", scene, 1, 1), (b"M", number, 1, 1)]
-        entry = struct.pack("<2siqii6xi", b"DV", 1 if pixels.ndim == 2 else 4, 112 + len(body), 0, compression, 4)
+        kind = 3 * (pixels.ndim == 3) + (pixels.dtype == np.uint16)
+        entry = struct.pack("<2siqii6xi", b"DV", kind, 112 + len(body), 0, compression, 4)
         entry += b"".join(struct.pack("<4siifi", name, start, size, 0, stored) for name, start, size, stored in axes)
-        split = pixels.ravel().view(np.uint8).reshape(-1, 2).T.tobytes()
-        coded = b"\3\1\1" + imagecodecs.zstd_encode(split) if compression else pixels.tobytes()
+        coded = CZI_CODECS.get(compression, bytes)(pixels)
         body += segment(b"ZISRAWSUBBLOCK", struct.pack("<iiq", 0, 0, len(coded)) + entry.ljust(240, b"\0") + coded)
         entries += entry
     xml = b"<ImageDocument/>"
@@ -85,7 +99,15 @@ def write_czi(path, blocks):
     return path
 
 
-@pytest.mark.parametrize("compression", [0, 6])
+def test_a_czi_of_jpeg_tiles_keeps_red_and_blue_apart_and_an_unknown_compression_is_named(tmp_path):
+    block = np.full((16, 24, 3), (20, 100, 220), np.uint8)
+    with open_image(write_czi(tmp_path / "a.czi", [(0, 0, 0, 1, 1, block)])) as image:
+        assert image.read().mean(axis=(1, 2)) == pytest.approx([220, 100, 20], abs=2)
+    with pytest.raises(InputError, match=r"compression \(7\)"):
+        open_image(write_czi(tmp_path / "b.czi", [(0, 0, 0, 1, 7, block)]))
+
+
+@pytest.mark.parametrize("compression", [0, 2, 4, 5, 6])
 def test_a_czi_mosaic_with_scenes_and_a_pyramid(tmp_path, compression):
     first, second, small = np.random.default_rng(0).integers(1, 60_000, (3, 20, 30), np.uint16)
     colour = np.dstack([first, second, small])

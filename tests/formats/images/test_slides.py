@@ -64,6 +64,23 @@ def test_mrxs_is_its_scanned_part_on_white_and_not_its_preview(tmp_path):
         open_image(path.rename(tmp_path / "alone.mrxs"))
 
 
+def test_a_fluorescence_mrxs_is_not_taken_for_a_colour_picture(tmp_path):
+    path, about = write_mrxs(tmp_path / "slide.mrxs", [(0, 1)]), tmp_path / "slide/Slidedat.ini"
+    about.write_text(about.read_text().replace("[GENERAL]", "[GENERAL]\nSLIDE_TYPE = SLIDE_TYPE_FLUORESCENCE"))
+    with pytest.raises(InputError, match="fluorescence scan"):
+        open_image(path)
+
+
+def test_a_damaged_tile_does_not_spoil_the_rest_of_a_slide(tmp_path, monkeypatch):
+    monkeypatch.setattr("phenolens.formats.images.scanned.CHUNK", TILE)
+    path, stored = write_mrxs(tmp_path / "slide.mrxs", [(0, 0), (0, 3)]), tmp_path / "slide/Data0000.dat"
+    stored.write_bytes(stored.read_bytes()[:-60] + bytes(60))
+    with open_image(path) as image:
+        with pytest.raises(InputError, match="damaged"):
+            image.read(Box(3 * TILE, 0, 4 * TILE, TILE))
+        assert np.array_equal(np.moveaxis(image.read(Box(0, 0, TILE, TILE)), 0, -1), tile(PICTURE, 0, 0))
+
+
 def test_tiles_that_a_scanner_left_out_are_glass(tmp_path):
     philips = (
         '<DataObject ObjectType="DPUfsImport"><Attribute Name="PIM_DP_SCANNED_IMAGES"><Array>'

@@ -86,3 +86,24 @@ def test_the_ome_zarr_package_reads_what_we_write(tmp_path):
     assert node.data[1].shape == (2, 20, 300)
     assert node.metadata["channel_names"] == ["DNA", "CD3"]
     assert [level[0]["scale"] for level in node.metadata["coordinateTransformations"]] == [[1, 0.5, 0.5], [1, 1, 1]]
+
+
+def zarr_with(folder, change, version, **options):
+    """An image whose array's metadata has been changed."""
+    about = {"multiscales": [{"axes": [{"name": name} for name in "cyx"], "datasets": [{"path": "0"}]}]}
+    about["omero"] = {"channels": [{"label": 405}, {"label": None}]}
+    zarr.create_group(folder, zarr_format=version, attributes=about).create_array("0", data=STACK, **options)
+    file = folder / "0" / (".zarray" if version == 2 else "zarr.json")
+    stated = json.loads(file.read_text()) | change
+    file.write_text(json.dumps({name: value for name, value in stated.items() if change.get(name, 1)}))
+    return folder
+
+
+def test_chunks_that_zarr_would_not_find_are_not_read_as_blank(tmp_path):
+    unstated, nested = {"dimension_separator": None}, {"name": "v2", "separator": "/"}
+    with open_image(zarr_with(tmp_path / "flat", unstated, 2)) as image:
+        assert (image.channels, image.read().tolist()) == (("405", "Channel_2"), STACK.tolist())
+    with pytest.raises(InputError, match="nested folders"):
+        open_image(zarr_with(tmp_path / "nested", unstated, 2, chunk_key_encoding=nested))
+    with pytest.raises(InputError, match="Zarr extension"):
+        open_image(zarr_with(tmp_path / "extended", {"storage_transformers": [{"name": "other"}]}, 3))

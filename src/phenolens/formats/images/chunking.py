@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from phenolens.errors import InputError
 from phenolens.formats.images.image import SIMULATED_MARKER
 from phenolens.imaging.pyramid import level_bounds, pyramid_tiles
 from phenolens.imaging.tiling import Box
@@ -41,6 +42,10 @@ def chunks(
             if plane.shape != target.shape:
                 raise ValueError(f"pixels of shape {plane.shape} were given for {box}")
             target[...] = plane
+            if labels and not np.can_cast(plane.dtype, stored) and (changed := plane[plane != target]).size:
+                raise InputError(
+                    f"The label {changed[0]:,} does not fit a mask of {stored.name}. Number the cells anew."
+                )
         return pixels
 
     for level, box, pixels in pyramid_tiles(read_channels, levels, CHUNK, labels=labels):

@@ -24,7 +24,7 @@ from phenolens.formats.xml import parse_xml
 from phenolens.imaging.tiling import Box
 
 CHUNK = 512
-ZSTD, ZSTD_WITH_HEADER = 5, 6
+RAW, JPEG, LZW, JPEG_XR, ZSTD, ZSTD_WITH_HEADER = COMPRESSIONS = 0, 1, 2, 4, 5, 6
 DIMENSIONS = "Metadata/Information/Image/Dimensions"
 
 
@@ -88,6 +88,8 @@ def _scenes(file: CziFile, path: Path) -> list[list[Tile]]:
         x, y = axes.pop("X"), axes.pop("Y")
         if entry.file_part or x.stored_size > x.size or any(each.size > 1 for each in axes.values()):
             raise InputError(f"{path} is split over files, or has enlarged or deep tiles. Export it as OME-TIFF.")
+        if entry.compression not in COMPRESSIONS:
+            raise InputError(f"{path} has a compression ({entry.compression}) that is not read. Export it as OME-TIFF.")
         at = dict.fromkeys("SBHIRVTCZM", 0) | {name: each.start for name, each in axes.items()}
         box = Box(x.start, y.start, x.start + x.size, y.start + y.size)
         shrunk = _step(max(x.size, y.size) / max(x.stored_size, y.stored_size))
@@ -142,15 +144,19 @@ class MosaicPlane(Plane):
             sizes = dict(zip(entry.axes, entry.stored_shape, strict=True))
             shape = sizes["Y"], sizes["X"], self._samples
             limits.CHUNK_BYTES.check(shape[0] * shape[1] * shape[2] * self.dtype.itemsize, self.path)
-            if entry.compression not in (ZSTD, ZSTD_WITH_HEADER):
-                return np.asarray(entry.data_segment().data(resize=False)).reshape(shape)
             coded = entry.data_segment().data(raw=True)
-        pixels = _unpacked(coded, entry.compression == ZSTD_WITH_HEADER).view(self.dtype).reshape(shape)
+        # czifile's own decoding lacks zstd, swaps a JPEG's red and blue, and fails on LZW since NumPy 2.3.
+        if entry.compression in (JPEG, JPEG_XR):
+            decode = imagecodecs.jpeg8_decode if entry.compression == JPEG else imagecodecs.jpegxr_decode
+            return np.atleast_3d(decode(coded))
+        pixels = _unpacked(coded, entry.compression).view(self.dtype).reshape(shape)
         return pixels if self._samples == 1 else pixels[..., [2, 1, 0, 3][: self._samples]]
 
 
-def _unpacked(coded: bytes, has_header: bool) -> NDArray[np.uint8]:
-    """ZEN's zstd, which czifile lacks. A header of three bytes may say that all low bytes precede all high ones."""
-    skip = coded[0] if has_header else 0
+def _unpacked(coded: bytes, compression: int) -> NDArray[np.uint8]:
+    """Before zstd, a header of three bytes may say that all low bytes precede all high ones."""
+    if compression in (RAW, LZW):
+        return np.frombuffer(imagecodecs.lzw_decode(coded) if compression == LZW else coded, np.uint8)
+    skip = coded[0] if compression == ZSTD_WITH_HEADER else 0
     stored = np.frombuffer(imagecodecs.zstd_decode(coded[skip:]), np.uint8)
     return stored.reshape(2, -1).T.ravel() if skip == 3 and coded[2] & 1 else stored

@@ -13,7 +13,7 @@ class Handle:
     def __init__(self, open_file: Callable[[], Any]) -> None:
         self._open, self._lock = open_file, threading.RLock()
         self._file: Any = None
-        self._closer: Callable[[], object] | None = None
+        self._closer: weakref.finalize[..., Handle] | None = None
 
     def get(self) -> Any:
         """The file, of a library that lets several threads read at once."""
@@ -28,6 +28,13 @@ class Handle:
         """The file, for one thread at a time."""
         with self._lock:
             yield self.get()
+
+    def abandon(self) -> None:
+        """Open the file anew next time. Threads may still be reading the old one, which has to close itself."""
+        with self._lock:
+            if self._closer is not None:
+                self._closer.detach()
+            self._file = self._closer = None
 
     def close(self) -> None:
         with self._lock:

@@ -51,19 +51,21 @@ def contents(path: Path, series: int, time: int) -> Contents | None:
         attributes = _attributes(store, groups[series])
         multiscale = attributes["multiscales"][0]
         arrays = [ZarrArray(store, _join(store, groups[series], one["path"])) for one in multiscale["datasets"]]
+        if arrays[0].hides_chunks(multiscale.get("version")):
+            raise InputError(
+                f"{path} does not say that its chunks are in nested folders, as in an early OME-Zarr 0.2 or 0.3. "
+                'Convert it to version 0.4 or 0.5, or add "dimension_separator": "/" to each .zarray file.'
+            )
     roles = _roles(multiscale, path)
     sizes = [dict(zip(roles, array.shape, strict=True)) for array in arrays]
     limits.CHANNELS.check(sizes[0].get("c", 1), path)
     limits.PLANES.check(max(prod(array.shape[:-2]) for array in arrays), path)
-    if multiscale.get("version") in ("0.2", "0.3") and not arrays[0].states_separator:
-        # These versions nest their chunks without saying so, and zarr would find none and give zeros.
-        raise InputError(f"{path} is an early OME-Zarr {multiscale['version']}. Convert it to version 0.4 or 0.5.")
     if time >= sizes[0].get("t", 1):
         return None
-    names = [channel.get("label") for channel in attributes.get("omero", {}).get("channels", [])]
+    names = [str(each.get("label") or "") for each in (attributes.get("omero") or {}).get("channels", [])]
     if len(names) != sizes[0].get("c", 1):
-        names = [None] * sizes[0].get("c", 1)
-    rgb = [str(name).casefold() for name in names] in (["r", "g", "b"], ["red", "green", "blue"])
+        names = [""] * sizes[0].get("c", 1)
+    rgb = [name.casefold() for name in names] in (["r", "g", "b"], ["red", "green", "blue"])
     rgb = rgb and arrays[0].dtype == "uint8"
     channels = []
     for channel, name in enumerate(RGB_NAMES if rgb else names):

@@ -57,7 +57,13 @@ class ScannedPlane(ChunkedPlane):
 
     def _decode(self, row: int, column: int) -> NDArray[Any]:
         assert self.handle
-        slide = self.handle.get()
+        try:
+            return self._on_glass(self.handle.get(), row, column)
+        except OpenSlideError:
+            self.handle.abandon()  # After one damaged tile, OpenSlide would fail every other too.
+            raise
+
+    def _on_glass(self, slide: OpenSlide, row: int, column: int) -> NDArray[Any]:
         step = CHUNK * slide.level_downsamples[self._index]
         corner = self._origin[0] + round(column * step), self._origin[1] + round(row * step)
         region = slide.read_region(corner, self._index, (CHUNK, CHUNK))
@@ -70,9 +76,16 @@ class ScannedPlane(ChunkedPlane):
 def _opened(path: Path) -> OpenSlide:
     require_file(path)
     try:
-        return OpenSlide(path)
+        slide = OpenSlide(path)
     except OpenSlideError as error:
         beside = f"Keep the folder {path.stem} beside it" if path.suffix.lower() == ".mrxs" else "Copy it again"
         raise InputError(
             f"{path} cannot be opened by OpenSlide: {error}. {beside}, or export it as OME-TIFF."
         ) from None
+    if slide.properties.get("mirax.GENERAL.SLIDE_TYPE") == "SLIDE_TYPE_FLUORESCENCE":
+        slide.close()
+        raise InputError(
+            f"{path} is a fluorescence scan, of which OpenSlide gives only three channels, as colours. "
+            "Export it as OME-TIFF, or convert it with bioformats2raw."
+        )
+    return slide

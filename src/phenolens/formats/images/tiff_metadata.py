@@ -121,6 +121,7 @@ def is_rgb(page: TiffPage) -> bool:
     """
     if page.photometric not in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
         return False
-    if page.samplesperpixel == 3 and page.planarconfig == PLANARCONFIG.CONTIG:
+    interleaved = page.planarconfig == PLANARCONFIG.CONTIG
+    if page.samplesperpixel == 3 and interleaved:
         return page.dtype in (np.uint8, np.uint16)
-    return page.samplesperpixel in (3, 4) and page.dtype == np.uint8 and not page.is_shaped
+    return page.samplesperpixel == (4 if interleaved else 3) and page.dtype == np.uint8 and not page.is_shaped

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.buckets import BucketPath, storage
+from phenolens.errors import InputError
 from phenolens.formats.images.failures import damaged
 from phenolens.formats.images.image import Level
 from phenolens.formats.images.planes import ChunkedPlane, Decoder, Piece, Plane
@@ -100,7 +101,11 @@ class ZarrArray:
         self.shape: list[int] = metadata["shape"]
         self.dtype = np.dtype(metadata.get("data_type") or metadata["dtype"])
         self.fill = metadata.get("fill_value") or 0
-        self.states_separator = "dimension_separator" in metadata
+        if metadata.get("storage_transformers"):  # zarr ignores them, and would give zeros for the chunks it misses.
+            raise InputError(
+                f"{store.path} is stored through a Zarr extension. Export it as plain OME-Zarr 0.4 or 0.5."
+            )
+        self._states_separator = "dimension_separator" in metadata or "chunk_key_encoding" in metadata
         codecs = [_extension(codec) for codec in metadata.get("codecs", [{}])]
         first = codecs[0].get("configuration", {})
         chunks = (
@@ -117,6 +122,12 @@ class ZarrArray:
             and set(chunks[:-2]) <= {1}
             and not isinstance(self.fill, str)  # NaN, or a float's bits.
         )
+
+    def hides_chunks(self, version: object) -> bool:
+        """Whether they lie in nested folders without its saying so, where zarr would find none and give zeros."""
+        if self._states_separator:
+            return False
+        return version in ("0.2", "0.3") or self.store.get(self.node + "/0" * len(self.shape)) is not None
 
     def plane(self, index: tuple[int, ...]) -> Plane:
         """The plane at these positions on the other axes."""
