@@ -137,6 +137,18 @@ def test_naming_a_plate(tmp_path):
         discover([tmp_path], plate="P")
 
 
+@pytest.mark.parametrize("stated", ["/far/BR01__Measurement1/Images", "/far/run7/Images"])
+@pytest.mark.parametrize("given", [[], ["."], ["here/other/Images"]])
+def test_one_plate_s_table_does_not_take_another_plate_s_files(tmp_path, stated, given):
+    other = stated.split("/")[2].replace("BR01", "BR02").replace("7", "8")
+    table = touch(tmp_path, f"here/{other}/Images/a.tif") / "load_data.csv"
+    table.write_text(f"FileName_DNA,PathName_DNA,Metadata_Plate,Metadata_Well\na.tif,{stated},BR01,A1\n")
+    with pytest.raises(InputError, match="none is found in a folder of its plate"):
+        discover([table, *(tmp_path / each.replace("other", other) for each in given)])
+    touch(tmp_path, own := stated.replace("/far", "here") + "/a.tif")
+    assert discover([table]).images[0].source.paths == [tmp_path / own]
+
+
 @pytest.mark.parametrize("folder", ["P1", "/far/P1"])
 def test_a_missing_file_is_not_taken_from_another_plate(tmp_path, folder):
     table = touch(tmp_path, "P1/a.tif", "P2/a.tif", "P2/b.tif") / "load_data.csv"

@@ -4,8 +4,9 @@ import gzip
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -15,7 +16,7 @@ from phenolens.errors import InputError, counted, listing
 from phenolens.formats.discovery.folders import image_files, telling_folder
 from phenolens.formats.discovery.found import UNLISTED, Discovery, FoundImage
 from phenolens.formats.discovery.names import field_name, safe_name, unpadded
-from phenolens.formats.discovery.relocation import relocated
+from phenolens.formats.discovery.relocation import could_be_plate, relocated
 from phenolens.formats.discovery.stacks import Plane, in_given_order, stacked
 from phenolens.formats.images import image_stem
 from phenolens.formats.images.calibration import microns
@@ -70,7 +71,7 @@ def listed_images(
     if places or len(files) < len(stated):
         roots = places or sorted({table.parent for table in tables})
         local = [file for root in roots for file in (image_files(root, exclude)[0] if root.is_dir() else [root])]
-        moved = relocated(stated, local)
+        moved = _of_their_plates(relocated(stated, local), rows.values(), roots)
         if not places:  # A folder that is where the table says is not filled up from another.
             present = {file.parent for file in files}
             moved = {file: here for file, here in moved.items() if file.parent not in present}
@@ -84,11 +85,23 @@ def listed_images(
     if not files:
         raise InputError(
             f"{listing(tables)} lists {counted(len(stated), 'file')}, such as {next(iter(stated))}, but none is "
-            "found, or not in one place only. Give the folder of the images after the table."
+            "found in a folder of its plate, or not in one place only. Give the folder of the images after the table."
         )
     for table, own in rows.items():
         _add_fields(table, own, files, channel_names, found)
     return found
+
+
+def _of_their_plates(
+    moved: dict[PurePosixPath, Path], tables: Iterable[list[Row]], roots: Sequence[Path]
+) -> dict[PurePosixPath, Path]:
+    """Without the files that may be another plate's, of the same names."""
+    fields = [row for rows in tables for row in rows if row.parts.keys() & {"well", "row"}]
+    plates = {file: row.parts.get("plate", "") for row in fields for file in row.files.values()}
+    fits = cache(partial(could_be_plate, given={telling_folder(root) for root in roots}))
+    return {
+        file: here for file, here in moved.items() if file not in plates or fits(plates[file], file.parent, here.parent)
+    }
 
 
 def _stated_place(file: PurePosixPath, table: Path) -> Path:

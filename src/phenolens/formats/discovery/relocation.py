@@ -1,10 +1,13 @@
 """Finding files on this machine that a table names by their paths on another."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
+
+from phenolens.formats.discovery.folders import telling_folder
 
 Folder = TypeVar("Folder", bound=PurePosixPath | Path)
 
@@ -33,6 +36,27 @@ def relocated(stated: Iterable[PurePosixPath], local: Iterable[Path]) -> dict[Pu
         if len(dict(places)) == len(places):
             found |= {folder / name: here / name for name, here in places}
     return found
+
+
+def could_be_plate(plate: str, stated: PurePosixPath, local: Path, *, given: Collection[Path]) -> bool:
+    """Whether a local folder may stand for a plate's stated one, though all plates have files of the same names.
+
+    Its path must name the plate too. One of the folders that the user has `given` need not, unless it has the
+    name with other numbers. Where the stated path lacks the plate, its own folder's name serves.
+
+    >>> there, given = PurePosixPath("/far/P1/Images"), [Path("copy"), Path("P2")]
+    >>> [could_be_plate("P1", there, Path(here), given=given) for here in ("x/P1_b", "x/P12", "copy/Images", "P2")]
+    [True, False, True, False]
+    """
+    name = plate if plate and _has_word(re.escape(plate), stated) else telling_folder(Path(stated)).name
+    if not name or _has_word(re.escape(name), local):
+        return True
+    folder = telling_folder(local)
+    return folder in given and not _has_word(re.sub(r"\d+", r"\\d+", re.escape(name)), folder.name)
+
+
+def _has_word(pattern: str, path: object) -> bool:
+    return re.search(rf"(?<![a-z0-9]){pattern}(?![a-z0-9])", str(path), re.IGNORECASE) is not None
 
 
 def _by_folder(paths: Iterable[Folder]) -> dict[Folder, set[str]]:
