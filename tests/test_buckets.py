@@ -256,6 +256,7 @@ def test_each_failure_is_one_message_without_secrets(cli, slide, server, upload,
     assert "a study lies on a file system" in refusal("add", "s3://lab/study", url)
     assert "file system" in refusal("quantify", url, "--mask", slide.cell_mask, "-o", "s3://lab/cells.csv")
     add(tmp_path / "earlier", url)
+    assert "file system" in refusal("train", tmp_path / "earlier", "--labels", "type", "-o", "s3://lab/model")
 
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "OTHERKEY")
     assert "refuses access" in refusal("add", study, url)

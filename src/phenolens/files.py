@@ -14,11 +14,21 @@ PathLike = str | os.PathLike[str]
 PARTIAL_PREFIX = ".partial-"
 
 
+def require_writable(path: PathLike) -> None:
+    require_local(path, "outputs are written to a file system. Choose a place there")
+
+
+def make_folder(folder: Path) -> None:
+    """For outputs. `Path.mkdir` would take a bucket's URL for a local folder named `s3:`."""
+    require_writable(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a temporary path with the same ending; it becomes `path` only if the block succeeds."""
-    require_local(path, "outputs are written to a file system. Choose a place there")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    require_writable(path)
+    make_folder(path.parent)
     temporary = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}{''.join(path.suffixes[-2:])}")
     try:
         yield temporary

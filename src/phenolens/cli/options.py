@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
+from phenolens.files import require_writable
+
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.", show_default=False)]
 Paths = Annotated[
     list[Path] | None,
@@ -28,6 +30,8 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def call(**arguments: Any) -> None:
+        if output := arguments.get("output"):  # Or the refusal would come only after the long work.
+            require_writable(output)
         for name, group in groups.items():
             arguments[name] = group(**{option.name: arguments.pop(option.name) for option in _options(group)})
         command(**arguments)
@@ -46,6 +50,7 @@ def _options(group: Any) -> Iterator[inspect.Parameter]:
     for field in fields(group):
         if about := field.metadata:
             flag = "--" + field.name.replace("_", "-")
+            flag += f"/--no-{flag[2:]}" if about.get("negatable") else ""
             option = typer.Option(flag, metavar=about["metavar"], help=about["help"])
             kind = about["kind"]
             annotation = Annotated[kind | None, option]  # type: ignore[valid-type]

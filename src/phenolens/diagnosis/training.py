@@ -20,7 +20,7 @@ from phenolens.diagnosis.shortcuts import auc_within_batches, try_shortcuts
 from phenolens.diagnosis.sources import Source, choose_reader
 from phenolens.diagnosis.validation import validate_by_patient
 from phenolens.errors import InputError, counted, listing
-from phenolens.files import PathLike
+from phenolens.files import PathLike, make_folder
 from phenolens.formats.tables import write_table
 from phenolens.learning.assessment import repeated_folds
 from phenolens.learning.bags import Bags
@@ -142,4 +142,4 @@ def _make_room(folder: Path) -> None:
     written = ("report.html", "summary.json", "patients.csv", "cells.parquet")
     if (taken := [name for name in written if (folder / name).exists()]) and not (folder / DESCRIPTION).exists():
         raise InputError(f"{folder} is no diagnosis model, and its {taken[0]} would be replaced. Choose another -o.")
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)

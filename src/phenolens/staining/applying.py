@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from phenolens.errors import InputError, Problem, listing
-from phenolens.files import PathLike, refuse_overwriting
+from phenolens.files import PathLike, make_folder, refuse_overwriting
 from phenolens.formats.images import image_stem, is_image, natural_key
 from phenolens.imaging.resampling import read_scaled
 from phenolens.imaging.tissue import find_tissue
@@ -68,7 +68,7 @@ def apply_stain(
     generator, shown = opened.generator(), evenly(list(files), EXAMPLES)
     identity = [digest((opened.path / name).read_bytes()) for name in (DESCRIPTION, WEIGHTS)]
     description = f"A virtual {listing(opened.markers, most=100)} stain from H&E, by the model {opened.name}."
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     runner.require_shared(folder)
     problems, pictures = [], []
     for path, written in files.items():

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from phenolens.errors import InputError, Problem, counted
-from phenolens.files import PathLike
+from phenolens.files import PathLike, make_folder
 from phenolens.formats.tables import TableLike
 from phenolens.nets import best_device, save_unet
 from phenolens.staining.calibrating import Split, calibrate, hold_out, survey
@@ -75,7 +75,7 @@ def train_stain(
         raise InputError(f"{folder} holds the results of another command. Choose another place with -o.")
     table = read_pairs(pairs, settings.channels)
     stain, found = table.stain(), survey(table, settings)
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     side, most = max(TILE, settings.size.crop * 5 // 4), math.ceil(_MOST_TILES / len(table.rows))
     cutter = Cutter(table, stain, settings, found.resolution)
     patches, tally = cutter.each(partial(_random_patches, side, most, seed), runner, "Cutting tiles")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from phenolens.columns import bare
 from phenolens.errors import InputError, counted, listing
-from phenolens.files import PathLike, copy_together
+from phenolens.files import PathLike, copy_together, make_folder
 from phenolens.learning.assessment import Assessment, Estimate
 from phenolens.learning.estimators import DEFAULT_KIND
 from phenolens.learning.scores import SCORES, balanced_accuracy_by_luck
@@ -111,4 +111,4 @@ def _make_room(output: Path) -> None:
     reported = any((output / name).exists() for name in ("report.html", "summary.json"))
     if reported and not (output / DESCRIPTION).exists():
         raise InputError(f"{output} holds another job's report, which the model's would replace. Choose another -o.")
-    output.mkdir(parents=True, exist_ok=True)
+    make_folder(output)
