@@ -49,6 +49,18 @@ def find_name(typed: str, names: Sequence[str], *, kind: str = "column", where: 
     raise InputError(f"There is no {kind} '{typed}' in {where}. Choose from: {listing(names, most=60)}.")
 
 
+def find_position(typed: str, names: Sequence[str], *, kind: str, where: str) -> int:
+    """The position of the one with this name or, failing that, this number counted from 1.
+
+    >>> [find_position(typed, ["GFP", "DNA"], kind="channel", where="A01") for typed in ("dna", "1")]
+    [1, 0]
+    """
+    numbers = [str(number) for number in range(1, len(names) + 1)]
+    if typed in numbers and typed not in names:
+        return numbers.index(typed)
+    return names.index(find_name(typed, names, kind=kind, where=where))
+
+
 def unique_names(names: Sequence[str]) -> tuple[str, ...]:
     """Number the names that repeat, as MCMICRO does.
 

@@ -207,3 +207,24 @@ def test_a_table_from_a_mac_finds_an_image_with_an_accent(study, tmp_path):
     (tmp_path / "map.csv").write_text(f"image,site of biopsy\n{name},{name}\n", encoding="utf-8")
     add(study, Inputs(tmp_path / f"{name}.tif", samples=tmp_path / "map.csv"))
     assert Study(study).samples().rows() == [("r\N{LATIN SMALL LETTER E WITH ACUTE}gion",) * 2]
+
+
+def test_a_table_of_compounds_follows_the_plate_map(study, plate, data, tmp_path):
+    compounds = data / "screens/plate-maps/JUMP-Target-1_compound_metadata.tsv"
+    (tmp_path / "map.csv").write_text("well,broad_sample,solvent\nA01,BRD-A22032524-074-09-9,x\nA02,,x\nA03,own,x\n")
+    with pytest.raises(InputError, match="added after the plate map"):
+        add(study, Inputs(plate.images, samples=compounds))
+    add(study, Inputs(plate.images, samples=tmp_path / "map.csv"))
+    for _ in range(2):
+        added = add(study, Inputs(samples=compounds))
+        names = by_well(study, "Metadata_pert_iname")
+        assert {well: name for well, name in names.items() if name} == {"A01": "amlodipine", "A02": "DMSO"}
+        assert added.problems[0].reason.startswith("4 images with no row: P1_A03_s1")
+    with pytest.raises(InputError, match="several rows for broad_sample 'own'"):
+        add(study, Inputs(samples=pl.DataFrame({"Broad_Sample": "own", "moa": ["a", "b"]})))
+
+
+def test_a_channel_may_be_called_as_its_files_call_it(study, plate):
+    add(study, Inputs(plate.images, channels="first,second"))
+    by_file = run(study, None, Settings(segmenter="watershed", features="markers", nuclei="CH2")).study.cells()
+    assert by_file.equals(run(study, None, Settings(nuclei="second")).study.cells())

@@ -9,7 +9,7 @@ import phenolens
 from phenolens.cli.options import Scheduler, Workers
 from phenolens.cli.terminal import terminal_runner
 from phenolens.errors import counted
-from phenolens.pipeline.settings import COLOCALISE_HELP, COSTES_HELP
+from phenolens.pipeline.settings import COLOCALISE_HELP, COSTES_HELP, MASK_PLANES_HELP
 
 
 def quantify(
@@ -20,6 +20,7 @@ def quantify(
     *,
     mask: Annotated[Path, typer.Option(metavar="PATH", help="The cells' label mask.")],
     nuclei_mask: Annotated[Path | None, typer.Option(metavar="PATH", help="Nuclei, with their cells' labels.")] = None,
+    mask_planes: Annotated[str | None, typer.Option(metavar="CELLS[,NUCLEI]", help=MASK_PLANES_HELP)] = None,
     markers: Annotated[Path | None, typer.Option(metavar="TABLE", help="MCMICRO's markers.csv.")] = None,
     channels: Annotated[str | None, typer.Option(metavar="A,B", help="Names of the channels, in order.")] = None,
     features: Annotated[str, typer.Option(metavar="SET", help="markers, basic or full.")] = "markers",
@@ -40,6 +41,7 @@ def quantify(
             images,
             mask,
             nuclei_mask=nuclei_mask,
+            mask_planes=mask_planes,
             markers=markers,
             channels=channels,
             features=features,

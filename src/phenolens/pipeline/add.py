@@ -14,19 +14,21 @@ from phenolens.formats.discovery import HARMLESS, Discovery, discover, match_mas
 from phenolens.formats.images import Source
 from phenolens.formats.mcmicro import find_project
 from phenolens.formats.tables import read_samples
+from phenolens.formats.tables.samples import NoKeysError, read_lookup
 from phenolens.pipeline import cellprofiler_intake, crop_intake, intake, mcmicro_intake, table_intake
 from phenolens.pipeline.addition import Addition
 from phenolens.pipeline.channels import given_names, renamed
 from phenolens.pipeline.checking import check_together
+from phenolens.pipeline.masks import GivenMask, given_masks
 from phenolens.pipeline.quality_control.judging import judge
-from phenolens.pipeline.sample_data import attach_samples, map_conflicts, spelled_as_before
+from phenolens.pipeline.sample_data import attach_samples, looked_up, map_conflicts, spelled_as_before
 from phenolens.pipeline.settings import Inputs
 from phenolens.pipeline.stored_labels import attach_labels
 from phenolens.study import steps
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.links import Link
 from phenolens.study.opening import open_for_work
-from phenolens.study.records import CELLS, NUCLEI, ImageRecord
+from phenolens.study.records import ImageRecord
 from phenolens.study.study import PROBLEM, Study
 from phenolens.tasks.runner import Runner
 
@@ -77,9 +79,8 @@ def prepare(
     addition.update([_described(record, inputs, names) for record in addition.pictured])
     if inputs.crops:
         crop_intake.name_means(addition)
-    for role, masks in ((CELLS, inputs.mask), (NUCLEI, inputs.nuclei_mask)):
-        if masks is not None:
-            _attach_masks(addition, role, as_path(masks))
+    for role, mask in given_masks(inputs.mask, inputs.nuclei_mask, inputs.mask_planes).items():
+        _attach_masks(addition, role, mask)
     mcmicro_intake.take_tables(addition, of_projects, inputs)
     table_intake.take_cells(addition, tables if inputs.cells is None else [*tables, inputs.cells], names, runner)
     if measuring and addition.regions:
@@ -100,7 +101,14 @@ def _refuse_in_buckets(inputs: Inputs) -> None:
 
 def _read_samples(inputs: Inputs, records: dict[str, ImageRecord]) -> pl.DataFrame | None:
     folders = [name for name, record in records.items() if record.sheet]
-    return None if inputs.samples is None else read_samples(inputs.samples, mark_conflicts=True, folders=folders)
+    if inputs.samples is None:
+        return None
+    try:
+        return read_samples(inputs.samples, mark_conflicts=True, folders=folders)
+    except NoKeysError:
+        if (table := looked_up(read_lookup(inputs.samples), list(records.values()))) is None:
+            raise
+        return table
 
 
 def _own_folders(study: Study | None, paths: list[Path]) -> list[Path]:
@@ -126,9 +134,9 @@ def _take_known(addition: Addition, inputs: Inputs) -> None:
             "The study holds single-cell crops, which take no masks or cell tables. "
             "To name their channels, give their folder again with --crops."
         )
-    if not pictured and (inputs.channels or inputs.markers or inputs.pixel_size):
+    if not pictured and (inputs.channels or inputs.markers or inputs.pixel_size or inputs.rgb is not None):
         raise InputError(
-            "The study has only cell tables, so there is no image for channel names or a pixel size. "
+            "The study has only cell tables, so there is no image for channel names, colours or a pixel size. "
             "Give the images, or the table again, after the study."
         )
     addition.update(list(addition.known.values()))
@@ -161,16 +169,18 @@ def _described(record: ImageRecord, inputs: Inputs, names: Sequence[str] | None)
     assert record.pixels
     where, origin = str(record.source.paths[0]), str(inputs.markers or "--channels")
     channels = renamed(record.own_channels, names, where=where, origin=origin)
-    return replace(
-        record, channels=channels, pixels=replace(record.pixels, size=inputs.pixel_size or record.pixel_size)
-    )
+    if inputs.rgb and len(channels) != 3:
+        raise InputError(f"--rgb is for red, green and blue, but {where} has {counted(len(channels), 'channel')}.")
+    rgb = record.pixels.rgb if inputs.rgb is None else inputs.rgb
+    pixels = replace(record.pixels, size=inputs.pixel_size or record.pixel_size, rgb=rgb)
+    return replace(record, channels=channels, pixels=pixels)
 
 
-def _attach_masks(addition: Addition, role: str, path: Path) -> None:
-    records = addition.pictured
+def _attach_masks(addition: Addition, role: str, mask: GivenMask) -> None:
+    records, path = addition.pictured, mask.path
     if not records:
         raise InputError(f"{path} is a mask with no image. Give the image too.")
-    matches = match_masks(records, path, nuclei=role == NUCLEI)
+    matches = match_masks(records, path, nuclei=mask.named_for_nuclei)
     if not matches:
         raise InputError(
             f"No file in {path} is named after an image ({listing((record.name for record in records), 3)}). "
@@ -178,7 +188,7 @@ def _attach_masks(addition: Addition, role: str, path: Path) -> None:
         )
     for record in records:
         if record.name in matches:
-            links = record.links | {role: Link.to(Source.of(matches[record.name]))}
+            links = record.links | {role: Link.to(replace(Source.of(matches[record.name]), plane=mask.plane))}
             addition.update([replace(record, links=links)])
     if lacking := [record.name for record in records if role not in addition.records[record.name].links]:
         complaint = f"no mask of {role} for {counted(len(lacking), 'image')}: {listing(lacking, 24)}"

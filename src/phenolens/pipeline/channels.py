@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from phenolens.columns import find_name, unique_names
+from phenolens.columns import find_position, unique_names
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike
+from phenolens.formats.discovery.namings import channel_in_name
 from phenolens.formats.tables import read_markers
+from phenolens.study.records import ImageRecord
 
 
 def given_names(channels: Sequence[str] | str | None, markers: PathLike | None) -> tuple[str, ...] | None:
@@ -47,13 +49,11 @@ def renamed(own: Sequence[str], given: Sequence[str] | None, *, where: str, orig
     return tuple(given)
 
 
-def find_channel(typed: str, names: Sequence[str], *, where: str) -> int:
-    """The position of the channel with this name or, failing that, this number counted from 1.
-
-    >>> find_channel("dna", ["GFP", "DNA"], where="A01"), find_channel("1", ["GFP", "DNA"], where="A01")
-    (1, 0)
-    """
-    numbers = [str(number) for number in range(1, len(names) + 1)]
-    if typed in numbers and typed not in names:
-        return numbers.index(typed)
-    return names.index(find_name(typed, names, kind="channel", where=where))
+def find_channel(typed: str, record: ImageRecord) -> int:
+    """The position of a channel: by its name, its number from 1, or what its imager's files call it, such as `ch5`."""
+    wanted, files = typed.strip().casefold(), record.source.files
+    if wanted not in map(str.casefold, record.channels) and len(files) == len(record.own_channels):
+        filed = [channel_in_name(stack[0]).casefold() for stack in files]
+        if filed.count(wanted) == 1:
+            return filed.index(wanted)
+    return find_position(typed, record.channels, kind="channel", where=record.name)

@@ -79,12 +79,13 @@ def _same_image(earlier: ImageRecord, record: ImageRecord) -> bool:
 
 
 def _keeping(earlier: ImageRecord, record: ImageRecord) -> ImageRecord:
-    """`record` with the channel names and the pixel size that the user gave `earlier`."""
+    """`record` with the channel names, the pixel size and the kind of channels that the user gave `earlier`."""
     if not earlier.pixels or not record.pixels:
         return record
     pixels = replace(record.pixels, size=earlier.pixels.size or record.pixels.size)
-    alike = len(earlier.channels) == len(record.channels)
-    return replace(record, pixels=pixels, channels=earlier.channels if alike else record.channels)
+    if len(earlier.channels) != len(record.channels):
+        return replace(record, pixels=pixels)
+    return replace(record, pixels=replace(pixels, rgb=earlier.pixels.rgb), channels=earlier.channels)
 
 
 def _telling_folder(source: Source, other: Source) -> str | None:

@@ -3,15 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from phenolens.buckets import as_path
 from phenolens.errors import InputError
 from phenolens.features.adjacency import count_pieces
+from phenolens.files import PathLike
 from phenolens.formats.images.image import Image
 from phenolens.imaging.runs import Runs, join, trace
 from phenolens.imaging.tiling import Box, tiles
+from phenolens.study.records import CELLS, NUCLEI
 from phenolens.tasks.runner import Runner
 
 TILE_SIZE = 2048
@@ -36,6 +40,29 @@ class Masks:
     def of(cls, opened: Mapping[str, Image]) -> "Masks":
         """From open masks by the names `cells` and `nuclei`."""
         return cls(**{compartment: MaskChannel(mask) for compartment, mask in opened.items()})
+
+
+class GivenMask(NamedTuple):
+    """A file or a folder that the user named, and the plane to read."""
+
+    path: Path
+    plane: str | None
+    named_for_nuclei: bool
+
+
+def given_masks(mask: PathLike | None, nuclei_mask: PathLike | None, planes: str | None) -> dict[str, GivenMask]:
+    """By compartment. With no file of their own, the plane of nuclei is one of `mask`.
+
+    >>> {role: (str(each.path), each.plane) for role, each in given_masks("both.tif", None, "2, 1").items()}
+    {'cells': ('both.tif', '2'), 'nuclei': ('both.tif', '1')}
+    """
+    cells, _, nuclei = (each.strip() for each in str("" if planes is None else planes).partition(","))
+    if mask is None:
+        return {} if nuclei_mask is None else {NUCLEI: GivenMask(as_path(nuclei_mask), nuclei or cells or None, True)}
+    given = {CELLS: GivenMask(as_path(mask), cells or None, False)}
+    if nuclei or nuclei_mask is not None:
+        given[NUCLEI] = GivenMask(as_path(nuclei_mask or mask), nuclei or None, nuclei_mask is not None)
+    return given
 
 
 def tile_shape(image: Image, size: int) -> tuple[int, int]:

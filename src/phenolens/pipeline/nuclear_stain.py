@@ -41,7 +41,7 @@ def find_nuclear_stain(record: ImageRecord, typed: str | None, *, trained_on: st
                 f"{listing(record.channels, most=60)}. Give --nuclei one of those."
             )
         return UNMIXED
-    return find_channel(str(name), record.channels, where=record.name)
+    return find_channel(str(name), record)
 
 
 def stain_name(record: ImageRecord, stain: int) -> str:

@@ -128,9 +128,7 @@ def _selection(record: ImageRecord, settings: Settings) -> Selection:
 def _recipe(record: ImageRecord, settings: Settings, segmenter: Choice) -> Recipe:
     segmenter.check_scale(record.pixel_size, where=record.name)
     stain = find_nuclear_stain(record, settings.nuclei, trained_on=segmenter.model.channel if segmenter.model else None)
-    cell = (
-        [find_channel(str(settings.cell_channel), record.channels, where=record.name)] if settings.cell_channel else []
-    )
+    cell = [find_channel(str(settings.cell_channel), record)] if settings.cell_channel else []
     channels = (0 if stain == UNMIXED else stain, *cell)
     lengths: Mapping[str, float | None] = {
         name: in_pixels(

@@ -16,7 +16,7 @@ from phenolens.files import PathLike
 from phenolens.formats.images import Source, image_stem, open_image, open_mask
 from phenolens.formats.images.reader import as_source
 from phenolens.pipeline.channels import channel_names
-from phenolens.pipeline.masks import MaskChannel, Masks
+from phenolens.pipeline.masks import Masks, given_masks
 from phenolens.pipeline.measuring import measure_image
 from phenolens.tasks.runner import Runner
 
@@ -26,6 +26,7 @@ def quantify(
     mask: PathLike,
     *,
     nuclei_mask: PathLike | None = None,
+    mask_planes: str | None = None,
     markers: PathLike | None = None,
     channels: Sequence[str] | str | None = None,
     features: str = MARKERS,
@@ -37,7 +38,7 @@ def quantify(
 
     The channels are named by `channels`, by the marker table `markers`, or else by the files. The `markers`
     features come as mcquant's table, with `CellID` first; any other set begins with `Metadata_Image`.
-    `colocalise` and `costes` are as in `phenolens.features.measure`.
+    `colocalise` and `costes` are as in `phenolens.features.measure`, and `mask_planes` as in `Inputs`.
     """
     runner = runner or Runner()
     paths = [as_path(path) for path in ([images] if isinstance(images, str | os.PathLike) else images)]
@@ -49,11 +50,11 @@ def quantify(
         )
         if selection.note:
             runner.progress.note(selection.note)
-        cells = MaskChannel(stack.enter_context(open_mask(mask)))
-        nuclei = None if nuclei_mask is None else MaskChannel(stack.enter_context(open_mask(nuclei_mask)))
-        if nuclei and features == MARKERS:
+        given = given_masks(mask, nuclei_mask, mask_planes).items()
+        masks = Masks.of({role: stack.enter_context(open_mask(each.path, channel=each.plane)) for role, each in given})
+        if masks.nuclei and features == MARKERS:
             runner.progress.note("The markers set measures only the cells. For nuclei, use --features basic.")
-        table = measure_image(image, Masks(cells, nuclei), channels=names, features=selection, runner=runner)
+        table = measure_image(image, masks, channels=names, features=selection, runner=runner)
     if table.is_empty():
         runner.progress.note(f"{mask} holds no cells: every pixel is 0.")
     if features == MARKERS:

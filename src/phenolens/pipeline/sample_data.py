@@ -11,6 +11,7 @@ from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.formats.images import image_stem
 from phenolens.formats.tables import sample_keys
 from phenolens.formats.tables.samples import listed_twice
+from phenolens.formats.tables.table import Table
 from phenolens.study.records import ImageRecord
 
 Key = tuple[str | None, ...]
@@ -62,6 +63,32 @@ def attach_samples(
         if found
     ]
     return described, problems
+
+
+def looked_up(table: Table, records: Sequence[ImageRecord]) -> pl.DataFrame | None:
+    """A row for each image, from a table whose first column the images have already; None if they do not.
+
+    A row with a blank there, or `NA` as JUMP's DMSO, is about the wells that their map describes but leaves blank.
+    """
+    key, *others = (frame := spelled_as_before(table.frame, records)).columns
+    values = {record.name: record.samples[key] for record in records if key in record.samples}
+    if not values:
+        return None
+    if "NA" not in values.values():
+        frame = frame.with_columns(frame[key].replace("NA", None))
+    rows = frame.unique(maintain_order=True)
+    if len(repeated := rows.filter(rows[key].is_duplicated())):
+        raise InputError(f"{table.where} has several rows for {bare(key)} '{repeated[key][0] or ''}'. Keep one.")
+    if set(rows[key].drop_nulls()).isdisjoint(values.values()):
+        raise InputError(
+            f"No row of {table.where} matches an image. As {bare(key)}, it has {listing(rows[key].drop_nulls(), 3)}; "
+            f"the images have {listing(dict.fromkeys(filter(None, values.values())), 3)}. Make the two agree."
+        )
+    unmapped = {*others, MAP_CONFLICT}
+    mapped = {each.name for each in records if any(text for name, text in each.samples.items() if name not in unmapped)}
+    images = [(name, value) for name, value in values.items() if name in mapped]
+    keyed = pl.DataFrame(images, dict.fromkeys((IMAGE, key), pl.String), orient="row")
+    return keyed.join(rows, on=key, nulls_equal=True, maintain_order="left").drop(key)
 
 
 def map_conflicts(records: Iterable[ImageRecord]) -> dict[str, list[Problem]]:

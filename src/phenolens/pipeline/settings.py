@@ -17,13 +17,15 @@ if TYPE_CHECKING:
     import polars as pl
 
 COLOCALISE_HELP = "The channels that full pairs up, or all or none. Default: all, if there are up to 8."
+MASK_PLANES_HELP = "Which planes of the mask's file hold cells and nuclei, by name or number from 1."
 COSTES_HELP = "Add Costes's coefficients to full's colocalisation, which is slower."
 
 _LENGTH = re.compile(r"\s*([0-9]*\.?[0-9]+)\s*(px|[uµμ]m)?\s*", re.IGNORECASE)
 
 
-def option(kind: type, metavar: str, text: str) -> Any:
-    return field(default=None, kw_only=True, metadata={"kind": kind, "metavar": metavar, "help": text})
+def option(kind: type, metavar: str, text: str, *, negatable: bool = False) -> Any:
+    about = {"kind": kind, "metavar": metavar, "help": text, "negatable": negatable}
+    return field(default=None, kw_only=True, metadata=about)
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Inputs:
     )
     mask: PathLike | None = option(Path, "PATH", "A cell mask, or a folder of masks named like the images.")
     nuclei_mask: PathLike | None = option(Path, "PATH", "The same for nuclei, with their cells' labels.")
+    mask_planes: str | None = option(str, "CELLS[,NUCLEI]", MASK_PLANES_HELP)
     cells: "PathLike | pl.DataFrame | pd.DataFrame | None" = option(Path, "TABLE", "Cells that another tool measured.")
     positions_from_mask: bool | None = option(
         bool,
@@ -52,11 +55,16 @@ class Inputs:
         str, "CELLS[,NUCLEI]", "Which of an OME-Zarr's label images are masks, or none. Default: by their names."
     )
     pixel_size: float | None = option(float, "UM", "Microns per pixel, where the files do not say.")
+    rgb: bool | None = option(
+        bool, "", "Whether three channels are a colour picture or markers. Default: as the file says.", negatable=True
+    )
     crops: bool | None = option(bool, "", "Each file is one cell, and each folder a sample.")
 
     def __post_init__(self) -> None:
         if self.pixel_size is not None and not 0 < self.pixel_size < math.inf:
             raise InputError(f"--pixel-size is {self.pixel_size}. Give the microns per pixel, above 0.")
+        if self.mask_planes is not None and self.mask is None and self.nuclei_mask is None:
+            raise InputError("--mask-planes chooses among the planes of a mask's file. Give it with --mask.")
 
     @property
     def path_list(self) -> list[Path]:

@@ -67,7 +67,8 @@ class Link:
         folders = {folder: folder.resolve() for folder in {path.parent for path in source.paths}}
         source = _with_paths(source, {path: folders[path.parent] / path.name for path in source.paths})
         stamps = tuple(stamp(path) for path in source.paths)
-        return cls(source, stamps, fingerprint(stamps, source.series, source.time, *source.sheet or ()))
+        choices = source.series, source.time, *(source.sheet or ()), *filter(None, [source.plane])
+        return cls(source, stamps, fingerprint(stamps, *choices))
 
     def relocated(self, places: Mapping[Path, Path]) -> "Link":
         return replace(self, source=_with_paths(self.source, places), moved=True)
@@ -104,7 +105,7 @@ class LinkCodec:
             "stamps": link.stamps,
             "content": link.content,
             "moved": link.moved,
-        } | ({"markers": link.markers} if link.markers else {})
+        } | {name: value for name, value in (("markers", link.markers), ("plane", link.source.plane)) if value}
 
     def decode(self, stored: dict[str, Any]) -> Link:
         stamps = tuple(Stamp(*values) for values in stored["stamps"])
@@ -134,7 +135,8 @@ class LinkCodec:
 def without_files(stored: dict[str, Any]) -> Link:
     """What an encoded link says of its content. Its paths take several times as long to decode."""
     sheet, markers = _restored(Sheet, stored.get("sheet")), _restored(Markers, stored.get("markers"))
-    return Link(Source((), stored["series"], stored["time"], sheet), (), stored["content"], markers=markers)
+    source = Source((), stored["series"], stored["time"], sheet, stored.get("plane"))
+    return Link(source, (), stored["content"], markers=markers)
 
 
 def _restored(kind: Callable[..., Parts], parts: list[Any] | None) -> Parts | None:

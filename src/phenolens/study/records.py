@@ -151,7 +151,10 @@ class ImageRecord:
 
     def open(self) -> Image:
         attached = [(link.source, markers) for link, markers in self.attached]
-        return AttachedImage(self.source, attached) if attached else open_image(self.source)
+        image = AttachedImage(self.source, attached) if attached else open_image(self.source)
+        if self.pixels and len(image.channels) == len(self.channels):
+            image.rgb = self.pixels.rgb  # The user may have overruled the file.
+        return image
 
 
 def save_records(database: sqlite3.Connection, codec: LinkCodec, records: Iterable[ImageRecord]) -> None:

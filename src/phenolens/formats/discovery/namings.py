@@ -88,6 +88,15 @@ PLAIN_IMAGEXPRESS = _imager("ImageXpress", rf"(?P<plate>.+)_{_ROW}(?P<column>\d\
 """One site and one wavelength: believed only inside a TimePoint folder."""
 
 
+def channel_in_name(path: Path) -> str:
+    """What an imager's file name calls its channel, if anything.
+
+    >>> channel_in_name(Path("r02c03f01p01-ch5sk1fk1fl1.tiff")), channel_in_name(Path("slide.tif"))
+    ('ch5', '')
+    """
+    return next((match["channel"] or "" for naming in IMAGERS if (match := naming.search(path))), "")
+
+
 def custom_naming(pattern: str) -> Naming:
     """The naming that `--pattern` describes."""
     try:

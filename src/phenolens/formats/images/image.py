@@ -67,6 +67,8 @@ class Source:
     series: int = 0
     time: int = 0
     sheet: Sheet | None = None
+    plane: str | None = field(default=None, repr=False)  # A digest of the repr tells images of one name apart.
+    """Of a mask's file that has several, the name or the number from 1."""
 
     @classmethod
     def of(cls, *channels: str | os.PathLike[str], series: int = 0, time: int = 0) -> Self:

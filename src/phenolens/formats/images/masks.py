@@ -1,12 +1,13 @@
 """Label masks: one plane of whole numbers, whatever type they were saved as."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.columns import find_name
+from phenolens.columns import find_position
 from phenolens.errors import InputError, listing
 from phenolens.formats.images.image import Image, Source
 from phenolens.formats.images.reader import Location, PlaneImage, as_source
@@ -16,20 +17,21 @@ LARGEST_LABEL = 2**32 - 1
 
 
 def open_mask(source: Location, *, channel: str | None = None) -> Image:
-    """Open a label mask as a one-channel image of uint32. `channel` chooses among several planes.
+    """Open a label mask as a one-channel image of uint32. `channel` chooses a plane, by name or number from 1.
 
     Its layout is checked here, and its values as they are read.
     """
-    return Mask(as_source(source), channel)
+    source = as_source(source)
+    return Mask(replace(source, plane=channel or source.plane))
 
 
 class Mask(Image):
     """One channel of an image, read as labels."""
 
-    def __init__(self, source: Source, channel: str | None) -> None:
+    def __init__(self, source: Source) -> None:
         image = self._image = PlaneImage(source, labels=True)
-        self._path, self._chosen = source.paths[0], channel
-        if image.rgb:
+        self._path = source.paths[0]
+        if image.rgb and source.plane is None:
             raise InputError(
                 f"{self._path} is a colour picture, not a label mask. "
                 "Save the labels themselves, one whole number for each cell, as a TIFF."
@@ -39,23 +41,18 @@ class Mask(Image):
                 f"{self._path} has {image.z_planes} Z planes, and labels cannot be projected. "
                 "Save the one plane that you want as its own file."
             )
-        if channel is None and len(image.channels) > 1:
+        if source.plane is None and len(image.channels) > 1:
             raise InputError(
                 f"{self._path} has {len(image.channels)} planes ({listing(image.channels)}), but a mask has "
-                "one. Save the plane that holds the cells as its own file."
+                "one. Say which holds the cells, and which any nuclei, as in --mask-planes 1 or --mask-planes 1,2."
             )
-        name = find_name(channel or image.channels[0], image.channels, kind="plane", where=str(self._path))
-        self._index = image.channels.index(name)
-        self.source, self.channels, self.dtype, self.levels = (
-            source,
-            (name,),
-            np.dtype("uint32"),
-            image.levels,
-        )
+        self._index = find_position(source.plane or "1", image.channels, kind="plane", where=str(self._path))
+        self.source, self.channels = source, (image.channels[self._index],)
+        self.dtype, self.levels = np.dtype("uint32"), image.levels
         self.pixel_size, self.simulated = image.pixel_size, image.simulated
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Mask, (self.source, self._chosen)
+        return Mask, (self.source,)
 
     def read(
         self, region: Box | None = None, *, level: int = 0, channels: Sequence[int] | None = None

@@ -32,6 +32,10 @@ _PLATE_NAME = re.compile(r"plate\W*_?[0-9]\w*|[a-z]{0,4}[0-9]{4,}\w*", re.IGNORE
 _UNNAMED = "Value"
 
 
+class NoKeysError(InputError):
+    """A table names no wells or images."""
+
+
 def read_samples(source: TableLike, *, mark_conflicts: bool = False, folders: Collection[str] = ()) -> pl.DataFrame:
     """A sample table or plate map: its key columns (see `sample_keys`), then `Metadata_<name>` for the rest.
 
@@ -55,6 +59,13 @@ def read_samples(source: TableLike, *, mark_conflicts: bool = False, folders: Co
     if max(described.values(), default=0) > 1:
         by_sheet = {name: [_on_plate(table, name) for table in tables] for name, tables in by_sheet.items()}
     return _merged([table for tables in by_sheet.values() for table in tables], mark_conflicts)
+
+
+def read_lookup(source: TableLike) -> Table:
+    """A table about the values in its first column, such as compounds, with each column as `Metadata_<name>`."""
+    part = open_typed(source)[0]
+    table = table_in(part, is_text=lambda _: True, is_known=lambda _: False) if isinstance(part, Sheet) else part
+    return _standard(replace(table, frame=pl.DataFrame([as_text(column) for column in table.frame])), {})
 
 
 def sample_keys(frame: pl.DataFrame) -> list[str]:
@@ -198,7 +209,8 @@ def _merged(tables: list[Table], mark_conflicts: bool) -> pl.DataFrame:
 
 
 def _no_keys(where: str, found: str) -> InputError:
-    return InputError(
+    return NoKeysError(
         f"{where} does not say which images its rows describe.{found} Name a column well, plate, image or "
-        "sample, or lay it out as a plate, with 1, 2, 3 along the top and A, B, C down the side."
+        "sample, or lay it out as a plate, with 1, 2, 3 along the top and A, B, C down the side. A table about "
+        "compounds is added after the plate map, by itself, and starts with one of the map's columns."
     )

@@ -4,8 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 
+import numpy as np
+
 from phenolens.columns import bare
 from phenolens.errors import InputError, counted, listing
+from phenolens.features.pixels import full_scale
+from phenolens.features.selection import MARKERS
 from phenolens.files import atomic_path
 from phenolens.learning.clustering import Clustering
 from phenolens.phenotyping.changes import CLUSTER, Gate, NewLabelling
@@ -83,6 +87,12 @@ def _cells(now: Snapshot, current: Mapping[str, Mapping[str, Finished]]) -> Iter
         yield f"In {counted(len(diameters), 'image')}, {words}{size}"
     for name in dict.fromkeys(own[MEASURE].step.settings["features"] for own in current.values() if MEASURE in own):
         yield f"We measured {_FEATURE_SETS.get(name, name)} (the feature set '{name}')"
+    scaled = [
+        name for name, own in current.items() if MEASURE in own and own[MEASURE].step.settings["features"] != MARKERS
+    ]
+    types = {pixels.dtype for name in scaled if (pixels := now.cells.records[name].pixels)}
+    if divisors := [f"{top:,.0f} ({kind})" for kind in sorted(types) if (top := full_scale(np.dtype(kind))) != 1]:
+        yield f"For CellProfiler's features, pixel values were divided by {listing(divisors)}"
     if tables := [PurePath(own[IMPORT].step.settings["table"]).name for own in current.values() if IMPORT in own]:
         yield f"The cells of {counted(len(tables), 'image')} were taken from {listing(dict.fromkeys(tables), 3)}"
 
