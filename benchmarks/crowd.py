@@ -1,6 +1,6 @@
 """Eight browsers on one workbench, while it trains a classifier.
 
-    python benchmarks/crowd.py FOLDER [--minutes 5]
+    python benchmarks/crowd.py FOLDER [--minutes 5] [--model auto]
 
 The study is a copy of that of `workbench.py`, with a million cells, which is made once and kept in FOLDER.
 
@@ -33,9 +33,10 @@ POLL_SECONDS = 0.3
 
 
 class Crowd:
-    def __init__(self, client):
+    def __init__(self, client, model):
         self.client, self.stopped, self.errors = client, threading.Event(), []
         self.milliseconds, self.trained = defaultdict(list), 0
+        self.training = {"labels": "kind", "model": model, "brief": model != "auto"}
         self.image = client.get("/image", params={"image": IMAGE}).json()
         self.markers = client.get("/columns").json()["markers"]
 
@@ -84,7 +85,7 @@ class Crowd:
 
     def train(self):
         while not self.stopped.is_set():
-            job = self.client.post("/models", json={"labels": "kind", "seed": self.trained}).raise_for_status().json()
+            job = self.client.post("/models", json=self.training | {"seed": self.trained}).raise_for_status().json()
             while job["state"] == "running" and not self.stopped.wait(POLL_SECONDS):
                 job = next(each for each in self.client.get("/status").json()["jobs"] if each["id"] == job["id"])
             self.trained += job["state"] == "done"
@@ -105,9 +106,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--minutes", type=float, default=5)
+    parser.add_argument("--model", default="auto", help="A quick one, such as logistic, is trained many times.")
     options = parser.parse_args()
     with serve(labelled_copy(options.folder)) as (_, client, peak), ThreadPoolExecutor(2 * BROWSERS + 1) as pool:
-        crowd, peaks = Crowd(client), []
+        crowd, peaks = Crowd(client, options.model), []
         client.post("/warm-up").raise_for_status()
         if crowd.image["wants_building"]:  # As the first page to open the study has it done.
             client.post("/image/levels", params={"image": IMAGE}).raise_for_status()

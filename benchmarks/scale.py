@@ -96,13 +96,17 @@ def make_studies(folder):
 def opening(study):
     from serving import chromium, first_image_drawn, serve
 
+    cells = ["states"] + ["cell-tile"] * ("plate" in study.name)  # A whole slide's cells are too small to outline.
     with chromium() as browser:
-        seconds = first_image_drawn(study, browser)
+        seconds = first_image_drawn(study, browser, cells)
         with serve(study) as (url, _, peak), browser.new_context() as context:
             page = context.new_page()
             with page.expect_response("**/api/warm-up", timeout=300_000):
                 page.goto(url)
-    print(f"| `view {study.name}`, to the first image drawn | {seconds:.1f} | | {peak[0] / 1e6:,.0f} | |", flush=True)
+    print(
+        f"| `view {study.name}`, to the first image and its cells | {seconds:.1f} | | {peak[0] / 1e6:,.0f} | |",
+        flush=True,
+    )
 
 
 def slide(folder, share):

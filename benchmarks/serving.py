@@ -45,15 +45,30 @@ def chromium():
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=software)
 
 
-def first_image_drawn(study, browser):
-    """Until the middle of the viewer is no longer blank, in a browser that is running but has nothing cached."""
+def is_blank(page):
+    box = page.locator("canvas").first.bounding_box()
+    middle = {
+        "x": box["x"] + box["width"] / 2 - 100,
+        "y": box["y"] + box["height"] / 2 - 100,
+        "width": 200,
+        "height": 200,
+    }
+    return np.percentile(png_decode(page.screenshot(clip=middle))[..., :3].max(axis=2), 90) < 60
+
+
+def first_image_drawn(study, browser, awaited=()):
+    """Until the middle of the viewer is no longer blank, in a browser that is running but has nothing cached.
+
+    Also until the replies have come whose paths end in the words `awaited`.
+    """
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
         page, start = context.new_page(), time.perf_counter()
+        arrived = set()
+        page.on("requestfinished", lambda request: arrived.add(request.url.partition("?")[0].rpartition("/")[2]))
         with serve(study) as (url, _, _):
             page.goto(url, wait_until="commit")
             page.wait_for_event("response", lambda response: "/api/image/tile" in response.url, timeout=120_000)
-            middle = {"x": 650, "y": 300, "width": 200, "height": 200}
-            while np.percentile(png_decode(page.screenshot(clip=middle))[..., :3].max(axis=2), 90) < 60:
+            while is_blank(page) or not arrived.issuperset(awaited):
                 if time.perf_counter() - start > 60:
                     sys.exit("The viewer stayed blank for a minute.")
             return time.perf_counter() - start

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from phenolens import Inputs, Settings, Study, Workspace, add, info, relink, run
+from phenolens.phenotyping import cells
 from phenolens.phenotyping.computed import Assignment
 from phenolens.phenotyping.recipes import InClass, InNode, Range, Region
 from phenolens.phenotyping.viewing.slides import open_slide
@@ -91,6 +92,7 @@ def test_info_and_the_first_view_read_no_other_images_cells(study):
     assert (found.labellings, found.nodes, found.problems) == ({"odd": ["no", "yes", "corner"]}, 2, [])
     own = table.filter(Metadata_Image=first)
     assert open_slide(now.cells, first).centres.tolist() == own["Metadata_X", "Metadata_Y"].to_numpy().tolist()
+    assert now.value("cells_areashape_area", 1) == own["Cells_AreaShape_Area"][1]
     counts = table.filter(~pl.col("Metadata_Border"))["Metadata_Well"].value_counts()
     assert {well.well: well.value for well in plate_view(now, table["Metadata_Plate"][0]).wells} == dict(counts.rows())
 
@@ -108,3 +110,12 @@ def test_a_gathered_column_is_kept_until_the_cells_are_measured_again(study):
     assert check() == first
     run(study, settings=Settings(cell_radius="2px"))
     assert check() != first
+
+
+def test_a_cohort_too_large_for_memory_gives_the_same_values(study, monkeypatch):
+    monkeypatch.setattr(cells, "_MOST_CELLS_HELD", 1)
+    monkeypatch.setattr(cells, "_VALUES_HELD", 1)
+    held, table = Workspace(study).now().cells, Study(study).cells()
+    names, rows = held.features[:5] * 2, np.arange(len(held))[::-2]
+    assert pl.DataFrame(held.take(rows, names)).equals(table[rows, names[:5]])
+    assert all(held.column(name).equals(table[name]) for name in names)

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,7 @@ from phenolens.errors import InputError
 from phenolens.learning.leaks import leak_in_name
 from phenolens.phenotyping.memo import Memo
 from phenolens.phenotyping.projected import Projected
-from phenolens.study.cell_table import JoinedCells
+from phenolens.study.cell_table import MANY_FILES, JoinedCells
 from phenolens.study.index import Records
 from phenolens.study.steps import MEASURE
 from phenolens.study.study import Study
@@ -32,6 +33,7 @@ _SHAPE = re.compile(
     r"area|size|perimeter|diameter|axis_?length|eccentricity|solidity|extent|orientation|circularity", re.IGNORECASE
 )
 _VALUES_PER_PASS = 4_000_000  # Reading takes about three times the memory of what is kept.
+_MOST_CELLS_HELD, _VALUES_HELD = 8_000_000, 120_000_000
 _BYTES_A_CACHE = 256 << 20
 _WORTH_KEEPING = 0.25  # A column of which this share must be read is read whole, and kept.
 
@@ -56,6 +58,7 @@ class Cells:
         self._starts: Rows = np.r_[0, counts.cumsum()]  # The first row of each image, and then the number of rows.
         self._columns_per_pass = 1 + _VALUES_PER_PASS // int(counts.max(initial=1))
         self._loaded: dict[str, pl.Series] = {}
+        self._is_large_cohort = len(self) > _MOST_CELLS_HELD and len(counts) < MANY_FILES
         self._lock = threading.RLock()
         self._of_image = Memo(24)
         self.open_slides = Memo(32)
@@ -157,6 +160,8 @@ class Cells:
 
     def load(self, names: Sequence[str]) -> None:
         """Read several columns in one pass over the study's files, or in several if an image is a whole slide."""
+        if self._is_large_cohort:
+            return  # They would not fit together, and each is quickly read when its turn comes.
         missing = [name for name in dict.fromkeys(names) if name not in self._loaded]
         for start in range(0, len(missing), self._columns_per_pass):
             self._load(missing[start : start + self._columns_per_pass])
@@ -164,15 +169,24 @@ class Cells:
     def _load(self, names: Sequence[str]) -> None:
         with self._lock:
             if missing := [name for name in names if name not in self._loaded]:
+                self._make_room()
                 table = self._table.whole(missing) if self._table else pl.DataFrame(schema=self.schema)
                 for column in table[missing]:
                     self._loaded[column.name] = _filled(column)
 
+    def _make_room(self) -> None:
+        """In a large cohort, let go of the columns that were read longest ago."""
+        if self._is_large_cohort:
+            for name in list(self._loaded)[: -max(1, _VALUES_HELD // len(self) - 1)]:
+                del self._loaded[name]
+
     def column(self, name: str) -> pl.Series:
         name = name if name in self.schema else find_name(name, list(self.schema), where="the cell table")
-        if name not in self._loaded:
-            self.load([name])
-        return self._loaded[name]
+        if (column := self._loaded.get(name)) is not None:
+            return column
+        with self._lock:
+            self._load([name])
+            return self._loaded[name]
 
     def of_image(self, image: str, name: str) -> pl.Series:
         """One image's part of a column. If that is a small part, no other image's file is read."""
@@ -182,6 +196,11 @@ class Cells:
         if name in self._loaded or rows.stop - rows.start >= len(self) * _WORTH_KEEPING:
             return self.column(name)[rows]
         return self._of_image.get((image, name), lambda: _filled(next(table.pieces([image], [name]))[name]))
+
+    def cell(self, row: int, name: str) -> Any:
+        """One element of a column, as `of_image` reads it."""
+        image = self.images_of(np.array([row])).item()
+        return self.of_image(image, name)[row - self.rows_of(image).start]
 
     def values(self, name: str) -> Floats:
         """A numeric column, read-only, with NaN where it is missing."""
@@ -212,13 +231,13 @@ class Cells:
         if not len(rows):
             return {name: pl.Series(name, [], self.schema[name]) for name in names}
         taken = self._read_rows(rows, unread) if unread else {}
-        return {name: taken[name] if name in taken else self._loaded[name].gather(rows) for name in names}
+        return {name: taken[name] if name in taken else self.column(name).gather(rows) for name in names}
 
     def _read_rows(self, rows: Rows, names: Sequence[str]) -> dict[str, pl.Series]:
         spans = {image: self.rows_of(image) for image in self.images_of(rows).unique()}
         if sum(span.stop - span.start for span in spans.values()) >= len(self) * _WORTH_KEEPING:
             self.load(names)
-            return {name: self._loaded[name].gather(rows) for name in names}
+            return {name: self.column(name).gather(rows) for name in names}
         assert self._table
         order = np.argsort(rows, kind="stable")
         ends = np.searchsorted(rows[order], [(span.start, span.stop) for span in spans.values()])

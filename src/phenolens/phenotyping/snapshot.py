@@ -103,6 +103,14 @@ class Snapshot:
 
         return self.per_feature(name, "corrected", corrected)
 
+    def value(self, feature: str, row: int) -> float:
+        """One element of `values`, for which only the cell's own image is read."""
+        self.check_feature(name := self._numeric(feature))
+        if name in self.cells.derived:
+            return float(self.values(name)[row])
+        measured = self.cells.cell(row, name)
+        return self.corrections.get(name, {}).get(row, np.nan if measured is None else float(measured))
+
     def check_feature(self, feature: str) -> None:
         """Raise what `values` would for a name that is not a feature's, without reading one that is."""
         name = self._numeric(feature)

@@ -61,7 +61,8 @@ class ImageIndex:
         about, tables = _work_out(rows, counted, standing)
         if len(rows) >= WORTH_STORING:
             with suppress(OSError), atomic_path(study / FILE_NAME) as path, zipfile.ZipFile(path, "w") as archive:
-                for name, content in {_ABOUT: json.dumps(about | {"state": state}), **tables}.items():
+                archive.writestr(_ABOUT, json.dumps(about | {"state": state}))
+                for name, content in tables.items():
                     archive.writestr(name, content)
         return cls(study, about, tables)
 

@@ -32,7 +32,7 @@ class Glance:
 
 def glance(now: Snapshot, slide: Slide, row: int, features: Sequence[str] = ()) -> Glance:
     """The cell's place, its values of these features, and its class in each labelling."""
-    values = {feature: float(now.values(feature)[row]) for feature in features}
+    values = {feature: now.value(feature, row) for feature in features}
     named = [name for name in now.labellings if name != BORDER]
     classes = [
         CellClass(each.name, each.classes[code], each.colours[code])
@@ -40,6 +40,5 @@ def glance(now: Snapshot, slide: Slide, row: int, features: Sequence[str] = ()) 
         if (code := each.codes[row]) != NONE
     ]
     finite = {feature: value if math.isfinite(value) else None for feature, value in values.items()}
-    number = row - slide.rows.start + 1
-    label = now.cells.of_image(slide.record.name, LABEL)[number - 1]
+    label, number = now.cells.cell(row, LABEL), row - slide.rows.start + 1
     return Glance(slide.record.name, label, number, *slide.centre(row), not now.included[row], finite, classes)
