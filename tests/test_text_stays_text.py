@@ -1,12 +1,14 @@
 """An image named `../x`, a marker named `=cmd()` and a class that is HTML, through every export and report."""
 
 import csv
+import gzip
 import shutil
 from zipfile import ZipFile
 
 import numpy as np
 import polars as pl
 import pytest
+import tifffile
 
 import phenolens
 from phenolens import Inputs, ScreenSettings, Settings, Training, Workspace, add, export
@@ -27,8 +29,8 @@ def assert_harmless(folder):
     files = [path for path in folder.rglob("*") if path.is_file()]
     assert files
     for path in files:
-        if path.suffix == ".csv":
-            with path.open(encoding="utf-8", newline="") as file:
+        if path.name.endswith((".csv", ".csv.gz")):
+            with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8", newline="") as file:
                 assert not [cell for row in csv.reader(file) for cell in row if cell.startswith("=")], path
         elif path.suffix == ".xlsx":
             with ZipFile(path) as book:
@@ -75,6 +77,40 @@ def test_reports(work, tmp_path):
     )
     phenolens.screen(work.study, settings, output=out / "screen")
     phenolens.train(work, Training(labels=labels, model="logistic", brief=True), output=out / "model")
+    assert_harmless(out)
+
+
+def test_profiles(work, tmp_path):
+    settings = phenolens.ProfileSettings(controls="drug=n", treatment="drug")
+    phenolens.profile(work.study, settings, output=tmp_path / "out")
+    assert_harmless(tmp_path / "out")
+
+
+def test_diagnoses(tmp_path):
+    random, patient = np.random.default_rng(0), np.arange(12).repeat(30)
+    cells = {name: random.normal(patient % 2 * 3) for name in (MARKER, MARKUP)}
+    cells |= {"image": [f"../x{n}" for n in patient], "who": [f"{MARKER}{MARKUP}{n}" for n in patient]}
+    add(tmp_path / "s", Inputs(cells=pl.DataFrame(cells | {"state": np.where(patient % 2, MARKER, MARKUP)})))
+    settings = phenolens.DiagnosisSettings(label="state", patient="who", repeats=1, permutations=1)
+    phenolens.train_diagnosis(tmp_path / "s", settings, tmp_path / "out")
+    phenolens.diagnose(tmp_path / "s", tmp_path / "out", "who", tmp_path / "out" / "calls.csv")
+    assert_harmless(tmp_path / "out")
+
+
+def test_stains(tmp_path):
+    random, rows, out = np.random.default_rng(0), [], tmp_path / "out"
+    for number in range(4):
+        source, target = (tmp_path / f"{MARKER}{number}{kind}.tif" for kind in "st")
+        spots = np.kron(random.random((12, 12)) < 0.2, np.ones((8, 8), np.uint8))
+        tifffile.imwrite(source, np.array([[220, 160, 200], [70, 40, 130]], np.uint8)[spots])
+        tifffile.imwrite(target, spots * 200)
+        targets = {f"target_{name}": str(target) for name in (MARKER, MARKUP, "../x")}
+        rows.append({"source": str(source), "group": f"{MARKER}{MARKUP}{number}", **targets})
+    settings, runner = phenolens.StainSettings(preset="tiny", steps=2), phenolens.Runner(1)
+    phenolens.train_stain(pl.DataFrame(rows), out / "model", settings, runner=runner)
+    phenolens.score_stain(out / "model", pl.DataFrame(rows), output=out / "score", runner=runner)
+    phenolens.apply_stain(out / "model", [source], out / "virtual", runner=runner)
+    assert {path.name for path in out.iterdir()} == {"model", "score", "virtual"}
     assert_harmless(out)
 
 

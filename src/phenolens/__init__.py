@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from phenolens.diagnosis.training import train_diagnosis as train_diagnosis
     from phenolens.formats.images import open_image as open_image
     from phenolens.phenotyping.adding import add as add
+    from phenolens.phenotyping.adding import run as run
     from phenolens.phenotyping.class_list import class_list as class_list
     from phenolens.phenotyping.classes import delete_labelling as delete_labelling
     from phenolens.phenotyping.classes import labels_from_nodes as labels_from_nodes
@@ -43,7 +44,6 @@ if TYPE_CHECKING:
     from phenolens.pipeline.quality_control.commands import find_outliers as find_outliers
     from phenolens.pipeline.quality_control.commands import restore as restore
     from phenolens.pipeline.quantify import quantify as quantify
-    from phenolens.pipeline.run import run as run
     from phenolens.pipeline.segmenter_training import train_segmenter as train_segmenter
     from phenolens.pipeline.settings import Inputs as Inputs
     from phenolens.pipeline.settings import Settings as Settings
@@ -117,7 +117,7 @@ _HOMES = {
     "replay": "phenotyping.replaying.replay",
     "restore": "pipeline.quality_control.commands",
     "ruler": "screening.ruler",
-    "run": "pipeline.run",
+    "run": "phenotyping.adding",
     "scan_clusters": "phenotyping.clustering",
     "score_stain": "staining.scoring",
     "screen": "screening.screen",

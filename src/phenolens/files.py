@@ -57,7 +57,8 @@ def copy_together(files: Sequence[Path], folder: Path) -> None:
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Raise if one of the outputs would replace one of the user's input files."""
-    existing = {path.resolve() for path in outputs if path.exists()}
+    # On macOS, `cells.csv` is `Cells.csv`.
+    existing = {str(path.resolve()).casefold(): path for path in outputs if path.exists()}
     for path in inputs if existing else ():
-        if path.resolve() in existing:
+        if (output := existing.get(str(path.resolve()).casefold())) and path.exists() and output.samefile(path):
             raise InputError(f"The output would overwrite {path}, which is an input. Choose another place with -o.")

@@ -5,9 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 import shapely
+import tifffile
 
-from phenolens import InputError, Inputs, Study, Workspace, add, export, spatial
-from phenolens.columns import X, Y
+from phenolens import InputError, Inputs, Study, Workspace, add, export, run, spatial
+from phenolens.columns import IMAGE, TIME, X, Y
 
 
 @pytest.fixture
@@ -20,6 +21,11 @@ def _project(spleen, folder, files):
         (folder / target).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(spleen / source, folder / target)
     return folder
+
+
+def _drawn(path, outline):
+    path.write_text(json.dumps({"type": "Feature", "geometry": outline.__geo_interface__, "properties": {"name": "T"}}))
+    return path
 
 
 @pytest.mark.parametrize(
@@ -85,12 +91,14 @@ def test_deepprofiler_s_fields_are_a_plate_and_a_damaged_one_is_named(tmp_path):
 
 def test_microns_stay_microns_until_the_image_says_how_many_pixels_they_are(spleen, tmp_path):
     table = pl.read_csv(spleen / "ROI002_mcquant.csv").head(300)
-    centres = {f"Centroid {axis} µm": table[f"{axis}_centroid"] * 2 for axis in "XY"}
+    centres = {f"Centroid {axis} µm": (table[f"{axis}_centroid"] + 0.5) * 2 for axis in "XY"}
     pl.DataFrame({"Image": "ROI002.ome.tif", "Class": list("ab") * 150, **centres}).write_csv(tmp_path / "qupath.csv")
     assert "in microns" in add(tmp_path / "s", tmp_path / "qupath.csv").facts()["Positions"]
     assert spatial(tmp_path / "s", "Class").cells.unit == "µm"
     with pytest.raises(InputError, match="are in microns"):
         export(tmp_path / "s", "cells", tmp_path / "cells.geojson")
+    with pytest.raises(InputError, match=r"regions in .* are in pixels, but .* in microns"):
+        add(tmp_path / "s", _drawn(tmp_path / "ROI002.geojson", shapely.box(0, 0, 99, 99)))
     add(tmp_path / "s", Inputs(spleen / "ROI002.ome.tif", pixel_size=2))
     np.testing.assert_allclose(Study(tmp_path / "s").cells()[X, Y], table["X_centroid", "Y_centroid"])
 
@@ -132,3 +140,96 @@ def test_regions_keep_their_holes_and_exclusions_there_and_back(spleen, tmp_path
     assert shapely.from_geojson(written.read_text()).geoms[0].equals(ring)
     with pytest.raises(InputError, match="named after no image"):
         add(tmp_path / "s", (tmp_path / "ROI004.geojson").rename(tmp_path / "other.geojson"))
+
+
+def test_a_run_takes_regions_and_no_export_replaces_their_file(spleen, tmp_path):
+    regions = _drawn(tmp_path / "ROI002.geojson", shapely.box(0, 0, 200, 2000))
+    run(tmp_path / "s", Inputs([spleen / "ROI002.ome.tif", regions], mask=spleen / "ROI002_mask.tif"))
+    left = pl.read_csv(spleen / "ROI002_mcquant.csv")["X_centroid"] + 0.5 < 200
+    assert Workspace(tmp_path / "s").now().subset("T").sum() == pytest.approx(left.sum(), abs=1)
+    with pytest.raises(InputError, match="which is an input"):
+        export(tmp_path / "s", "regions", tmp_path)
+
+
+def test_no_export_replaces_a_table_that_the_study_was_made_from(tmp_path):
+    files = {
+        "Image.csv": "ImageNumber,Metadata_Well\n1,A01\n",
+        "Cells.csv": "ImageNumber,ObjectNumber,AreaShape_Area\n1,1,20\n",
+        "samples.csv": "well,drug\nA01,DMSO\nA02,not yet imaged\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    add(tmp_path / "s", Inputs(tmp_path / "Image.csv", samples=tmp_path / "samples.csv"))
+    for name, text in files.items():
+        with pytest.raises(InputError, match="which is an input"):
+            export(tmp_path / "s", "samples", tmp_path / name)
+        assert (tmp_path / name).read_text() == text
+    for _ in range(2):
+        export(tmp_path / "s", "cells", tmp_path / "ours.csv")
+
+
+def test_a_cohort_s_folder_gives_each_mcmicro_project(spleen, tmp_path):
+    for name in ("ROI002", "ROI004"):
+        files = {
+            f"registration/{name}.ome.tif": f"{name}.ome.tif",
+            f"segmentation/unmicst-{name}/cellRing.ome.tif": f"{name}_mask.tif",
+            f"quantification/{name}--unmicst_cellRing.csv": f"{name}_mcquant.csv",
+        }
+        _project(spleen, tmp_path / "cohort" / name, files)
+    (tmp_path / "cohort" / "overview.tif").touch()
+    assert ["overview" in each.subject for each in add(tmp_path / "s", tmp_path / "cohort").problems] == [True]
+    assert dict(Study(tmp_path / "s").cells()[IMAGE].value_counts().rows()) == {"ROI002": 2749, "ROI004": 4204}
+
+
+def _harmony(folder, times, frames):
+    """A cell at each time point, whose area is 100 more than its number, and images `sk1` to `sk<frames>`."""
+    (images := folder / "P1__2024-01-01T10_00_00-Measurement 1" / "Images").mkdir(parents=True)
+    for frame in range(1, frames + 1):
+        tifffile.imwrite(images / f"r02c03f01p01-ch1sk{frame}fk1fl1.tiff", np.full((20, 30), frame, np.uint16))
+    head = "Plate Name\tP1\n\n[Data]\nRow\tColumn\tPlane\tTimepoint\tField\tObject No\tX\tY\tNuclei - Area\n"
+    rows = (f"2\t3\t1\t{time}\t1\t1\t25\t5\t{100 + time}\n" for time in times)
+    (table := folder / "Objects_Population - Nuclei.txt").write_text(head + "".join(rows))
+    return images, table
+
+
+@pytest.mark.parametrize("times", [(0, 1, 2), (1, 2, 3), (-10, -9, -8)])
+def test_harmony_s_time_points_meet_their_images_in_order(tmp_path, times):
+    images, table = _harmony(tmp_path, times, 3)
+    add(tmp_path / "s", Inputs(images, cells=table))
+    expected = [(str(frame), 100 + time) for frame, time in enumerate(times, 1)]
+    assert Study(tmp_path / "s").cells()[TIME, "Nuclei - Area"].rows() == expected
+    for inputs in (table, images):  # Alone, a table keeps its numbers, which no image may take for its own.
+        add(tmp_path / "apart", inputs)
+    assert len(Study(tmp_path / "apart").images()) == 6
+
+
+@pytest.mark.parametrize(("times", "frames"), [((1, 2), 3), ((0, 1), 1)])
+def test_some_of_harmony_s_time_points_are_not_guessed_at(tmp_path, times, frames):
+    images, table = _harmony(tmp_path, times, frames)
+    with pytest.raises(InputError, match="Harmony numbers the two differently"):
+        add(tmp_path / "s", Inputs(images, cells=table))
+
+
+def test_harmony_s_lone_time_point_finds_its_image_later(tmp_path):
+    for inputs in reversed(_harmony(tmp_path, [0], 1)):
+        add(tmp_path / "s", inputs)
+    (image,) = Study(tmp_path / "s").images()
+    assert image.pixels
+    assert Study(tmp_path / "s").cells()["Nuclei - Area"].to_list() == [100]
+
+
+def test_the_cells_of_several_times_never_share_one_image(tmp_path):
+    images, _ = _harmony(tmp_path, [], 1)
+    cells = pl.DataFrame({"well": "B03", "time": [1, 2], "CellID": 1, "CD3": 0.5})
+    with pytest.raises(InputError, match="for the one image"):
+        add(tmp_path / "s", Inputs(images, cells=cells))
+
+
+def test_inform_s_fields_are_told_apart_and_placed_by_their_centres(tmp_path):
+    fields = ["a_Scan1_[5000,8000]", "a_Scan1_[6000,8000]"]
+    for field in fields:  # 100 by 60 microns.
+        tifffile.imwrite(tmp_path / f"{field}_component_data.tif", np.ones((120, 200), np.float32))
+    positions = {"Cell X Position": [4960.0, 6040.0], "Cell Y Position": [7975.0, 8020.0], "Area (square microns)": 9}
+    table = pl.DataFrame({"Sample Name": "a_Scan1.qptiff", "Cell ID": 1, **positions, "Annotation ID": fields})
+    add(tmp_path / "s", Inputs(sorted(tmp_path.glob("*.tif")), cells=table, pixel_size=0.5))
+    assert Study(tmp_path / "s").cells()[X, Y].rows() == [(20, 10), (180, 100)]

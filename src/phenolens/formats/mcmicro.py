@@ -28,7 +28,6 @@ class Sample:
 
 @dataclass(frozen=True)
 class Project:
-    folder: Path
     markers: Path | None
     samples: list[Sample]
     left_out: list[Problem]
@@ -48,7 +47,19 @@ class _Result:
         return kinds.index(self.compartment) if self.compartment in kinds else len(kinds), self.method
 
 
-def find_project(folder: Path) -> Project | None:
+def find_projects(folder: Path, problems: list[Problem]) -> list[Project]:
+    """The folder's own project, or those of a cohort's folder. Other images among those are added to `problems`."""
+    if own := _project(folder):
+        return [own]
+    entries = sorted(folder.glob("[!.]*"), key=lambda path: natural_key(path.name))
+    found = {path: project for path in entries if path.is_dir() and (project := _project(path))}
+    for path in entries if found else ():
+        if path not in found and (is_image(path) or any(map(is_image, path.rglob("*")))):
+            problems.append(Problem(str(path), "left out, as it lies among MCMICRO projects. Add it on its own."))
+    return list(found.values())
+
+
+def _project(folder: Path) -> Project | None:
     """The project in a folder, if it is one and has come as far as a stitched image."""
     images = next(filter(None, (_images(folder / stage) for stage in _STAGES)), [])
     signs = ("markers.csv", "segmentation", "quantification")
@@ -63,7 +74,7 @@ def find_project(folder: Path) -> Project | None:
     left_out = [Problem(str(path), reason) for path in (*tables, *masks) if path not in used]
     # Subtracting the background can remove channels, and then lists those that are left.
     lists = [] if images[0].parent.name == "registration" else [folder / "background" / "markers_bs.csv"]
-    return Project(folder, next(filter(Path.is_file, [*lists, folder / "markers.csv"]), None), samples, left_out)
+    return Project(next(filter(Path.is_file, [*lists, folder / "markers.csv"]), None), samples, left_out)
 
 
 def _images(folder: Path) -> list[Path]:

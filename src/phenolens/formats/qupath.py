@@ -1,4 +1,4 @@
-"""QuPath's GeoJSON. Its (0, 0) is the first pixel's corner, and ours is that pixel's centre."""
+"""QuPath's GeoJSON."""
 
 import json
 import math
@@ -18,6 +18,7 @@ from phenolens import limits
 from phenolens.columns import IMAGE, LABEL, PREFIX, X, Y
 from phenolens.errors import InputError, counted
 from phenolens.files import atomic_path
+from phenolens.formats.tables.dialects import CORNER_TO_CENTRE
 from phenolens.formats.tables.keys import metadata_name
 from phenolens.formats.tables.table import Table
 
@@ -25,7 +26,6 @@ IGNORED = "Ignore*"
 """The class of an area that QuPath leaves out of its measurements."""
 CLASSIFICATION = f"{PREFIX}Classification"
 
-_HALF_A_PIXEL = 0.5
 _CELL_KINDS = ("cell", "detection", "PathCellObject", "PathDetectionObject")
 _TILE_KINDS = ("tile", "PathTileObject")
 
@@ -77,11 +77,13 @@ class Objects:
             named = {IMAGE: extra.pop("image", None), LABEL: extra.pop("label", None), CLASSIFICATION: group}
             named |= {metadata_name(name): text for name, text in ({"Name": said.get("name")} | extra).items()}
             row = {name: str(text) for name, text in named.items() if text is not None}
-            self.rows.append(row | {X: centre.x - _HALF_A_PIXEL, Y: centre.y - _HALF_A_PIXEL} | _measurements(said))
+            self.rows.append(
+                row | {X: centre.x - CORNER_TO_CENTRE, Y: centre.y - CORNER_TO_CENTRE} | _measurements(said)
+            )
         elif areas := [part for part in shapely.get_parts(shapely.get_parts(outline)) if _is_area(part)]:
             longest = shapely.get_num_coordinates(shapely.get_rings(areas)).max()
             limits.VERTICES.check(int(longest), f"An outline in {self.where}")
-            ours = shapely.transform(shapely.MultiPolygon(areas), lambda points: points - _HALF_A_PIXEL)
+            ours = shapely.transform(shapely.MultiPolygon(areas), lambda points: points - CORNER_TO_CENTRE)
             name, note = str(said.get("name") or group or "Annotation"), str(extra.get("note", ""))
             image = str(extra["image"]) if "image" in extra else None
             self.annotations.append(Annotation(name, _colour(said), group == IGNORED, image, note, ours))
@@ -112,7 +114,7 @@ def read_detections(path: Path) -> Table:
 
 def geometries(shapes: Any) -> list[str | None]:
     """An array of shapes in our pixels, each as the text of QuPath's."""
-    return list(shapely.to_geojson(shapely.transform(shapes, lambda points: points + _HALF_A_PIXEL)))
+    return list(shapely.to_geojson(shapely.transform(shapes, lambda points: points + CORNER_TO_CENTRE)))
 
 
 def feature(key: str, geometry: str, properties: Mapping[str, Any], nucleus: str | None = None) -> str:

@@ -46,7 +46,9 @@ def export(
         raise InputError(f"--within chooses cells, not {what}. Leave it out.")
     if classes is not None and forms[form] is not shapes.write_detections:
         raise InputError("--classes is for cells --as qupath; a table has every labelling. Leave it out.")
-    return forms[form](Order(Workspace.of(study), path, runner or Runner(), within, everything, classes))
+    order = Order(Workspace.of(study), path, runner or Runner(), within, everything, classes)
+    order.unless_an_input(path)
+    return forms[form](order)
 
 
 def _write_tree(order: Order) -> list[Path]:

@@ -12,7 +12,7 @@ from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.files import PathLike
 from phenolens.formats.discovery import HARMLESS, Discovery, discover, match_masks, names_images
 from phenolens.formats.images import Source
-from phenolens.formats.mcmicro import find_project
+from phenolens.formats.mcmicro import find_projects
 from phenolens.formats.tables import read_samples
 from phenolens.formats.tables.samples import NoKeysError, read_lookup
 from phenolens.pipeline import cellprofiler_intake, crop_intake, intake, mcmicro_intake, table_intake
@@ -53,8 +53,9 @@ def prepare(
     addition = Addition(known, study.current() if study else {}, origin=_origin(inputs))
     _refuse_in_buckets(inputs)
     on_disk = [path for path in inputs.path_list if not in_bucket(path)]  # Other tools' results are read only there.
-    projects = {path: project for path in on_disk if not inputs.crops and (project := find_project(path))}
-    others = replace(inputs, paths=[path for path in on_disk if path not in projects])
+    within = {path: [] if inputs.crops else find_projects(path, addition.problems) for path in on_disk}
+    projects = [project for found in within.values() for project in found]
+    others = replace(inputs, paths=[path for path in on_disk if not within[path]])
     exports, given = cellprofiler_intake.split_exports(others, measuring=measuring)
     tables = [path for path in given if not names_images(path) and table_intake.holds_cells(path)]
     paths = [path for path in given if path not in tables] + list(filter(in_bucket, inputs.path_list))
@@ -75,7 +76,7 @@ def prepare(
             attach_labels(addition, labels, inputs.zarr_labels)
     elif not (tables or exports or projects):
         _take_known(addition, inputs)
-    of_projects = mcmicro_intake.take_images(addition, list(projects.values()), inputs)
+    of_projects = mcmicro_intake.take_images(addition, projects, inputs)
     addition.update([_described(record, inputs, names) for record in addition.pictured])
     if inputs.crops:
         crop_intake.name_means(addition)
@@ -83,12 +84,12 @@ def prepare(
         _attach_masks(addition, role, mask)
     mcmicro_intake.take_tables(addition, of_projects, inputs)
     table_intake.take_cells(addition, tables if inputs.cells is None else [*tables, inputs.cells], names, runner)
-    if measuring and addition.regions:
-        addition.problems.append(Problem("Regions", "left out by `run`. Give their file to `phenolens add`."))
     cellprofiler_intake.take_exports(addition, exports, runner)
     check_together(addition, runner, positions_from_mask=bool(inputs.positions_from_mask))
     if samples is not None:
         _take_samples(addition, samples, table_intake.table_path(inputs.samples, "the sample table").name)
+    typed = [inputs.samples, inputs.markers, *(project.markers for project in projects)]
+    addition.read += [as_path(path).resolve() for path in typed if isinstance(path, str | os.PathLike)]
     return addition
 
 

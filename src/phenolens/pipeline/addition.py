@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from phenolens.errors import Problem, counted, listing
 from phenolens.pipeline.cell_import import ImportedCells
 from phenolens.study import steps
-from phenolens.study.cell_table import save_cells
+from phenolens.study.cell_table import in_microns, save_cells
 from phenolens.study.contents import Contents
 from phenolens.study.records import ImageRecord
 from phenolens.study.steps import Finished
@@ -15,6 +16,9 @@ from phenolens.study.study import LEFT_OUT, PROBLEM, Change, Study
 
 if TYPE_CHECKING:
     from phenolens.formats.qupath import Annotation
+
+FILES_READ = "files read"
+"""The setting that holds every addition's `read`."""
 
 
 @dataclass
@@ -35,7 +39,9 @@ class Addition:
     sample_problems: dict[str, list[Problem]] = field(default_factory=dict)
     """Those of `problems` that a later sample table for the same images replaces, by their origin."""
     regions: list["Annotation"] = field(default_factory=list)
-    """Each with its image's name. They belong to the tree, so `save` leaves them to `phenolens.add`."""
+    """Each with its image's name. They belong to the tree, so `save` leaves them to `phenolens.add` and `run`."""
+    read: list[Path] = field(default_factory=list)
+    """Sample tables, marker lists and regions. The study keeps their paths, so that no export replaces one."""
 
     @property
     def pictured(self) -> list[ImageRecord]:
@@ -56,6 +62,12 @@ class Addition:
         if stale := sum(bool(self.outdated(name) and self.earlier(name, steps.MEASURE)) for name in self.records):
             facts["To measure again"] = f"{counted(stale, 'changed image')}, with `phenolens run`"
         return facts
+
+    def in_microns(self, name: str) -> bool:
+        """Whether an image's positions will stay in microns, for want of its pixels."""
+        if (self.records.get(name) or self.known[name]).pixels:
+            return False
+        return self.imported[name].microns if name in self.imported else in_microns(self.current.get(name, {}))
 
     def earlier(self, name: str, kind: str) -> Finished | None:
         return self.current.get(name, {}).get(kind)
@@ -89,4 +101,6 @@ class Addition:
             rest = [problem for problem in self.problems if problem not in of_samples]
             change.problems = {LEFT_OUT + self.origin: self.left_out, PROBLEM + self.origin: rest}
         change.problems |= self.sample_problems
+        if self.read:
+            change.settings[FILES_READ] = sorted({*map(str, self.read), *(study.setting(FILES_READ) or ())})
         study.apply(change)

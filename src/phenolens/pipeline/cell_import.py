@@ -1,6 +1,7 @@
 """Bringing in cells that another tool measured."""
 
 import hashlib
+import re
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +10,12 @@ from pathlib import Path
 import polars as pl
 
 from phenolens import columns
-from phenolens.columns import IMAGE, LABEL, WELL, X, Y
+from phenolens.columns import IMAGE, LABEL, PLATE, TIME, WELL, X, Y
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.features.markers import SHAPE_COLUMNS
-from phenolens.formats.images import image_stem
+from phenolens.formats.images import image_stem, natural_key
 from phenolens.formats.tables import CellTable
+from phenolens.formats.tables.dialects import CORNER_TO_CENTRE, HARMONY, INFORM, QUPATH
 from phenolens.formats.tables.spool import Spooled
 from phenolens.imaging.runs import Runs
 from phenolens.learning.leaks import leak_in_name
@@ -25,6 +27,7 @@ from phenolens.study.records import ImageRecord
 from phenolens.study.steps import IMPORT, Finished, Step
 
 _PLACE = tuple(ImageRecord("").place)
+_FIELD_CENTRE = re.compile(r"_\[(\d+),(\d+)\]")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class ImportedCells:
     rows: pl.DataFrame | Spooled
     path: Path
     microns: bool = False
+    tool: str = ""
+    """The program that wrote the microns, which tells where they count from."""
 
     @property
     def cells(self) -> pl.DataFrame:
@@ -41,7 +46,8 @@ class ImportedCells:
 
     @classmethod
     def of(cls, done: Finished) -> "ImportedCells":
-        return cls(load_cells(done), _table_path(done.step), done.step.settings["microns"])
+        settings = done.step.settings
+        return cls(load_cells(done), _table_path(done.step), settings["microns"], settings.get("tool", ""))
 
     @cached_property
     def content(self) -> str:
@@ -61,7 +67,7 @@ class ImportedCells:
     def step(self, study: Path) -> Step:
         layout = fingerprint([(name, str(kind)) for name, kind in self.cells.schema.items()])
         settings = {"table": str(self.path), "columns": layout, "microns": self.microns}
-        return Step(study, IMPORT, settings, (self.content,))
+        return Step(study, IMPORT, settings | ({"tool": self.tool} if self.tool else {}), (self.content,))
 
 
 def share_out(
@@ -69,6 +75,8 @@ def share_out(
 ) -> tuple[dict[str, ImportedCells], list[Problem]]:
     """The rows of each of these images, by the image's name, and the rows that are of none."""
     cells, name = table.cells, path.name
+    if table.tool == HARMONY and TIME in cells.columns:
+        cells = _timed_as_images(cells, records, name)
     keys = [key for key in _PLACE if key in cells.columns and any(record.place[key] for record in records)]
     keys = keys if WELL in keys else [IMAGE]
     if IMAGE not in cells.columns:  # Then the file's own name may say, as in ROI1_cells.csv.
@@ -90,6 +98,12 @@ def share_out(
             f"{name} holds cells of {listing((' '.join(key) for key in parts), 3)}, but the images are "
             f"{listing((record.name for record in records), 3)}. Give it a column 'image' with the images' names."
         )
+    for key in owners:
+        if len(several := parts[key][IMAGE].unique(maintain_order=True)) > 1:
+            raise InputError(
+                f"{name} has cells of {listing(several, 3)}, for the one image {owners[key]}. "
+                "Give the images of all its plates, sites and times, or a table of this image alone."
+            )
     if (
         table.numbered
         and X not in cells.columns
@@ -139,7 +153,7 @@ def checked(share: ImportedCells, record: ImageRecord, mask: Runs | None, *, fro
     """The rows with positions in pixels, once they are known to belong to the image and its mask."""
     cells, where = share.cells, f"{share.path.name}, against {record.name}"
     if share.microns and record.pixel_size:
-        cells = cells.with_columns(pl.col(X, Y) / record.pixel_size)
+        cells = _in_pixels(cells, share.tool, record, record.pixel_size)
     if mask is None:
         if share.microns and not record.pixel_size:
             raise InputError(f"{where}: positions are in microns, and the pixel size is unknown. Give --pixel-size.")
@@ -154,6 +168,30 @@ def checked(share: ImportedCells, record: ImageRecord, mask: Runs | None, *, fro
         x, y = known.centres[known.rows(cells[LABEL].to_numpy())[0]].T
         cells = cells.with_columns(pl.Series(X, x), pl.Series(Y, y))
     return ImportedCells(cells, share.path)
+
+
+def _in_pixels(cells: pl.DataFrame, tool: str, record: ImageRecord, size: float) -> pl.DataFrame:
+    """inForm's microns count from the slide's corner, and it names each field after its centre there."""
+    points = cells[X, Y] / size
+    if tool == INFORM and (centre := _FIELD_CENTRE.search(record.source.paths[0].name)):
+        corner = int(centre[1]) / size - record.bounds.width / 2, int(centre[2]) / size - record.bounds.height / 2
+        points = points.with_columns(pl.col(X) - corner[0], pl.col(Y) - corner[1])
+    return cells.with_columns(points - CORNER_TO_CENTRE if tool == QUPATH else points)
+
+
+def _timed_as_images(cells: pl.DataFrame, records: Sequence[ImageRecord], where: str) -> pl.DataFrame:
+    """Harmony's files count time points from 1, and its tables from 0, 1 or whichever the user called zero."""
+    plates = set(cells[PLATE].unique()) if PLATE in cells.columns else set()
+    pictured = {record.time or "1" for record in [own for own in records if own.plate in plates] or records}
+    typed = cells[TIME].unique()
+    in_order = {own: str(at) for at, own in enumerate(typed.gather(typed.cast(pl.Float64, strict=False).arg_sort()), 1)}
+    if set(in_order.values()) != pictured:
+        raise InputError(
+            f"{where} has {counted(len(typed), 'time point')}, but the images are of "
+            f"{listing(sorted(pictured, key=natural_key))}. Harmony numbers the two differently, so they are matched "
+            "in order. Give all time points of both, or add the table alone."
+        )
+    return cells.with_columns(pl.col(TIME).replace(in_order))
 
 
 def _table_stem(path: Path) -> str:
@@ -183,7 +221,8 @@ def _table_path(step: Step) -> Path:
 
 
 def _imported(part: pl.DataFrame, path: Path, table: CellTable) -> ImportedCells:
-    return ImportedCells(part.drop(IMAGE, *_PLACE, strict=False).sort(LABEL), path, table.microns)
+    cells = part.drop(IMAGE, *_PLACE, strict=False).sort(LABEL)
+    return ImportedCells(cells, path, table.microns, table.tool if table.microns else "")
 
 
 def _names_another(parts: Mapping[tuple[str, ...], pl.DataFrame], record: ImageRecord) -> bool:

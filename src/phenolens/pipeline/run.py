@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from phenolens.errors import InputError, Problem, counted
 from phenolens.files import PathLike
@@ -26,6 +27,9 @@ from phenolens.study.study import ILLUMINATION, PROBLEM, RUN, Change, Study
 from phenolens.tasks.progress import Progress
 from phenolens.tasks.runner import Runner
 
+if TYPE_CHECKING:
+    from phenolens.formats.qupath import Annotation
+
 
 @dataclass(frozen=True)
 class RunResult:
@@ -37,6 +41,8 @@ class RunResult:
     reused: int
     """Images that an earlier run had finished."""
     namings: list[str]
+    regions: list["Annotation"]
+    """Those among the inputs, as in `Addition`."""
 
     def facts(self) -> dict[str, str]:
         work = f"{counted(self.computed, 'image')} processed, {self.reused:,} already done"
@@ -52,11 +58,7 @@ def run(
     defaults: bool = False,
     runner: Runner | None = None,
 ) -> RunResult:
-    """Add the inputs to the study in a folder, then segment and measure every image that needs it.
-
-    Finished work is never repeated. The study's tables change only when all images are done, so they never
-    mix two runs' settings. With `defaults`, the settings of the last run are forgotten.
-    """
+    """`phenolens.run` but for the tree. The tables change only when all images are done, so never mix two runs."""
     folder, runner = Path(study).absolute(), runner or Runner()
     inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs or ())
     settings = with_references(located(settings or Settings()))
@@ -81,7 +83,7 @@ def run(
         overview = info(opened)
         work = {"computed": computed, "reused": len(jobs) - computed}
         report = write_run_report(opened, overview, {"work": work})
-    return RunResult(opened, overview, report, **work, namings=addition.namings)
+    return RunResult(opened, overview, report, **work, namings=addition.namings, regions=addition.regions)
 
 
 def _plan(folder: Path, study: Study | None, addition: Addition, settings: Settings) -> tuple[list[Job], list[Problem]]:

@@ -115,7 +115,9 @@ def find_images(typed: Iterable[str], records: Sequence[ImageRecord]) -> dict[st
     meanings: dict[str, set[str]] = {}
     for record in records:
         for alias in (record.name, *map(image_stem, record.paths)):
-            meanings.setdefault(alias.casefold(), set()).add(record.name)
+            # inForm's tables name a field as its scan, and its image `<field>_component_data.tif`.
+            for spelled in (alias, *(alias.replace("_component_data", ending) for ending in ("", ".im3"))):
+                meanings.setdefault(spelled.casefold(), set()).add(record.name)
     found = {}
     for text in typed:
         stem = image_stem(Path(PureWindowsPath(text).name))  # A Windows path splits at either slash.

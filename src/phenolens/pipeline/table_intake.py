@@ -52,6 +52,7 @@ def take_cells(addition: Addition, sources: Sequence[TableLike], names: Sequence
             from phenolens.formats.qupath import read_objects
 
             objects = read_objects(path)
+            addition.read.append(path)
             addition.left_out += [Problem(str(path), note) for note in objects.notes]
             drawn.append((path, objects.annotations))
             if objects.rows:
@@ -151,6 +152,11 @@ def _take_regions(addition: Addition, path: Path, annotations: Sequence["Annotat
             raise InputError(
                 f"{path} has regions, but is named after no image of the study ({listing(everything, 3) or 'none'}). "
                 "Name it <image>.geojson, or give it together with its image."
+            )
+        if addition.in_microns(image):
+            raise InputError(
+                f"The regions in {path} are in pixels, but the positions of {image}'s cells are in microns. "
+                "Add the image too, for its pixel size."
             )
         addition.regions.append(replace(each, image=image))
     addition.update([everything[each.image] for each in addition.regions if each.image])

@@ -145,6 +145,12 @@ def test_positions_carry_their_unit_and_classes_are_text(tmp_path, text, microns
     assert (table.microns, table.cells[list(expected)].row(0, named=True)) == (microns, expected)
 
 
+def test_qupath_s_table_counts_from_a_pixel_s_corner_and_its_annotations_are_no_cells():
+    rows = {"Object type": ["Annotation", "Cell"], "Centroid X px": [50.0, 3.5], "Centroid Y px": [50.0, 9.5], "CD3": 1.5}
+    table = read_cell_table(pl.DataFrame(rows))
+    assert (table.cells[X, Y].rows(), table.notes) == ([(3, 9)], ("left out 1 row of Annotation",))
+
+
 def test_old_geojson_with_nan_is_read(tmp_path):
     square = {"type": "Polygon", "coordinates": [[[0, 10], [4, 10], [4, 12], [0, 12], [0, 10]]]}
     values = [{"name": "CD3", "value": float("nan")}, {"name": "CD8", "value": "NaN"}, {"name": "Area", "value": 8}]

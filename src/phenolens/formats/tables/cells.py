@@ -7,7 +7,7 @@ import polars as pl
 
 from phenolens import columns
 from phenolens.errors import InputError
-from phenolens.formats.tables.dialects import find_dialect
+from phenolens.formats.tables.dialects import HARMONY, find_dialect
 from phenolens.formats.tables.keys import (
     COLUMN,
     ROW,
@@ -84,7 +84,7 @@ def read_cell_table(source: "TableLike | Table") -> CellTable:
     keys = _find_cell_keys(frame)
     label = _find_label(frame)
     axes, microns = _find_positions(frame.columns)
-    identifiers = _with_image(pl.DataFrame(key_columns(table, keys))).to_dict()
+    identifiers = _places(table, keys).to_dict()
     identifiers[columns.LABEL] = _labels(table, label)
     identifiers |= {axis: _positions(table, name) for axis, name in axes.items()}
     if columns.BORDER in frame.columns:
@@ -133,8 +133,7 @@ def identify_cells(table: Table) -> tuple[pl.DataFrame, set[str]]:
     keys, label = _find_cell_keys(table.frame), _find_label(table.frame)
     if label is None or table.frame.is_empty():
         raise InputError(f"{table.where} has no cell ids. Give it a column 'CellID', and a row for each cell.")
-    places = _with_image(pl.DataFrame(key_columns(table, keys)))
-    cells = pl.DataFrame([*places, _labels(table, label).alias(columns.LABEL)])
+    cells = pl.DataFrame([*_places(table, keys), _labels(table, label).alias(columns.LABEL)])
     _refuse_repeats(table, cells, label)
     return cells, {*keys.values(), label}
 
@@ -161,10 +160,13 @@ def _find_cell_keys(frame: pl.DataFrame) -> dict[str, str]:
     return keys
 
 
-def _with_image(keys: pl.DataFrame) -> pl.DataFrame:
+def _places(table: Table, names: dict[str, str]) -> pl.DataFrame:
+    keys = pl.DataFrame(key_columns(table, names))
     if columns.IMAGE in keys.columns or columns.WELL not in keys.columns:
         return keys
-    marks = {columns.PLATE: "", columns.WELL: "", columns.SITE: "s", columns.TIME: "t"}
+    # Harmony's time point 2 is not that of its image `t2`, so it must not get that image's name.
+    time = "timepoint" if table.tool == HARMONY else "t"
+    marks = {columns.PLATE: "", columns.WELL: "", columns.SITE: "s", columns.TIME: time}
     parts = [pl.lit(mark) + pl.col(key) for key, mark in marks.items() if key in keys.columns]
     return keys.with_columns(pl.concat_str(parts, separator="_").alias(columns.IMAGE))
 

@@ -8,12 +8,16 @@ from pathlib import PureWindowsPath
 import polars as pl
 
 from phenolens.columns import IMAGE, PLATE, TIME, X, Y
-from phenolens.errors import listing
+from phenolens.errors import counted, listing
 from phenolens.formats.tables.keys import metadata_name, named, spelling
 from phenolens.formats.tables.reading import with_numbers
 from phenolens.formats.tables.table import Table
 
 Rows = Sequence[Sequence[str]]
+
+QUPATH, INFORM, HARMONY = "QuPath", "inForm", "Harmony"
+CORNER_TO_CENTRE = 0.5
+"""QuPath's (0, 0) is the first pixel's corner, and ours is that pixel's centre."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,21 @@ def find_dialect(rows: Iterable[Sequence[str]]) -> tuple[str, Dialect]:
     return "", Dialect(())
 
 
+def _qupath(table: Table, _: Rows) -> Table:
+    """An export of all objects has rows for the annotations and the image too."""
+    for name in named(table.frame.columns, ["objecttype"]):
+        cells = table.frame[name].cast(pl.String).is_in(["Cell", "Detection"]).fill_null(False)
+        if cells.any() and not cells.all():
+            others = (
+                f"{counted(int((~cells).sum()), 'row')} of {listing(table.frame[name].filter(~cells).unique().sort())}"
+            )
+            lines = None if table.lines is None else table.lines.filter(cells)
+            table = replace(table, frame=table.frame.filter(cells), lines=lines).noting(f"left out {others}")
+    centres = (table.frame[name] for name in named(table.frame.columns, ["centroidxpx", "centroidypx"]))
+    moved = [column - CORNER_TO_CENTRE for column in centres if column.dtype.is_numeric()]
+    return replace(table, frame=table.frame.with_columns(moved))
+
+
 def _halo(table: Table, _: Rows) -> Table:
     """A cell's place is its bounding box, in pixels. Old versions number the dyes, and name them in the settings."""
     frame = table.frame
@@ -56,23 +75,27 @@ def _halo(table: Table, _: Rows) -> Table:
         if files:
             told_apart = len(set(files.values())) == len(files)
             frame = frame.with_columns((frame[name].replace(files) if told_apart else frame[name]).alias(IMAGE))
-    table = replace(table, frame=frame)
     for name in named(frame.columns, ["analysisinputs"]):
-        dyes = (
-            dict(re.findall(r"(?:^|;)(Dye \d+):([^;]+)", frame[name][0] or "")) if frame[name].n_unique() == 1 else {}
-        )
-        dyes = dyes if len(set(dyes.values())) == len(dyes) else {}
-        frame = frame.drop(name)
-        frame.columns = [re.sub(r"^Dye \d+", lambda dye: dyes.get(dye[0], dye[0]), old) for old in frame.columns]  # noqa: B023
-        table = replace(table, frame=frame).noting(f"left out HALO's settings, in '{name}'")
-    return _without_empty(table)
+        frame = _with_named_dyes(frame.drop(name), frame[name])
+        table = table.noting(f"left out HALO's settings, in '{name}'")
+    return _without_empty(replace(table, frame=frame))
+
+
+def _with_named_dyes(frame: pl.DataFrame, settings: pl.Series) -> pl.DataFrame:
+    dyes = dict(re.findall(r"(?:^|;)(Dye \d+):([^;]+)", settings[0] or ""))
+    if settings.n_unique() > 1 or len(set(dyes.values())) < len(dyes):
+        return frame
+    return frame.rename(lambda old: re.sub(r"^Dye \d+", lambda dye: dyes.get(dye[0], dye[0]), old))
 
 
 def _inform(table: Table, _: Rows) -> Table:
     """Positions state no unit, but are in that of the areas and distances. Shares are written as `89.36 %`."""
     texts = (column for column in table.frame if column.dtype == pl.String)
     shares = [column.str.strip_chars_end(" %") for column in texts if column.str.ends_with("%").any()]
-    table = with_numbers(replace(table, frame=table.frame.with_columns(shares)), [share.name for share in shares])
+    # The fields of a whole-slide scan share its name, and each numbers its cells from 1.
+    fields = [table.frame[name] for name in named(table.frame.columns, ["annotationid"])]
+    frame = table.frame.with_columns(*shares, *(own.alias(IMAGE) for own in fields[:1] if not own.has_nulls()))
+    table = with_numbers(replace(table, frame=frame), [share.name for share in shares])
     return _without_empty(replace(table, microns=any("microns)" in name for name in table.frame.columns)))
 
 
@@ -80,12 +103,12 @@ def _harmony(table: Table, head: Rows) -> Table:
     """The plate is named above the table, and the columns of the plate's layout have no population before them."""
     plates = [row[1] for row in head if len(row) > 1 and row[0] == "Plate Name" and row[1] and not any(row[2:])]
     frame = table.frame.with_columns(pl.lit(plate).alias(PLATE) for plate in plates[:1])
-    layout = [metadata_name(name) for name in frame.columns if DIALECTS["Harmony"].is_text(name)]
-    table = replace(table, frame=frame, described=tuple(layout))
+    layout = [metadata_name(name) for name in frame.columns if DIALECTS[HARMONY].is_text(name)]
+    (time, *_) = named(frame.columns, ["timepoint"])
+    lone = frame[time].unique().to_list() in (["0"], ["1"])  # Versions differ in the first one's number.
+    table = replace(table, frame=frame.drop(time) if lone else frame, described=tuple(layout))
     if not named(frame.columns, ["objectno"]):
         table = table.noting("its rows are whole wells, and each stands as one cell")
-    if frame[named(frame.columns, ["timepoint"])[0]].n_unique() > 1:
-        table = table.noting("time points are numbered as in the table, which may not be as in the images' names")
     return _without_empty(table)
 
 
@@ -121,18 +144,18 @@ def _without_empty(table: Table) -> Table:
 
 
 DIALECTS = {
-    "QuPath": Dialect(("centroidx(um|px)", "centroidy(um|px)"), "Name|Class(ification)?|Parent|ROI|TMA core"),
+    QUPATH: Dialect(("centroidx(um|px)", "centroidy(um|px)"), "Name|Class(ification)?|Parent|ROI|TMA core", _qupath),
     "HALO": Dialect(
         ("objectid", "xmin", "xmax", "ymin", "ymax"),
         r"Image .*|Analysis .*|Classifier Label|.* Positive( Nucleus| Cytoplasm| Membrane)?|.* Classification",
         _halo,
     ),
-    "inForm": Dialect(
+    INFORM: Dialect(
         ("samplename", "cellid", "cellxposition"),
         "Path|Tissue Category|Phenotype.*|(Lab|Slide|Annotation|.* Region) ID|TMA .*",
         _inform,
     ),
-    "Harmony": Dialect(
+    HARMONY: Dialect(
         ("row", "column", "timepoint", "objectno|numberofanalyzedfields"),
         r"(?!.* - |Object No$|[XY]$|Position [XY]|Number of |%).*",
         _harmony,

@@ -1,7 +1,7 @@
 """Masks as images, and cells and regions as QuPath's objects."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ import shapely
 from phenolens.buckets import require_local
 from phenolens.columns import IMAGE, LABEL, X, Y, bare
 from phenolens.errors import InputError, counted, listing
-from phenolens.files import refuse_overwriting
 from phenolens.formats import qupath
 from phenolens.formats.label_images import MaskFormat
 from phenolens.formats.tables.classes import CLASS_NAMES
@@ -24,6 +23,7 @@ from phenolens.phenotyping.exporting.order import Order
 from phenolens.phenotyping.labellings import TREE, Labelling
 from phenolens.phenotyping.regions import region_features
 from phenolens.pipeline.masks import trace_mask
+from phenolens.study.cell_table import in_microns
 from phenolens.study.masks import open_masks
 from phenolens.study.records import CELLS, NUCLEI, ImageRecord
 from phenolens.study.steps import SEGMENT, Finished
@@ -42,7 +42,6 @@ def write_masks(form: MaskFormat, order: Order) -> list[Path]:
     if not jobs:
         raise InputError(f"{order.study.folder} has no masks yet. Make them with `phenolens run`.")
     files = [file for _, _, own in jobs for file in own.values()]
-    refuse_overwriting(files, (path for record in records for path in record.paths))
     require_local(order.path, "masks are written to a file system. Choose a folder there")
     order.path.mkdir(parents=True, exist_ok=True)
     order.runner.require_shared(order.path)
@@ -57,6 +56,8 @@ def write_regions(order: Order) -> list[Path]:
     features = region_features(order.work.now().tree)
     if not features:
         raise InputError(f"{order.study.folder} has no regions. Draw one in `phenolens view`, and save it as a node.")
+    current = order.study.current()
+    _require_pixels([image for image in features if in_microns(current.get(image, {}))])
     files = _geojson_files(order, list(features), "regions")
     for image, own in features.items():
         qupath.write_features(files[image], own)
@@ -66,10 +67,7 @@ def write_regions(order: Order) -> list[Path]:
 def write_detections(order: Order) -> list[Path]:
     """Each cell's outlines, or its centre if it has no mask, with its classes and its markers."""
     now, pieces = order.now, order.cells()
-    if now.cells.in_microns:
-        raise InputError(
-            f"The positions in {listing(now.cells.in_microns)} are in microns. Add the image, for its pixels."
-        )
+    _require_pixels(now.cells.in_microns)
     if now.cells.has_crops:
         raise InputError("Single-cell crops lie in no image that QuPath could open. Export them as a table.")
     likely = (*now.made_labellings[::-1], TREE, *named(now.labellings, CLASS_NAMES))
@@ -92,6 +90,11 @@ def _write_masks_of(form: MaskFormat, here: Path, job: tuple[ImageRecord, Finish
     with open_masks(record, segmented) as masks:
         for role, mask in masks.items():
             form.write(here / files[role], mask, role, record.pixel_size)
+
+
+def _require_pixels(without: Sequence[str]) -> None:
+    if without:
+        raise InputError(f"The positions in {listing(without)} are in microns. Add the image, for its pixels.")
 
 
 def _geojson_files(order: Order, images: list[str], what: str) -> dict[str, Path]:

@@ -42,14 +42,14 @@ def write_anndata(order: Order) -> list[Path]:
     first, markers = next(pieces), _markers(order)
     if not (variables := markers or now.cells.measurements or now.cells.features):
         raise InputError(f"The cells of {order.study.folder} have no features. Export them as a table.")
-    if 0 < len(order.now.cells.in_microns) < len(now.cells.measured):
+    if 0 < len(now.cells.in_microns) < len(now.cells.measured):
         raise InputError(
-            f"The positions in {listing(order.now.cells.in_microns)} are in microns, and the others' in pixels. "
+            f"The positions in {listing(now.cells.in_microns)} are in microns, and the others' in pixels. "
             "Add those tables' images, or export a table."
         )
     labellings = [now.labelling(name) for name in (*now.made_labellings, TREE) if name in first.columns]
     colours = {each.name: dict(zip(each.classes, each.colours, strict=True)) for each in labellings}
-    unit = "µm" if order.now.cells.in_microns else "px"
+    unit = "µm" if now.cells.in_microns else "px"
     write_h5ad(
         chain([first], pieces), order.path, variables=variables, markers=bool(markers), unit=unit, colours=colours
     )
