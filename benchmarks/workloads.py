@@ -9,7 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-CHANNELS = "DNA,ER,RNA,AGP,Mito"
 RULES = ",,CD45,CD3,panCK\nall,Immune,pos,,\nall,Tumour,neg,,pos\nImmune,T cell,,pos,\n"
 
 
@@ -68,10 +67,14 @@ def stains(folder, scale, seed):
     from phenolens.simulate import Restained
 
     Restained(max(384, round(768 * math.sqrt(scale))), seed=seed).write(folder, "slide")
-    (folder / "pairs.csv").write_text("source,target,group\nslide_he.ome.tif,slide_dab.ome.tif,one\n")
+    Restained(384, seed=seed + 1).write(folder, "small")
+    rows = (f"{name}_he.ome.tif,{name}_dab.ome.tif,{name}\n" for name in ("slide", "small"))
+    (folder / "pairs.csv").write_text("".join(["source,target,group\n", *rows]))
 
 
 SCREEN = {"positive": "control_type=positive", "negative": "control_type=negative"}
+DIAGNOSE = {"label": "diagnosis", "patient": "Sample", "encoder": "measured"}
+PLATE = {"channels": "DNA,ER,RNA,AGP,Mito", "samples": "../in/platemap.csv"}
 PROFILE = {"controls": "control_type=negative", "treatment": "compound"}
 
 
@@ -171,8 +174,8 @@ SETTINGS = {
         [
             Work(
                 "run",
-                f"run study ../in/plate --channels {CHANNELS} --samples ../in/platemap.csv",
-                f"phenolens.run('study', phenolens.Inputs('../in/plate', channels='{CHANNELS}', samples='../in/platemap.csv'))",
+                f"run study ../in/plate {options(PLATE)}",
+                f"phenolens.run('study', phenolens.Inputs('../in/plate', **{PLATE}))",
             ),
             Work("info", "info study", "phenolens.info('study')"),
             Work(
@@ -200,8 +203,8 @@ SETTINGS = {
             ),
             Work(
                 "diagnose train, on measurements",
-                "diagnose train study --label diagnosis --patient Sample --encoder measured -o model",
-                "phenolens.train_diagnosis('study', phenolens.DiagnosisSettings('diagnosis', 'Sample', encoder='measured'), 'model')",
+                f"diagnose train study {options(DIAGNOSE)} -o model",
+                f"phenolens.train_diagnosis('study', phenolens.DiagnosisSettings(**{DIAGNOSE}), 'model')",
             ),
             Work(
                 "diagnose predict",
