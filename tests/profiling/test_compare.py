@@ -6,8 +6,9 @@ from scipy.spatial import distance
 from sklearn.covariance import LedoitWolf
 
 from phenolens import InputError
+from phenolens.profiling import STEPS, Recipe
 from phenolens.profiling.compare.doses import informative_doses, maximum_correlation, titration_invariant
-from phenolens.profiling.compare.learned import classifier_distance, learn_weights
+from phenolens.profiling.compare.learned import classifier_distance
 from phenolens.profiling.compare.similarity import mahalanobis_from_controls, nearest_neighbours, similarity_matrix
 
 ORACLES = {
@@ -71,7 +72,8 @@ def test_learned_weights_help_with_groups_that_they_never_saw():
     def accuracy(wells):
         return np.mean(groups[nearest_neighbours(wells)["neighbour"]] == groups[:80])
 
-    assert accuracy(new) < 0.3 < 0.85 < accuracy(learn_weights(known, "group").apply(new))
+    fitted = Recipe([STEPS["weigh"](labels="group")]).fit(known).fitted
+    assert accuracy(new) < 0.3 < 0.85 < accuracy(fitted.apply(new))
 
 
 def test_a_more_potent_twin_matches_at_a_shift():

@@ -1,4 +1,5 @@
-import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -13,8 +14,19 @@ from phenolens.nets.encoders import Encoder
 from phenolens.profiling import pixels
 from phenolens.profiling.settings import ProfileSettings
 from phenolens.simulate import Plate
+from phenolens.tasks.runner import Runner
 
 DESIGN = {"controls": "compound=DMSO", "treatment": "compound"}
+
+
+class Elsewhere(ThreadPoolExecutor):
+    """Its tasks share nothing with the caller, as on a cluster."""
+
+    tasks = 0
+
+    def submit(self, *task):
+        self.tasks += 1
+        return super().submit(*pickle.loads(pickle.dumps(task)))
 
 
 @pytest.fixture
@@ -34,14 +46,16 @@ def test_tiles_profile_a_study_that_was_never_segmented_and_are_measured_once(pl
     for path in blank:
         tifffile.imwrite(path, np.random.default_rng(0).poisson(100, (192, 192)).astype(np.uint16))
     settings = ProfileSettings(**DESIGN, features="tiles", tree=True, maps="isomap")
-    result = phenolens.profile(tmp_path / "study", settings, output=tmp_path / "out")
+    with Elsewhere(1) as executor:
+        result = phenolens.profile(tmp_path / "study", settings, runner=Runner(executor=executor))
+    assert executor.tasks >= 15
     assert (
         "nothing but noise" in result.ledger.filter(pl.col("subject").str.contains("A01"))["reason"].str.join().item()
     )
     assert result.profiles.height == 14
     assert "Metadata_Object_Count" not in result.profiles.columns
     assert "Mito" in result.findings.contrast.features("SIM-0003", 3)["feature"].str.join().item()
-    assert json.loads((tmp_path / "out" / "summary.json").read_text())["settings"]["features"] == "tiles"
+    assert result.summary()["settings"]["features"] == "tiles"
 
     plane = tifffile.imread(next(plate.images.glob("r02c10*ch3*")))
     monkeypatch.setattr(pixels, "save_embeddings", None)

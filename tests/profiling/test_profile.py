@@ -182,6 +182,60 @@ def test_too_few_controls_to_hold_out_leave_activity_untested():
     assert "3 controls or more" in problems(result)
 
 
+def test_a_test_that_no_score_could_pass_calls_nothing_inactive():
+    result = profile(plates(controls=3), SETTINGS)
+    assert result.treatments["smallest_p"].min() > 0.05
+    assert (result.treatments["active"].count(), "lets none be tested" in result.lead()) == (0, True)
+
+
+def test_wells_stay_wells_with_a_cell_line_a_mean_id_and_a_row_and_column():
+    wells = plates().with_columns(
+        Metadata_cell_id=pl.lit("A549"),
+        Cells_Number_Object_Number=51.5,
+        Count_Cells=pl.when(pl.col("drug") == "DMSO").then(100).otherwise(40),
+    )
+    placed = wells.with_columns(Row=1, Column=pl.col("well").str.slice(1)).drop("well")
+    result = profile(placed, replace(SETTINGS, treatment="drug,cell_id"))
+    assert result.treatments["viability"].to_list() == [0.4] * 12
+    assert result.profiles["Metadata_Well"][:2].to_list() == ["A01", "A02"]
+
+
+def test_wells_that_are_mostly_gaps_are_not_filled_in_to_look_alike():
+    gaps = pl.when(~pl.col("drug").is_in(["d000", "d001"])).then(pl.col("^Cells_f[2-9]$"))
+    result = profile(plates().with_columns(gaps), SETTINGS)
+    assert (result.treatments.height, len(result.features)) == (10, 10)
+    assert "6 wells left out" in problems(result)
+
+
+def test_a_column_called_batch_gives_nscb_and_unknown_is_no_mechanism():
+    first, second = plates().with_columns(batch=1), plates().with_columns(pl.col("plate") + "b", batch=2)
+    wells = pl.concat([first, second.with_columns(pl.col("drug").str.replace("^d", "e"))])
+    wells = wells.with_columns(pl.col("moa").replace("m2", "Unknown"))
+    settings = replace(SETTINGS, truth="moa")
+    assert profile(wells, settings).scores["nscb"].count == 16
+    assert "No NSCB: name the column" in problems(profile(wells.drop("batch"), settings))
+
+
+def test_where_doses_have_one_well_the_scores_are_of_compounds_and_doses_are_compared():
+    number = pl.col("drug").str.slice(1).cast(pl.Int64, strict=False)
+    wells = plates(count=1, drugs=24).with_columns(
+        drug=pl.coalesce(pl.format("c{}", number % 6), "drug"), dose=pl.when(number == 6).then(0).otherwise(number // 6)
+    )
+    result = profile(wells, replace(SETTINGS, treatment="drug,dose", compare="best-dose,titration,classifier"))
+    assert result.treatments["map"].count() == 1
+    assert (result.scores["mean_map"].count, result.summary()["doses_pooled"]) == (6, True)
+    assert result.summary()["mean_map"] == pytest.approx(result.compounds["map"].mean())
+    for name in "best-dose", "titration":
+        twin, stranger = result.findings.compared[name].select("c3", "c1").row(0)
+        assert stranger < 0.7 < twin
+
+
+def test_a_recipe_that_divides_by_the_spread_of_a_few_controls_is_named():
+    result = profile(plates(controls=4, features=60), replace(SETTINGS, recipe=["default", "pycytominer"]))
+    assert "Too few controls for the recipe pycytominer" in problems(result)
+    assert "recipe default" not in problems(result)
+
+
 def test_each_cell_line_is_tested_against_its_own_controls():
     first, second = plates(effect=0), plates(effect=0, seed=1)
     moved = second.with_columns(pl.col("well").str.replace("A", "B"), FEATURES + 20)
@@ -202,6 +256,8 @@ def test_doses_are_one_however_they_are_written():
         (lambda wells: wells.filter(~((wells["plate"] == "001") & (wells["drug"] == "DMSO"))), {}, "no controls.*001"),
         (lambda wells: pl.concat([wells, wells[:1]]), {}, "000 A01 has two profiles"),
         (lambda wells: [wells, cells_of(wells)], {}, "cells or tables of wells, not both"),
+        (lambda wells: plates(controls=1), {}, "no plate has two controls"),
+        (lambda wells: wells.with_columns(pl.col("drug").replace({"d000": "1", "d001": "1.0"})), {}, "'1' and '1.0'"),
         (lambda wells: wells, {"controls": "drug=water"}, "No well has drug 'water'.*DMSO"),
         (lambda wells: wells, {"treatment": "compound"}, "no column 'compound'"),
         (lambda wells: wells, {"truth": "plate"}, "one treatment have both"),

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import phenolens
-from phenolens.cli.options import Seed, Workers
+from phenolens.cli.options import Scheduler, Seed, Workers
 from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
 from phenolens.profiling.settings import ProfileSettings
 
@@ -21,9 +21,10 @@ def profile(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the tables and the report.")],
     seed: Seed = 0,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Make a profile of each well, and find which treatments act and which are alike."""
-    with terminal_runner(workers) as runner:
+    with terminal_runner(workers, scheduler) as runner:
         result = phenolens.profile(paths, settings, output=output, seed=seed, runner=runner)
     print_facts(result.facts())
     print_problems("Problems", result.problems, everything=True)

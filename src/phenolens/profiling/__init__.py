@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from phenolens.profiling.compare.doses import maximum_correlation as maximum_correlation
     from phenolens.profiling.compare.doses import titration_invariant as titration_invariant
     from phenolens.profiling.compare.learned import classifier_distance as classifier_distance
-    from phenolens.profiling.compare.learned import learn_weights as learn_weights
     from phenolens.profiling.compare.metrics import Metric as Metric
     from phenolens.profiling.compare.similarity import mahalanobis_from_controls as mahalanobis_from_controls
     from phenolens.profiling.compare.similarity import nearest_neighbours as nearest_neighbours
@@ -49,6 +48,7 @@ if TYPE_CHECKING:
     from phenolens.profiling.functions import sphere as sphere
     from phenolens.profiling.functions import subpopulations as subpopulations
     from phenolens.profiling.functions import transform as transform
+    from phenolens.profiling.functions import weigh as weigh
     from phenolens.profiling.ledger import Ledger as Ledger
     from phenolens.profiling.recipe import Context as Context
     from phenolens.profiling.recipe import FittedRecipe as FittedRecipe
@@ -57,6 +57,7 @@ if TYPE_CHECKING:
     from phenolens.profiling.steps import STEPS as STEPS
     from phenolens.profiling.steps.step import Step as Step
     from phenolens.profiling.steps.transforming import distributions as distributions
+    from phenolens.profiling.study_cells import cells_of as cells_of
     from phenolens.profiling.table import Profiles as Profiles
 
 _HOMES = {
@@ -74,6 +75,7 @@ _HOMES = {
     "autoencoder": "functions",
     "average_precision": "assess.average_precision",
     "cca": "functions",
+    "cells_of": "study_cells",
     "classifier_distance": "compare.learned",
     "cluster_quality": "assess.structure",
     "confounding": "assess.confounding",
@@ -88,7 +90,6 @@ _HOMES = {
     "impute": "functions",
     "informative_doses": "compare.doses",
     "lda": "functions",
-    "learn_weights": "compare.learned",
     "mahalanobis_from_controls": "compare.similarity",
     "maximum_correlation": "compare.doses",
     "mean_average_precision": "assess.average_precision",
@@ -111,6 +112,7 @@ _HOMES = {
     "subpopulations": "functions",
     "titration_invariant": "compare.doses",
     "transform": "functions",
+    "weigh": "functions",
 }
 
 

@@ -9,6 +9,7 @@ from phenolens.files import PathLike
 from phenolens.profiling.fitted import FittedRecipe, FittedStep
 from phenolens.profiling.recipe import Recipe
 from phenolens.profiling.settings import RECIPES, ProfileSettings
+from phenolens.profiling.steps.aggregating import steps_on_cells
 from phenolens.profiling.steps.subpopulations import Subpopulations
 
 
@@ -33,7 +34,7 @@ def choose_recipes(settings: ProfileSettings) -> list[FittedRecipe]:
         return [FittedRecipe.load(settings.fitted)]
     recipes = [find_recipe(name) for name in settings.recipes or ["fractions" if settings.classes else "default"]]
     if settings.classes:
-        if any(recipe.split()[0].steps for recipe in recipes):
+        if any(steps_on_cells(recipe.steps) for recipe in recipes):
             raise InputError("--classes says how cells are summed up, and so does the recipe. Leave out one of them.")
         recipes = [Recipe([Subpopulations(labels=settings.classes), *each.steps], each.name) for each in recipes]
     names = unique_names([recipe.name for recipe in recipes])

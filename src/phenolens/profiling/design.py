@@ -7,6 +7,7 @@ import polars as pl
 
 from phenolens.columns import PLATE, TIME, WELL, bare, find_name
 from phenolens.errors import InputError, listing
+from phenolens.formats.tables.keys import named
 from phenolens.formats.tables.reading import as_text
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.settings import ProfileSettings
@@ -17,6 +18,7 @@ NAME = "Metadata_Treatment_Name"
 """A well's treatment in words: the values of all the `--treatment` columns. Missing for a control."""
 IS_CONTROL = "Metadata_Is_Control"
 CELLS = CELL_COUNT
+_UNKNOWN = ("unknown", "na", "n/a", "nan")
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,13 @@ def read_design(wells: Profiles, settings: ProfileSettings, ledger: Ledger) -> t
     metadata = wells.metadata.drop(NAME, IS_CONTROL, strict=False)
     treatment = list(dict.fromkeys(_column(name, metadata) for name in settings.treatment_columns))
     truth, batch = (name and _column(name, metadata) for name in (settings.truth, settings.batch))
+    batch = batch or next(iter(named(metadata.columns, ["batch"])), None)
     if TIME in metadata.columns and TIME not in treatment and metadata[TIME].n_unique() > 1:
         treatment.append(TIME)
-    named = dict.fromkeys(name for name in (*treatment, truth, batch) if name)
-    metadata = metadata.with_columns(as_text(metadata[name]) for name in named)
+    used = dict.fromkeys(name for name in (*treatment, truth, batch) if name)
+    metadata = metadata.with_columns(as_text(metadata[name]) for name in used)
+    if truth:
+        metadata = metadata.with_columns(pl.when(~pl.col(truth).str.to_lowercase().is_in(_UNKNOWN)).then(truth))
     is_control = pl.Series(IS_CONTROL, wells_with(metadata, settings.controls))
     metadata = metadata.with_columns(is_control, *(pl.col(name).min().over(comparable(name)) for name in treatment[1:]))
     for name in filter(None, (treatment[0], truth)):
@@ -114,10 +119,10 @@ def _column(typed: str, metadata: pl.DataFrame) -> str:
 def _refuse_twins(column: pl.Series) -> None:
     seen: dict[str, str] = {}
     for text in column.drop_nulls().unique().sort():
-        if seen.setdefault(text.casefold(), text) != text:
+        if (twin := seen.setdefault(text.casefold().removesuffix(".0"), text)) != text:
             raise InputError(
-                f"{bare(column.name)} has both '{seen[text.casefold()]}' and '{text}', which differ only in letter "
-                "case. Spell them alike if they are one thing, and tell them apart by more than that if not."
+                f"{bare(column.name)} has both '{twin}' and '{text}'. "
+                "Spell them alike if they are one thing, and tell them apart by more than that if not."
             )
 
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
-from phenolens.columns import PLATE
+from phenolens.columns import MAP_CONFLICT, PLATE
 from phenolens.errors import InputError
 from phenolens.profiling.compare.rows import Rows, members
 from phenolens.profiling.design import CELLS, IS_CONTROL, NAME, Design, among, read_design
@@ -13,12 +14,13 @@ from phenolens.profiling.fitted import Fit, FittedRecipe, run_steps
 from phenolens.profiling.inputs import Inputs
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.settings import ProfileSettings
-from phenolens.profiling.steps.aggregating import Summary
+from phenolens.profiling.steps.aggregating import steps_on_cells
 from phenolens.profiling.steps.consensus import Consensus
 from phenolens.profiling.steps.step import Context
 from phenolens.profiling.table import Mask, Profiles
 
-_FEWEST_COMPOUNDS = 4
+FEWEST_HELD_COMPOUNDS = 4
+"""With fewer, folds hold out treatments."""
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,10 @@ class Experiment:
         self._last = (steps.pop(),) if steps and isinstance(steps[-1].step, Consensus) else ()
         if any(isinstance(each.step, Consensus) for each in steps):
             raise InputError(f"In the recipe {name}, consensus comes before other steps. Make it the last.")
-        end = max((number + 1 for number, each in enumerate(steps) if isinstance(each.step, Summary)), default=0)
+        end = steps_on_cells([each.step for each in steps])
         self._on_cells, self._on_wells = FittedRecipe(tuple(steps[:end]), name), FittedRecipe(tuple(steps[end:]), name)
         self.ledger.entries += self.inputs.ledger.entries
-        self._context = Context(
-            self.settings.controls, self.settings.treatment_columns, self.settings.batch, (), self.seed
-        )
+        self._context = Context(self.settings.controls, self.settings.treatment_columns, self.settings.batch, self.seed)
         wells, self._summary = self.inputs.wells(self._on_cells, replace(self._context, ledger=self.ledger))
         self.problems = self.inputs.problems + self.inputs.plate_map.mismatches(wells.metadata)
         self.raw, self.design = self._designed(wells, self.ledger)
@@ -91,7 +91,7 @@ class Experiment:
         rows, random = Rows(self.raw.metadata, self.raw.values), np.random.default_rng(self.seed)
         is_control = rows.metadata[IS_CONTROL].to_numpy()
         units = rows.treatments(self.design.compound, is_control)
-        if units.max() + 1 < _FEWEST_COMPOUNDS:
+        if units.max() + 1 < FEWEST_HELD_COMPOUNDS:
             units = rows.treatments(NAME, is_control)
         sides = random.permutation(units.max() + 1)[units] % 2
         halves = [~is_control & (sides == side) for side in range(min(units.max() + 1, 2))]
@@ -111,11 +111,17 @@ class Experiment:
                 raise InputError(f"Every well has fewer than {fewest:,} cells. Lower --min-cells.")
             ledger.wells("design", wells.metadata.filter(few), f"has fewer than {fewest:,} cells")
             wells = wells.take(~few.to_numpy())
-        empty = np.asarray(np.isnan(wells.values).all(axis=1))
-        ledger.wells("design", wells.metadata.filter(empty), "has no value for any feature")
+        if MAP_CONFLICT in wells.metadata.columns:
+            disputed = (wells.metadata[MAP_CONFLICT] != "").fill_null(False)
+            ledger.wells("design", wells.metadata.filter(disputed), "is in the plate map twice, with different values")
+            wells = wells.take(~disputed.to_numpy())
+        # Filled in, such wells would all be alike. Plates may have different columns, so each sets its own measure.
+        known = wells.metadata.select(PLATE, count=np.count_nonzero(~np.isnan(wells.values), axis=1))
+        empty = known.select(2 * pl.col("count") <= pl.max("count").over(PLATE)).to_series().to_numpy()
+        ledger.wells("design", wells.metadata.filter(empty), "lacks half or more of its plate's features")
         return read_design(wells.take(~empty) if empty.any() else wells, self.settings, ledger)
 
     def _run(self, wells: Profiles, ledger: Ledger, on: Mask | None = None) -> Fit:
         """A cell line's own controls are its null, but not its origin: how lines differ is part of the result."""
-        context = replace(self._context, treatment=self.design.treatment, ledger=ledger)
+        context = replace(self._context, treatment=self.design.treatment, batch=self.design.batch, ledger=ledger)
         return run_steps(self._on_wells, wells, context, on)

@@ -45,7 +45,7 @@ def export_plates(result: ProfileResult, folder: Path) -> list[Problem]:
                 for (plate,), own in table.to_frame().partition_by(PLATE, as_dict=True).items():
                     write_table(own, folder / "profiles" / batch / names[plate] / f"{names[plate]}{ending}.csv.gz")
         except InputError as error:
-            problems.append(Problem(f"The export of {batch}", f"lacks some normalised tables. {error}"))
+            problems.append(Problem(f"The export of {batch} lacks some normalised tables", str(error)))
     return problems
 
 

@@ -71,9 +71,6 @@ class FittedRecipe:
         """Profiles of new plates. What belongs to a plate is learned from its own wells, and the rest is reused."""
         return run_steps(self, table, context or Context()).profiles
 
-    def __add__(self, other: "FittedRecipe") -> "FittedRecipe":
-        return FittedRecipe(self.steps + other.steps, self.name)
-
     def save(self, folder: PathLike) -> None:
         """As `recipe.json` and `recipe.npz` in this folder."""
         steps = [

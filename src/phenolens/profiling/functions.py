@@ -38,7 +38,7 @@ def _function(name: str) -> TableFunction:
         ledger: Ledger | None = None,
         **options: Any,
     ) -> pl.DataFrame:
-        recipe, context = Recipe([step.of(options)]), Context(controls, treatment, batch, (), seed, ledger or Ledger())
+        recipe, context = Recipe([step.of(options)]), Context(controls, treatment, batch, seed, ledger or Ledger())
         if features is not None:
             table = (
                 table.with_features(features)
@@ -84,3 +84,4 @@ select_svm = _function("select_svm")
 sphere = _function("sphere")
 subpopulations = _function("subpopulations")
 transform = _function("transform")
+weigh = _function("weigh")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,7 +13,8 @@ import polars as pl
 from phenolens.columns import BORDER, IMAGE, LABEL, PLATE, WELL, bare
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.formats.tables import TableLike, read_table
-from phenolens.formats.tables.keys import named
+from phenolens.formats.tables.keys import COLUMN, ROW, find_keys, named
+from phenolens.formats.tables.reading import as_text
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.profiling.design import CELLS, among, well_keys
 from phenolens.profiling.fitted import Fit, FittedRecipe, FittedStep, run_steps
@@ -23,13 +25,15 @@ from phenolens.profiling.settings import MEASURED, ProfileSettings
 from phenolens.profiling.sources import CellSource, Part
 from phenolens.profiling.steps.aggregating import Aggregate
 from phenolens.profiling.steps.step import HELD_OUT, Context
-from phenolens.profiling.study_cells import study_cells
+from phenolens.profiling.study_cells import cells_of
 from phenolens.profiling.table import Frame, Profiles, numeric_columns
 from phenolens.tasks.runner import Runner
+from phenolens.wells import well_at
 
 Sources: TypeAlias = "Workspace | TableLike | Sequence[TableLike]"
 
 _COUNTS = ("objectcount", "countcells", "cellcount", "ncells", "numcells", "numberofcells", "countnuclei")
+_ROWS_A_WELL = 1.5  # Up to this mean, the rows are wells, and some are there twice by mistake.
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ class Inputs:
                 raise InputError("Give one study, or else tables. `phenolens add` puts several plates in one study.")
             work = Workspace.of(given[0])
             if settings.features in (None, MEASURED):
-                parts = study_cells(work.now(), settings.classes, ledger).parts
+                parts = cells_of(work, settings.classes, ledger=ledger).parts
             else:
                 from phenolens.profiling.pixels import pixel_source
 
@@ -84,18 +88,13 @@ class Inputs:
         plates = [_plate_of(each, number, given) for number, each in enumerate(given, 1)]
         parts = [_read(each, name, settings, ledger) for each, name in zip(given, names, strict=True)]
         ledger.entries = list(dict.fromkeys(ledger.entries))
-        kinds = [_holds_cells(part) for part in parts]
-        if len(set(kinds)) > 1:
-            raise InputError(
-                f"{names[kinds.index(True)]} has several rows for a well, and {names[kinds.index(False)]} has one. "
-                "Give tables of cells or tables of wells, not both."
-            )
-        placed = [_placed(*each, cells=kinds[0]) for each in zip(parts, plates, names, strict=True)]
-        _refuse_repeats(placed, names, cells=kinds[0])
+        cells = _are_cells(parts, names)
+        placed = [_placed(*each, cells=cells) for each in zip(parts, plates, names, strict=True)]
+        _refuse_repeats(placed, names, cells=cells)
         problems = _uneven(parts, names)
-        if kinds[0] and LABEL not in parts[0].roles.metadata.values():
-            problems.append(Problem(names[0], "has several rows for a well but no cell ids. They are taken as cells"))
-        return cls(CellSource(placed), kinds[0], plate_map, ledger, problems)
+        if cells and LABEL not in parts[0].roles.metadata.values():
+            problems.append(Problem(names[0], "a well has several rows but no cell ids. The rows are taken as cells"))
+        return cls(CellSource(placed), cells, plate_map, ledger, problems)
 
     def wells(self, steps: FittedRecipe, context: Context, held_out: pl.DataFrame | None = None) -> Fit:
         """A row for each well, in order, with the plate map. `steps` work on cells, blind to `held_out`."""
@@ -111,7 +110,7 @@ class Inputs:
         if WELL not in keys or wells.metadata.select(keys).is_duplicated().any():
             raise InputError("The recipe must give one profile for each well. Leave `level` and `by` off its summary.")
         wells = wells.take(np.argsort(wells.groups(keys)[1]))
-        metadata = wells.metadata.drop(HELD_OUT, BORDER, strict=False)
+        metadata = wells.metadata.drop(HELD_OUT, BORDER, LABEL, strict=False)
         if counts := sorted(named(metadata.columns, _COUNTS), key=lambda name: name != CELLS):
             numbers = (pl.col(name).cast(pl.Float64, strict=False) for name in counts)
             metadata = metadata.with_columns(pl.coalesce(numbers).round().cast(pl.Int64, strict=False).alias(CELLS))
@@ -165,18 +164,42 @@ def _read(source: Any, name: str, settings: ProfileSettings, ledger: Ledger) -> 
         raise InputError(f"{name}: {error}") from None
     if part.metadata().is_empty():
         raise InputError(f"{name} has a header but no rows. Export the table again.")
-    return part
+    keys = find_keys(list(part.roles.metadata.values()))
+    return _DescribedPart.of(part, partial(_with_wells, keys[ROW], keys[COLUMN], name)) if ROW in keys else part
 
 
-def _holds_cells(part: Part) -> bool:
-    rows = part.metadata()
-    repeats = WELL in rows.columns and rows.height > 1.5 * rows.n_unique(well_keys(rows))
-    return LABEL in rows.columns or repeats
+def _with_wells(row: str, column: str, name: str, rows: pl.DataFrame) -> pl.DataFrame:
+    """For a table that has a row and a column instead."""
+    typed = (as_text(rows[row]).fill_null("") + " " + as_text(rows[column]).fill_null("")).alias(WELL)
+    wells = {text: well_at(*text.rsplit(" ", 1)) for text in typed.unique(maintain_order=True)}
+    if wrong := [text for text, well in wells.items() if well is None]:
+        raise InputError(f"{name}: the row and column '{wrong[0]}' are no well. Correct them, or add a column 'well'.")
+    return rows.with_columns(typed.replace({text: str(well) for text, well in wells.items()}))
+
+
+def _are_cells(parts: Sequence[Part], names: Sequence[str]) -> bool:
+    """Cell ids alone do not tell: a table of wells often has their mean."""
+    crowded, single = [], []
+    for part, name in zip(parts, names, strict=True):
+        rows = part.metadata()
+        if WELL not in rows.columns:
+            (crowded if LABEL in rows.columns else single).append(name)
+        elif rows.height > _ROWS_A_WELL * rows.n_unique(well_keys(rows)):
+            crowded.append(name)
+        elif LABEL not in rows.columns:
+            single.append(name)
+    if crowded and single:
+        raise InputError(
+            f"{crowded[0]} has several rows for a well, and {single[0]} has one. "
+            "Give tables of cells or tables of wells, not both."
+        )
+    return bool(crowded)
 
 
 def _placed(part: Part, plate: str, name: str, *, cells: bool) -> Part:
     """With a plate and a well for each row. Cells that lie in no wells go by their image, and profiles by their row."""
     known = set(part.roles.metadata.values())
+    known |= {WELL} if ROW in find_keys(list(known)) else set()
     if cells and not known & {WELL, IMAGE}:
         raise InputError(f"{name} does not say which well each cell is in. Give it a column 'well'.")
     stand_in = pl.col(IMAGE) if IMAGE in known else pl.format("row {}", pl.int_range(1, pl.len() + 1))
@@ -216,7 +239,5 @@ def _uneven(parts: Sequence[Part], names: Sequence[str]) -> list[Problem]:
     common, every = set.intersection(*own), set.union(*own)
     if not common:
         raise InputError(f"No feature is in all of {listing(names)}. Give tables with the same measurements.")
-    text = (
-        f"have different columns: only {counted(len(common), 'feature')} of {len(every):,} can be compared across all"
-    )
-    return [Problem("The tables", text)] if common != every else []
+    text = f"only {counted(len(common), 'feature')} of {len(every):,} are in all the tables, and can be compared"
+    return [Problem("Different columns", text)] if common != every else []

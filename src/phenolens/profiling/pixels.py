@@ -4,6 +4,7 @@ Each function yields tables like those of cells, an image at a time. What it com
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,6 +43,8 @@ if TYPE_CHECKING:
     from phenolens.nets.encoders import Encoder
 
 Matrix = NDArray[np.float32]
+Describe = Callable[[Matrix, Sequence[str]], Matrix]
+"""Rows of numbers from a field's pixels and the names of its channels."""
 
 TILE = "Metadata_Tile"
 """Counts a field's tiles from 1, row by row."""
@@ -73,11 +76,7 @@ def tile_features(
     study: PathLike | Workspace, side: int = TILE_SIDE, *, ledger: Ledger | None = None, runner: Runner | None = None
 ) -> Iterator[pl.DataFrame]:
     """`features.tiles.measure_tiles` of each field, without the empty tiles. The study need not have been run."""
-    ledger = ledger or Ledger()
-
-    def measure(pixels: Matrix, channels: Sequence[str]) -> Matrix:
-        return np.asarray(measure_tiles(pixels, channels, side).to_numpy(), np.float32)
-
+    ledger, measure = ledger or Ledger(), partial(_measured_tiles, side)
     fields = _of_fields(
         Workspace.of(study).study, measure, [TILES, side], "Measuring tiles", ledger, runner or Runner()
     )
@@ -105,14 +104,7 @@ def field_embeddings(
     Each channel is stretched to its own 99.9th percentile, so exposure hardly matters.
     """
     net = _encoder(encoder)
-
-    def embed(pixels: Matrix, channels: Sequence[str]) -> Matrix:
-        low, high = np.quantile(pixels[:, ::2, ::2], [0.01, 0.999], axis=(1, 2), keepdims=True)
-        planes = ((pixels - low) / np.where(high > low, high - low, 1)).clip(0, 1).astype(np.float32)
-        side = min(EMBEDDED_SIDE, *pixels.shape[1:])
-        crops = np.stack([in_tiles(plane, side) for plane in planes], axis=1)
-        return np.asarray(net.embed(crops, central=False).mean(axis=0, keepdims=True))
-
+    embed = partial(_embedded_field, net.name, net.identity)
     title, identity = f"Encoding with {net.name}", [net.identity, EMBEDDED_SIDE]
     fields = _of_fields(Workspace.of(study).study, embed, identity, title, ledger or Ledger(), runner or Runner())
     for described, _, values in fields:
@@ -149,38 +141,59 @@ def cell_embeddings(
 
 def _of_fields(
     study: Study,
-    describe: Callable[[Matrix, Sequence[str]], Matrix],
+    describe: Describe,
     identity: Sequence[object],
     title: str,
     ledger: Ledger,
     runner: Runner,
 ) -> Iterator[tuple[pl.DataFrame, Sequence[str], Matrix]]:
     """Each usable field's row of the samples, its channels, and its rows. Light is corrected as in a run."""
+    runner.require_shared(study.folder)
     jobs = _usable(study, ledger)
     jobs = illuminated(study, jobs, check_lighting(Settings(**study.setting(RUN) or {}), jobs), runner)[0]
-
-    def compute(job: Job) -> Matrix | InputError:
-        record, light = job.record, job.illumination
-        name = fingerprint(record.contents, record.channels, light and light.fingerprint, identity, __version__)
-        if kept := load_embeddings(study.folder, name):
-            return np.array(list(kept.values()), np.float32)
-        try:
-            with record.open() as raw:
-                pixels = (CorrectedImage(raw, light.of(raw)) if light else raw).read().astype(np.float32)
-        except InputError as error:
-            return error
-        rows = describe(np.nan_to_num(pixels, posinf=0, neginf=0), record.channels)
-        save_embeddings(study.folder, name, dict(enumerate(rows)))
-        return rows
-
     samples, current = study.samples().partition_by(IMAGE, as_dict=True), study.current()
-    for job, rows in zip(jobs, runner.local.map(compute, jobs, title), strict=True):
+    for job, rows in zip(jobs, runner.map(partial(_of_field, describe, identity), jobs, title), strict=True):
         name = job.record.name
         if isinstance(rows, InputError):
             ledger.note("read", name, f"was left out: {rows}")
         else:
             count = pl.Series(CELL_COUNT, [cell_count(current.get(name, {}))], pl.Int64)
             yield samples[name,].with_columns(count), job.record.channels, rows
+
+
+def _of_field(describe: Describe, identity: Sequence[object], job: Job) -> Matrix | InputError:
+    record, light = job.record, job.illumination
+    name = fingerprint(record.contents, record.channels, light and light.fingerprint, identity, __version__)
+    if kept := load_embeddings(job.study, name):
+        return np.array(list(kept.values()), np.float32)
+    try:
+        with record.open() as raw:
+            pixels = (CorrectedImage(raw, light.of(raw)) if light else raw).read().astype(np.float32)
+    except InputError as error:
+        return error
+    rows = describe(np.nan_to_num(pixels, posinf=0, neginf=0), record.channels)
+    save_embeddings(job.study, name, dict(enumerate(rows)))
+    return rows
+
+
+def _measured_tiles(side: int, pixels: Matrix, channels: Sequence[str]) -> Matrix:
+    return np.asarray(measure_tiles(pixels, channels, side).to_numpy(), np.float32)
+
+
+def _embedded_field(encoder: str, identity: str, pixels: Matrix, _channels: Sequence[str]) -> Matrix:
+    low, high = np.quantile(pixels[:, ::2, ::2], [0.01, 0.999], axis=(1, 2), keepdims=True)
+    planes = ((pixels - low) / np.where(high > low, high - low, 1)).clip(0, 1).astype(np.float32)
+    side = min(EMBEDDED_SIDE, *pixels.shape[1:])
+    crops = np.stack([in_tiles(plane, side) for plane in planes], axis=1)
+    return np.asarray(_workers_encoder(encoder, identity).embed(crops, central=False).mean(axis=0, keepdims=True))
+
+
+@lru_cache(maxsize=1)
+def _workers_encoder(name: str, identity: str) -> "Encoder":
+    """A worker loads the network once, and not for each field."""
+    if (net := _encoder(name)).identity != identity:
+        raise InputError(f"A worker has another version of the encoder {name}. Give a folder that all of them share.")
+    return net
 
 
 def _usable(study: Study, ledger: Ledger) -> list[Job]:
@@ -192,7 +205,7 @@ def _usable(study: Study, ledger: Ledger) -> list[Job]:
             ledger.note("read", record.name, "is excluded by quality control")
             continue
         try:
-            jobs.append(Job(study.folder, intake.refreshed(record), None, Selection(MARKERS)))
+            jobs.append(Job(study.folder.absolute(), intake.refreshed(record), None, Selection(MARKERS)))
         except InputError as error:
             lost.append(error)
             ledger.note("read", record.name, f"was left out: {error}")

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from phenolens.columns import PLATE, WELL, bare
-from phenolens.errors import InputError, Problem, counted, listing
+from phenolens.errors import InputError, Problem, listing
 from phenolens.formats.tables import TableLike, read_samples, sample_keys
 from phenolens.formats.tables.keys import metadata_name, named
 from phenolens.formats.tables.numbers import with_points
@@ -37,8 +37,8 @@ class PlateMap:
             keys = sample_keys(self.samples)
             if lacking := [bare(key) for key in keys if key not in rows.columns]:
                 raise InputError(
-                    f"{_name(self.settings.samples)} tells its rows apart by {listing(lacking)}, but the wells have "
-                    "no one value for that. Give a plate map with a row for each well."
+                    f"{_name(self.settings.samples, 'The plate map')} tells its rows apart by {listing(lacking)}, but "
+                    "the wells have no one value for that. Give a plate map with a row for each well."
                 )
             replaced = set(_shared(rows, self.samples)) - set(keys)
             rows = rows.drop(replaced).join(self.samples, keys, "left", maintain_order="left")
@@ -47,7 +47,7 @@ class PlateMap:
     def mismatches(self, wells: pl.DataFrame) -> list[Problem]:
         if self.samples is None:
             return []
-        keys, where = sample_keys(self.samples), _name(self.settings.samples)
+        keys, where = sample_keys(self.samples), _name(self.settings.samples, "the plate map")
         unlisted, unseen = wells.join(self.samples, keys, "anti"), self.samples.join(wells, keys, "anti")
         if unlisted.height == wells.height:
             raise InputError(
@@ -56,15 +56,15 @@ class PlateMap:
             )
         if PLATE in keys:
             unseen = unseen.join(wells, PLATE, "semi")
-        texts = (unlisted, "has no row for {}"), (unseen, "lists {} with no data")
+        faults = {"with data but no row in": unlisted, "with no data, though listed in": unseen}
         return [
-            Problem(where, f"{text.format(counted(found.height, 'well'))}: {_places(found, keys)}")
-            for found, text in texts
+            Problem(f"Wells {fault} {where}", f"{found.height:,}, namely {_places(found, keys)}")
+            for fault, found in faults.items()
             if found.height
         ]
 
     def _annotated(self, rows: pl.DataFrame, notes: pl.DataFrame) -> pl.DataFrame:
-        where, shared = _name(self.settings.annotations), _shared(rows, notes)
+        where, shared = _name(self.settings.annotations, "The table of annotations"), _shared(rows, notes)
         if not shared or len(shared) == notes.width:
             raise InputError(
                 f"{where} must have a column that the wells have too, such as the compound, and one that they lack. "
@@ -113,5 +113,5 @@ def _places(rows: pl.DataFrame, keys: list[str]) -> str:
     return listing(rows.select(pl.concat_str(keys, separator=" ", ignore_nulls=True)).to_series().sort(), 4)
 
 
-def _name(source: object) -> str:
-    return str(source) if isinstance(source, str | os.PathLike) else "The table given"
+def _name(source: object, otherwise: str) -> str:
+    return str(source) if isinstance(source, str | os.PathLike) else otherwise

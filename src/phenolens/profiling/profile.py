@@ -56,9 +56,9 @@ def profile(
         except InputError as error:
             raise (InputError(f"With the recipe {each.name}: {error}") if others else error) from None
         assessments.append(assessment)
-    result = _result(assessments[0], pl.concat(map(_comparison, assessments)))
+    result = _result(assessments)
     progress.update("Fitting recipes", len(assessments), len(assessments))
-    if folder is not None or settings.tree or settings.maps or settings.predict or settings.relate:
+    if folder is not None or settings.interprets:
         cells = inputs.rows if settings.tree else None
         result = replace(result, findings=interpret(result, cells=cells, seed=seed, tell=progress.note))
     if folder is None:
@@ -91,10 +91,12 @@ def _comparison(assessment: Assessment) -> pl.DataFrame:
     return pl.DataFrame([row], {"recipe": pl.String, "features": pl.Int64} | dict.fromkeys(SCORES, pl.Float64))
 
 
-def _result(assessment: Assessment, comparison: pl.DataFrame) -> ProfileResult:
+def _result(assessments: list[Assessment]) -> ProfileResult:
+    """Of the first recipe. The others are only compared with it."""
+    assessment = assessments[0]
     experiment, wells, treatments = assessment.experiment, assessment.wells, assessment.treatments
     design, settings, (profiles, fitted) = experiment.design, experiment.settings, experiment.fit
-    pooled = assessment.by_compound() if _doses_are_the_replicates(treatments, design.compound) else None
+    pooled = assessment.pooled
     consensus, variance = experiment.consensus(wells), cumulative_variance(wells)
     confounding, matched = assessment.confounding(), (pooled or assessment).position_matched()
     grouped = consensus if design.truth else wells
@@ -102,16 +104,17 @@ def _result(assessment: Assessment, comparison: pl.DataFrame) -> ProfileResult:
         # Of groups that a step has learned from, these would only flatter.
         **({} if experiment.supervised else cluster_quality(grouped, design.truth or NAME, metric=settings.similarity)),
         "components_99": int((variance["cumulative"] < 0.99).sum()) + 1 if variance.height else None,
-        "smallest_p": treatments["smallest_p"].min(),
+        "smallest_p": (pooled or assessment).treatments["smallest_p"].min(),
         "percent_replicating_position_matched": matched,
     }
     problems = [
         *experiment.problems,
         *notices.lost_wells(experiment.ledger),
+        *(problem for each in assessments for problem in notices.unsteady(each.experiment.fit)),
         *notices.dominating(wells),
         *_fitted_on(profiles.metadata, settings.fitted),
         *(assessment.problems or notices.untested(treatments, settings.rate, pooled=pooled is not None)),
-        *notices.unscored(treatments, design.truth),
+        *notices.unscored(treatments, design, profiles.metadata[PLATE].n_unique()),
         *notices.confounded((pooled or assessment).wells.metadata, confounding, matched),
     ]
     return ProfileResult(
@@ -126,18 +129,13 @@ def _result(assessment: Assessment, comparison: pl.DataFrame) -> ProfileResult:
         null=(pooled or assessment).null,
         confounding=confounding,
         variance=variance,
-        comparison=comparison,
+        comparison=pl.concat(map(_comparison, assessments)),
         ledger=experiment.ledger.to_frame(),
         recipe=fitted,
         problems=problems,
         compounds=pooled.treatments if pooled else None,
         study=experiment.inputs.study,
     )
-
-
-def _doses_are_the_replicates(treatments: pl.DataFrame, compound: str) -> bool:
-    single = treatments.filter(pl.col("wells") == 1)
-    return single.height > treatments.height / 2 and 4 <= treatments[compound].n_unique() <= treatments.height / 2
 
 
 def _fitted_on(wells: pl.DataFrame, earlier: PathLike | None) -> list[Problem]:

@@ -1,6 +1,5 @@
 """A recipe names steps and their options, in Python or in TOML."""
 
-import json
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -14,7 +13,6 @@ from phenolens.files import PathLike
 from phenolens.profiling.fitted import Fit, FittedRecipe, FittedStep, run_steps
 from phenolens.profiling.sources import CellsLike
 from phenolens.profiling.steps import step_named
-from phenolens.profiling.steps.aggregating import Summary
 from phenolens.profiling.steps.step import Context, State, Step, choices
 from phenolens.profiling.table import Mask, Profiles
 
@@ -73,27 +71,6 @@ class Recipe:
             raise InputError('Begin each step with a line [[step]], and then its name, such as name = "normalise".')
         found = [step_named(str(options.pop("name")), steps).of(options) for options in tables]
         return cls(found, str(document.get("name", name)))
-
-    def to_toml(self) -> str:
-        """With the options that were given."""
-        lines = [f"name = {json.dumps(self.name, ensure_ascii=False)}"]
-        for step in self.steps:
-            options = {"name": step.name} | step.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-            lines += ["", "[[step]]", *(f"{key} = {json.dumps(v, ensure_ascii=False)}" for key, v in options.items())]
-        return "\n".join(lines) + "\n"
-
-    @property
-    def on_controls(self) -> bool:
-        return any(step.on_controls for step in self.steps)
-
-    @property
-    def supervised(self) -> bool:
-        return any(step.supervised for step in self.steps)
-
-    def split(self) -> tuple["Recipe", "Recipe"]:
-        """The steps that make profiles from cells, which may be none, and those that follow."""
-        end = max((number + 1 for number, step in enumerate(self.steps) if isinstance(step, Summary)), default=0)
-        return Recipe(self.steps[:end], self.name), Recipe(self.steps[end:], self.name)
 
     def fit(self, table: CellsLike, context: Context | None = None, *, on: Mask | None = None) -> Fit:
         """The profiles of all rows, and the fitted recipe. With `on`, steps learn from the marked rows alone."""

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from phenolens.profiling.interpret.findings import Findings
     from phenolens.profiling.recipe import FittedRecipe
 
+OF_MECHANISMS = ("nsc", "nscb")
+"""The scores that need no replicates."""
+
 
 @dataclass(frozen=True)
 class Score:
@@ -50,7 +53,8 @@ class ProfileResult:
     `neighbour` and `neighbour_similarity` (the nearest of another compound); with a truth, also `nsc_call` and
     whether it is right, `nsc`, and with a batch `nscb_call` and `nscb`. What cannot be computed is missing."""
     scores: dict[str, Score]
-    """Those that the design allows, of `mean_map`, `active`, `replicating`, `retrieval`, `nsc` and `nscb`."""
+    """Those that the design allows, of `mean_map`, `active`, `replicating`, `retrieval`, `nsc` and `nscb`.
+    If there are `compounds`, the first four are of those."""
     statistics: dict[str, float]
     """Likewise: `silhouette`, `davies_bouldin` (of the truth, or else of replicates), `components_99`, `smallest_p`."""
     null: pl.DataFrame
@@ -84,6 +88,7 @@ class ProfileResult:
             **{name: values.get(name) for name in ("mean_map", "nsc", "nscb")},
             "percent_replicating": 100 * values["replicating"] if "replicating" in values else None,
             "scores": self.scores,
+            "doses_pooled": self.compounds is not None,
             **self.statistics,
             "wells": self.profiles.height,
             "controls": self.profiles[IS_CONTROL].sum(),
@@ -97,16 +102,20 @@ class ProfileResult:
 
     def lead(self) -> str:
         """What was found, in a sentence or two."""
-        pooled = self.compounds is not None
-        tested = self.treatments if self.compounds is None else self.compounds
-        noun, count = "compound" if pooled else "treatment", tested["p"].count()
-        if not count:
-            return f"{counted(self.treatments.height, 'treatment')} profiled; the design lets none be tested."
-        text = f"{tested['active'].sum():,} of {counted(count, noun)} differ from the controls"
-        if replicating := tested["replicating"].count():
-            among = "" if replicating == count else f" of {replicating:,}"
-            text += f", and {tested['replicating'].sum():,}{among} replicate"
-        text += " across their doses." if pooled else "."
+        tested, noun = (self.treatments, "treatment") if self.compounds is None else (self.compounds, "compound")
+        active, replicating = tested["active"], tested["replicating"]
+        if active.count():
+            text = f"{active.sum():,} of {counted(active.count(), noun)} differ from the controls"
+        else:
+            text = f"{counted(tested.height, noun)} profiled; the design lets none be tested against the controls"
+        if replicating.count():
+            among = "" if replicating.count() == active.count() else f" of {replicating.count():,}"
+            text += f", and {replicating.sum():,}{among} replicate"
+        if self.compounds is not None:
+            text = f"Most doses have one well, so a compound's doses serve as its replicates: {text}"
+        elif 0 < active.count() < tested.height:
+            text += f"; {tested.height - active.count():,} more could not be tested"
+        text += "."
         if nsc := self.scores.get("nsc"):
             text += (
                 f" The nearest other compound has the right mechanism for {nsc.value:.0%} of {nsc.count:,} treatments."
@@ -121,11 +130,11 @@ class ProfileResult:
         }
         for name, (title, form) in _TITLES.items():
             if score := self.scores.get(name):
-                facts[title] = f"{score:{form}} of {counted(score.count, 'treatment')}"
-        if self.compounds is not None:
-            active, replicating = self.compounds.select("active", "replicating").sum().row(0)
-            tested = counted(self.compounds["p"].count(), "compound")
-            facts["Doses pooled"] = f"{active:,} of {tested} active, {replicating:,} replicating"
+                pooled = self.compounds is not None and name not in OF_MECHANISMS
+                unit = (
+                    f"{counted(score.count, 'compound')}, doses pooled" if pooled else counted(score.count, "treatment")
+                )
+                facts[title] = f"{score:{form}} of {unit}"
         for row in self.comparison.to_dicts() if self.comparison.height > 1 else ():
             known = (f"{title} {row[name]:{form}}" for name, (title, form) in _TITLES.items() if row[name] is not None)
             facts[f"Recipe {row['recipe']}"] = ", ".join(known)

@@ -38,6 +38,7 @@ _LEFT_OUT = {
 _COMPARTMENTS = ("Cells_", "Cytoplasm_", "Nuclei_")
 _LONGEST_KEY = 20  # Spares thousands of long feature names the comparison with every spelling.
 _LABELS = ("objectnumber", "cellid", "cellsnumberobjectnumber")
+_CELL_LINE = "Metadata_cell_id"  # In LINCS and the Connectivity Map.
 _ID_SPELLINGS = [SPELLINGS[key] for key in ID_COLUMNS]
 
 
@@ -61,6 +62,7 @@ object or its parent'})
     names = list(numeric)
     given = {find_name(name, names) for name in metadata}
     short = [name for name in names if len(name) < _LONGEST_KEY or "etadata_" in name or name.endswith("Number")]
+    short = [name for name in short if name != _CELL_LINE]
     keys = {
         found[0]: key
         for key, spellings in [*((key, SPELLINGS[key]) for key in ID_COLUMNS), (LABEL, _LABELS)]

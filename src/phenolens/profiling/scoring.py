@@ -17,8 +17,8 @@ from phenolens.profiling.assess.replicating import NULL, percent_replicating
 from phenolens.profiling.compare.rows import Rows
 from phenolens.profiling.compare.similarity import nearest_neighbours
 from phenolens.profiling.design import CELLS, IS_CONTROL, NAME, among
-from phenolens.profiling.experiment import Experiment, Fold
-from phenolens.profiling.result import Score
+from phenolens.profiling.experiment import FEWEST_HELD_COMPOUNDS, Experiment, Fold
+from phenolens.profiling.result import OF_MECHANISMS, Score
 from phenolens.profiling.table import Mask
 from phenolens.stats.assay_quality import wilson_interval
 from phenolens.stats.rank_tests import q_values
@@ -50,12 +50,21 @@ class Assessment:
         except InputError as error:
             if experiment.supervised:
                 raise InputError(f"The recipe cannot be fitted on half of the wells, to score it. {error}") from None
-            reason = f"is not tested, as the recipe cannot be fitted on half of the controls. {error}"
-            return cls(experiment, wells, [], [Problem("Activity", reason)], design.truth)
+            reason = f"the recipe cannot be fitted on half of the controls. {error}"
+            return cls(experiment, wells, [], [Problem("Activity is not tested", reason)], design.truth)
 
-    def by_compound(self) -> "Assessment":
-        """With a compound's doses as its replicates. Folds hold out whole compounds, so they still serve."""
-        design = self.experiment.design
+    @cached_property
+    def pooled(self) -> "Assessment | None":
+        """Where most doses have one well: with a compound's doses as its replicates.
+
+        Folds hold out whole compounds, so they still serve.
+        """
+        design, half = self.experiment.design, self.treatments.height / 2
+        units = self.treatments.n_unique([design.compound, *design.context])
+        if (self.treatments["wells"] == 1).sum() <= half or units > half:
+            return None
+        if self.treatments[design.compound].n_unique() < FEWEST_HELD_COMPOUNDS:
+            return None
         name = pl.when(~pl.col(IS_CONTROL)).then(pl.concat_str(design.compound, *design.context, separator=" "))
 
         def renamed(rows: Rows) -> Rows:
@@ -74,7 +83,8 @@ class Assessment:
             table = table.join(part, NAME, "left", maintain_order="left")
         q = pl.Series("q", q_values(table["p"].to_numpy())).fill_nan(None)
         table = table.insert_column(table.get_column_index("smallest_p") + 1, q)
-        table = table.insert_column(table.get_column_index("q") + 1, (q <= rate).alias("active"))
+        active = pl.when(pl.col("smallest_p") <= rate).then(pl.col("q") <= rate).alias("active")
+        table = table.insert_column(table.get_column_index("q") + 1, active)
         return table.select(*design.columns, pl.exclude(design.columns))
 
     @property
@@ -82,9 +92,13 @@ class Assessment:
         return self._replicating[1]
 
     def scores(self) -> dict[str, Score]:
-        table, compound = self.treatments, self.experiment.design.compound
-        known = {name: column for name, column in SCORES.items() if column in table.columns and table[column].count()}
-        return {name: _score(table, column, compound, self.experiment.seed) for name, column in known.items()}
+        """Those that need replicates are `pooled`'s if there is one, and not those of a few positive controls."""
+        compound, seed, scores = self.experiment.design.compound, self.experiment.seed, {}
+        for name, column in SCORES.items():
+            table = self.treatments if name in OF_MECHANISMS else (self.pooled or self).treatments
+            if column in table.columns and table[column].count():
+                scores[name] = _score(table, column, compound, seed)
+        return scores
 
     def position_matched(self) -> float | None:
         """Percent replicating against groups that share positions as replicates do; None if there are none."""

@@ -18,6 +18,7 @@ FDR = 0.05
 RECIPES = ("default", "pycytominer", "unsphered", "fractions", "none")
 METRICS = ("cosine", "pearson", "spearman", "kendall", "euclidean", "manhattan", "mahalanobis")
 MAPS = ("pca", "isomap", "tsne", "umap")
+COMPARISONS = ("treatments", "best-dose", "titration", "classifier")
 MEASURED, TILES, CELL_EMBEDDINGS, FIELD_EMBEDDINGS = FEATURES = (
     "measured",
     "tiles",
@@ -35,7 +36,7 @@ class ProfileSettings:
     samples: "TableLike | None" = option(str, "TABLE", "A plate map, or pycytominer's barcode_platemap.csv.")
     annotations: "TableLike | None" = option(str, "TABLE", "More columns, joined on those that the wells have too.")
     truth: str | None = option(str, "COL", "Known mechanisms, to score the profiles by.")
-    batch: str | None = option(str, "COL", "Plates that were run together. NSCB needs it.")
+    batch: str | None = option(str, "COL", "Plates that were run together, for NSCB. Default: a column 'batch'.")
     recipe: "PathLike | Recipe | Sequence[PathLike | Recipe] | None" = option(
         list[str], "FILE", f"A TOML file, or: {listing(RECIPES)}. Repeat it to compare; the first gives the results."
     )
@@ -47,6 +48,7 @@ class ProfileSettings:
     features: str | None = option(str, "KIND", f"Of a study: {listing(FEATURES)}. Default: {MEASURED}.")
     encoder: str | None = option(str, "NAME", "For embeddings: a folder, or a name on the Hugging Face Hub.")
     maps: str | None = option(str, "A,B", f"Maps of the wells beside PCA: {listing(MAPS[1:])}.")
+    compare: str | None = option(str, "A,B", f"Write tables of all against all: {listing(COMPARISONS)}.")
     tree: bool | None = option(bool, "", "Draw a tree of cell states, and how treatments move cells along it.")
     predict: str | None = option(str, "COL", "Learn this class or number from the profiles, holding out compounds.")
     relate: str | None = option(str, "X,Y", "Find the treatments that break the relation between two features.")
@@ -77,6 +79,17 @@ class ProfileSettings:
             raise InputError(f"--relate is '{self.relate}'. Give two features, with a comma between them.")
         if unknown := [name for name in self.map_methods if name not in MAPS]:
             raise InputError(f"--maps has '{unknown[0]}'. Choose from: {listing(MAPS)}.")
+        if unknown := [name for name in self.comparisons if name not in COMPARISONS]:
+            raise InputError(f"--compare has '{unknown[0]}'. Choose from: {listing(COMPARISONS)}.")
+
+    @property
+    def comparisons(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (name.strip().lower() for name in (self.compare or "").split(",")))))
+
+    @property
+    def interprets(self) -> bool:
+        """Whether some part of the interpretation is asked for."""
+        return bool(self.tree or self.maps or self.predict or self.relate or self.compare)
 
     @property
     def map_methods(self) -> list[str]:

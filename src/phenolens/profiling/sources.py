@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phenolens.columns import BORDER, IMAGE, PLATE, WELL
+from phenolens.columns import PLATE
 from phenolens.errors import InputError
 from phenolens.files import PathLike
 from phenolens.formats.tables.reading import read_table
 from phenolens.formats.tables.spool import Spool, Spooled
 from phenolens.profiling.ledger import Ledger
-from phenolens.profiling.roles import ID_COLUMNS, Roles, column_roles, is_identifier
+from phenolens.profiling.roles import Roles, column_roles, is_identifier
 from phenolens.profiling.table import (
     Frame,
     Profiles,
@@ -27,9 +27,6 @@ from phenolens.profiling.table import (
     metadata_of,
     numeric_columns,
 )
-
-if TYPE_CHECKING:
-    from phenolens.study.study import Study
 
 Reader = Callable[[Sequence[str]], Frame]
 Piece: TypeAlias = "ProfilesLike | pl.LazyFrame | PathLike"
@@ -82,32 +79,6 @@ class CellSource:
         for name, reason in {k: v for own in source._roles() for k, v in own.left_out.items()}.items():
             (ledger or Ledger()).features("read", [name], reason)
         return source
-
-    @classmethod
-    def of_study(cls, study: "Study", *, ledger: Ledger | None = None) -> "CellSource":
-        """A study's cells, less those that quality control excludes and, on plates, those that a field's edge cuts."""
-        table, ledger = study.table(), ledger or Ledger()
-        roles = column_roles({name: kind.is_numeric() for name, kind in table.schema.items()})
-        for name, reason in roles.left_out.items():
-            ledger.features("read", [name], reason)
-        trimmed = {BORDER, WELL} <= set(table.schema)
-        places = [name for name in (*ID_COLUMNS, BORDER) if name in table.schema]
-
-        def read(image: str, columns: Sequence[str]) -> pl.DataFrame:
-            wanted = None if len(columns) > len(table.schema) // 2 else list(dict.fromkeys([*columns, *places]))
-            cells = next(table.pieces([image], wanted, cleaned=True))
-            return cells.filter(~pl.col(BORDER).fill_null(False)) if trimmed else cells
-
-        parts = []
-        for measured, cleaned in zip(
-            *(table.pieces(None, places, cleaned=each) for each in (False, True)), strict=True
-        ):
-            ledger.cells("read", measured[cleaned.height :], "is excluded by quality control")
-            if trimmed:
-                ledger.cells("read", cleaned.filter(BORDER), "is cut by the edge of its field")
-            if cleaned.height:
-                parts.append(Part(roles, partial(partial, read, cleaned[IMAGE][0])))
-        return cls(parts)
 
     @property
     def features(self) -> list[str]:

@@ -1,58 +1,70 @@
 """A study's cells as people have left them: less their exclusions, with their corrections and their classes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from phenolens.columns import IMAGE, LABEL, PLATE, WELL
+from phenolens.columns import BORDER, IMAGE, LABEL, PLATE, WELL
 from phenolens.errors import InputError
+from phenolens.files import PathLike
 from phenolens.phenotyping.changes import WellMark
-from phenolens.phenotyping.snapshot import Snapshot
+from phenolens.phenotyping.edited_cells import as_edited, has_edits
+from phenolens.phenotyping.workspace import Workspace
 from phenolens.profiling.ledger import Ledger
+from phenolens.profiling.roles import ID_COLUMNS, column_roles
 from phenolens.profiling.sources import CellSource, Part
 
 
-def study_cells(now: Snapshot, classes: str | None, ledger: Ledger) -> CellSource:
-    """With `classes`, a labelling, cells have its column as people have edited it."""
+def cells_of(study: PathLike | Workspace, classes: str | None = None, *, ledger: Ledger | None = None) -> CellSource:
+    """Less the cells that are excluded, that lie in an omitted well or, on plates, that a field's edge cuts.
+
+    With `classes`, a labelling, cells have its column as people have edited it.
+    """
+    now, ledger = Workspace.of(study).now(), ledger or Ledger()
     if not now.cells.measured:
         raise InputError(f"{now.cells.study.folder} has no measured cells yet. Measure them with `phenolens run`.")
-    source = CellSource.of_study(now.cells.study, ledger=ledger)
-    marks, excluding = now.changes(WellMark), any(node.exclusion for node in now.tree)
-    labelling = None if classes is None else now.labelling(classes)
-    if not (marks or excluding or now.corrections or labelling):
-        return source
+    table, labelling = now.cells.study.table(), None if classes is None else now.labelling(classes)
+    roles = column_roles({name: kind.is_numeric() for name, kind in table.schema.items()})
+    if labelling:
+        roles.metadata[labelling.name] = labelling.name
+    for name, reason in roles.left_out.items():
+        ledger.features("read", [name], reason)
+    places = [name for name in (*ID_COLUMNS, LABEL, BORDER) if name in table.schema]
+    edited, marks = has_edits(now) or labelling is not None, now.changes(WellMark)
 
-    def read(part: Part, columns: Sequence[str], *, everything: bool = False) -> pl.DataFrame:
-        stored = [name for name in dict.fromkeys([IMAGE, LABEL, *columns]) if name in now.cells.schema]
-        cells = pl.DataFrame(part.open()(stored))
-        if cells.is_empty():
+    def counted(image: str, cells: pl.DataFrame, ledger: Ledger | None = None) -> pl.DataFrame:
+        if {BORDER, WELL} <= set(places):
+            if ledger:
+                ledger.cells("read", cells.filter(BORDER), "is cut by the edge of its field")
+            cells = cells.filter(~pl.col(BORDER).fill_null(False))
+        if not edited or cells.is_empty():
             return cells
-        rows = now.cells.find(cells[IMAGE][0], cells[LABEL].to_numpy())
-        for name in now.corrections.keys() & set(cells.columns):
-            typed = pl.Series(rows).replace_strict(now.corrections[name], default=None, return_dtype=pl.Float64)
-            cells = cells.with_columns(typed.fill_null(cells[name]).alias(name))
+        cells, rows = as_edited(now, image, cells)
         if labelling:
             names = np.array([*labelling.classes, None], object)[labelling.codes[rows]]
             cells = cells.with_columns(pl.Series(labelling.name, names.tolist(), pl.String))
-        return (
-            cells.with_columns(pl.Series("\0", now.included[rows])) if everything else cells.filter(now.included[rows])
-        )
+        if ledger:
+            ledger.cells("read", cells.filter(~now.included[rows]), "is excluded in the workbench")
+        return cells.filter(now.included[rows])
 
-    parts, roles = [], source.parts[0].roles
-    if labelling:
-        roles = roles._replace(metadata=roles.metadata | {labelling.name: labelling.name})
-    for part in source.parts:
-        cells = read(part, [PLATE, WELL], everything=True)
-        if cells.is_empty():
+    def read(image: str, columns: Sequence[str]) -> pl.DataFrame:
+        stored = [name for name in dict.fromkeys([*columns, *places]) if name in table.schema]
+        wanted = None if len(stored) > len(table.schema) // 2 else stored
+        return counted(image, next(table.pieces([image], wanted, cleaned=True)))
+
+    parts = []
+    for measured, passed in zip(*(table.pieces(None, places, cleaned=each) for each in (False, True)), strict=True):
+        ledger.cells("read", measured[passed.height :], "is excluded by quality control")
+        if passed.is_empty():
             continue
-        if is_omitted(cells.row(0, named=True), marks):
-            ledger.cells("read", cells, "lies in a well that is marked as omitted")
-        else:
-            ledger.cells("read", cells.filter(~pl.col("\0")), "is excluded in the workbench")
-            parts.append(replace(part, roles=roles, open=partial(partial, read, part)))
+        if is_omitted(passed.row(0, named=True), marks):
+            ledger.cells("read", passed, "lies in a well that is marked as omitted")
+        elif counted(image := passed[IMAGE][0], passed, ledger).height:
+            parts.append(Part(roles, partial(partial, read, image)))
+    if not parts:
+        raise InputError(f"Every cell of {now.cells.study.folder} is left out. Check its exclusions and omitted wells.")
     return CellSource(parts)
 
 

@@ -138,6 +138,14 @@ def group_rows(codes: Indices) -> list[Indices]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
+def group_sums(values: NDArray[Any], codes: Indices, groups: int | None = None) -> Floats:
+    """The (groups, columns) sums of (rows, columns)."""
+    from scipy.sparse import csc_array
+
+    shape = codes.max() + 1 if groups is None else groups, len(codes)
+    return np.asarray(csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape) @ values)
+
+
 def group_names(keys: pl.DataFrame) -> list[str]:
     """Groups as messages name them."""
     if not keys.width:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from phenolens.columns import BORDER, LABEL
 from phenolens.phenotyping.cells import Rows
+from phenolens.phenotyping.edited_cells import as_edited, has_edits
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.screening.layout import IMAGES
 from phenolens.tasks.runner import Runner
@@ -32,7 +33,6 @@ class WellReader:
     def __init__(self, now: Snapshot, runner: Runner) -> None:
         self.now = now
         self._runner = runner
-        self._excluding = any(node.exclusion for node in now.tree)
 
     def map(
         self,
@@ -45,11 +45,11 @@ class WellReader:
     ) -> list[Result]:
         """`task(position in wells, its cells)` for each well. Only `rows` costs memory for all the study's cells."""
         images = [[name for name in own if name in self.now.cells.measured] for own in wells[IMAGES].to_list()]
-        corrected = {column: fixes for column, name in enumerate(features) if (fixes := self.now.corrections.get(name))}
-        placed = rows or self._excluding or bool(corrected)
+        placed = rows or has_edits(self.now)
         flags = [BORDER] if BORDER in self.now.cells.schema else []
 
         def read(image: str, piece: pl.DataFrame) -> WellCells:
+            piece, own = as_edited(self.now, image, piece) if placed else (piece, np.empty(0, np.intp))
             values = np.empty((piece.height, 0), np.float32)
             if features:
                 with np.errstate(over="ignore"):
@@ -57,11 +57,7 @@ class WellReader:
             kept = ~piece[BORDER].fill_null(False).to_numpy() if flags else np.ones(piece.height, np.bool_)
             values[np.isinf(values)] = np.nan
             if not placed:
-                return WellCells(values[kept], np.empty(0, np.intp))
-            own = self.now.cells.find(image, piece[LABEL].to_numpy())
-            for column, fixes in corrected.items():
-                for place in np.flatnonzero(np.isin(own, list(fixes))):
-                    values[place, column] = fixes[own[place]]
+                return WellCells(values[kept], own)
             kept = kept & self.now.included[own]
             return WellCells(values[kept], own[kept])
 

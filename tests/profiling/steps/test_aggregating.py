@@ -10,7 +10,16 @@ from scipy import stats
 
 import phenolens
 from phenolens import InputError
-from phenolens.profiling import CellSource, Context, Ledger, Recipe, aggregate, consensus, sources, subpopulations
+from phenolens.profiling import (
+    Context,
+    Ledger,
+    Recipe,
+    aggregate,
+    cells_of,
+    consensus,
+    sources,
+    subpopulations,
+)
 from phenolens.profiling.steps.grouped import grouped
 
 KEYS, FEATURES = ["Metadata_Plate", "Metadata_Well"], pl.col(r"^f\d$")
@@ -77,7 +86,7 @@ def test_a_studys_cells(cells, tmp_path):
     cells.write_parquet(tmp_path / "cells.parquet")
     phenolens.add(tmp_path / "study", phenolens.Inputs(paths=[tmp_path / "cells.parquet"]))
     ledger = Ledger()
-    found = aggregate(CellSource.of_study(phenolens.Study(tmp_path / "study"), ledger=ledger))
+    found = aggregate(cells_of(tmp_path / "study", ledger=ledger))
     expected = medians(cells.filter(~pl.col("Metadata_Border")))
     assert_frame_equal(found[expected.columns], expected, check_dtypes=False)
     assert ledger.dropped("cell") == 90

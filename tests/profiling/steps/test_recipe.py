@@ -71,7 +71,6 @@ def test_typing_errors(tmp_path, text, message):
 def test_every_step_is_saved_and_gives_the_same_again(screen, tmp_path, name):
     assert getattr(profiling, name).__doc__
     recipe = Recipe([STEPS[name].of(QUICK.get(name, {}))])
-    assert Recipe.parse(recipe.to_toml()).steps == recipe.steps
     profiles, fitted = recipe.fit(screen, context())
     fitted.save(tmp_path)
     again = FittedRecipe.load(tmp_path).apply(screen[screen.columns[::-1]], context())
@@ -124,6 +123,6 @@ def test_own_steps(screen):
 
 
 def test_steps_declare_what_they_learn_from():
-    supervised = {"cca", "lda", "select_mrmr", "select_replicating", "select_residual", "select_svm"}
+    supervised = {"weigh", "cca", "lda", "select_mrmr", "select_replicating", "select_residual", "select_svm"}
     assert {name for name, step in STEPS.items() if step().supervised} == supervised
     assert {name for name, step in STEPS.items() if step().on_controls} == {"normalise", "sphere", "lda", "select_svm"}

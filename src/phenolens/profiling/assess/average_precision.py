@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 AP, NORMALISED, POSITIVES, TOTAL = "average_precision", "normalized_average_precision", "n_pos_pairs", "n_total_pairs"
 
 _PAIRS_AT_ONCE = 2**22
-_MOST_QUERIES = 256
+_MOST_QUERIES = 128  # They are compared with all of each other's mates, most of which is wasted.
+_FEW_POSITIVES = 5
 _TIE = 1e-12  # A matrix product may round equal sums differently.
 
 
@@ -152,16 +153,22 @@ def _agree(columns: list[Indices], left: Indices, right: Indices) -> NDArray[np.
 def _precision(positive: Matrix, negative: Matrix) -> tuple[Matrix, Indices, Indices]:
     """Of each row of similarities, in which -inf stands for no pair; with its numbers of positives and negatives."""
     positive.sort(axis=1)
-    negative.sort(axis=1)
     positives, negatives = (np.count_nonzero(each > -np.inf, axis=1) for each in (positive, negative))
     if not (most := positives.max()):
         return np.full(len(positive), np.nan), positives, negatives
     best = positive[:, -most:]
     limits = best - _TIE
-    hits = most - np.array([row.searchsorted(own) for row, own in zip(best, limits, strict=True)])
-    misses = negative.shape[1] - np.array([row.searchsorted(own) for row, own in zip(negative, limits, strict=True)])
+    hits, misses = _reaching(best, limits), _reaching(negative, limits)
     summed = np.where(best > -np.inf, hits / (hits + misses), 0).sum(axis=1)
     return summed / np.where((positives > 0) & (negatives > 0), positives, np.nan), positives, negatives
+
+
+def _reaching(values: Matrix, limits: Matrix) -> Indices:
+    """How many of each row's values reach each of that row's limits. A few limits do not repay sorting."""
+    if limits.shape[1] <= _FEW_POSITIVES:
+        return np.array([(values >= limit[:, None]).sum(axis=1, dtype=np.int32) for limit in limits.T], np.intp).T
+    below = [row.searchsorted(own) for row, own in zip(np.sort(values, axis=1), limits, strict=True)]
+    return values.shape[1] - np.array(below)
 
 
 def _expected_precision(positives: NDArray[np.int64], total: NDArray[np.int64]) -> Matrix:

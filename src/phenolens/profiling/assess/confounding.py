@@ -10,6 +10,7 @@ from phenolens.columns import PLATE, WELL
 from phenolens.profiling.assess.draws import Indices, p_value
 from phenolens.profiling.compare.metrics import Matrix
 from phenolens.profiling.compare.rows import Columns, Rows, Source
+from phenolens.profiling.table import group_sums
 from phenolens.wells import parse_well
 
 CELL_COUNT = "cell count"
@@ -56,7 +57,8 @@ def confounding(
         if total > 0 and np.diff(factor)[np.diff(groups) == 0].any():
             share = _explained(residuals, factor) / total
             null = np.array([_explained(residuals, factor[order]) for order in shuffles]) / total
-            found.append((name, share, null.mean(), float(p_value(share, null)), len(groups)))
+            if null.min() < 1 - 1e-9:  # With a level for each well, a factor explains everything.
+                found.append((name, share, null.mean(), float(p_value(share, null)), len(groups)))
     return pl.DataFrame(found, schema=SCHEMA, orient="row")
 
 
@@ -77,18 +79,12 @@ def _factors(rows: Rows, groups: Indices, batch: str | None, cells: str | None) 
             yield CELL_COUNT, _about_groups(counts.fill_null(strategy="mean").to_numpy()[:, None], groups)[:, 0]
 
 
-def _sums(values: Matrix, levels: Indices) -> Matrix:
-    from scipy.sparse import csc_array
-
-    return np.asarray(csc_array((np.ones(len(levels)), levels, np.arange(len(levels) + 1))) @ values)
-
-
 def _about_groups(values: Matrix, groups: Indices) -> Matrix:
-    return np.asarray(values - (_sums(values, groups) / np.bincount(groups)[:, None])[groups])
+    return np.asarray(values - (group_sums(values, groups) / np.bincount(groups)[:, None])[groups])
 
 
 def _explained(residuals: Matrix, factor: np.ndarray) -> float:
     """The sum of squares of the levels' means, or of a line."""
     if factor.dtype.kind == "f":
         return float(((factor @ residuals) ** 2).sum() / (factor @ factor))
-    return float(((_sums(residuals, factor) ** 2).sum(axis=1) / np.maximum(np.bincount(factor), 1)).sum())
+    return float(((group_sums(residuals, factor) ** 2).sum(axis=1) / np.maximum(np.bincount(factor), 1)).sum())

@@ -13,8 +13,8 @@ from phenolens.columns import find_name
 from phenolens.errors import InputError, counted
 from phenolens.profiling.compare.rows import Columns
 from phenolens.profiling.interpret.drawing import name_rows, shortened
-from phenolens.profiling.interpret.rows import Groups, group_sums, grouped
-from phenolens.profiling.table import Floats, Indices, Mask, Profiles, ProfilesLike
+from phenolens.profiling.interpret.rows import Groups, grouped
+from phenolens.profiling.table import Floats, Indices, Mask, Profiles, ProfilesLike, group_sums
 from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, MUTED, new_figure
 from phenolens.stats.rank_tests import q_values
 from phenolens.stats.sampling import thinned

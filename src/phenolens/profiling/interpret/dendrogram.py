@@ -11,8 +11,8 @@ from phenolens.errors import InputError
 from phenolens.profiling.compare.metrics import Metric, find_metric, pairwise
 from phenolens.profiling.compare.rows import Columns
 from phenolens.profiling.interpret.drawing import add_legend, class_colours, name_rows
-from phenolens.profiling.interpret.rows import completed, group_sums, grouped
-from phenolens.profiling.table import Floats, Indices, ProfilesLike
+from phenolens.profiling.interpret.rows import completed, grouped
+from phenolens.profiling.table import Floats, Indices, ProfilesLike, group_sums
 from phenolens.report.figures import FAINT, INK, MUTED, new_figure
 
 if TYPE_CHECKING:

@@ -10,6 +10,9 @@ import polars as pl
 
 from phenolens.columns import PLATE, PREFIX, bare, find_name
 from phenolens.errors import InputError, Problem
+from phenolens.profiling.compare.doses import informative_doses, maximum_correlation, titration_invariant
+from phenolens.profiling.compare.learned import classifier_distance
+from phenolens.profiling.compare.similarity import similarity_matrix
 from phenolens.profiling.design import IS_CONTROL, NAME, Design, well_keys
 from phenolens.profiling.interpret.contrasts import Contrast, contrast
 from phenolens.profiling.interpret.dendrogram import Dendrogram, dendrogram, feature_dendrogram
@@ -18,8 +21,9 @@ from phenolens.profiling.interpret.prediction import Prediction, predict
 from phenolens.profiling.interpret.relations import Relation, relation
 from phenolens.profiling.interpret.spade import CellTree, cell_tree
 from phenolens.profiling.result import ProfileResult
-from phenolens.profiling.settings import MAPS
+from phenolens.profiling.settings import COMPARISONS, MAPS
 from phenolens.profiling.sources import CellSource
+from phenolens.profiling.steps.transforming import distributions
 from phenolens.profiling.table import Profiles
 from phenolens.stats.sampling import thinned
 
@@ -33,6 +37,8 @@ INTERPRETED = tuple(
         "relation",
         "predictions",
         "cell_tree",
+        "distributions",
+        *(f"compared_{name}" for name in COMPARISONS),
         *(f"map_{name}" for name in MAPS),
     )
 )
@@ -40,6 +46,7 @@ INTERPRETED = tuple(
 _MAPPED_WELLS = 5000
 _CELLS_PER_PLATE, _TREE_CELLS, _TREE_FEATURES = 1000, 150_000, 200
 _RELATED_FEATURES = 40
+_CLASSIFIED = 20  # Treatments, each pair of which needs its own classifiers.
 _MOST_GAPS = 0.2
 _SLOW_METRICS = ("kendall", "mahalanobis")  # Too slow to be resampled a hundred times.
 
@@ -60,6 +67,10 @@ class Findings:
     relation: Relation | None = None
     prediction: Prediction | None = None
     tree: CellTree | None = None
+    compared: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """A square table for each of the settings' `comparisons`."""
+    distributions: pl.DataFrame | None = None
+    """How far from normal each feature is, before the recipe."""
     problems: list[Problem] = field(default_factory=list)
 
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -69,7 +80,9 @@ class Findings:
         tables |= {f"map_{each.method.lower().replace('-', '')}": each.table for each in self.maps}
         if self.dendrogram:
             tables["branches"] = self.dendrogram.table.with_columns(pl.col("members").list.join("; "))
-        return tables if self.features is None else tables | {"distinguishing_features": self.features}
+        tables |= {f"compared_{name}": table for name, table in self.compared.items()}
+        others = {"distinguishing_features": self.features, "distributions": self.distributions}
+        return tables | {stem: table for stem, table in others.items() if table is not None}
 
     @contextmanager
     def trying(self, subject: str) -> Iterator[None]:
@@ -122,7 +135,11 @@ def interpret(
             metric = "cosine" if settings.similarity in _SLOW_METRICS else settings.similarity
             wells = measured(result.profiles.filter(chosen))
             found.dendrogram = dendrogram(wells, NAME, labels=design.truth, metric=metric, seed=seed)
-    mapped = measured(result.profiles[thinned(np.arange(result.profiles.height), _MAPPED_WELLS)])
+    for name in settings.comparisons:
+        with found.trying(f"No comparison by {name}"):
+            found.compared[name] = _compared(result, name, found.strongest, seed)
+    some = thinned(np.arange(result.profiles.height), _MAPPED_WELLS)
+    mapped, found.distributions = measured(result.profiles[some]), distributions(measured(result.raw[some]))
     for method in settings.map_methods:
         with found.trying(f"No {method} map"):
             if method != "pca":
@@ -149,6 +166,23 @@ def interpret(
             sample = _sampled(cells, result, found.related.names if found.related else [], seed)
             found.tree = cell_tree(sample, NAME, sample.metadata[IS_CONTROL].to_numpy(), within=within, seed=seed)
     return found
+
+
+def _compared(result: ProfileResult, name: str, strongest: list[str], seed: int) -> pl.DataFrame:
+    design, metric = result.design, result.settings.similarity
+    if name == "treatments":
+        return similarity_matrix(measured(result.consensus), NAME, metric=metric)
+    if name == "classifier":
+        wells = result.profiles.filter(pl.col(NAME).is_in(strongest[:_CLASSIFIED]))
+        return classifier_distance(measured(wells), NAME, seed=seed)
+    compound = [design.compound, *design.context]
+    if not (doses := [column for column in design.treatment if column not in compound]):
+        raise InputError("It compares compounds over their doses. Name the doses' column second in --treatment.")
+    if name == "titration":  # Its windows need every dose.
+        return titration_invariant(measured(result.consensus), compound, doses[0])
+    if (kept := informative_doses(result.consensus, result.treatments)[0]).is_empty():
+        raise InputError("Every dose is inactive or toxic. Use --compare treatments.")
+    return maximum_correlation(measured(kept), compound, metric=metric)
 
 
 def _sampled(cells: CellSource, result: ProfileResult, leading: list[str], seed: int) -> Profiles:

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from phenolens.columns import PLATE
 from phenolens.errors import InputError
 from phenolens.profiling.compare.rows import Columns, Rows
-from phenolens.profiling.table import Floats, Indices, Mask, Profiles, ProfilesLike
+from phenolens.profiling.table import Indices, Mask, Profiles, ProfilesLike
 
 
 def completed(table: ProfilesLike) -> Profiles:
@@ -47,11 +47,3 @@ def grouped(
     plates = [PLATE] if PLATE in rows.metadata.columns else []
     strata = rows.codes(plates if within is None else within, blank_is_value=True)
     return Groups(names.to_series().to_list(), codes, is_control, strata)
-
-
-def group_sums(values: NDArray[np.generic], codes: Indices, groups: int) -> Floats:
-    """The (groups, columns) sums of (rows, columns)."""
-    from scipy.sparse import csr_array
-
-    members = csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))), shape=(groups, len(codes)))
-    return np.asarray(members @ values)

@@ -15,8 +15,8 @@ from phenolens.learning.matrix import Matrix
 from phenolens.profiling.compare.rows import Columns
 from phenolens.profiling.interpret.drawing import shortened
 from phenolens.profiling.interpret.maps import classical_scaling, leading_components, standardised
-from phenolens.profiling.interpret.rows import group_sums, grouped
-from phenolens.profiling.table import Floats, Indices, Profiles, ProfilesLike
+from phenolens.profiling.interpret.rows import grouped
+from phenolens.profiling.table import Floats, Indices, Profiles, ProfilesLike, group_sums
 from phenolens.report.figures import FAINT, HALF_WIDTH, INK, add_colour_bar, new_figure
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ import polars as pl
 
 from phenolens.columns import PLATE, bare
 from phenolens.errors import counted
+from phenolens.profiling.assess.mechanisms import SEPARATOR
 from phenolens.profiling.design import IS_CONTROL, NAME
 from phenolens.profiling.interpret.contrasts import ALIKE
 from phenolens.profiling.interpret.dendrogram import FIRM
@@ -30,7 +31,7 @@ _MEASURES = "wells", "viability", "effect_size", "map", "q", "active", "replicat
 
 def treatments(result: ProfileResult) -> Section:
     pooled = result.compounds
-    tested, unit = (result.treatments, "treatments") if pooled is None else (pooled, "compounds, doses pooled")
+    tested, unit = (result.treatments, "treatments") if pooled is None else (pooled, "compounds")
     figures: list[tuple[str, object]] = [(unit.capitalize(), tested.height), ("Wells", result.profiles.height)]
     for name, form in (("active", ".0%"), ("replicating", ".0%"), ("map", ".2f")):
         if tested[name].count():
@@ -41,7 +42,7 @@ def treatments(result: ProfileResult) -> Section:
         "more alike than 95% of random groups of wells."
     )
     blocks: list[Block] = [KeyFigures([*figures, ("Features", len(result.features))])]
-    if tested["map"].count():
+    if tested["active"].count():
         blocks.append(Plot(precision_plot(tested, f"Activity of {unit}")))
     if tested["replicating"].count():
         blocks.append(Plot(null_plot(tested, result.null, result.settings.measure, f"Replication of {unit}")))
@@ -58,16 +59,17 @@ def mechanisms(result: ProfileResult) -> Section | None:
     if not (truth := result.design.truth) or "nsc" not in result.scores:
         return None
     called = result.treatments.drop_nulls("nsc")
+    batches = ", and among those of other batches (NSCB)" if "nscb" in result.scores else ""
     text = (
-        f"Each treatment is given the {bare(truth)} of its nearest neighbour among other compounds (NSC), and among "
-        "other compounds of other batches (NSCB). A mechanism with one compound is not scored. "
-        "Brackets hold 95% intervals."
+        f"Each treatment is given the {bare(truth)} of its nearest neighbour among other compounds (NSC){batches}. "
+        "A mechanism with one compound is not scored. Brackets hold 95% intervals."
     )
     scores = {name.upper(): result.scores[name] for name in ("nsc", "nscb") if name in result.scores}
     blocks: list[Block] = [
         KeyFigures([(f"{name}, of {score.count:,} treatments", f"{score:.0%}") for name, score in scores.items()]),
     ]
-    if called[truth].n_unique() <= MOST_CLASSES:
+    # A grid would show a call of `a|b` for `a`, which is right, among the wrong ones.
+    if called[truth].n_unique() <= MOST_CLASSES and not called[truth].str.contains(SEPARATOR, literal=True).any():
         blocks.append(Plot(confusion_plot(called[truth], called["nsc_call"], "Calls of the nearest other compound")))
     else:
         found = called.group_by(truth).agg(treatments=pl.len(), right=pl.sum("nsc"))

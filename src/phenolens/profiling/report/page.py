@@ -4,7 +4,7 @@ from pathlib import Path
 
 from phenolens.formats.tables import write_table
 from phenolens.pipeline.run_report import SIMULATED
-from phenolens.profiling.interpret.findings import interpret
+from phenolens.profiling.interpret.findings import INTERPRETED, interpret
 from phenolens.profiling.report import checks, conclusions
 from phenolens.profiling.result import ProfileResult
 from phenolens.report import Section, Table, write_report
@@ -16,6 +16,8 @@ _NOTICES = 8
 def write_profile_report(folder: Path, result: ProfileResult, seed: int = 0) -> Path:
     """Write `report.html`, `summary.json` and the tables of the interpretation."""
     found, sample = result.findings or interpret(result, seed=seed), checks.stages(result)
+    for name in INTERPRETED:  # An earlier run's would pass for this one's.
+        (folder / name).unlink(missing_ok=True)
     for stem, table in found.tables().items():
         write_table(table, folder / f"{stem}.csv")
     sections = [

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 
 def precision_plot(treatments: pl.DataFrame, title: str) -> "Figure":
     """Each tested treatment's mean average precision against the size of its effect."""
-    tested = treatments.drop_nulls(["map", "effect_size"])
+    tested = treatments.drop_nulls(["map", "effect_size", "active"])
     figure, axes = new_figure(title=title, x_label="Effect size", y_label="mAP against the controls")
     for name, active, colour in (("Not active", False, FAINT), ("Active", True, BLUE)):
-        own = tested.filter(pl.col("active").fill_null(False) == active)
+        own = tested.filter(pl.col("active") == active)
         size, label = dot_size(tested.height), f"{name} ({own.height:,})"
         axes.scatter(own["effect_size"], own["map"], s=size, color=colour, linewidths=0, alpha=0.8, label=label)
     if tested["effect_size"].gt(20).any():

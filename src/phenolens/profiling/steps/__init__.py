@@ -19,6 +19,7 @@ from phenolens.profiling.steps.step import Step, choices
 from phenolens.profiling.steps.subpopulations import Subpopulations
 from phenolens.profiling.steps.svm_rfe import SelectSvm
 from phenolens.profiling.steps.transforming import Transform
+from phenolens.profiling.steps.weighting import Weigh
 
 STEPS: dict[str, type[Step]] = {
     step.name: step
@@ -26,7 +27,7 @@ STEPS: dict[str, type[Step]] = {
         *(DropCells, DropFeatures, Impute),
         *(MedianPolish, PolynomialSurface, RunningAverage),
         *(Transform, Normalise, QuantileNormalise, Sphere, Cca, Harmony),
-        *(Select, SelectReplicating, SelectResidual, SelectMrmr, SelectSvm),
+        *(Select, SelectReplicating, SelectResidual, SelectMrmr, SelectSvm, Weigh),
         *(Pca, FactorAnalysis, Lda, Autoencoder),
         *(Aggregate, Subpopulations, Consensus),
     )

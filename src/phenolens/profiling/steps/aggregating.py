@@ -140,6 +140,11 @@ class Aggregate(Summary):
         return lambda some: signed_ks(some, codes, controls)
 
 
+def steps_on_cells(steps: Sequence[Step]) -> int:
+    """How many of the first steps it takes to make profiles from cells: those up to the last summary, if any."""
+    return max((number for number, step in enumerate(steps, 1) if isinstance(step, Summary)), default=0)
+
+
 def describe(rows: pl.DataFrame, keys: pl.DataFrame, codes: Indices) -> pl.DataFrame:
     """The keys of each group, the other columns that have one value in every group, and its count of cells."""
     firsts = np.full(keys.height, len(codes))

@@ -23,8 +23,9 @@ class Grouping:
         self.bounds = np.concatenate([[0], np.cumsum(self.sizes)])
         self.large = len(codes) >= max(_MANY_ROWS, _LONG_RUN * len(self.sizes))
         """Whether a kernel for medians repays loading it. Short runs are sorted as fast."""
-        self._places = np.empty_like(self.order)
-        self._places[self.order] = np.arange(len(codes))
+        places = np.empty_like(self.order)
+        places[self.order] = np.arange(len(codes))
+        self._places = places if (np.diff(codes) < 0).any() else slice(None)  # Most tables come well by well.
 
     def gather(self, columns: Iterable[NDArray[Any]], count: int) -> "Grouped":
         """Copy `count` columns into that order. Reading each from end to end is much faster than picking."""

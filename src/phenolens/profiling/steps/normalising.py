@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from phenolens.errors import listing
+from phenolens.errors import InputError, listing
 from phenolens.profiling.steps.grouped import Grouped, grouped, varies
 from phenolens.profiling.steps.plates import PlateStep
 from phenolens.profiling.steps.step import Context, State
@@ -27,6 +27,11 @@ class Normalise(PlateStep):
         state = self._by_plate(data, context)
         if self.scale in ("pooled", "all"):
             rows = context.reference(data.metadata, self.on if self.scale == "pooled" else "all")
+            if rows.sum() <= len(state["plates"]):
+                raise InputError(
+                    f"{self.name}: no plate has two {'controls' if self.on == 'controls' else 'rows'}, so there is no "
+                    'spread to divide by. Give the step scale = "all", as the recipe `fractions` does.'
+                )
             residuals = data.values[rows] - state["centres"].T[self.plate_codes(data, state, context)[rows]]
             state["spreads"] = self._spread(grouped(residuals))
         return state | {"reasons": self._faults(state)}

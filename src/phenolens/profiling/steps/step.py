@@ -44,15 +44,13 @@ class Context:
     """Rows that share these columns are replicates."""
     batch: str | None = None
     """By default each plate is a batch."""
-    within: Sequence[str] = ()
-    """Further columns, such as the cell line, that split a plate into parts with their own controls."""
     seed: int = 0
     ledger: Ledger = field(default_factory=Ledger, compare=False)
 
     def plates(self, metadata: pl.DataFrame, by: Sequence[str] | None = None) -> list[str]:
         """The columns that `by` names. Without it, those that set apart the rows which share their controls."""
         if by is None:
-            by = [*(name for name in (PLATE, TIME) if name in metadata.columns), *self.within]
+            by = [name for name in (PLATE, TIME) if name in metadata.columns]
         return [find_name(name, metadata.columns) for name in by]
 
     def is_control(self, metadata: pl.DataFrame) -> Mask:
