@@ -83,9 +83,13 @@ def render(size: int, share: float, folder: Path) -> None:
     timed = json.loads(cost.printed)
     print(f"{size:,} × {size:,} pixels, {share:.0%} tissue, {timed['workers']} workers: peak {cost.megabytes:.0f} MB")
     print(f"Wall: {timed['wall']:.1f} s. CPU: {timed['cpu']:.1f} s, of which {timed['forward']:.1f} s in the network")
-    print(f"Against the network's forward time: {timed['cpu'] / timed['forward']:.2f}× in CPU time, ", end="")
-    print(f"{timed['wall'] * timed['workers'] / timed['forward']:.2f}× in wall time on all workers")
-    print(f"With the blocks' margins, the network saw {timed['pixels'] / side**2:.2f}× the tissue's pixels")
+    margins = timed["pixels"] / side**2
+    print("| Against the network's forward time | CPU time | Wall time on all workers |\n|---|---|---|")
+    for on, forward in (
+        (f"With the margins that prevent seams ({margins:.2f}× the tissue's pixels)", timed["forward"]),
+        ("For the tissue's pixels alone", timed["forward"] / margins),
+    ):
+        print(f"| {on} | {timed['cpu'] / forward:.2f}× | {timed['wall'] * timed['workers'] / forward:.2f}× |")
 
 
 def timed(folder: Path) -> None:

@@ -75,6 +75,19 @@ def test_sixteen_bit_markers_fit_an_eight_bit_image_and_real_ones_are_not_marked
         assert image.read(channels=[4])[0] == pytest.approx(expected, abs=0.51)
 
 
+def test_a_virtual_stain_that_was_registered_is_still_marked(here, dab_model):
+    aligned = phenolens.register(here / "he.ome.tif", here / "virtual/he.ome.tif", output=here / "again").aligned
+    assert "Predicted by Phenolens" in tifffile.tiffcomment(aligned)
+    assert phenolens.attach_stain(here / "study", aligned, dab_model.model, to="he").channels == {"he": [PREDICTED]}
+
+
+def test_channels_that_are_named_as_predicted_stay_so(tile_pairs, marker_model, tmp_path):
+    names, resaved = ["DAPI (predicted)", "CD3 (predicted)"], tmp_path / "3_he.ome.tif"
+    write_ome_tiff(resaved, lambda *_: np.ones((96, 96)), width=96, height=96, channels=names, dtype="u2")
+    phenolens.add(tmp_path / "study", tile_pairs.with_name("3_he.tif"))
+    assert phenolens.attach_stain(tmp_path / "study", resaved, marker_model.model).channels == {"3_he": names}
+
+
 def test_what_does_not_belong_is_refused(here, dab_model, marker_model, tile_pairs):
     study, virtual = here / "study", here / "virtual/he.ome.tif"
     for file, model, to, message in (

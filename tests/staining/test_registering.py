@@ -10,6 +10,7 @@ import phenolens
 from phenolens import InputError, Runner
 from phenolens.imaging.registration import Transform
 from phenolens.simulate import Restained
+from phenolens.staining.registering import _read_points
 from phenolens.tasks.progress import Progress
 from phenolens.tasks.runner import Cancelled
 
@@ -60,12 +61,24 @@ def test_another_resolution_with_no_pixel_size_or_a_wrong_one(files, tmp_path):
         assert any("probably wrong" in warning for warning in found.warnings) == bool(size)
 
 
+@pytest.mark.parametrize(
+    "heading", [" ,X,Y", "CellID,X_centroid,Y_centroid", "Name,Centroid X px,Centroid Y px", "n,Metadata_X,Metadata_Y"]
+)
+def test_points_are_found_under_other_tools_names(heading, tmp_path):
+    (tmp_path / "points.csv").write_text(f"{heading}\n1,20.5,30\n")
+    table, axes = _read_points(tmp_path / "points.csv")
+    assert table.select(axes).row(0) == (20.5, 30)
+
+
 def test_bad_input_is_named(files, tmp_path):
     tifffile.imwrite(tmp_path / "glass.tif", np.full((300, 300, 3), 240, np.uint8))
     with pytest.raises(InputError, match=r"glass\.tif shows no tissue"):
         phenolens.register(files.he, tmp_path / "glass.tif")
     (tmp_path / "points.csv").write_text("X,Y\n1,2\n3,four\n")
     with pytest.raises(InputError, match="line 3: Y is 'four'"):
+        phenolens.register(files.he, files.dab, points=tmp_path / "points.csv")
+    (tmp_path / "points.csv").write_text("Centroid X µm,Centroid Y µm\n1,2\n", "utf-8")
+    with pytest.raises(InputError, match="needs an X and a Y, in pixels"):
         phenolens.register(files.he, files.dab, points=tmp_path / "points.csv")
     (tmp_path / "points.csv").write_text("X,Y\n1,2\n")
     with pytest.raises(InputError, match="would overwrite"):

@@ -92,6 +92,16 @@ def test_a_turned_slide_is_registered_and_its_lost_tissue_rejected(tmp_path):
     assert np.median(errors) < 2
 
 
+def test_lost_tissue_is_kept_on_request(tmp_path):
+    section = Restained(512, seed=1)
+    torn = section.aligned_dab()[:, 128:384, 128:384].copy()
+    torn[:, :128] = 244
+    table = write_pair(tmp_path, section.he()[:, 128:384, 128:384], torn)
+    with pytest.raises(InputError, match=r"All its tiles are damaged.*--min-match 0"):
+        cut(table)
+    np.testing.assert_array_equal(cut(table, min_match=0)[0][0].target, torn)
+
+
 def test_one_file_of_several_markers_is_read_like_a_file_for_each(write_tiles, tmp_path):
     table = write_tiles(tmp_path, [0])
     tifffile.imwrite(tmp_path / "both.tif", [tifffile.imread(tmp_path / f"0_{name}.tif") for name in ("dapi", "cd3")])

@@ -1,4 +1,6 @@
+import pickle
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import cv2
@@ -41,7 +43,7 @@ def test_any_grid_gives_the_same_sixteen_bit_picture(marker_model, he, scale):
         weights.abs_()  # So that the furthest pixel in reach still tells.
     calibration = marker_model.model.about.calibration.model_copy(update={"deviations": (0.05, 0.05)})
     slide = ArrayImage(he[:, :301, :423])
-    rendering = Rendering(Generator(net, calibration), slide, find_tissue(slide), scale)
+    rendering = Rendering(lambda: Generator(net, calibration), slide, find_tissue(slide), scale)
     whole = rendering.read(slide.bounds).astype(int)
     assert 1000 < whole.max() < 65535
     for box in tiles(slide.bounds, 150, 111):
@@ -79,6 +81,25 @@ def test_no_pixel_size_is_refused_unless_it_is_given(dab_model, he, tmp_path):
         rendered(dab_model, path)
     assert not (tmp_path / "out").exists()
     assert rendered(dab_model, path, pixel_size=0.5)[1] == []
+
+
+def test_an_overview_is_refused(dab_model, he, tmp_path):
+    with pytest.raises(InputError, match=r"pixels of 16 µm, and the model works at 0.5"):
+        rendered(dab_model, saved(tmp_path / "overview.tif", he, 16))
+
+
+def test_a_clusters_blocks_carry_no_network_and_give_the_same_picture(dab_model, he, tmp_path):
+    class Pickling(ThreadPoolExecutor):
+        def submit(self, task, *arguments):
+            sent.append(pickle.dumps(task))
+            return super().submit(pickle.loads(sent[-1]), *arguments)
+
+    path, sent = saved(tmp_path / "slide.tif", he), []
+    with Pickling(1) as cluster:
+        spread, _ = rendered(dab_model, path, block=512, runner=Runner(1, executor=cluster))
+    np.testing.assert_array_equal(spread, rendered(dab_model, path, block=512)[0])
+    assert len(sent) > 4
+    assert not any(b"torch" in task for task in sent)
 
 
 def test_glass_stays_blank_and_the_network_is_not_run(dab_model, tmp_path, monkeypatch):
@@ -126,3 +147,11 @@ def test_a_stopped_rendering_goes_on(dab_model, he, tmp_path):
     assert "2 of 4 tiles were already done" in stop.notes[0]
     np.testing.assert_array_equal(resumed, rendered(dab_model, path, block=512)[0])
     assert not list((tmp_path / "out").glob(".*"))
+
+
+def test_blocks_of_a_slide_that_has_changed_are_not_used(dab_model, he, tmp_path):
+    path, stop = saved(tmp_path / "slide.tif", he), StopAfterTwo()
+    with pytest.raises(Cancelled):
+        rendered(dab_model, path, block=512, runner=Runner(1, stop, cancel=stop.cancel))
+    resumed, _ = rendered(dab_model, saved(path, he[:, ::-1]), block=512)
+    np.testing.assert_array_equal(resumed, rendered(dab_model, path, block=512)[0])

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 import tifffile
 
-from phenolens import InputError, Runner, StainSettings, apply_stain, score_stain, stain_models, train_stain
+from phenolens import InputError, Pairing, Runner, StainSettings, apply_stain, score_stain, stain_models, train_stain
 from phenolens.tasks.progress import Progress
 from phenolens.tasks.runner import Cancelled
 
@@ -35,6 +35,22 @@ def test_the_command_scores_what_apply_renders(marker_model, write_tiles, tmp_pa
     assert min(markers["CD3"][name] for name in ("pearson", "precision", "recall")) > 0.8
     assert markers["DAPI"]["ssim"] > markers["DAPI"]["baseline"]["ssim"]
     assert pl.read_csv(tmp_path / "out" / "tiles.csv").height == 24
+
+
+def test_rejected_tiles_are_declared_and_can_be_scored_as_apply_renders_them(marker_model, write_tiles, tmp_path):
+    def spoil(seed, images):
+        he, *markers = images
+        if seed == 41:
+            he[:, 24:] = 250
+        return [he, *(plane.T if seed == 40 else plane for plane in markers)]
+
+    model, pairs = marker_model.model, write_tiles(tmp_path / "tiles", range(40, 44), spoil)
+    some = score_stain(model, pairs, pairing=Pairing(min_match=0.3), runner=Runner(1))
+    assert any(f"{4 - len(some.evaluation.tiles)} of 4 tiles were rejected" in notice for notice in some.notices)
+    every = score_stain(model, pairs, pairing=Pairing(min_match=0), runner=Runner(1)).evaluation.table()
+    files = apply_stain(model, sorted(pairs.parent.glob("*_he.tif")), tmp_path / "virtual", runner=Runner(1)).files
+    rendered = np.concatenate([tifffile.imread(path).mean(axis=(1, 2)) for path in files.values()])
+    assert every["virtual_mean"].to_numpy() == pytest.approx(rendered, rel=1e-5)
 
 
 def test_scoring_on_training_groups_or_another_stain_is_pointed_out(marker_model, tile_pairs, dab_pairs):

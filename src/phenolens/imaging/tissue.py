@@ -100,7 +100,9 @@ def _looks_brightfield(pixels: NDArray[Any], white: float) -> bool:
     if len(pixels) not in (1, 3) or scanned.size < 0.02 * pixels[0].size:
         return False
     if len(pixels) == 1:
-        return pixels.dtype == np.uint8 and bool(np.median(scanned) > 0.55 * white)
+        # A camera's offset can fill half of a deeper range too, but then what stands out from it is bright.
+        usual = np.median(scanned)
+        return bool(usual > 0.55 * white and (pixels.dtype == np.uint8 or scanned.mean() < usual))
     # Dense tissue is dark in green, and a bright marker's background is not light in all three colours.
     dense = np.median(scanned) > 0.5 * white and np.median(pixels.min(axis=0)) > 0.15 * white
     return bool(dense) or is_brightfield(pixels / np.float32(white))

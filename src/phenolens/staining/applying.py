@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
 
 from phenolens.errors import InputError, Problem, listing
@@ -14,14 +15,15 @@ from phenolens.imaging.resampling import read_scaled
 from phenolens.imaging.tissue import find_tissue
 from phenolens.staining.appearance import traits
 from phenolens.staining.evaluation import EXAMPLES, evenly
-from phenolens.staining.model import DESCRIPTION, WEIGHTS, StainModel
+from phenolens.staining.generator import Generator
+from phenolens.staining.model import DESCRIPTION, StainModel
 from phenolens.staining.patches import random_boxes
 from phenolens.staining.pictures import overviews
 from phenolens.staining.presets import BLOCK, TILE, require_positive
 from phenolens.staining.rendering import Rendering
 from phenolens.staining.slides import open_source, working_scale
 from phenolens.staining.stain_reports import write_rendering_report
-from phenolens.study.fingerprint import digest, fingerprint
+from phenolens.study.fingerprint import fingerprint
 from phenolens.study.links import stamp
 from phenolens.tasks.progress import Prefixed
 from phenolens.tasks.runner import Cancelled, Runner
@@ -65,11 +67,12 @@ def apply_stain(
     for path in files:
         with open_source(path, pixel_size) as slide:
             working_scale(slide, resolution, path)
-    generator, shown = opened.generator(), evenly(list(files), EXAMPLES)
-    identity = [digest((opened.path / name).read_bytes()) for name in (DESCRIPTION, WEIGHTS)]
-    description = f"A virtual {listing(opened.markers, most=100)} stain from H&E, by the model {opened.name}."
+    identity, shown = opened.identity, evenly(list(files), EXAMPLES)
+    generator = partial(_loaded, opened.path.absolute(), identity)
+    calibration = generator().calibration
     make_folder(folder)
     runner.require_shared(folder)
+    runner.require_shared(opened.path)
     problems, pictures = [], []
     for path, written in files.items():
         work = folder / _WORK / written.name / fingerprint(identity, stamp(path), pixel_size, block, __version__)
@@ -80,12 +83,12 @@ def apply_stain(
             problems += [Problem(str(path), warning) for warning in _warnings(rendering)]
             if not (finished.exists() and written.exists() and finished.read_text() == stamp(written).probe):
                 own = replace(runner, progress=Prefixed(runner.progress, f"{path.name}: "))
-                rendering.write(written, description, block=block, work=work, runner=own)
+                rendering.write(written, opened.name, block=block, work=work, runner=own)
                 finished.parent.mkdir(parents=True, exist_ok=True)
                 finished.write_text(stamp(written).probe)
                 shutil.rmtree(work, ignore_errors=True)
         if path in shown:
-            pictures += overviews(path, tissue, written, generator.calibration)
+            pictures += overviews(path, tissue, written, calibration)
         if runner.cancel.is_set():
             raise Cancelled
     settings = {"model": opened.path, "pixel_size": pixel_size, "block": block}
@@ -95,6 +98,15 @@ def apply_stain(
     with suppress(OSError):  # Another command may be rendering other slides into the same folder.
         (folder / _WORK).rmdir()
     return AppliedStain(files, problems, report)
+
+
+@lru_cache(maxsize=2)
+def _loaded(folder: Path, identity: str) -> Generator:
+    """Each process loads the network once, onto its own GPU if it has one."""
+    model = StainModel.open(folder)
+    if model.identity != identity:
+        raise InputError(f"{folder} changed while it was rendering. Run the command again.")
+    return model.generator()
 
 
 def _outputs(images: PathLike | Sequence[PathLike], folder: Path) -> dict[Path, Path]:
@@ -121,7 +133,7 @@ def _images_at(path: Path) -> list[Path]:
 
 
 def _warnings(rendering: Rendering) -> list[str]:
-    slide, tissue, scale, fixed = rendering.slide, rendering.tissue, rendering.scale, rendering.generator.calibration
+    slide, tissue, scale, fixed = rendering.slide, rendering.tissue, rendering.scale, rendering.generator().calibration
     if tissue.is_empty:
         return ["It shows no tissue, so its virtual stain is blank."]
     boxes, warnings = random_boxes(slide, tissue, scale, side=TILE, most=_LOOKED_AT), []

@@ -1,6 +1,5 @@
 """A virtual stain, or the real one after registration, as channels of a study's H&E image."""
 
-import html
 import os
 import shutil
 from collections.abc import Iterable, Sequence
@@ -15,7 +14,7 @@ from phenolens.files import PathLike, atomic_path
 from phenolens.formats.images import Image, image_stem, open_image
 from phenolens.pipeline.run import run
 from phenolens.staining.model import DESCRIPTION, WEIGHTS, StainModel, stain_models
-from phenolens.staining.rendering import PREDICTED_MARKER, predicted_name
+from phenolens.staining.predicted import is_predicted, predicted_name, prediction_in, prediction_of
 from phenolens.study.attached import Markers
 from phenolens.study.fingerprint import digest
 from phenolens.study.links import Link
@@ -140,9 +139,8 @@ def _markers(image: Image, record: ImageRecord, model: StainModel) -> Markers:
             f"{path} is {image.bounds.width:,} x {image.bounds.height:,} pixels, but {record.name} is "
             f"{pixels.width:,} x {pixels.height:,}. Align it first with: phenolens register"
         )
-    description = _description(path)
-    predicted = PREDICTED_MARKER in description
-    another = predicted and f" {listing(model.markers, most=100)} stain" not in description
+    predicted, described = is_predicted(image), prediction_in(image)
+    another = described and not described.startswith(prediction_of(model.markers))
     if another or (fixed.stain.brightfield and not image.rgb):
         shown = f"{listing(model.markers)}{' in DAB' * fixed.stain.brightfield}"
         raise InputError(f"{path} does not show {shown}, as the model {model.name} does. Give its own model.")
@@ -168,9 +166,3 @@ def _channels(image: Image, names: Sequence[str]) -> tuple[int, ...]:
             f"It needs {listing(names)}, by name or in that order."
         )
     return tuple(range(len(names)))
-
-
-def _description(path: Path) -> str:
-    from tifffile import tiffcomment
-
-    return html.unescape(str(tiffcomment(path))) if path.suffix.lower() in (".tif", ".tiff") else ""

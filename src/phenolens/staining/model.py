@@ -14,6 +14,7 @@ from phenolens.staining.baseline import Baseline
 from phenolens.staining.detector import Detector
 from phenolens.staining.scores import Scores, in_brief
 from phenolens.staining.stain import Stain
+from phenolens.study.fingerprint import digest
 
 if TYPE_CHECKING:
     from phenolens.staining.generator import Generator
@@ -98,6 +99,10 @@ class StainModel:
     def scores(self) -> Scores:
         """On what was held out of training: `scores["CD3"]["pearson"]` has `value`, `low` and `high`."""
         return self.about.scores
+
+    @property
+    def identity(self) -> str:
+        return digest(b"".join((self.path / name).read_bytes() for name in (DESCRIPTION, WEIGHTS)))
 
     def facts(self) -> dict[str, str]:
         return in_brief(self.about.scores, self.about.baseline_scores)

@@ -63,7 +63,7 @@ class Overlay:
     target_tissue: TissueMask
     scale: float
     least_match: float
-    """0 if the match is not to be checked."""
+    """0 keeps every tile that both scans cover, as it is."""
     transform: Transform | None = None
 
     @property
@@ -81,10 +81,7 @@ class Overlay:
         """The tile in both stains, or why it is rejected."""
         around = box.padded(_LARGEST_SHIFT)
         source = read_scaled(self.source, box, self.scale)
-        if self.transform:
-            target = read_warped(self.target, self.transform, around, self.scale)
-        else:
-            target = np.pad(read_scaled(self.target, box, self.scale), [(0, 0), *[(_LARGEST_SHIFT,) * 2] * 2], "edge")
+        target = read_warped(self.target, self.transform or Transform(), around, self.scale)
         if self._is_lost(box) or not np.isfinite(target).all():
             return DAMAGED
         dx = dy = 0
@@ -105,7 +102,8 @@ class Overlay:
         tissue = self.source_tissue.at(x, y)
         if (tissue & ~covers(self.target.bounds, *there)).mean() > 0.02:
             return True
-        return self.target_tissue.brightfield and (tissue & ~self.target_tissue.at(*there)).mean() > _MOST_LOST
+        is_checked = self.least_match > 0 and self.target_tissue.brightfield
+        return is_checked and (tissue & ~self.target_tissue.at(*there)).mean() > _MOST_LOST
 
 
 @dataclass
@@ -116,6 +114,10 @@ class Tally:
     registered: int = 0
     problems: list[Problem] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+
+    @property
+    def rejected(self) -> int:
+        return self.tiles.total() - self.tiles[KEPT]
 
     def __str__(self) -> str:
         return ", ".join(f"{count:,} {fate}" for fate, count in self.tiles.items())
@@ -172,7 +174,7 @@ class Cutter:
         if not tally.tiles[KEPT]:
             raise InputError(
                 f"No pair in {self.pairs.where} can be used. {listing(tally.problems, most=2)} "
-                + (advice if tally.tiles[MISALIGNED] else "")
+                + (advice if tally.rejected else "")
             )
         if tally.problems:
             tally.notices.append(f"{len(tally.problems):,} of {counted(len(self.pairs.rows), 'pair')} were left out.")

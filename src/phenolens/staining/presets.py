@@ -44,7 +44,7 @@ class Pairing:
     channels: str | Sequence[str] | None = option(str, "A,B", "Names of the channels of `target`, in order.")
     aligned: bool | None = option(bool, "", "The pairs are already aligned: do not register them.")
     min_match: float | None = option(
-        float, "R", f"Reject tiles whose two stains correlate less. 0 keeps all. Default: {MIN_MATCH}."
+        float, "R", f"Reject tiles whose two stains correlate less. 0 keeps all, as they are. Default: {MIN_MATCH}."
     )
 
     def __post_init__(self) -> None:

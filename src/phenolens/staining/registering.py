@@ -1,7 +1,7 @@
 """The job: one slide, and points on it, brought onto another."""
 
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,21 +10,22 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phenolens.columns import find_name
-from phenolens.errors import InputError, counted
+from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike, atomic_path, refuse_overwriting
 from phenolens.formats.images import Image, open_image, write_ome_tiff
 from phenolens.formats.images.calibration import PLAUSIBLE_MICRONS
 from phenolens.formats.images.chunking import CHUNK
 from phenolens.formats.tables import TableLike, write_table
+from phenolens.formats.tables.keys import named, spelling
 from phenolens.formats.tables.numbers import is_missing
 from phenolens.formats.tables.reading import load_table, with_numbers
 from phenolens.imaging.registration import Alignment, Transform, estimate, read_warped
 from phenolens.imaging.registration.survey import Survey
 from phenolens.imaging.resampling import covers
 from phenolens.imaging.tiling import Box, tiles
-from phenolens.imaging.tissue import TissueMask, find_tissue
+from phenolens.imaging.tissue import find_tissue
 from phenolens.staining.blocks import made_in_blocks
+from phenolens.staining.predicted import prediction_in
 from phenolens.staining.registration_report import doubts, verdict, write_registration_report
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.links import Link
@@ -34,6 +35,9 @@ from phenolens.version import __version__
 ALIGNED, POINTS, TRANSFORM, ERRORS = "aligned.ome.tif", "points.csv", "transform.npz", "errors.csv"
 _WORK = ".registering"
 _MOST_CHANNELS_IN_LARGE_BLOCKS = 8
+_X_SPELLINGS = ("x", "xcentroid", "centroidxpx", "locationcenterx")
+"""Ours, MCMICRO's, QuPath's and CellProfiler's. All are in pixels."""
+_AXES = {axis: [name.replace("x", axis.lower(), 1) for name in _X_SPELLINGS] for axis in "XY"}
 
 
 @dataclass(frozen=True)
@@ -123,8 +127,13 @@ def _opened(path: PathLike, pixel_size: float | None, role: str) -> Image:
 
 def _read_points(points: TableLike) -> tuple[pl.DataFrame, list[str]]:
     """The table, with all but its positions as they were typed, and the names of its X and Y."""
-    table = load_table(points, is_text=lambda _: True, is_known=lambda name: name.casefold() in ("x", "y"))
-    axes = [find_name(axis, table.frame.columns, kind="column", where=table.where) for axis in "XY"]
+    table = load_table(points, is_text=lambda _: True, is_known=lambda name: spelling(name) in _X_SPELLINGS)
+    headings = table.frame.columns
+    axes = [name for axis in "XY" for name in ([axis] if axis in headings else named(headings, _AXES[axis])[:1])]
+    if len(axes) < 2:
+        raise InputError(
+            f"{table.where} has the columns {listing(headings)}. It needs an X and a Y, in pixels of the moving image."
+        )
     frame = with_numbers(table, axes).frame
     for name in axes:
         if not frame.schema[name].is_numeric():
@@ -137,31 +146,29 @@ def _read_points(points: TableLike) -> tuple[pl.DataFrame, list[str]]:
 
 
 def _alignment(fixed: Image, moving: Image, affine: bool, work: Path | None, runner: Runner) -> Alignment:
-    tissues = _tissue(fixed), _tissue(moving)
     if work and (work / TRANSFORM).exists():
         runner.progress.note("The transform was already found.")
         with np.load(work / "check.npz") as kept:
+            one, other = kept["brightfield"].tolist()
+            tissues = find_tissue(fixed, brightfield=one), find_tissue(moving, brightfield=other)
             check = Survey(
                 float(kept["scale"]), float(kept["spacing"]), kept["nodes"], kept["tested"], kept["surfaces"]
             )
             return Alignment(Transform.load(work / TRANSFORM), *tissues, None, check, bool(kept["reached_finest"]))
     # A patch takes a millisecond, which is not worth sending to a cluster.
-    here = Runner(min(runner.workers, Runner().workers), runner.progress, cancel=runner.cancel)
-    found = estimate(
-        fixed, moving, fixed_tissue=tissues[0], moving_tissue=tissues[1], local=not affine, mapper=here.map
-    )
+    found = estimate(fixed, moving, local=not affine, mapper=runner.local.map)
+    tissues = found.fixed_tissue, found.moving_tissue
+    for image, tissue in zip((fixed, moving), tissues, strict=True):
+        if tissue.is_empty:
+            path = image.source.paths[0]
+            raise InputError(f"{path} shows no tissue, so it cannot be registered. Is it the right scan?")
     if work and found.check:
+        arrays = {field.name: getattr(found.check, field.name) for field in fields(Survey)}
         with atomic_path(work / "check.npz") as temporary:
-            np.savez(temporary, reached_finest=found.reached_finest, **vars(replace(found.check)))
+            kinds = [tissue.brightfield for tissue in tissues]
+            np.savez(temporary, reached_finest=found.reached_finest, brightfield=kinds, **arrays)
         found.transform.save(work / TRANSFORM)
     return found
-
-
-def _tissue(image: Image) -> TissueMask:
-    tissue = find_tissue(image)
-    if tissue.is_empty:
-        raise InputError(f"{image.source.paths[0]} shows no tissue, so it cannot be registered. Is it the right scan?")
-    return tissue
 
 
 def _write_tables(folder: Path, alignment: Alignment, points: pl.DataFrame | None) -> None:
@@ -191,16 +198,17 @@ def _write_aligned(path: Path, fixed: Image, moving: Image, alignment: Alignment
 
     runner.require_shared(path.parent)
     warp, blocks = partial(read_warped, moving, transform, fill=fill), list(filter(reaches, tiles(fixed.bounds, side)))
-    with made_in_blocks(warp, glass, blocks, side, title="Warping", work=work, runner=runner) as read:
+    origin = f"{moving.source.paths[0].name}, registered to {fixed.source.paths[0].name}."
+    with made_in_blocks(path, warp, glass, blocks, side, title="Warping", work=work, runner=runner) as (draft, read):
         write_ome_tiff(
-            path,
+            draft,
             read,
             width=fixed.bounds.width,
             height=fixed.bounds.height,
             channels=moving.channels,
             dtype=moving.dtype,
             pixel_size=fixed.pixel_size or (moving.pixel_size and moving.pixel_size * transform.zoom),
-            description=f"{moving.source.paths[0].name}, registered to {fixed.source.paths[0].name}.",
+            description=f"{prediction_in(moving)} {origin}".strip(),
             simulated=moving.simulated,
             rgb=moving.rgb,
         )

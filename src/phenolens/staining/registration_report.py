@@ -1,7 +1,7 @@
 """The report of a registration: the verdict, a checkerboard, an overlay, the error map and the tissue masks."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +30,7 @@ from phenolens.report import (
     write_report,
 )
 from phenolens.report.figures import add_colour_bar
-
-Rgb = NDArray[np.uint8]
+from phenolens.report.pictures import Rgb
 
 _WHOLE, _CLOSE_UP = 760, 300
 _MAGENTA, _GREEN, _OUTLINE = (255, 0, 255), (0, 255, 0), (0, 170, 60)
@@ -55,10 +54,15 @@ def verdict(alignment: Alignment, fixed: Image, moving: Image) -> str:
             f"Check that they show the same tissue{sizes}."
         )
     size, unit = _unit(fixed)
+    rough = "" if _matches_throughout(alignment) else " The true error may be several times that."
     return (
         f"{_name(moving)} is aligned to {_name(fixed)}. They match on {alignment.matched:.0%} of their common "
-        f"tissue, with a median of {alignment.median_error * size:.2g} {unit} left between them there."
+        f"tissue, with a median of {alignment.median_error * size:.2g} {unit} left between them there.{rough}"
     )
+
+
+def _matches_throughout(alignment: Alignment) -> bool:
+    return alignment.matched >= _MOSTLY and alignment.reached_finest
 
 
 def doubts(alignment: Alignment, fixed: Image, moving: Image) -> list[str]:
@@ -66,11 +70,10 @@ def doubts(alignment: Alignment, fixed: Image, moving: Image) -> list[str]:
     if alignment.failure:
         return []
     zoom, found = alignment.transform.zoom, []
-    if alignment.matched < _MOSTLY or not alignment.reached_finest:
+    if not _matches_throughout(alignment):
         found.append(
             "The images match only in part or in their larger structures, as neighbouring sections do. "
-            "Single cells cannot be paired, and the true error "
-            "may be several times the estimate."
+            "Single cells cannot be paired."
         )
     stated = fixed.pixel_size and moving.pixel_size and fixed.pixel_size / moving.pixel_size
     if stated and abs(math.log(zoom / stated)) > _OTHER_SCALE:
@@ -117,36 +120,42 @@ def _shown(pixels: NDArray[Any], tissue: TissueMask) -> Rgb:
     return np.broadcast_to(light.clip(0, 255), (3, *pixels.shape[1:])).transpose(1, 2, 0).astype(np.uint8, order="C")
 
 
-def _compared(fixed: Image, moving: Image, alignment: Alignment, box: Box, scale: float, squares: int) -> list[Rgb]:
-    """A checkerboard, and an overlay of what the two stains share."""
+def _compared(
+    fixed: Image, moving: Image, alignment: Alignment, boxes: Sequence[Box], scale: float, squares: int
+) -> Iterator[list[Rgb]]:
+    """For each box, a checkerboard and an overlay of what the two stains share in the first box."""
     tissues = alignment.fixed_tissue, alignment.moving_tissue
-    pixels = [
-        read_warped(StainedSection(image, tissue), transform, box, scale, fill=tissue.background)
-        for image, tissue, transform in zip((fixed, moving), tissues, (Transform(), alignment.transform), strict=True)
-    ]
-    rows, columns = np.indices((box.height, box.width)) * squares // max(box.width, box.height)
-    board = np.where((rows + columns)[..., None] % 2 == 0, *map(_shown, pixels, tissues))
-    stains = list(map(amounts, pixels, tissues))
-    weights = shared_weights(*(np.stack([detail(plane) for plane in stain]) for stain in stains))
-    shared = np.stack(list(map(mixed, stains, weights)))
-    # The sign that two mixtures share is arbitrary, and stain should be bright.
-    shared *= -1 if np.vdot(shared[0] - shared[0].mean(), stains[0].sum(axis=0)) < 0 else 1
-    overlay = composite(shared, (_MAGENTA, _GREEN))
-    return [draw_scale_bar(picture, fixed.pixel_size, factor=1 / scale) for picture in (board, overlay)]
+    sides = list(zip(map(StainedSection, (fixed, moving), tissues), (Transform(), alignment.transform), strict=True))
+    weights = None
+    for box in boxes:
+        pixels = [read_warped(side, transform, box, scale, fill=side.tissue.background) for side, transform in sides]
+        rows, columns = np.indices((box.height, box.width)) * squares // max(box.width, box.height)
+        board = np.where((rows + columns)[..., None] % 2 == 0, *map(_shown, pixels, tissues))
+        stains = list(map(amounts, pixels, tissues))
+        weights = weights or shared_weights(*(np.stack([detail(plane) for plane in stain]) for stain in stains))
+        shared = np.stack(list(map(mixed, stains, weights)))
+        # The sign that two mixtures share is arbitrary, and stain should be bright.
+        shared *= -1 if np.vdot(shared[0] - shared[0].mean(), stains[0].sum(axis=0)) < 0 else 1
+        overlay = composite(shared, (_MAGENTA, _GREEN))
+        yield [draw_scale_bar(picture, fixed.pixel_size, factor=1 / scale) for picture in (board, overlay)]
 
 
 def _pictures(fixed: Image, moving: Image, alignment: Alignment) -> Section:
     assert alignment.check
     transform, check, (size, unit) = alignment.transform, alignment.check, _unit(fixed)
     scale = max(fixed.bounds[2:]) / _WHOLE
-    board, overlay = _compared(fixed, moving, alignment, scaled_bounds(fixed, scale), scale, 10)
+    [(board, overlay)] = _compared(fixed, moving, alignment, [scaled_bounds(fixed, scale)], scale, 10)
     errors, nodes = alignment.errors[check.tested], check.nodes[check.tested]
-    close_ups = []
-    for share, title in ((0.25, "A good place"), (0.5, "A typical place"), (0.98, "One of the worst places")):
-        place = np.argsort(errors)[int(share * (len(errors) - 1))]
-        x, y = np.rint(nodes[place] / check.scale).astype(int).tolist()
+    # Places with no match sort last.
+    shares = np.array([0.25 * alignment.matched, 0.5, 0.98])
+    places = np.argsort(errors)[(shares * (len(errors) - 1)).astype(int)]
+    middles = np.rint(nodes[places] / check.scale).astype(int).tolist()
+    boxes = [Box(x, y, x, y).padded(_CLOSE_UP // 2) for x, y in middles]
+    titles, close_ups = ("A good place", "A typical place", "One of the worst places"), []
+    for title, place, pair in zip(
+        titles, places, _compared(fixed, moving, alignment, boxes, check.scale, 4), strict=True
+    ):
         found = f"{errors[place] * size:.2g} {unit}" if np.isfinite(errors[place]) else "no match"
-        pair = _compared(fixed, moving, alignment, Box(x, y, x, y).padded(_CLOSE_UP // 2), check.scale, 4)
         close_ups.append(
             [Picture(pair[0]), Picture(pair[1], f"{title}, at {nodes[place].astype(int).tolist()}: {found}")]
         )

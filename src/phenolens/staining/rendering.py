@@ -1,6 +1,7 @@
 """One slide of any size as a virtual stain, on the slide's own pixels, in a pyramidal OME-TIFF."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,23 +12,20 @@ from phenolens.imaging.tiling import Box, tiles
 from phenolens.imaging.tissue import TissueMask
 from phenolens.staining.blocks import made_in_blocks
 from phenolens.staining.generator import Generator
+from phenolens.staining.predicted import predicted_name, prediction_of
 from phenolens.staining.slides import Slide
 from phenolens.staining.stain import Pixels
 from phenolens.tasks.runner import Runner
 
-PREDICTED_MARKER = "Predicted by Phenolens"
-"""How the description of a virtual stain's file begins."""
 _MOST_BLOCKS_AT_ONCE = 3  # Each takes a few hundred megabytes. Further cores share the work within a block.
 _FEW_CHANNELS = 12  # With more, blocks are smaller.
-
-
-def predicted_name(marker: str) -> str:
-    return f"{marker} (predicted)"
+_LARGEST_BLOCK = 8 * CHUNK  # In the slide's pixels, however many of them make one of the model's.
 
 
 @dataclass(frozen=True, eq=False)
 class Rendering:
-    generator: Generator
+    generator: Callable[[], Generator]
+    """Each block of a cluster carries this, and not the network."""
     slide: Slide
     tissue: TissueMask
     scale: float
@@ -37,35 +35,38 @@ class Rendering:
     def read(self, box: Box) -> Pixels:
         """The stain in a box of the slide's own pixels."""
         if self.scale == 1:
-            return self.generator.render(self.slide, self.tissue, box, 1, self.threads)
+            return self.generator().render(self.slide, self.tissue, box, 1, self.threads)
         x, y = centres(box, 1 / self.scale)
         around = Box(int(x[0]), int(y[0]), int(x[-1]), int(y[-1])).padded(5)
         around = around.clipped(scaled_bounds(self.slide, self.scale))
-        stain = self.generator.render(self.slide, self.tissue, around, self.scale, self.threads)
+        stain = self.generator().render(self.slide, self.tissue, around, self.scale, self.threads)
         return read_at(ArrayImage(stain), x[None] - around.left, y[:, None] - around.top, 1)
 
-    def write(self, path: Path, description: str, *, block: int, work: Path, runner: Runner) -> None:
+    def write(self, path: Path, model_name: str, *, block: int, work: Path, runner: Runner) -> None:
         """Blocks of about `block` of the model's pixels are kept in `work` as they are finished."""
-        if len(self.generator.calibration.means) > _FEW_CHANNELS:
+        glass, stain = self.generator().glass, self.generator().calibration.stain
+        if len(stain.channels) > _FEW_CHANNELS:
             block = math.ceil(block / 2)
-        side = CHUNK << max(0, round(math.log2(block * self.scale / CHUNK)))
+        side = min(CHUNK << max(0, round(math.log2(block * self.scale / CHUNK))), _LARGEST_BLOCK)
         margin = math.ceil(2 * self.scale)
         grid = [box for box in tiles(self.slide.bounds, side) if self.tissue.share(box.padded(margin))]
         workers = max(1, min(runner.workers, len(grid), _MOST_BLOCKS_AT_ONCE))
-        render, stain = replace(self, threads=runner.workers // workers).read, self.generator.calibration.stain
+        mask_alone = replace(self.tissue, overview=self.tissue.overview[:, :0])
+        render = replace(self, tissue=mask_alone, threads=1 if runner.executor else runner.workers // workers).read
         pool = replace(runner, workers=workers)
-        with made_in_blocks(
-            render, self.generator.glass, grid, side, title="Rendering", work=work, runner=pool
-        ) as read:
+        with made_in_blocks(path, render, glass, grid, side, title="Rendering", work=work, runner=pool) as (
+            draft,
+            read,
+        ):
             write_ome_tiff(
-                path,
+                draft,
                 read,
                 width=self.slide.bounds.width,
                 height=self.slide.bounds.height,
                 channels=[predicted_name(marker) for marker in stain.markers],
                 dtype=stain.dtype,
                 pixel_size=self.slide.pixel_size,
-                description=f"{PREDICTED_MARKER}. {description}",
+                description=f"{prediction_of(stain.markers)}, by the model {model_name}.",
                 simulated=self.slide.simulated,
                 rgb=stain.brightfield,
             )

@@ -63,8 +63,16 @@ def score_stain(
     tiles, tally = cutter.each(partial(_judged, opened.generator(), shown), runner or Runner(), "Scoring")
     evaluation = Evaluation.of(tiles, calibration, seed)
     notices = tally.notices + evaluation.notices
+    if tally.rejected and pairing.least_match:
+        notices.append(
+            f"{tally.rejected:,} of {counted(tally.tiles.total(), 'tile')} were rejected and not scored, which may "
+            "flatter the model. To score them too, give --min-match 0."
+        )
     if seen := sorted(set(evaluation.groups) & set(opened.about.groups)):
-        notices.append(f"The model was trained on groups named {listing(seen)}. If these are they, it is flattered.")
+        notices.append(
+            f"The model was trained on groups named {listing(seen)}. "
+            "Unless only the names are the same, these scores are too high: leave those groups out."
+        )
     if unlike := calibration.appearance.warning(traits([example.patch.source for example in evaluation.examples])):
         notices.append(f"The H&E is {unlike}.")
     report = None

@@ -14,6 +14,7 @@ from phenolens.formats.images import Image, open_image
 from phenolens.imaging.tiling import Box
 
 _SAME_SCALE = 0.03  # Scanners that say 0.499 and 0.504 microns need no resampling.
+_COARSEST = 5  # Times the model's pixels. A 5x objective passes; an overview would only be blown up.
 
 
 class Slide:
@@ -62,4 +63,9 @@ def working_scale(slide: Slide, resolution: float | None, path: Path) -> float:
             f"{path} states no pixel size, and the model works at {resolution:.3g} µm per pixel. Give --pixel-size."
         )
     scale = resolution / slide.pixel_size
+    if scale < 1 / _COARSEST:
+        raise InputError(
+            f"{path} has pixels of {slide.pixel_size:.3g} µm, and the model works at {resolution:.3g} µm. "
+            "Give a finer scan, or check its pixel size."
+        )
     return float(round(scale)) if math.isclose(scale, round(scale), rel_tol=_SAME_SCALE) else scale

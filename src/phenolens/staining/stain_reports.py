@@ -60,12 +60,15 @@ def write_score_report(
     settings: Mapping[str, object],
 ) -> Path:
     extent = f"{counted(len(evaluation.tiles), 'tile')} of {counted(len(evaluation.groups), 'group')}"
+    if tally.rejected:
+        extent += f" ({tally.rejected:,} more rejected)"
     return write_report(
         folder,
         title=f"Scores of the virtual stain {model.name}",
         lead=f"In {extent}, {_verdict(evaluation)}",
         sections=[*_score_sections(evaluation), _tiles_section(tally)],
-        summary=_summary(evaluation, tally, notices, settings),
+        summary=_summary(evaluation, tally, notices, settings)
+        | {"trained_on": sorted(set(evaluation.groups) & set(model.about.groups))},
         notices=_with_origin(notices, model),
     )
 
@@ -110,7 +113,7 @@ def _verdict(evaluation: Evaluation) -> str:
         f"{marker} {own['pearson'].alone} (by colour alone, {evaluation.baseline[marker]['pearson'].alone})"
         for marker, own in evaluation.scores.items()
     ]
-    return f"the real and the virtual stain's tile intensities correlate as follows: {listing(parts, most=5)}."
+    return f"the Pearson correlation of real and virtual tile intensities is: {listing(parts, most=5)}."
 
 
 def _summary(
@@ -134,7 +137,9 @@ def _score_table(scores: Scores, baseline: Scores) -> Table:
         for marker in scores
         for name, title in zip(SCORES, _TITLES, strict=True)
     ]
-    caption = "With 95% intervals over groups. The baseline is a linear function of each pixel's own colour."
+    caption = "The baseline is a linear function of each pixel's own colour."
+    if any(score.low is not None for own in scores.values() for score in own.values()):
+        caption = f"With 95% intervals over groups. {caption}"
     return Table(["Marker", "Score", "Model", "Linear baseline"], rows, caption, shown=3 * len(SCORES))
 
 

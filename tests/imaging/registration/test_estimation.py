@@ -65,6 +65,20 @@ def test_brightfield_against_fluorescence(data):
     assert np.median(errors(found, home, copy.shape[1])) < 1
 
 
+@pytest.mark.parametrize("depth", [np.uint8(1), np.uint16(257)])
+def test_grey_brightfield_that_is_as_dark_as_fluorescence(skin, depth):
+    colour = skin[:, 300:500, 340:540]
+    grey = (255 * (colour.mean(axis=0) / 255) ** 2).astype(np.uint8)[:, ::-1] * depth
+    assert not find_tissue(ArrayImage(grey)).brightfield
+    found = estimate(ArrayImage(colour), ArrayImage(grey))
+    assert found.transform.to_fixed([[50, 120]]) == pytest.approx(np.array([[149, 120]]), abs=0.3)
+
+
+def test_a_patch_whose_best_fit_is_out_of_reach_does_not_match():
+    slope = np.broadcast_to(np.linspace(0, 0.4, 17, dtype=np.float32), (5, 5, 17, 17))
+    assert not survey.Survey(1, 32, np.zeros((5, 5, 2)), np.ones((5, 5), bool), slope).matched.any()
+
+
 def test_unrelated_slides_fail(skin, data):
     with open_image(data / "pathology/registration-landmarks/rat-kidney/Rat-Kidney_HE.jpg") as kidney:
         kidney.pixel_size = 1.5

@@ -75,9 +75,26 @@ def estimate(
 ) -> Alignment:
     """Register two images of one section, or of neighbouring ones, in any stains, rotation or resolution.
 
-    Without `local`, the transform is affine. Nothing is random.
+    Without `local`, the transform is affine. Nothing is random. A grey image may be brightfield or fluorescence,
+    so both are tried unless its tissue is given.
     """
-    tissues = fixed_tissue or find_tissue(fixed), moving_tissue or find_tissue(moving)
+    one, other = fixed_tissue or find_tissue(fixed), moving_tissue or find_tissue(moving)
+    found = _estimate(fixed, moving, (one, other), local, mapper)
+    if not found.failure or one.is_empty or other.is_empty:
+        return found
+    if not moving_tissue and len(moving.channels) == 1:
+        other = find_tissue(moving, brightfield=not other.brightfield)
+    elif not fixed_tissue and len(fixed.channels) == 1:
+        one = find_tissue(fixed, brightfield=not one.brightfield)
+    else:
+        return found
+    again = _estimate(fixed, moving, (one, other), local, mapper)
+    return found if again.failure else again
+
+
+def _estimate(
+    fixed: Pyramid, moving: Pyramid, tissues: tuple[TissueMask, TissueMask], local: bool, mapper: TitledMapper
+) -> Alignment:
     for role, tissue in zip(("fixed", "moving"), tissues, strict=True):
         if tissue.area < _SMALLEST_SIDE**2:
             amount = "no tissue" if tissue.is_empty else "too little tissue to match"

@@ -61,16 +61,20 @@ class Survey:
         return peaks(self.surfaces, across.astype(np.float32)[..., None, :] + down.astype(np.float32)[..., None])
 
     @cached_property
-    def offsets(self) -> Floats:
-        """A patch's own offset if its peak is clear, and otherwise that of its neighbourhood as a whole.
+    def _own(self) -> tuple[Floats, Floats]:
+        return peaks(self.surfaces)
 
-        Chance peaks lie anywhere and true ones coincide, so adding up surfaces brings out a faint match.
-        """
+    @cached_property
+    def _pooled(self) -> tuple[Floats, Floats]:
+        """Chance peaks lie anywhere and true ones coincide, so adding up surfaces brings out a faint match."""
         from scipy.ndimage import gaussian_filter
 
-        own, heights = peaks(self.surfaces)
-        pooled, _ = peaks(gaussian_filter(self.surfaces, _POOLED, mode="constant", axes=(0, 1)))
-        return np.where(heights[..., None] > _CLEAR, own, pooled)
+        return peaks(gaussian_filter(self.surfaces, _POOLED, mode="constant", axes=(0, 1)))
+
+    @cached_property
+    def offsets(self) -> Floats:
+        """A patch's own offset if its peak is clear, otherwise its neighbourhood's, and 0 if that has no peak."""
+        return np.where(self._own[1][..., None] > _CLEAR, self._own[0], self._pooled[0])
 
     @cached_property
     def support(self) -> Floats:
@@ -101,7 +105,7 @@ class Survey:
     @cached_property
     def matched(self) -> NDArray[np.bool_]:
         """The patches whose offset can be believed."""
-        return (self.support > _CONFIRMED) | (peaks(self.surfaces)[1] > _CLEAR)
+        return (self._own[1] > _CLEAR) | ((self.support > _CONFIRMED) & (self._pooled[1] > 0))
 
 
 @dataclass(frozen=True)
