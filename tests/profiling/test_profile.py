@@ -131,6 +131,16 @@ def test_a_study_is_profiled_as_people_left_it(tmp_path):
     assert fractions.raw.filter(Metadata_drug="d000")["Fraction_round"].item() == pytest.approx(0.75, abs=0.1)
 
 
+def test_a_well_that_a_studys_map_lists_twice_is_left_out(tmp_path):
+    wells = plates(count=1, drugs=4, controls=8).with_columns(dose=1)
+    cells_of(wells).drop("drug", "moa", "dose").write_parquet(tmp_path / "cells.parquet")
+    twice = pl.concat([wells, wells.filter(drug="d000").with_columns(dose=2)]).select("plate", "well", "drug", "dose")
+    add(tmp_path / "study", Inputs(tmp_path / "cells.parquet", samples=twice))
+    result = profile(tmp_path / "study", replace(SETTINGS, treatment="drug,dose"))
+    assert result.treatments[NAME].to_list() == ["d001 1", "d002 1", "d003 1"]
+    assert "1 well left out: each is in the plate map twice" in problems(result)
+
+
 @pytest.mark.parametrize(
     "steps",
     [
@@ -169,8 +179,8 @@ def test_plates_with_different_columns_keep_what_they_share():
     assert "only 9 features of 10" in problems(result)
 
 
-def test_single_replicates_get_an_effect_size_and_no_test(tmp_path):
-    result = profile(plates(count=1), SETTINGS, output=tmp_path)
+def test_single_replicates_get_an_effect_size_and_no_test():
+    result = profile(plates(count=1), SETTINGS)
     assert result.treatments["effect_size"].min() > 1
     assert (result.summary()["mean_map"], result.treatments["p"].count()) == (None, 0)
     assert "12 treatments with a single well" in problems(result)

@@ -43,6 +43,7 @@ def test_the_report_holds_every_part_and_names_stay_text(wells, tmp_path):
     for title in ("Prediction of potency", "Likeness", "sets treatments apart", "A relation", "Plates", "Ledger"):
         assert title in page
     assert "potency" not in result.features
+    assert pl.read_csv(tmp_path / "distributions.csv").height == 20
     assert pl.read_csv(tmp_path / "predictions.csv")["predicted"][-1] == pytest.approx(10.9, abs=3)
     assert json.loads((tmp_path / "summary.json").read_text())["prediction"]["r_squared"]["value"] > 0.8
 

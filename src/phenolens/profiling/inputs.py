@@ -179,7 +179,7 @@ def _with_wells(row: str, column: str, name: str, rows: pl.DataFrame) -> pl.Data
 
 def _are_cells(parts: Sequence[Part], names: Sequence[str]) -> bool:
     """Cell ids alone do not tell: a table of wells often has their mean."""
-    crowded, single = [], []
+    crowded, single = list[str](), list[str]()
     for part, name in zip(parts, names, strict=True):
         rows = part.metadata()
         if WELL not in rows.columns:

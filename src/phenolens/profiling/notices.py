@@ -100,7 +100,7 @@ def confounded(wells: pl.DataFrame, confounding: pl.DataFrame, matched: float | 
     places = replicated.agg(pl.len(), pl.n_unique(PLATE, WELL), rows=pl.col(WELL).str.head(-2).n_unique())
     if (places[WELL] < places["len"]).sum() > _MOST * places.height:
         found = (
-            "No other treatments do, so there is no position-matched null"
+            "A position hardly ever holds another treatment, so there is no position-matched null"
             if matched is None
             else f"Against a position-matched null, {matched:.0f}% replicate"
         )

@@ -82,7 +82,7 @@ export function ProfileForm({ latest }: { latest?: Setup }) {
         onChange={(names) => change({ treatment: names.join() })}
       />
       <Select label="Known mechanism" placeholder="None" {...column("truth")} />
-      <Select label="Batch" placeholder="Each plate" {...column("batch")} />
+      <Select label="Batch" placeholder="None" {...column("batch")} />
       <Select
         label="Made of"
         data={[...Object.entries(FEATURES), ...fractions].map(([value = "", label = ""]) => ({ value, label }))}

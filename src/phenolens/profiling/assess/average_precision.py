@@ -168,7 +168,7 @@ def _reaching(values: Matrix, limits: Matrix) -> Indices:
     if limits.shape[1] <= _FEW_POSITIVES:
         return np.array([(values >= limit[:, None]).sum(axis=1, dtype=np.int32) for limit in limits.T], np.intp).T
     below = [row.searchsorted(own) for row, own in zip(np.sort(values, axis=1), limits, strict=True)]
-    return values.shape[1] - np.array(below)
+    return np.asarray(values.shape[1] - np.array(below))
 
 
 def _expected_precision(positives: NDArray[np.int64], total: NDArray[np.int64]) -> Matrix:

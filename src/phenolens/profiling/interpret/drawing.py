@@ -26,11 +26,12 @@ def shortened(name: str, most: int = _LONGEST) -> str:
     return name if len(name) <= most else f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"
 
 
-def class_colours(labels: pl.Series) -> tuple[list[str], dict[str, str]]:
-    """A colour for each label, and the legend. The commonest have their own; the rest and the blanks are grey."""
+def class_colours(labels: pl.Series, first: Sequence[str] = ()) -> tuple[list[str], dict[str, str]]:
+    """A colour for each label, and the legend. Those `first`, then the commonest, have their own; the rest are grey."""
     texts = labels.cast(pl.String).alias("label")
     counts = texts.drop_nulls().value_counts().sort("count", "label", descending=[True, False])
-    legend = dict(zip(sorted(counts["label"][: len(PALETTE)]), PALETTE, strict=False))
+    chosen = list(dict.fromkeys([*(name for name in first if name in counts["label"]), *counts["label"]]))
+    legend = dict(zip(sorted(chosen[: len(PALETTE)]), PALETTE, strict=False))
     colours = [legend.get(text, FAINT) for text in texts]
     return colours, legend | ({OTHERS: FAINT} if FAINT in colours else {})
 

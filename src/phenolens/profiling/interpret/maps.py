@@ -1,6 +1,6 @@
 """Wells, treatments or cells laid out in two dimensions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -40,8 +40,13 @@ class ProfileMap:
         axes = (pl.Series(f"{self.method} {number}", axis) for number, axis in enumerate(self.points.T, start=1))
         return pl.DataFrame([*self.profiles.metadata, *axes])
 
-    def plot(self, colour: str | None = None, title: str = "", *, controls: Mask | None = None) -> "Figure":
-        """`colour` is a column of the metadata, whose `controls` are black, or a feature."""
+    def plot(
+        self, colour: str | None = None, title: str = "", *, controls: Mask | None = None, first: Sequence[str] = ()
+    ) -> "Figure":
+        """`colour` is a column of the metadata, whose `controls` are black, or a feature.
+
+        Where a column has more values than there are colours, those in `first` get one.
+        """
         shares = [f" ({share:.0%} of the variance)" for share in self.explained] or [" (no unit)"] * 2
         x_label, y_label = (f"{self.method} {number}{share}" for number, share in enumerate(shares, start=1))
         figure, axes = new_figure(title=title or self.method, x_label=x_label, y_label=y_label, size=(HALF_WIDTH, 3.9))
@@ -59,7 +64,7 @@ class ProfileMap:
             return figure
         marked = np.zeros(len(self.points), np.bool_) if controls is None else controls
         colours = np.full(len(marked), INK)
-        colours[~marked], legend = class_colours(self.profiles.column(name).filter(~marked))
+        colours[~marked], legend = class_colours(self.profiles.column(name).filter(~marked), first)
         rows = rows[np.argsort(colours[rows] != FAINT, kind="stable")]
         dots(*self.points[rows].T, c=colours[rows])
         add_legend(axes, ({"Controls": INK} if marked.any() else {}) | legend, name, 24)

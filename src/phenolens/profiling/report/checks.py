@@ -1,5 +1,6 @@
 """The report's sections on whether the profiles can be trusted."""
 
+import json
 from contextlib import suppress
 
 import numpy as np
@@ -17,7 +18,6 @@ from phenolens.profiling.report.scores import variance_plot
 from phenolens.profiling.result import ProfileResult
 from phenolens.profiling.table import Profiles
 from phenolens.report import Block, Plot, Section, Table
-from phenolens.report.summary import plain
 from phenolens.stats.sampling import thinned
 from phenolens.wells import parse_well
 
@@ -129,5 +129,9 @@ def ledger(result: ProfileResult) -> Section:
 
 
 def _steps(result: ProfileResult) -> list[tuple[str, str]]:
-    steps = [(each.step.name, each.step.model_dump(exclude_none=True)) for each in result.recipe.steps]
-    return [(name, ", ".join(f"{key} = {plain(value)}" for key, value in options.items())) for name, options in steps]
+    """With the options as a recipe writes them."""
+    steps = [(each.step.name, each.step.model_dump(mode="json", exclude_none=True)) for each in result.recipe.steps]
+    return [
+        (name, ", ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in options.items()))
+        for name, options in steps
+    ]

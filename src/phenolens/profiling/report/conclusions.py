@@ -8,7 +8,7 @@ from phenolens.profiling.assess.mechanisms import SEPARATOR
 from phenolens.profiling.design import IS_CONTROL, NAME
 from phenolens.profiling.interpret.contrasts import ALIKE
 from phenolens.profiling.interpret.dendrogram import FIRM
-from phenolens.profiling.interpret.findings import Findings, ranked
+from phenolens.profiling.interpret.findings import MOST_TREATMENTS, Findings, ranked
 from phenolens.profiling.interpret.prediction import (
     KNOWN,
     MOST_CLASSES,
@@ -90,22 +90,20 @@ def likeness(result: ProfileResult, found: Findings) -> Section | None:
         )
         blocks.append(Plot(tree.plot(title), caption))
     design = result.design
-    colours = list(design.context[:1])
+    colours, kind = list(design.context[:1]), design.truth or design.compound
+    strongest = ranked(result.treatments)[kind].drop_nulls().head(MOST_TREATMENTS).to_list()
     if result.profiles[PLATE].n_unique() > 1:
         colours.append(design.batch or PLATE)
     for each in found.maps:
         title = f"{each.method} of {counted(len(each.points), 'well')}"
-        blocks.append(
-            Plot(
-                each.plot(
-                    design.truth or design.compound, title, controls=each.profiles.metadata[IS_CONTROL].to_numpy()
-                )
-            )
-        )
+        controls = each.profiles.metadata[IS_CONTROL].to_numpy()
+        blocks.append(Plot(each.plot(kind, title, controls=controls, first=strongest)))
         blocks += [Plot(each.plot(colour, title)) for colour in dict.fromkeys(colours)]
     text = "Treatments that act alike lie together. Plates and batches should not."
     if result.settings.by_direction:
         text += " On the maps every profile has the length 1, so that direction counts and not strength."
+    if any(each.step.on_controls for each in result.recipe.steps):
+        text += " The recipe was fitted on the controls, so they lie closer together than new ones would."
     return Section("Likeness", text, blocks) if blocks else None
 
 
