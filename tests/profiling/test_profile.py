@@ -132,12 +132,12 @@ def test_a_study_is_profiled_as_people_left_it(tmp_path):
 
 
 def test_a_well_that_a_studys_map_lists_twice_is_left_out(tmp_path):
-    wells = plates(count=1, drugs=4, controls=8).with_columns(dose=1)
+    wells = plates(count=2, drugs=4, controls=8).with_columns(dose=1)
     cells_of(wells).drop("drug", "moa", "dose").write_parquet(tmp_path / "cells.parquet")
-    twice = pl.concat([wells, wells.filter(drug="d000").with_columns(dose=2)]).select("plate", "well", "drug", "dose")
+    twice = pl.concat([wells, wells.filter(drug="d000")[:1].with_columns(dose=2)]).drop(FEATURES)
     add(tmp_path / "study", Inputs(tmp_path / "cells.parquet", samples=twice))
     result = profile(tmp_path / "study", replace(SETTINGS, treatment="drug,dose"))
-    assert result.treatments[NAME].to_list() == ["d001 1", "d002 1", "d003 1"]
+    assert result.treatments["wells"].to_list() == [1, 2, 2, 2]
     assert "1 well left out: each is in the plate map twice" in problems(result)
 
 

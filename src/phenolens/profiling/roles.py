@@ -13,9 +13,9 @@ ID_COLUMNS = (IMAGE, PLATE, WELL, SITE, TIME)
 # Stricter than `learning.leaks`, which may refuse a feature such as `Mito_y` at little cost to a classifier.
 _DESCRIBES = re.compile(
     r"(image_)?metadata_|(image_)?count_|("
-    r"(image|table|object|cell)[ _]?(number|id|label|index|count)|(n|num|number[ _]of)[ _]?(cells|objects)|count"
+    r"(image|table|object|cell)[ _]?(number|no|id|label|index|count)|(n|num|number[ _]of)[ _]?(cells|objects)|count"
     r"|(plate|well|site|field|fov|batch|sample|patient|donor|replicate|compound|treatment)[ _]?(id|number|name)?"
-    r"|(plate_?|well_?)?(row|col|column)|(assay_)?(plate_?)?barcode|time(point)?|id|label|index"
+    r"|(plate_?|well_?)?(row|col|column)|(assay_)?(plate_?)?barcode|time(point)?|plane|id|label|index"
     r"|unnamed: \d+|__index_level_\d+__|"
     r"|(dose|conc|concentration)([ _(].*)?"
     r")$"
@@ -28,7 +28,7 @@ _LEFT_OUT = {
         r"|(?<=^_)centroid[ _-]?[01]$)"
     ),
     "identifies an object or its parent": re.compile(
-        r"_(parent_|(firstclosest|secondclosest)?object_?number|(image|table)number$)"
+        r"_(parent_|(firstclosest|secondclosest)?object_?number|(image|table)number$|(?<=^_).* - object no in )"
     ),
     "is a count of objects": re.compile(r"_children_.*_count$"),
     "is a record of the analysis": re.compile(
@@ -37,7 +37,7 @@ _LEFT_OUT = {
 }
 _COMPARTMENTS = ("Cells_", "Cytoplasm_", "Nuclei_")
 _LONGEST_KEY = 20  # Spares thousands of long feature names the comparison with every spelling.
-_LABELS = ("objectnumber", "cellid", "cellsnumberobjectnumber")
+_LABELS = ("objectnumber", "objectno", "cellid", "cellsnumberobjectnumber")
 _CELL_LINE = "Metadata_cell_id"  # In LINCS and the Connectivity Map.
 _ID_SPELLINGS = [SPELLINGS[key] for key in ID_COLUMNS]
 

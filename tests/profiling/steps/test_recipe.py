@@ -25,6 +25,7 @@ def test_what_is_a_feature():
     numbers = ["Mito_y", "emb_0", "0", "width_ch_1", "Cells_Neighbors_NumberOfNeighbors_10", "ID2", "Frame_3"]
     others = ["Cells_Number_Object_Number", "Cells_Location_Center_X", "Cytoplasm_Parent_Cells", "X_centroid"]
     others += ["Cells_Children_Cytoplasm_Count", "Image_Count_Cells", "ImageNumber", "Plate", "dose", "cell_count"]
+    others += ["Plane", "Object No", "Infected - Object No in Nuclei", "Position X [µm]"]
     ledger = Ledger()
     found = Profiles.of(pd.DataFrame(1, index=[5], columns=numbers + others), ledger=ledger)
     assert list(found.features) == numbers
