@@ -34,18 +34,20 @@ def known_warp(width: int, height: int, side: int, degrees: float, bend: float, 
 
 
 def landmarks(folder: Path) -> None:
-    print("| Fixed | Moving | rTRE before | after | Seconds |\n|---|---|---|---|---|")
+    print("| Fixed | Moving | rTRE before | after | By its own error map | Seconds |\n|---|---|---|---|---|---|")
     errors = []
     for pair in pl.read_csv(folder / "pairs.csv").iter_rows(named=True):
         stems = [folder / pair["set"] / pair[role] for role in ("fixed", "moving")]
         here, there = (pl.read_csv(f"{stem}.csv")["X", "Y"].to_numpy()[: pair["n_landmarks"]] for stem in stems)
         start = time.perf_counter()
         with open_image(f"{stems[0]}.jpg") as fixed, open_image(f"{stems[1]}.jpg") as moving:
-            moved = estimate(fixed, moving).transform.to_fixed(there)
+            found = estimate(fixed, moving)
+        moved = found.transform.to_fixed(there)
         seconds, diagonal = time.perf_counter() - start, np.hypot(*fixed.bounds[2:])
         before, after = (np.median(np.linalg.norm(points - here, axis=1)) / diagonal for points in (there, moved))
         errors.append(after)
-        print(f"| {pair['fixed']} | {pair['moving']} | {before:.4f} | {after:.4f} | {seconds:.1f} |")
+        figures = f"{before:.4f} | {after:.4f} | {found.median_error / diagonal:.4f} | {seconds:.1f}"
+        print(f"| {pair['fixed']} | {pair['moving']} | {figures} |")
     low, high = np.quantile(np.median(np.random.default_rng(0).choice(errors, (5000, 11)), axis=1), [0.025, 0.975])
     print(f"Median {np.median(errors):.4f} ({low:.4f} to {high:.4f}), of the lung pairs {np.median(errors[:10]):.4f}")
 

@@ -60,3 +60,16 @@ def test_a_real_slide(data):
     with open_image(data / "pathology/wsi-formats/CMU-1-Small-Region.svs") as image:
         tissue = find_tissue(image)
     assert tissue.at([1300, 1100, 200, 2000, -5], [900, 2400, 2000, 700, 900]).tolist() == [True, True] + [False] * 3
+
+
+def test_a_dark_tile_of_real_tissue_is_brightfield(data):
+    with open_image(data / "pathology/wsi-formats/CMU-1-Small-Region.svs") as slide:
+        dark = slide.read(Box(1212, 956, 1468, 1212))
+    assert np.median(dark.max(axis=0)) < 127
+    assert find_tissue(ArrayImage(dark)).brightfield
+    assert not find_tissue(ArrayImage(dark[[1, 1, 1]])).brightfield
+
+
+def test_an_abundant_marker_saved_as_colour_is_fluorescence():
+    marker = np.where(np.indices((200, 200)).sum(axis=0) % 50 < 20, 160, 15).astype(np.uint8)
+    assert not find_tissue(ArrayImage(np.stack([marker] * 3))).brightfield

@@ -112,7 +112,7 @@ def test_glass_stays_blank_and_the_network_is_not_run(dab_model, tmp_path, monke
     ("change", "word"),
     [
         (lambda he: (255 * (he / 255) ** 0.3).astype(np.uint8), "paler"),
-        (lambda he: he[[1, 0, 2]], "bluer"),
+        (lambda he: he[[1, 0, 2]], "less red"),
         (lambda he: np.stack([cv2.GaussianBlur(plane, (0, 0), 4) for plane in he]), "blurrier"),
     ],
 )

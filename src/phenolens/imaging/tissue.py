@@ -46,6 +46,11 @@ class TissueMask:
         return not self.mask.any()
 
     @property
+    def is_grey(self) -> bool:
+        """If so, `brightfield` is only a guess from how light it is."""
+        return _is_grey(self.overview)
+
+    @property
     def area(self) -> float:
         """In full-resolution pixels."""
         return np.count_nonzero(self.mask) * self.scale**2
@@ -95,16 +100,22 @@ def _full_scale(pixels: NDArray[Any]) -> float:
     return next((top for top in (255.0, 4095.0, 65535.0) if highest <= top), highest)
 
 
+def _is_grey(pixels: NDArray[Any]) -> bool:
+    """One channel, though it may have been saved as colour."""
+    return bool((pixels == pixels[0]).all())
+
+
 def _looks_brightfield(pixels: NDArray[Any], white: float) -> bool:
     scanned = pixels.max(axis=0)[pixels.any(axis=0)]
     if len(pixels) not in (1, 3) or scanned.size < 0.02 * pixels[0].size:
         return False
-    if len(pixels) == 1:
+    if _is_grey(pixels):
         # A camera's offset can fill half of a deeper range too, but then what stands out from it is bright.
         usual = np.median(scanned)
         return bool(usual > 0.55 * white and (pixels.dtype == np.uint8 or scanned.mean() < usual))
     # Dense tissue is dark in green, and a bright marker's background is not light in all three colours.
-    dense = np.median(scanned) > 0.5 * white and np.median(pixels.min(axis=0)) > 0.15 * white
+    lightest, darkest = np.median(scanned) / white, np.median(pixels.min(axis=0)) / white
+    dense = darkest > 0.15 and (lightest > 0.5 or lightest - darkest > 0.1)
     return bool(dense) or is_brightfield(pixels / np.float32(white))
 
 

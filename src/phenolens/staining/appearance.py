@@ -11,7 +11,7 @@ from phenolens.staining.stain import Pixels, density
 
 _TRAITS = (
     ("paler", "darker", 0.25),
-    ("redder", "bluer", 0.15),
+    ("redder", "less red", 0.15),
     ("bluer", "yellower", 0.15),
     ("blurrier or more magnified", "grainier or less magnified", 0.25),
 )

@@ -19,19 +19,17 @@ Make = Callable[[Box], NDArray[Any]]
 
 @contextmanager
 def made_in_blocks(
-    path: Path, make: Make, blank: Make, blocks: Sequence[Box], side: int, *, title: str, work: Path, runner: Runner
-) -> Iterator[tuple[Path, ReadChannel]]:
-    """Where a pyramid's writer is to draft `path`, and what it reads: `make` of each of `blocks`, and else `blank`.
+    make: Make, blank: Make, blocks: Sequence[Box], side: int, *, title: str, work: Path, runner: Runner
+) -> Iterator[ReadChannel]:
+    """What a pyramid's writer reads: `make` of each of `blocks`, and `blank` elsewhere.
 
     The blocks lie on a grid of `side`, which is the writer's chunk times a power of two. They are made in the order
-    in which the pyramid takes them, so the file is written meanwhile, and each is kept in `work`. The draft lies
-    there too, so that a command that is killed leaves no half of a slide among the results.
+    in which the pyramid takes them, so the file is written meanwhile, and each is kept in `work`.
     """
     ordered = sorted(blocks, key=lambda box: _pyramid_order(box.left // side, box.top // side))
     made = resumable_map(runner, partial(_named, make), ordered, title, work)
-    yield work / path.name, _Blocks(blank, side, ordered, made).read
+    yield _Blocks(blank, side, ordered, made).read
     next(made, None)  # Lets the pool close.
-    (work / path.name).replace(path)
 
 
 def _named(make: Make, box: Box) -> Arrays:

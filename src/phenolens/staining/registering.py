@@ -199,9 +199,9 @@ def _write_aligned(path: Path, fixed: Image, moving: Image, alignment: Alignment
     runner.require_shared(path.parent)
     warp, blocks = partial(read_warped, moving, transform, fill=fill), list(filter(reaches, tiles(fixed.bounds, side)))
     origin = f"{moving.source.paths[0].name}, registered to {fixed.source.paths[0].name}."
-    with made_in_blocks(path, warp, glass, blocks, side, title="Warping", work=work, runner=runner) as (draft, read):
+    with made_in_blocks(warp, glass, blocks, side, title="Warping", work=work, runner=runner) as read:
         write_ome_tiff(
-            draft,
+            path,
             read,
             width=fixed.bounds.width,
             height=fixed.bounds.height,

@@ -54,12 +54,9 @@ class Rendering:
         mask_alone = replace(self.tissue, overview=self.tissue.overview[:, :0])
         render = replace(self, tissue=mask_alone, threads=1 if runner.executor else runner.workers // workers).read
         pool = replace(runner, workers=workers)
-        with made_in_blocks(path, render, glass, grid, side, title="Rendering", work=work, runner=pool) as (
-            draft,
-            read,
-        ):
+        with made_in_blocks(render, glass, grid, side, title="Rendering", work=work, runner=pool) as read:
             write_ome_tiff(
-                draft,
+                path,
                 read,
                 width=self.slide.bounds.width,
                 height=self.slide.bounds.height,

@@ -82,9 +82,9 @@ def estimate(
     found = _estimate(fixed, moving, (one, other), local, mapper)
     if not found.failure or one.is_empty or other.is_empty:
         return found
-    if not moving_tissue and len(moving.channels) == 1:
+    if not moving_tissue and other.is_grey:
         other = find_tissue(moving, brightfield=not other.brightfield)
-    elif not fixed_tissue and len(fixed.channels) == 1:
+    elif not fixed_tissue and one.is_grey:
         one = find_tissue(fixed, brightfield=not one.brightfield)
     else:
         return found
