@@ -150,7 +150,7 @@ def group_names(keys: pl.DataFrame) -> list[str]:
     """Groups as messages name them."""
     if not keys.width:
         return ["the table"]
-    return [", ".join(f"{bare(name)} {value}" for name, value in row.items()) for row in keys.iter_rows(named=True)]
+    return [" ".join(f"{bare(name)} {value}" for name, value in row.items()) for row in keys.iter_rows(named=True)]
 
 
 def numeric_columns(table: Frame) -> dict[str, bool]:

@@ -9,9 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from phenolens.errors import InputError
-from phenolens.profiling.assess.draws import Indices, p_value
+from phenolens.profiling.assess.draws import p_value
 from phenolens.profiling.compare.metrics import Matrix, Metric, find_metric
 from phenolens.profiling.compare.rows import Columns, Rows, Source, members
+from phenolens.profiling.table import Indices
 from phenolens.stats.rank_tests import q_values
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from phenolens.columns import PLATE, WELL
-from phenolens.profiling.assess.draws import Indices, p_value
+from phenolens.profiling.assess.draws import p_value
 from phenolens.profiling.compare.metrics import Matrix
 from phenolens.profiling.compare.rows import Columns, Rows, Source
-from phenolens.profiling.table import group_sums
+from phenolens.profiling.table import Indices, group_sums
 from phenolens.wells import parse_well
 
 CELL_COUNT = "cell count"

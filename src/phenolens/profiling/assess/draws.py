@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-Indices = NDArray[np.intp]
+from phenolens.profiling.table import Indices
 
 
 def distinct_draws(limits: Indices, random: np.random.Generator) -> Indices:

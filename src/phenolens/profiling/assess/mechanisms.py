@@ -6,10 +6,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from phenolens.columns import bare
 from phenolens.errors import InputError
-from phenolens.profiling.assess.draws import Indices
 from phenolens.profiling.compare.metrics import Metric, find_metric
 from phenolens.profiling.compare.rows import Columns, Rows, Source, members
 from phenolens.profiling.compare.similarity import nearest
+from phenolens.profiling.table import Indices
 
 SEPARATOR = "|"
 

@@ -8,9 +8,10 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from phenolens.columns import PLATE
-from phenolens.profiling.assess.draws import Indices, at_most, groups_like, p_value, sharing
+from phenolens.profiling.assess.draws import at_most, groups_like, p_value, sharing
 from phenolens.profiling.compare.metrics import Matrix, Metric, find_metric
 from phenolens.profiling.compare.rows import Columns, Rows, Source, members
+from phenolens.profiling.table import Indices
 
 LEVEL = 0.05
 NULL = {"wells": pl.Int64, "similarity": pl.Float64}

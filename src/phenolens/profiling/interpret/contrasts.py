@@ -13,7 +13,7 @@ from phenolens.columns import find_name
 from phenolens.errors import InputError, counted
 from phenolens.profiling.compare.rows import Columns
 from phenolens.profiling.interpret.drawing import name_rows, shortened
-from phenolens.profiling.interpret.rows import Groups, grouped
+from phenolens.profiling.interpret.rows import Groups, groups_of
 from phenolens.profiling.table import Floats, Indices, Mask, Profiles, ProfilesLike, group_sums
 from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, MUTED, new_figure
 from phenolens.stats.rank_tests import q_values
@@ -133,7 +133,7 @@ def contrast(
     [('Area', 5.0), ('Extent', -1.0)]
     """
     profiles = Profiles.of(table)
-    groups = grouped(profiles, treatment, controls, within)
+    groups = groups_of(profiles, treatment, controls, within)
     values, own = profiles.values[groups.is_control], groups.strata[groups.is_control]
     counts = group_sums(np.isfinite(values).astype(np.float64), own, groups.strata.max() + 1)
     centres = group_sums(np.nan_to_num(values), own, len(counts)) / np.where(counts > 0, counts, np.nan)

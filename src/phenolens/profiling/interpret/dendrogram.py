@@ -11,7 +11,7 @@ from phenolens.errors import InputError
 from phenolens.profiling.compare.metrics import Metric, find_metric, pairwise
 from phenolens.profiling.compare.rows import Columns
 from phenolens.profiling.interpret.drawing import add_legend, class_colours, name_rows
-from phenolens.profiling.interpret.rows import completed, grouped
+from phenolens.profiling.interpret.rows import completed, groups_of
 from phenolens.profiling.table import Floats, Indices, ProfilesLike, group_sums
 from phenolens.report.figures import FAINT, INK, MUTED, new_figure
 
@@ -146,7 +146,7 @@ def dendrogram(
     ['a', 'b']
     """
     profiles = completed(table)
-    names, codes, _, _ = grouped(profiles, by)
+    names, codes, _, _ = groups_of(profiles, by)
     order, sizes = np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :], np.bincount(codes[codes >= 0])
     values, codes, starts = np.ascontiguousarray(profiles.values[order]), codes[order], np.cumsum(sizes) - sizes
 

@@ -36,7 +36,7 @@ class Groups(NamedTuple):
     """Rows are compared with the controls of their own."""
 
 
-def grouped(
+def groups_of(
     profiles: Profiles, treatment: Columns, controls: str | ArrayLike | None = None, within: Columns | None = None
 ) -> Groups:
     """By default, each plate is a stratum."""

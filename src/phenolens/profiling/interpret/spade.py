@@ -15,7 +15,7 @@ from phenolens.learning.matrix import Matrix
 from phenolens.profiling.compare.rows import Columns
 from phenolens.profiling.interpret.drawing import shortened
 from phenolens.profiling.interpret.maps import classical_scaling, leading_components, standardised
-from phenolens.profiling.interpret.rows import grouped
+from phenolens.profiling.interpret.rows import groups_of
 from phenolens.profiling.table import Floats, Indices, Profiles, ProfilesLike, group_sums
 from phenolens.report.figures import FAINT, HALF_WIDTH, INK, add_colour_bar, new_figure
 
@@ -125,7 +125,7 @@ def cell_tree(
     from scipy.spatial.distance import cdist
 
     profiles = Profiles.of(cells)
-    names, groups, is_control, strata = grouped(profiles, treatment, controls, within)
+    names, groups, is_control, strata = groups_of(profiles, treatment, controls, within)
     if not 3 <= nodes <= len(profiles) / 5:
         raise InputError(f"A tree needs 3 nodes or more and 5 cells a node, not {nodes} nodes for {len(profiles):,}.")
     matrix = leading_components(standardised(profiles), _COMPONENTS, seed)[0]
