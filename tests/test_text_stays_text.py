@@ -80,10 +80,15 @@ def test_reports(work, tmp_path):
     assert_harmless(out)
 
 
-def test_profiles(work, tmp_path):
-    settings = phenolens.ProfileSettings(controls="drug=n", treatment="drug")
-    phenolens.profile(work.study, settings, output=tmp_path / "out")
-    assert_harmless(tmp_path / "out")
+def test_profiles(tmp_path):
+    random, drug = np.random.default_rng(0), np.tile([0] * 6 + [1, 1, 2, 2], 2)
+    wells = {name: random.normal(drug * 3) for name in (MARKER, MARKUP, "../x")}
+    wells |= {"plate": ["../../x"] * 10 + [MARKER] * 10, "well": [f"A{n}" for n in range(1, 11)] * 2}
+    table = pl.DataFrame(wells | {"drug": np.take(["n", MARKER, MARKUP], drug)})
+    out = tmp_path / "around" / "out"
+    phenolens.profile(table, phenolens.ProfileSettings(controls="drug=n", treatment="drug"), output=out)
+    assert all(out in path.parents for path in tmp_path.rglob("*") if path.is_file())
+    assert_harmless(out)
 
 
 def test_diagnoses(tmp_path):

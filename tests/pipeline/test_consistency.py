@@ -81,8 +81,10 @@ def test_positions_in_another_frame_can_come_from_the_mask(add_table, table):
     assert np.allclose(cells["Metadata_X", "Metadata_Y"], table[POSITIONS])
 
 
-def test_positions_named_as_microns_are_converted(add_table, table):
-    cells = add_table(table.select(ID, (X / 2).alias("Centroid X µm"), (Y / 2).alias("Centroid Y µm")), pixel_size=0.5)
+@pytest.mark.parametrize(("name", "first"), [("{} µm", 0), ("Centroid {} µm", 0.5)], ids=["any", "QuPath's"])
+def test_positions_named_as_microns_are_converted(add_table, table, name, first):
+    microns = {name.format("X"): (X + first) / 2, name.format("Y"): (Y + first) / 2}
+    cells = add_table(table.select(ID, **microns), pixel_size=0.5)
     assert np.allclose(cells["Metadata_X", "Metadata_Y"], table[POSITIONS])
 
 

@@ -122,15 +122,16 @@ def tables_alone(
     cells = table.cells
     if IMAGE not in cells.columns:
         cells = cells.with_columns(pl.lit(_table_stem(path)).alias(IMAGE))
+    present = set(cells.columns)
     if channels is None:  # In MCMICRO's table the markers are all that precedes the first centroid.
         features = [column for column in cells.columns if not column.startswith(columns.PREFIX)]
         before = features[: features.index("X_centroid")] if "X_centroid" in features else []
-        stated = [name for name in table.markers if name in cells.schema and not leak_in_name(name)]
+        stated = [name for name in table.markers if name in present and not leak_in_name(name)]
         channels = [name for name in stated or before if name not in SHAPE_COLUMNS]
     place = [key for key in _PLACE if key in cells.columns]
     parts = cells.partition_by(IMAGE, as_dict=True)
     named = dict(zip(_image_names([typed for (typed,) in parts]), parts.values(), strict=True))
-    stated = [name for name in table.described if name in cells.schema]
+    stated = [name for name in table.described if name in present]
     described = [name for name in stated if all(part[name].n_unique() == 1 for part in parts.values())]
     shares = {name: _imported(part.drop(described), path, table) for name, part in named.items()}
     prefix = _free_prefix(shares, path, taken)

@@ -44,11 +44,8 @@ def cytotable_export(path: Path) -> Export | None:
     links = {name for name in schema if name.endswith((NUMBER, OBJECT_NUMBER, IMAGE_NUMBER)) or "_Parent_" in name}
     rest = [name for name in schema if name not in keys and name not in links]
     described = list(filter(is_about_an_image, rest))
-    own = [
-        name
-        for name in rest
-        if not name.startswith("Image_") and name not in described and not schema[name].is_nested()
-    ]
+    unread = {name: None for name in rest if name.startswith("Image_") or schema[name].is_nested()}
+    own = [name for name in rest if name not in unread and not is_about_an_image(name)]
 
     @cache
     def distinct() -> tuple[pl.DataFrame, list[str]]:
@@ -72,7 +69,6 @@ def cytotable_export(path: Path) -> Export | None:
                 frame = frame.filter(pl.any_horizontal(pl.col(numbers.values()).is_not_null()))
             yield frame.cast({IMAGE_NUMBER: pl.Float64})
 
-    unread = [name for name in rest if name not in own]
     objects = Objects(COMBINED, (path,), cells)
     return Export(path, path, lambda: table_of_images(distinct()[0], str(path), unread), [objects], tool="CytoTable")
 

@@ -128,7 +128,8 @@ def _old_mcmicro(table: Table, _: Rows) -> Table:
         mask for mask in ("_cellMask", "_cellRingMask", "_nucleiMask") if any(mask in name for name in frame.columns)
     ]
     for mask in masks[:1]:
-        frame = frame.rename({name: bare for name in frame.columns if (bare := name.removesuffix(mask)) not in frame})
+        taken = set(frame.columns)
+        frame = frame.rename({name: bare for name in taken if (bare := name.removesuffix(mask)) not in taken})
     if {"column_centroid", "row_centroid"} <= set(frame.columns):
         frame = frame.with_columns(X_centroid="column_centroid", Y_centroid="row_centroid")
         frame = frame.drop("column_centroid", "row_centroid")

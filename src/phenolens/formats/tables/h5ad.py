@@ -47,11 +47,11 @@ def read_h5ad(path: Path) -> Table:
     markers = frame.columns[: measured.n_vars] if len(parts) > 1 and (not ours or "all_markers" in stored.uns) else []
     table = Table(frame, str(path), tool="AnnData", markers=tuple(markers), microns=ours.get("unit") == "µm")
     unread = [
-        *["X (raw is read)"] * (stored.raw is not None),
-        *(f"layers/{name}" for name in stored.layers),
+        *["X (raw is read)"] * (stored.raw is not None and not ours),
+        *(f"layers/{name}" for name in stored.layers if not (ours and name == "log")),
         *(f"obsm/{name}" for name in stored.obsm if name != "spatial"),
     ]
-    return table.noting(f"left out {listing(unread)}") if unread and not ours else table
+    return table.noting(f"left out {listing(unread)}") if unread else table
 
 
 def _observations(stored: Any, originals: Mapping[str, str]) -> pl.DataFrame:

@@ -66,9 +66,9 @@ def write_mcmicro(order: Order) -> list[Path]:
             "Measure them with `phenolens run --features markers`."
         )
     names = {LABEL: CELL_ID, X: SHAPE_COLUMNS[0], Y: SHAPE_COLUMNS[1], IMAGE: "imageid"}
-    leading = dict.fromkeys([CELL_ID, *markers, *SHAPE_COLUMNS, "imageid"])
+    leading = {name: at for at, name in enumerate([CELL_ID, *markers, *SHAPE_COLUMNS, "imageid"])}
     renamed = (piece.drop(names.values(), strict=False).rename(names) for piece in chain([first], pieces))
-    tables = (each[[name for name in leading | dict.fromkeys(each.columns) if name in each.schema]] for each in renamed)
+    tables = (each[sorted(each.columns, key=lambda name: leading.get(name, len(leading)))] for each in renamed)
     _tell_unit(order)
     if order.path.suffix and not order.path.is_dir():
         write_table(tables, order.path)
@@ -141,9 +141,10 @@ def _pycytominer_names(order: Order) -> dict[str, str]:
 def _markers(order: Order) -> list[str]:
     """The columns of raw means, which are named after their channels."""
     cells = order.now.cells
+    features = set(cells.features)
     channels = dict.fromkeys(name for record in cells.records.values() for name in record.channels)
     means = (f"{name}_mean" if name in (CELL_ID, *SHAPE_COLUMNS) else name for name in channels)
-    return [name for name in means if name in cells.features]
+    return [name for name in means if name in features]
 
 
 def _tell_unit(order: Order) -> None:
