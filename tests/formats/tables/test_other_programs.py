@@ -146,7 +146,12 @@ def test_positions_carry_their_unit_and_classes_are_text(tmp_path, text, microns
 
 
 def test_qupath_s_table_counts_from_a_pixel_s_corner_and_its_annotations_are_no_cells():
-    rows = {"Object type": ["Annotation", "Cell"], "Centroid X px": [50.0, 3.5], "Centroid Y px": [50.0, 9.5], "CD3": 1.5}
+    rows = {
+        "Object type": ["Annotation", "Cell"],
+        "Centroid X px": [50.0, 3.5],
+        "Centroid Y px": [50.0, 9.5],
+        "CD3": 1.5,
+    }
     table = read_cell_table(pl.DataFrame(rows))
     assert (table.cells[X, Y].rows(), table.notes) == ([(3, 9)], ("left out 1 row of Annotation",))
 
