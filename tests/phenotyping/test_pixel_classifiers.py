@@ -11,7 +11,6 @@ from PIL import Image
 import phenolens
 from phenolens import Inputs, Training
 from phenolens.errors import InputError
-from phenolens.nets import encoders
 from phenolens.nets.encoders import Encoder
 from phenolens.phenotyping.classifying.folder import ModelFolder
 from phenolens.phenotyping.pixels.describing import embed_cells
@@ -135,11 +134,10 @@ def test_the_default_on_crops_carries_over_to_new_crops_and_knows_its_encoder(cl
         calls(other, tmp_path / "model")
 
 
-def test_without_transformers_the_ways_out_are_named_and_work(tmp_path, monkeypatch):
+def test_without_an_encoder_the_ways_out_are_named_and_work(tmp_path):
     study = write_crops(tmp_path / "crops", 0)
-    monkeypatch.setattr(encoders, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"pip install 'phenolens\[encoders\]'.*--model measured"):
-        phenolens.train(study, Training(labels="Sample"))
+    with pytest.raises(InputError, match=r"lacks config\.json.*--model measured"):
+        phenolens.train(study, Training(labels="Sample", encoder=str(tmp_path)))
     trained = phenolens.train(study, Training(labels="Sample", model="measured", repeats=1))
     assert trained.findings.scores["accuracy"].value > 0.9
 

@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -14,6 +16,7 @@ def main() -> None:
     # The workers are the parallelism; a BLAS or OpenCV pool beside them only spins.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    atexit.register(gc.freeze)  # Searching torch's objects for garbage would delay the exit by a third of a second.
     from phenolens.cli.app import app
 
     try:

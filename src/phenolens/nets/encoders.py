@@ -4,9 +4,11 @@ import hashlib
 import inspect
 import math
 import threading
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,6 +19,7 @@ from torch.nn import functional
 
 from phenolens.errors import InputError
 from phenolens.nets.devices import best_device, mixed_precision
+from phenolens.nets.dinov2 import Dinov2
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 VIEWS = 4
@@ -30,6 +33,13 @@ _BATCH = 32
 _LOADING = threading.Lock()
 
 
+class _Net(NamedTuple):
+    side: int
+    """Of the pictures that it takes."""
+    maps: Callable[[Tensor], list[Tensor]]
+    """Gives the (batch, feature, place) of its middle layers."""
+
+
 @dataclass(eq=False)
 class Encoder:
     """A vision transformer or a convolutional network in the format of `transformers`, loaded when first used."""
@@ -38,7 +48,7 @@ class Encoder:
     folder: Path
     identity: str
     """A hash of its files."""
-    _net: Any = field(default=None, repr=False)
+    _net: _Net | None = field(default=None, repr=False)
 
     @classmethod
     def find(cls, name: str = DEFAULT_ENCODER) -> "Encoder":
@@ -72,31 +82,28 @@ class Encoder:
 
     def _averaged(self, colours: Tensor, views: int, central: bool) -> Tensor:
         net = self._loaded()
-        patch = getattr(net.config, "patch_size", None) if hasattr(net.config, "num_attention_heads") else None
-        side = _PATCHES * patch if patch else _CONVOLVED_SIDE
-        pictures = functional.interpolate(colours, side, mode="bicubic", antialias=colours.shape[-1] > side)
+        pictures = functional.interpolate(colours, net.side, mode="bicubic", antialias=colours.shape[-1] > net.side)
         pictures = (pictures - torch.tensor(_MEAN).view(3, 1, 1)) / torch.tensor(_DEVIATION).view(3, 1, 1)
-        pictures = pictures.to(net.device, net.dtype)
-        resized = dict.fromkeys(inspect.signature(net.forward).parameters.keys() & {"interpolate_pos_encoding"}, True)
+        pictures = pictures.to(*_placement())
         rows = []
         for view in range(views):
             turned = pictures.rot90(view, (2, 3))
-            layers = net(turned.flip(3) if view > 1 else turned, output_hidden_states=True, **resized).hidden_states
-            maps = _of_tokens(layers) if patch else _of_maps(layers)
+            maps = net.maps(turned.flip(3) if view > 1 else turned)
             rows.append(torch.cat([_central(each) if central else each.mean(dim=2) for each in maps], dim=1))
         return torch.stack(rows).mean(dim=0).cpu()
 
-    def _loaded(self) -> Any:
+    def _loaded(self) -> _Net:
         with _LOADING:
             if self._net is None:
                 self._net = _load(self.folder, self.name)
         return self._net
 
 
-def _of_tokens(layers: tuple[Tensor, ...]) -> list[Tensor]:
-    """The (batch, feature, patch) at a half, two thirds and five sixths of the depth."""
-    depths = sorted({math.ceil((len(layers) - 1) * sixths / 6) for sixths in (3, 4, 5)})
-    patches = [layers[depth][:, -(_PATCHES**2) :].float() for depth in depths]
+def _of_tokens(layers: Iterable[Tensor], depth: int) -> list[Tensor]:
+    """The (batch, feature, patch) at a half, two thirds and five sixths of the depth. `layers` begin with the input."""
+    depths = sorted({math.ceil(depth * sixths / 6) for sixths in (3, 4, 5)})
+    needed = list(islice(layers, depths[-1] + 1))
+    patches = [needed[each][:, -(_PATCHES**2) :].float() for each in depths]
     return [functional.layer_norm(each, each.shape[-1:]).mT for each in patches]
 
 
@@ -117,13 +124,13 @@ def _is_complete(folder: Path) -> bool:
 
 
 def _fetched(name: str) -> Path:
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    import huggingface_hub as hub  # Each of its parts is imported when it is first used.
 
     try:
-        kept = try_to_load_from_cache(name, "config.json")
+        kept = hub.try_to_load_from_cache(name, "config.json")
         if isinstance(kept, str) and _is_complete(Path(kept).parent):
             return Path(kept).parent
-        return Path(snapshot_download(name, allow_patterns=_FILES))
+        return Path(hub.snapshot_download(name, allow_patterns=_FILES))
     except Exception as error:  # The hub's client raises its own errors and those of its HTTP library.
         raise InputError(
             f"The encoder {name} is not a folder, and could not be fetched from huggingface.co "
@@ -132,18 +139,30 @@ def _fetched(name: str) -> Path:
         ) from error
 
 
-def _load(folder: Path, name: str) -> Any:
+def _placement() -> tuple[torch.device, torch.dtype]:
+    device = best_device()
+    with mixed_precision(device):
+        return device, torch.bfloat16 if torch.is_autocast_enabled(device.type) else torch.float32
+
+
+def _load(folder: Path, name: str) -> _Net:
+    try:
+        if net := Dinov2.load(folder, *_placement()):
+            return _Net(_PATCHES * net.patch, lambda pictures: _of_tokens(net.layers(pictures), net.depth))
+        return _load_with_transformers(folder, name)
+    except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"The encoder {name} cannot be loaded ({type(error).__name__}). Fetch it again.") from error
+
+
+def _load_with_transformers(folder: Path, name: str) -> _Net:
     from transformers import AutoModel
     from transformers.utils import logging
 
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    try:
-        net, found = AutoModel.from_pretrained(
-            folder, use_safetensors=True, trust_remote_code=False, local_files_only=True, output_loading_info=True
-        )
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        raise InputError(f"The encoder {name} cannot be loaded ({type(error).__name__}). Fetch it again.") from error
+    net, found = AutoModel.from_pretrained(
+        folder, use_safetensors=True, trust_remote_code=False, local_files_only=True, output_loading_info=True
+    )
     config = net.config
     is_transformer = hasattr(config, "num_attention_heads") and isinstance(getattr(config, "patch_size", None), int)
     is_staged = hasattr(config, "depths")
@@ -154,7 +173,11 @@ def _load(folder: Path, name: str) -> Any:
             f"{name} is not a whole vision transformer or ResNet for colour pictures. "
             f"Give one such as {DEFAULT_ENCODER} or microsoft/resnet-50."
         )
-    device = best_device()
-    with mixed_precision(device):
-        halved = torch.is_autocast_enabled(device.type)
-    return net.to(device, torch.bfloat16 if halved else torch.float32).eval()
+    net.to(*_placement()).eval()
+    resized = dict.fromkeys(inspect.signature(net.forward).parameters.keys() & {"interpolate_pos_encoding"}, True)
+
+    def maps(pictures: Tensor) -> list[Tensor]:
+        layers = net(pictures, output_hidden_states=True, **resized).hidden_states
+        return _of_tokens(layers, len(layers) - 1) if is_transformer else _of_maps(layers)
+
+    return _Net(_PATCHES * config.patch_size if is_transformer else _CONVOLVED_SIDE, maps)

@@ -8,10 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phenolens.features.crops import measure_crops
 from phenolens.phenotyping.cells import Cells, Rows
 from phenolens.phenotyping.pixels.framing import Cutter, Framing, Pictures, batches, by_image, in_parts
-from phenolens.pipeline.compiling import compile_once
 from phenolens.study.embeddings import load_embeddings, save_embeddings
 from phenolens.study.fingerprint import digest, fingerprint
 from phenolens.study.records import IMAGE
@@ -51,6 +49,8 @@ def embed_cells(cells: Cells, rows: Rows, framing: Framing, encoder: "Encoder", 
 
 def measure_cells(cells: Cells, rows: Rows, framing: Framing, runner: Runner, *, in_full: bool = True) -> pl.DataFrame:
     """A row for each of the ascending rows: how bright each channel is and, `in_full`, what `measure_crops` finds."""
+    from phenolens.features.crops import measure_crops  # These two load numba, which embedding does not need.
+    from phenolens.pipeline.compiling import compile_once
 
     def measure(task: tuple[str, Rows]) -> pl.DataFrame:
         pictures = Cutter(cells, task[0], framing).pictures(task[1])
