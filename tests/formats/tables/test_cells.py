@@ -43,6 +43,11 @@ def test_qupath_ids_are_text_and_its_positions_microns(read):
     assert (table.numbered, table.microns) == (True, True)
 
 
+@pytest.mark.parametrize("header", ["0,1,2", "donor,450,520"])
+def test_columns_may_be_named_by_numbers(read, header):
+    assert read(f"{header}\n5,6,7\n").cells.columns[1:] == header.split(",")
+
+
 def test_wells_without_an_image_column_get_the_names_of_fields(read):
     cells = read("Plate,Well,Site,ObjectNumber\n01,A1,2,1\n01,A2,2,1\n").cells
     assert cells[columns.IMAGE].to_list() == ["01_A01_s2", "01_A02_s2"]
@@ -56,6 +61,9 @@ def test_wells_without_an_image_column_get_the_names_of_fields(read):
         ("CellID,CD3\n1,1\n-2,1\n", "line 3: '-2' in column 'CellID'"),
         ("CellID,CD3\n1,1.5\n2,2.5\n3,3.O\n", "line 4: '3.O' in column 'CD3' is not a number"),
         ("CellID,CD3\n", "no cells"),
+        ("1,1,42,-198\n1,1,42,-191\n", "begins with a row of numbers"),
+        ("P1,0.5,0.2,7\nP1,0.1,0.3,8\n", "begins with a row of numbers"),
+        ("label,CD3\n1,5\n2,5\n1,5\n2,5\n", "cell 1 is listed twice"),
         ("CellID CD3\n1 2.5\n", "only one column"),
     ],
 )

@@ -46,6 +46,7 @@ _ALSO_FEATURE = re.compile(r"[xy]centroid|.*areashape.*")
 _MOST_LABEL = 2**32 - 1
 _EXACT_IN_FLOAT32 = 2**24
 _HEADER_WITHIN = 30
+_MOST_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -123,9 +124,20 @@ def _standard_table(source: "TableLike | Table") -> tuple[Table, NameTest]:
     table = one_table(parts, is_text=is_text, is_known=is_cell_key)
     if table.frame.is_empty():
         raise InputError(f"{table.where} has a header but no cells. Export the table again.")
+    if _are_values(table.frame.columns):
+        raise InputError(f"{table.where} begins with a row of numbers. Add a first row that names the columns.")
     if tool and find_dialect([table.frame.columns])[0] == tool:
         table = dialect.standardised(replace(table, tool=table.tool or tool), head)
     return table, is_text
+
+
+def _are_values(names: list[str]) -> bool:
+    """Whether a header is really the first cell. Columns may still be counted off, or be named by wavelength."""
+    numbers = pl.Series(names).str.replace(r"_[0-9]+$", "").str.replace(",", ".").cast(pl.Float64, strict=False)
+    steps = numbers.drop_nulls().diff().drop_nulls()
+    if not numbers.has_nulls():
+        return (steps != 1).any()
+    return 2 * numbers.count() > len(names) and (steps <= 0).any() and not any(map(is_cell_key, names))
 
 
 def identify_cells(table: Table) -> tuple[pl.DataFrame, set[str]]:
@@ -174,9 +186,16 @@ def _places(table: Table, names: dict[str, str]) -> pl.DataFrame:
 def _find_label(frame: pl.DataFrame) -> str | None:
     """Ids that are mostly text, such as QuPath's, cannot be a mask's labels."""
     for name in named(frame.columns, _LABELS):
-        if frame[name].cast(pl.Float64, strict=False).null_count() <= frame.height / 2:
+        if frame[name].cast(pl.Float64, strict=False).null_count() <= frame.height / 2 and not _is_class(frame, name):
             return name
     return None
+
+
+def _is_class(frame: pl.DataFrame, name: str) -> bool:
+    """`label` also heads classes: a few values, which many cells of an image share."""
+    if name.casefold() != "label" or frame[name].n_unique() > _MOST_CLASSES:
+        return False
+    return frame.n_unique([*_find_cell_keys(frame).values(), name]) < frame.height / 2
 
 
 def _labels(table: Table, name: str | None) -> pl.Series:
