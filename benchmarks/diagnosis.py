@@ -21,9 +21,15 @@ from sklearn.metrics import roc_auc_score
 import phenolens
 from phenolens import DiagnosisModel, DiagnosisSettings, Inputs, Workspace
 from phenolens.diagnosis.galleries import deciding_cells
+from phenolens.diagnosis.learner import Learner
+from phenolens.diagnosis.validation import validate_by_patient
+from phenolens.learning.assessment import repeated_folds
+from phenolens.learning.bags import Bags
+from phenolens.learning.bags.statistics import auc
 from phenolens.simulate import Blood
+from phenolens.tasks.runner import Runner
 
-COHORTS = 40
+COHORTS = 100
 
 
 def real_study(data, name, work):
@@ -113,22 +119,21 @@ def musk(data, work, models, options):
 
 
 def chance(data, work, models, options):
-    """Cohorts whose patients differ, and whose labels mean nothing."""
-    covered = significant = believed = 0
+    """Cohorts whose patients differ, and whose labels mean nothing. Only the validation is run, with no report."""
+    above = below = significant = 0
+    truth, random = np.arange(30) % 2, np.random.default_rng(COHORTS)
     for seed in range(COHORTS):
-        random, folder = np.random.default_rng(seed), Path(tempfile.mkdtemp(dir=work))
         cells = random.normal(size=(30, 20, 10)) + random.normal(size=(30, 1, 10))
-        patients = np.arange(30).repeat(20)
-        table = pl.DataFrame(cells.reshape(-1, 10), [f"CD{marker}" for marker in range(10)])
-        table = table.with_columns(patient=patients, disease=patients % 2)
-        table.write_csv(folder / "cells.csv")
-        phenolens.add(folder / "study", folder / "cells.csv")
-        settings = DiagnosisSettings(label="disease", patient="patient", permutations=19)
-        found = phenolens.train_diagnosis(folder / "study", settings, folder / "model").findings
-        covered += found.scores.auc.low <= 0.5 <= found.scores.auc.high
-        significant += found.permutation.p_value <= 0.05
-        believed += found.beats_chance
-    print(f"Of {COHORTS}: the interval holds 0.5 in {covered}, p <= 0.05 in {significant}, no warning in {believed}")
+        bags, chosen = Bags(cells.reshape(-1, 10).astype(np.float32), np.full(30, 20)), np.zeros(600, bool)
+        learner = Learner("auto", bags, truth, {}, chosen, seed, None, None, None, Runner(1))
+        folds = repeated_folds(truth, repeats=1, seed=seed)
+        validated = validate_by_patient(learner, folds, 9)
+        area = auc(truth, validated.probabilities)
+        above, below = above + (area.low > 0.5), below + (area.high < 0.5)
+        significant += validated.permutation.p_value <= 0.1
+    print(
+        f"Of {COHORTS}: the AUC's interval is above 0.5 in {above} and below it in {below}; p <= 0.1 in {significant}"
+    )
 
 
 def calling(data, work, models, options):

@@ -127,3 +127,13 @@ def test_segmented_fields_are_bags_and_an_empty_one_gets_no_call(plate, tmp_path
     work.add_node("lost", InClass(labelling="Metadata_patient", classes=["a"]), exclusion=True)
     calls = phenolens.diagnose(work, tmp_path / "m", "patient").table
     assert calls.filter(patient="a").select("call", "cells", "note").row(0) == ("no call", 0, "no cells")
+
+
+def test_one_sample_under_two_patients_is_warned_of(small, tmp_path, no_report):
+    crops = shutil.copytree(small / "blood" / "cells", tmp_path / "crops")
+    shutil.copytree(crops / "P02", crops / "P09")
+    samples = pl.DataFrame({"patient": [f"P0{number}" for number in range(1, 10)], "label": [0, 1] * 4 + [1]})
+    phenolens.add(tmp_path / "study", Inputs(crops, crops=True, samples=samples))
+    settings = DiagnosisSettings(label="label", encoder="measured", **QUICK)
+    notices = phenolens.train_diagnosis(tmp_path / "study", settings, tmp_path / "model").notices
+    assert any("seem to be copies: P09 and P02." in each for each in notices)

@@ -12,6 +12,10 @@ import phenolens
 from phenolens import DiagnosisSettings, InputError, Workspace
 from phenolens.diagnosis import training
 from phenolens.diagnosis.learner import Learner
+from phenolens.diagnosis.validation import _permutation_test
+from phenolens.learning import make_folds
+from phenolens.learning.bags import Bags, Reduction
+from phenolens.tasks.runner import Runner
 
 CELLS = 30
 
@@ -218,3 +222,52 @@ def test_musk_molecules_are_told_apart(data, tmp_path, no_report):
     result = train(table, tmp_path)
     assert len(result.cohort.patients) == 92
     assert result.findings.scores.auc.value > 0.8
+
+
+def test_a_class_column_may_be_headed_label(tmp_path, no_report):
+    table = cohort(8).with_columns(label=(pl.col("state") == "ill").cast(int)).drop("state")
+    result = train(table, tmp_path, label="label")
+    assert result.cohort.classes == ("0", "1")
+    assert result.model.about.source.features == tuple(f"CD{marker}" for marker in range(5))
+
+
+def test_a_number_that_describes_a_sample_is_no_feature_and_a_site_is_a_batch(tmp_path, no_report):
+    table = cohort(8).with_columns(count=pl.int_range(pl.len()) // (CELLS // 2), study_site=of_patients([*"aabb"] * 2))
+    result = train(table, tmp_path)
+    assert [each.subject for each in result.unused] == ["count"]
+    assert result.cohort.batches == ["Metadata_study_site"]
+
+
+def test_marks_on_diseased_cells_are_warned_of_and_the_chosen_ones_are_no_feature(tmp_path, no_report):
+    table = cohort(8, effect=0).with_columns(marked=(pl.col("planted") == "yes").cast(int))
+    assert any("one class have the same marked" in each for each in train(table, tmp_path / "a").notices)
+    assert "marked" not in train(table, tmp_path / "b", model="chosen", chosen="marked=1").model.about.source.features
+
+
+def test_a_covariate_in_another_unit_gives_no_call(trained, tmp_path):
+    study = study_of(cohort(4, seed=3).with_columns(age=of_patients([85, 25, 50 * 12, -999])), tmp_path)
+    calls = phenolens.diagnose(study, trained.folder, "patient").table
+    assert calls["call"].to_list() == ["healthy", "ill", "no call", "no call"]
+    assert "age is 600" in calls["note"][2]
+
+
+def test_a_rerun_that_fails_leaves_the_earlier_model_whole(trained, tmp_path, monkeypatch):
+    model = shutil.copytree(trained.folder, tmp_path / "model")
+    before = {path.name: path.read_bytes() for path in model.iterdir()}
+    monkeypatch.setattr(training, "write_diagnosis_report", lambda *arguments: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        train(cohort(8), tmp_path)
+    assert {path.name: path.read_bytes() for path in model.iterdir()} == before
+
+
+def null_p_value(seed, kind="naive"):
+    rng, truth = np.random.default_rng([seed, 1]), np.arange(12) % 2
+    cells = rng.normal(size=(12, 5, 3)) + rng.normal(size=(12, 1, 3))
+    bags = Bags(cells.reshape(-1, 3).astype(np.float32), np.full(12, 5))
+    learner = Learner(kind, bags, truth, {}, np.zeros(60, bool), seed, None, None, None, Runner(1))
+    codes = Reduction.fit(bags).codes(bags)
+    return _permutation_test(learner, [codes] * 2, make_folds(truth, folds=2, seed=seed).of_row, 4).p_value
+
+
+def test_the_permutation_test_keeps_its_level_where_labels_mean_nothing():
+    assert 0.1 < np.mean([null_p_value(seed) <= 0.2 for seed in range(200)]) < 0.25

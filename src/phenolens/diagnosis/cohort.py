@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.columns import bare, find_name
+from phenolens.columns import SITE, bare, find_name
 from phenolens.diagnosis.patients import Column, Patients, as_typed, find_column, lacking, named
 from phenolens.diagnosis.settings import DiagnosisSettings
 from phenolens.errors import InputError, Problem, counted, listing
@@ -24,7 +24,8 @@ _HEALTHY = re.compile(
     re.IGNORECASE,
 )
 _BATCH = re.compile(
-    r"(.*[ _.-])?(batch|plate|cent(re|er)|hospital|lab|scanner|instrument|run|date|cohort)([ _.-]?(id|name|number))?",
+    r"(.*[ _.-])?(batch|plate|cent(re|er)|hospital|site|lab|scanner|instrument|run|date|cohort)"
+    r"([ _.-]?(id|name|number))?",
     re.IGNORECASE,
 )
 
@@ -78,7 +79,7 @@ def find_cohort(now: Snapshot, settings: DiagnosisSettings) -> Cohort:
     ]
     patients = everyone.take(np.flatnonzero(~unlabelled))
     classes, truth = _classes(labels[~unlabelled], as_typed(label), left_out)
-    notices = []
+    notices = _copies(now, patients)
     if (counts := np.bincount(truth)).min() < _FEW_PATIENTS:
         notices.append(
             f"With under {_FEW_PATIENTS} patients of {named(classes, counts < _FEW_PATIENTS)}, the intervals are wide "
@@ -118,6 +119,22 @@ def _classes(labels: Column, label: str, left_out: list[Problem]) -> tuple[tuple
     return encode_labels(labels, len(labels))
 
 
+def _copies(now: Snapshot, patients: Patients) -> list[str]:
+    """A warning, since files are only sampled for their fingerprint. Patients may share one image, as on an array."""
+    first: dict[str, str] = {}
+    copies = []
+    for images in patients.fingerprints(now):
+        for pixels, image in images.items():
+            if (original := first.setdefault(pixels, image)) != image:
+                copies.append(f"{image} and {original}")
+    if not copies:
+        return []
+    return [
+        f"Images of different patients seem to be copies: {listing(copies, 3)}. Then neither is really held out, and "
+        f"the scores are too high. Give both the same {as_typed(patients.column)}."
+    ]
+
+
 def _healthy(classes: tuple[str, ...], typed: str | None, notices: list[str]) -> str | None:
     """It decides only how results are worded and whose cells are looked for. The model treats all classes alike."""
     if typed is not None:
@@ -152,4 +169,4 @@ def _covariates(
 def _batches(now: Snapshot, settings: DiagnosisSettings, label: str) -> list[str]:
     if settings.batch is not None:
         return [find_column(now, settings.batch)]
-    return [name for name in now.cells.schema if name != label and _BATCH.fullmatch(bare(name))]
+    return [name for name in now.cells.schema if name not in (label, SITE) and _BATCH.fullmatch(bare(name))]

@@ -85,14 +85,14 @@ class Patients:
     def take(self, patients: Positions) -> "Patients":
         return replace(self, names=[self.names[at] for at in patients], rows=self.rows.take(patients))
 
-    def fingerprints(self, now: Snapshot) -> list[set[str]]:
-        """For each patient, those of their images' pixels, which hold under another name and in another study."""
+    def fingerprints(self, now: Snapshot) -> list[dict[str, str]]:
+        """For each patient, their images' names by a fingerprint that holds under another name and in another study."""
         of_image = {
             name: fingerprint(sorted(stamp.probe for stamp in record.links[PIXELS].stamps), record.source.series)
             for name, record in now.cells.records.items()
             if record.pixels
         }
-        return [{of_image[name] for name in own if name in of_image} for own in self.levels(now, IMAGE)]
+        return [{of_image[name]: name for name in own if name in of_image} for own in self.levels(now, IMAGE)]
 
     def levels(self, now: Snapshot, column: str) -> list[list[str]]:
         """For each patient, the values that the column has among their cells."""
@@ -133,6 +133,12 @@ class Patients:
         text = pl.Series([level for own in self.levels(now, column) for level in own], dtype=pl.String)
         is_number = text.filter(~is_missing(text)).cast(pl.Float64, strict=False).is_not_null()
         return self.numbers(now, column) if 2 * is_number.sum() > len(is_number) else self.texts(now, column)
+
+
+def study_problems(now: Snapshot) -> list[str]:
+    """A sentence on what could not be added, such as an unreadable crop or a sample's empty folder."""
+    problems = now.cells.study.problems()
+    return [f"The study has {counted(len(problems), 'problem')}: {listing(problems, 3)}."] if problems else []
 
 
 def lacking(column: Column) -> NDArray[np.bool_]:

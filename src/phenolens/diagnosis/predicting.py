@@ -12,7 +12,7 @@ from phenolens.columns import bare
 from phenolens.diagnosis.cell_scores import by_class, free_name, label_cells
 from phenolens.diagnosis.folder import Description, DiagnosisModel
 from phenolens.diagnosis.learner import Reading
-from phenolens.diagnosis.patients import Column, Patients, as_typed, find_column, lacking
+from phenolens.diagnosis.patients import Column, Patients, as_typed, find_column, lacking, study_problems
 from phenolens.diagnosis.settings import RESEARCH_USE
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike
@@ -57,7 +57,7 @@ def diagnose(
 
     A patient with too few cells, or with cells unlike those in training, gets no call and no probabilities.
     """
-    workspace, runner = Workspace.of(study), replace(runner or Runner(), executor=None)
+    workspace, runner = Workspace.of(study), (runner or Runner()).local
     if output is not None:
         check_table_path(Path(output))
     model = model if isinstance(model, DiagnosisModel) else DiagnosisModel.load(model)
@@ -67,7 +67,8 @@ def diagnose(
     warnings = [*(f"In validation: {each}" for each in about.warnings), *model.reader.check(now, patients.rows.values)]
     reading, missing = _read(now, patients, covariates, model, runner)
 
-    refusals = _refusals(patients, reading, missing, about, about.fewest_cells if min_cells is None else min_cells)
+    fewest = about.fewest_cells if min_cells is None else min_cells
+    refusals = _refusals(patients, reading, missing, covariates, about, fewest)
     called, trained_on = np.array([not each for each in refusals]), _trained_on(now, patients, about)
     scores, gaps = reading.cells[:, about.diseases], _gaps(covariates, about, len(patients))
     table = pl.DataFrame(
@@ -102,7 +103,7 @@ def diagnose(
         settings={"kind": about.kind, "model": about.weights},
         trained_on=patients.rows.to_cells(trained_on)[kept],
     )
-    return Diagnoses(table, name, [*warnings, *_warnings(table, patients)])
+    return Diagnoses(table, name, [*warnings, *_warnings(table, patients), *study_problems(now)])
 
 
 def _read(
@@ -136,19 +137,30 @@ def _covariates(now: Snapshot, patients: Patients, about: Description) -> dict[s
     return columns
 
 
-def _refusals(patients: Patients, reading: Reading, missing: Floats, about: Description, fewest: int) -> list[str]:
+def _refusals(
+    patients: Patients,
+    reading: Reading,
+    missing: Floats,
+    covariates: dict[str, Column],
+    about: Description,
+    fewest: int,
+) -> list[str]:
     """For each patient, why there is no call; empty if there is one."""
 
-    def refusal(cells: int, novelty: float, share: float) -> str:
+    def refusal(at: int, cells: int, novelty: float, share: float) -> str:
         if cells < fewest:
             return f"too few cells: {cells:,}, and a call needs {fewest:,}"
         if share > about.missing + _MORE_MISSING:
             return f"{share:.0%} of the cells' values are missing"
         if not novelty <= about.most_novelty:
             return f"cells unlike the training set: distance {novelty:.2f}, and the limit is {about.most_novelty:.2f}"
+        for name, number in about.covariates.numbers.items():
+            low, high = number.plausible or (-np.inf, np.inf)
+            if (value := covariates[name][at]) < low or value > high:
+                return f"{as_typed(name)} is {value:g}, far from any in training; check its unit"
         return ""
 
-    return list(map(refusal, patients.rows.sizes, reading.novelty, missing))
+    return list(map(refusal, range(len(patients)), patients.rows.sizes, reading.novelty, missing))
 
 
 def _gaps(covariates: dict[str, Column], about: Description, patients: int) -> list[str]:

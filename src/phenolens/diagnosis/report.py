@@ -1,6 +1,7 @@
 """The report of `diagnose train`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from phenolens.columns import bare
 from phenolens.diagnosis import figures
@@ -8,7 +9,7 @@ from phenolens.diagnosis.galleries import explanations
 from phenolens.diagnosis.patients import as_typed
 from phenolens.diagnosis.result import TrainedDiagnosis
 from phenolens.diagnosis.settings import RESEARCH_USE, DiagnosisSettings
-from phenolens.errors import counted
+from phenolens.errors import counted, listing
 from phenolens.learning.assessment import Estimate
 from phenolens.learning.bags import Bags
 from phenolens.learning.bags.model import EVERY_CELL, SUBSET
@@ -24,7 +25,12 @@ _HOW_CELLS_DIFFER = {
 
 
 def write_diagnosis_report(
-    now: Snapshot, trained: TrainedDiagnosis, bags: Bags, features: Sequence[str], settings: DiagnosisSettings
+    folder: Path,
+    now: Snapshot,
+    trained: TrainedDiagnosis,
+    bags: Bags,
+    features: Sequence[str],
+    settings: DiagnosisSettings,
 ) -> None:
     """`bags` are the cells as they were read, and `features` the names of their values, if they have any."""
     found, cohort, about = trained.findings, trained.cohort, trained.model.about
@@ -60,8 +66,8 @@ def write_diagnosis_report(
         "settings": settings,
     }
     write_report(
-        trained.folder,
-        title=f"Diagnosis of {about.label}",
+        folder,
+        title=f"Diagnosis of {listing(about.titles, 4)}",
         lead=(
             f"From {evidence}, {counted(len(cohort.patients), 'held-out patient')} were told apart at an AUC of "
             f"{_short(found.scores.auc)} and a balanced accuracy of {_short(found.scores.balanced_accuracy)}. "

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from phenolens.diagnosis.cohort import Cohort
-from phenolens.diagnosis.patients import Column, as_typed
+from phenolens.diagnosis.patients import Column, as_typed, named
 from phenolens.diagnosis.validation import Validated
 from phenolens.errors import listing
 from phenolens.learning.assessment import Estimate
-from phenolens.learning.bags.bags import Floats, Positions
+from phenolens.learning.bags.bags import Bags, Floats, Positions
 from phenolens.learning.bags.calibration import Covariates, Logistic
 from phenolens.learning.bags.statistics import auc, auc_gain, auc_within, balanced_accuracy
 from phenolens.learning.folds import Folds
@@ -82,6 +82,20 @@ def auc_within_batches(now: Snapshot, cohort: Cohort, model: Floats) -> float:
     levels = [cohort.patients.levels(now, column) for column in cohort.batches]
     strata = np.unique([repr(own) for own in zip(*levels, strict=True)], return_inverse=True)[1]
     return float(np.mean([auc_within(cohort.truth, repeat, strata) for repeat in model]))
+
+
+def suspect_features(cohort: Cohort, bags: Bags, features: Sequence[str]) -> list[str]:
+    """A warning of those that vary, but never in one class, as a person's marks on diseased cells do."""
+    if not features:
+        return []
+    classes, values = bags.to_cells(cohort.truth), np.nan_to_num(bags.values)  # A mark may be 1 or blank.
+    is_flat = np.any([np.ptp(values[classes == code], axis=0) == 0 for code in np.unique(classes)], axis=0)
+    if not (suspect := is_flat & (np.ptp(values, axis=0) > 0)).any():
+        return []
+    return [
+        f"All cells of one class have the same {named(features, suspect)}. If that was marked by someone who knew the "
+        "class, or measured only in some classes, the scores are too high: leave it out with --without."
+    ]
 
 
 def _held_out(columns: dict[str, Column], truth: Positions, seen: Positions, held: Positions) -> Floats:

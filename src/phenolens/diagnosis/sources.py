@@ -1,12 +1,14 @@
 """What a model sees of each cell: columns of the table, measurements of a crop, an embedding, or the pixels."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.diagnosis.cohort import Cohort
+from phenolens.diagnosis.patients import find_column
 from phenolens.diagnosis.settings import AUTOENCODER, END_TO_END, MEASURED, OF_THE_PAPER, DiagnosisSettings
 from phenolens.errors import InputError, Problem, listing
 from phenolens.learning.bags.bags import Bags
@@ -99,9 +101,8 @@ class Reader:
         if self.source.is_learned:
             return cut_cells(now.cells, rows, framing, runner), ()
         measured = measure_cells(now.cells, rows, framing, runner)
-        return np.nan_to_num(measured.to_numpy().astype(np.float32), False, np.nan, np.nan, np.nan), tuple(
-            measured.columns
-        )
+        values = measured.to_numpy().astype(np.float32)
+        return np.where(np.isinf(values), np.nan, values), tuple(measured.columns)
 
 
 def choose_reader(now: Snapshot, cohort: Cohort, settings: DiagnosisSettings) -> tuple[Reader, list[Problem]]:
@@ -130,18 +131,27 @@ def choose_reader(now: Snapshot, cohort: Cohort, settings: DiagnosisSettings) ->
 
 
 def _of_table(now: Snapshot, cohort: Cohort, settings: DiagnosisSettings) -> tuple[Reader, list[Problem]]:
-    """A number that is the same in all of each patient's cells is clinical, or an id. It may be the label itself."""
+    column, equals, _ = (settings.chosen or "").partition("=")
+    taken = [*cohort.columns, *([find_column(now, column)] if equals else [])]
     asked = Training(labels=cohort.label, using=settings.using, without=settings.without)
-    names, left_out = candidate_features(now, asked, cohort.columns)
-    some = cohort.patients.rows.thinned(_CELLS_OF_EACH, np.random.default_rng(0))
-    bags, _ = Reader(Source(TABLE, tuple(names))).read(now, some, Runner(1))
-    varies = np.any([np.fmin.reduce(part) < np.fmax.reduce(part) for part in bags.parts()], axis=0)
-    if settings.using is None and varies.any():
-        reason = "is the same in all cells of a patient; --covariates takes such columns"
-        left_out += [Problem(name, reason) for name, kept in zip(names, varies, strict=True) if not kept]
-        names = [name for name, kept in zip(names, varies, strict=True) if kept]
-    asked_for = set(cohort.columns)
-    return Reader(Source(TABLE, tuple(names))), [each for each in left_out if each.subject not in asked_for]
+    names, left_out = candidate_features(now, asked, taken)
+    if settings.using is None and (of_cells := _of_cells(now, cohort.patients.rows, names)):
+        reason = "is the same in all cells of a sample; --covariates takes such columns"
+        left_out += [Problem(name, reason) for name in names if name not in of_cells]
+        names = [name for name in names if name in of_cells]
+    return Reader(Source(TABLE, tuple(names))), [each for each in left_out if each.subject not in taken]
+
+
+def _of_cells(now: Snapshot, patients: Bags, names: list[str]) -> set[str]:
+    """The features that vary within a sample. Any other number is clinical, or an id. It may be the label itself."""
+    rows = patients.thinned(_CELLS_OF_EACH, np.random.default_rng(0))
+    bags, _ = Reader(Source(TABLE, tuple(names))).read(now, rows, Runner(1))
+    images = np.searchsorted([span.stop for span in now.cells.images.values()], rows.values, "right")
+    samples = np.union1d(rows.starts[1:], np.flatnonzero(np.diff(images)) + 1)
+    # Where most images are of a single cell, only patients have several.
+    parts = np.split(bags.values, samples) if len(samples) < len(images) / 2 else bags.parts()
+    varies = np.any([np.fmin.reduce(part) < np.fmax.reduce(part) for part in parts], axis=0)
+    return set(compress(names, varies))
 
 
 def _encoder(name: str | None) -> "Encoder":

@@ -1,6 +1,5 @@
 """`diagnose train`: from patients' labels to a validated model that stands alone."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,19 +11,20 @@ from phenolens.diagnosis.cohort import Cohort, chosen_by_person, find_cohort
 from phenolens.diagnosis.findings import Findings, most_novelty
 from phenolens.diagnosis.folder import DESCRIPTION, Description, DiagnosisModel
 from phenolens.diagnosis.learner import Learner
-from phenolens.diagnosis.patients import as_typed, named
+from phenolens.diagnosis.patients import as_typed, named, study_problems
 from phenolens.diagnosis.report import write_diagnosis_report
 from phenolens.diagnosis.result import TrainedDiagnosis
 from phenolens.diagnosis.settings import AUTO, CHOSEN, DiagnosisSettings
-from phenolens.diagnosis.shortcuts import auc_within_batches, try_shortcuts
+from phenolens.diagnosis.shortcuts import auc_within_batches, suspect_features, try_shortcuts
 from phenolens.diagnosis.sources import Source, choose_reader
 from phenolens.diagnosis.validation import validate_by_patient
 from phenolens.errors import InputError, counted, listing
-from phenolens.files import PathLike, make_folder
+from phenolens.files import PathLike, copy_together, make_folder
 from phenolens.formats.tables import write_table
 from phenolens.learning.assessment import repeated_folds
 from phenolens.learning.bags import Bags
 from phenolens.learning.folds import Folds
+from phenolens.phenotyping.classifying.folder import scratch_folder
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.tasks.runner import Runner
@@ -40,7 +40,7 @@ def train_diagnosis(
     The cells' out-of-fold scores become a labelling of the study.
     """
     workspace, folder, seed = Workspace.of(study), Path(output), settings.seed or 0
-    runner = replace(runner or Runner(), executor=None)  # Folds share their inputs, so they run on threads.
+    runner = (runner or Runner()).local
     cohort = find_cohort(now := workspace.now(), settings)
     name = free_name(workspace, settings.name or "Disease_cells", cohort.patients.within)
     reader, unused = choose_reader(now, cohort, settings)
@@ -50,6 +50,7 @@ def train_diagnosis(
     _make_room(folder)
 
     bags, features = reader.read(now, rows, runner)
+    notices += suspect_features(cohort, bags, features)
     # The validation's encoders train side by side, and the last one alone.
     turns = -(-sum(map(len, repeats)) // runner.workers) + 1
     learner = Learner(
@@ -92,15 +93,15 @@ def train_diagnosis(
             f"The cells of {named(cohort.patients.names, strange)} are unlike the others'. They count in the scores "
             "here, but a new patient like them would get no call."
         )
-    if problems := workspace.study.problems():
-        notices.append(f"The study has {counted(len(problems), 'problem')}: {listing(problems, 3)}.")
-    notices = [*findings.warnings, *cohort.notices, *notices]
+    notices = [*findings.warnings, *cohort.notices, *notices, *study_problems(now)]
     model = DiagnosisModel(about, fitted, reader)
     trained = TrainedDiagnosis(folder, model, cohort, rows, validated, findings, repeats, name, unused, notices)
-    model.save(folder)
-    write_diagnosis_report(now, trained, bags, features, settings)
-    write_table(trained.patients(), folder / "patients.csv")
-    write_table(trained.cells(now), folder / "cells.parquet")
+    with scratch_folder() as scratch:
+        model.save(scratch)
+        write_diagnosis_report(scratch, now, trained, bags, features, settings)
+        write_table(trained.patients(), scratch / "patients.csv")
+        write_table(trained.cells(now), scratch / "cells.parquet")
+        copy_together(sorted(scratch.iterdir(), key=lambda path: path.name == DESCRIPTION), folder)
     scores, how = validated.cells[:, cohort.diseases], {"kind": settings.kind, "out_of_fold": True}
     label_cells(workspace, now, name, rows.values, scores, about.titles, within=cohort.patients.within, settings=how)
     return trained

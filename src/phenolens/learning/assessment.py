@@ -31,6 +31,17 @@ class Estimate(NamedTuple):
         return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
 
 
+def wilson(share: float, count: float) -> Estimate:
+    """Wilson's 95% interval of a share of so many.
+
+    >>> str(wilson(1, 10))
+    '1.000 (0.722 to 1.000)'
+    """
+    centre = (count * share + _Z**2 / 2) / (count + _Z**2)
+    half = _Z * (count * share * (1 - share) + _Z**2 / 4) ** 0.5 / (count + _Z**2)
+    return Estimate(share, max(centre - half, 0.0), min(centre + half, 1.0))
+
+
 @dataclass(frozen=True, eq=False)
 class Assessment:
     """Cross-validations of the same rows, dealt into folds in different ways."""
@@ -57,9 +68,8 @@ class Assessment:
         value, rows = SCORES[name](self.confusion), len(self.first.truth)
         without = np.array([SCORES[name](self.confusion - part) for part in self._by_bundle])
         reach = stdtrit(len(without) - 1, 0.975) * np.sqrt((len(without) - 1) * without.var())
-        centre = (rows * value + _Z**2 / 2) / (rows + _Z**2)
-        half = _Z * np.sqrt(rows * value * (1 - value) + _Z**2 / 4) / (rows + _Z**2)
-        low, high = np.clip([min(value - reach, centre - half), max(value + reach, centre + half)], 0, 1).tolist()
+        least = wilson(value, rows)
+        low, high = np.clip([min(value - reach, least.low), max(value + reach, least.high)], 0, 1).tolist()
         return Estimate(value, low, high)
 
     def roc(self, code: int) -> Roc:

@@ -17,6 +17,7 @@ _FREEDOM = 2  # Under the penalty, a standard deviation of a covariate is then e
 _PENALTY = 1.0
 _FAINT = 0.05
 _MOST_STEPS = 50
+_DEVIATIONS_BEYOND, _TIMES_BEYOND = 3, 5  # Past the range in training: of a plain number, and of a skewed one.
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class _Number:
     """Where the logarithm is taken, the least value in training, which stands in for any below it."""
     median: float
     deviation: float
+    plausible: tuple[float, float] | None = None
+    """A value outside this is likelier in another unit, or a code for none, than true."""
 
     @classmethod
     def fit(cls, column: Floats) -> "_Number":
@@ -34,7 +37,10 @@ class _Number:
         least = float(known.min()) if known.min() > 0 and _skew(np.log(known)) < _skew(known) else None
         known = np.log(known) if least else known
         low, median, high = np.quantile(known, [0.25, 0.5, 0.75]).tolist()
-        return cls(least, median, (high - low) / 1.35 or float(known.std()))
+        deviation = (high - low) / 1.35 or float(known.std())
+        reach = np.log(_TIMES_BEYOND) if least else _DEVIATIONS_BEYOND * known.std()
+        limits = np.array([known.min() - reach, known.max() + reach])
+        return cls(least, median, deviation, tuple(np.exp(limits) if least else limits) if deviation else None)
 
     def scaled(self, column: Floats) -> Floats:
         column = np.log(np.maximum(column, self.least)) if self.least else column

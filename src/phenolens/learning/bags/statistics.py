@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.learning.assessment import Estimate
+from phenolens.learning.assessment import Estimate, wilson
 from phenolens.learning.bags.bags import Floats, Positions
 
 _Z = 1.96
@@ -72,17 +72,6 @@ def specificity(truth: Positions, probabilities: Floats, code: int) -> Estimate:
 def balanced_accuracy(truth: Positions, probabilities: Floats) -> Estimate:
     recalls = [recall(truth, probabilities, code).value for code in range(probabilities.shape[2])]
     return wilson(float(np.mean(recalls)), _effective_bags(truth))
-
-
-def wilson(share: float, count: float) -> Estimate:
-    """Wilson's 95% interval of a share of so many.
-
-    >>> str(wilson(1, 10))
-    '1.000 (0.722 to 1.000)'
-    """
-    centre = (count * share + _Z**2 / 2) / (count + _Z**2)
-    half = _Z * (count * share * (1 - share) + _Z**2 / 4) ** 0.5 / (count + _Z**2)
-    return Estimate(share, max(centre - half, 0.0), min(centre + half, 1.0))
 
 
 class Calibration(NamedTuple):
