@@ -97,4 +97,4 @@ def test_real_tables(data):
     pancreas = read_cells(data / "tissue/imc-pancreas/cells_upstream.csv")
     assert pancreas.row(0)[:3] == ("E34_imc.tiff", 824, 101.028248587571)
     harmony = read_cells(data / "screens/native-formats/harmony-results/Objects_Population - Infected.txt")
-    assert harmony.row(0)[:8] == ("EP167_C03_s1_t1", 1, 2033.0, 169.0, "EP167", "C03", "1", "1")
+    assert harmony.row(0)[:8] == ("EP167_C03_s1_timepoint1", 1, 2033.0, 169.0, "EP167", "C03", "1", "1")
