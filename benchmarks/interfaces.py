@@ -79,10 +79,9 @@ def main():
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--scales", type=float, nargs="+", default=[0.1, 1, 10])
     given = parser.parse_args()
-    print(f"| Seed {given.seed} | Command, s | Library, s | HTTP, s | Command's peak, MB | Last step's growth |")
-    print("|---|---|---|---|---|---|")
     for setting in given.settings or SETTINGS:
-        print(f"| **{SETTINGS[setting].usual}** | | | | | |")
+        print(f"{SETTINGS[setting].usual}, from seed {given.seed}:\n")
+        print("| | Command, s | Library, s | HTTP, s | Command's peak, MB | Growth |\n|---|---|---|---|---|---|")
         by_size = [measure(setting, scale, given.seed) for scale in given.scales]
         for work, *sizes in zip(SETTINGS[setting].works, *by_size, strict=True):
             commands, calls, requests = zip(*sizes, strict=True)

@@ -15,6 +15,10 @@ from phenolens.phenotyping.workspace import Workspace
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.roles import ID_COLUMNS, column_roles
 from phenolens.profiling.sources import CellSource, Part
+from phenolens.study.verdicts import EXCLUDED
+
+_MOST_KEPT = 1_000_000
+"""Cells whose metadata stays in memory. It is wanted several times, and a wide file is slow to open."""
 
 
 def cells_of(study: PathLike | Workspace, classes: str | None = None, *, ledger: Ledger | None = None) -> CellSource:
@@ -50,19 +54,27 @@ def cells_of(study: PathLike | Workspace, classes: str | None = None, *, ledger:
         return cells.filter(now.included[rows])
 
     def read(image: str, columns: Sequence[str]) -> pl.DataFrame:
+        if image in kept and set(columns) <= set(kept[image].columns):
+            return kept[image]
         stored = [name for name in dict.fromkeys([*columns, *places]) if name in table.schema]
         wanted = None if len(stored) > len(table.schema) // 2 else stored
         return counted(image, next(table.pieces([image], wanted, cleaned=True)))
 
-    parts = []
-    for measured, passed in zip(*(table.pieces(None, places, cleaned=each) for each in (False, True)), strict=True):
-        ledger.cells("read", measured[passed.height :], "is excluded by quality control")
-        if passed.is_empty():
+    parts, room = [], _MOST_KEPT
+    kept: dict[str, pl.DataFrame] = {}
+    described = [name for name in dict.fromkeys([*places, *roles.metadata, EXCLUDED]) if name in table.schema]
+    for cells in table.pieces(None, described):
+        if EXCLUDED in described:
+            ledger.cells("read", cells.filter(EXCLUDED), "is excluded by quality control")
+            cells = cells.filter(~pl.col(EXCLUDED))
+        if cells.is_empty():
             continue
-        if is_omitted(passed.row(0, named=True), marks):
-            ledger.cells("read", passed, "lies in a well that is marked as omitted")
-        elif counted(image := passed[IMAGE][0], passed, ledger).height:
+        if is_omitted(cells.row(0, named=True), marks):
+            ledger.cells("read", cells, "lies in a well that is marked as omitted")
+        elif (cells := counted(image := cells[IMAGE][0], cells, ledger)).height:
             parts.append(Part(roles, partial(partial, read, image)))
+            if (room := room - cells.height) >= 0:
+                kept[image] = cells
     if not parts:
         raise InputError(f"Every cell of {now.cells.study.folder} is left out. Check its exclusions and omitted wells.")
     return CellSource(parts)
