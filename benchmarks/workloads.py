@@ -135,10 +135,10 @@ SETTINGS = {
                 ),
             ),
             Work(
-                "train",
-                "train study --labels Type -o model",
-                "phenolens.train('study', phenolens.Training(labels='Type'), 'model')",
-                lambda *_: ("/models", {"labels": "Type"}),
+                "train, `--brief` and one repeat",
+                "train study --labels Type --brief --repeats 1 -o model",
+                "phenolens.train('study', phenolens.Training(labels='Type', brief=True, repeats=1), 'model')",
+                lambda *_: ("/models", {"labels": "Type", "brief": True, "repeats": 1}),
             ),
             Work(
                 "classify",

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from phenolens.columns import bare
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike, copy_together, make_folder
@@ -58,10 +60,11 @@ def train(
     if output is not None:
         _make_room(Path(output))
     run = partial(runner.map, title="Cross-validating")
-    assessment = Assessment(validate(learner.hold_out, examples.classes, examples.codes, grouping.repeats, run))
-    runner.progress.note("Training on all labelled cells")
-    model, kind = learner.fit(), settings.model or DEFAULT_KIND
-    insights = learner.insights(model, grouping.repeats[0], runner)
+    with threadpool_limits(1, "blas"):  # The folds are the parallelism, and a pool under each would only spin.
+        assessment = Assessment(validate(learner.hold_out, examples.classes, examples.codes, grouping.repeats, run))
+        runner.progress.note("Training on all labelled cells")
+        model, kind = learner.fit(), settings.model or DEFAULT_KIND
+        insights = learner.insights(model, grouping.repeats[0], runner)
     findings = _findings(examples, KIND_TITLES.get(kind, kind), grouping, assessment, insights)
     with scratch_folder() as scratch:
         write_training_report(scratch, findings, insights.plots, settings)
