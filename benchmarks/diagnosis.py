@@ -137,8 +137,10 @@ def chance(data, work, models, options):
 
 
 def calling(data, work, models, options):
-    """After `lymphocytosis` with the same --keep. Each patient's 50 crops are copied, so that none is encoded yet."""
+    """The default model of `lymphocytosis`. Each patient's 50 crops are copied, so that none is encoded yet."""
     folder, source = work / "lymphocytosis.models" / "auto", data / "pathology" / "lymphocytosis-bags" / "patients.csv"
+    if not folder.exists():
+        lymphocytosis(data, work, ["auto"], options)
     patients = [each for each in sorted((work / "lymphocytosis").iterdir()) if len(list(each.iterdir())) == 50]
     model = DiagnosisModel.load(folder)
     for way, patient in zip(["first", *["warm"] * 3, *["command line"] * 2], patients, strict=False):

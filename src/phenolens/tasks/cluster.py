@@ -1,5 +1,7 @@
 """Running tasks on a Dask cluster."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
@@ -8,6 +10,7 @@ from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 from phenolens.errors import InputError
+from phenolens.tasks.processes import without_pools
 from phenolens.tasks.runner import Runner
 from phenolens.version import __version__
 
@@ -15,6 +18,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
 
 @contextmanager
@@ -38,6 +42,7 @@ def on_cluster(address: str, runner: Runner | None = None, *, slots: int | None 
             runner.progress.note(f"Waiting for the first worker to join {address}.")
             client.wait_for_workers(1)
         _check_releases(client)
+        client.register_worker_callbacks(_prepare_worker)
         try:
             yield replace(runner, executor=_Opaque(client), slots=slots or sum(client.nthreads().values()))
         except KilledWorker:
@@ -57,6 +62,15 @@ class _Opaque(Executor):
         self, task: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Future[Result]:
         return self._executor.submit(partial(task, *args, **kwargs))
+
+
+def _prepare_worker() -> None:
+    without_pools()
+    if platform.libc_ver()[0] == "glibc":
+        # Dask has glibc give every freed array back to the system, so each new one would fault in page by page.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
 
 
 def _check_releases(client: Any) -> None:

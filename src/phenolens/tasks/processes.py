@@ -25,10 +25,14 @@ def process_pool(workers: int) -> Iterator[Executor]:
         ) from None
 
 
+def without_pools() -> None:
+    """The workers are the parallelism. These libraries read their setting when a task first imports them."""
+    os.environ.update(POLARS_MAX_THREADS="1", OPENCV_FOR_THREADS_NUM="1", OMP_NUM_THREADS="1")
+
+
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # The workers are the parallelism. These libraries read their setting when a task first imports them.
-    os.environ.update(POLARS_MAX_THREADS="1", OPENCV_FOR_THREADS_NUM="1", OMP_NUM_THREADS="1")
+    without_pools()
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
