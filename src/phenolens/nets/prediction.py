@@ -19,7 +19,7 @@ def predict(net: UNet, image: NDArray[np.float32], *, threads: int = 1, block: i
     layout, device = net.layout, next(net.parameters()).device
     _, height, width = image.shape
     lacking = (0, 0), (0, -height % layout.step), (0, -width % layout.step)
-    padded = np.pad(image, lacking, "symmetric") if np.any(lacking) else np.require(image, requirements="CW")
+    padded = np.pad(image, lacking, "symmetric") if np.any(lacking) else np.require(image, requirements=["C", "W"])
     bounds = Box(0, 0, padded.shape[2], padded.shape[1])
     outputs = np.empty((layout.outputs, bounds.height, bounds.width), np.float32)
     torch.set_num_threads(threads)

@@ -54,8 +54,8 @@ def take_exports(addition: Addition, exports: Sequence[Export], runner: Runner) 
     """An exported image is one of the study's if it has that one's files, and else a table with no pixels."""
     spool, owners = Spool(), _owners(addition)
     unread: list[str] = []
-    for done, export in enumerate(exports):
-        runner.progress.update("Reading CellProfiler's tables", done, len(exports))
+    for number, export in enumerate(exports):
+        runner.progress.update("Reading CellProfiler's tables", number, len(exports))
         addition.read_as(export.tool)
         for image in read_export(export, addition.problems, unread):
             known = owners.get(next((file for file in image.files.values() if file in owners), ""))
