@@ -63,7 +63,7 @@ def _pieces(now: Snapshot, chosen: Mask, cleaned: bool, runner: Runner) -> Itera
 
     filled = {image: span for image, span in now.cells.images.items() if span.stop}
     wanted = [image for image, span in filled.items() if chosen[span].any()]
-    one_at_a_time = replace(runner, workers=1, executor=None)
+    one_at_a_time = replace(runner.local, workers=1)
     return one_at_a_time.map(read, wanted or list(filled)[:1], "Writing cells")  # With no cells, still the header.
 
 
