@@ -3,7 +3,7 @@ BIN := .venv/bin
 PAGE := src/phenolens/server/static/index.html
 API_TYPES := web/src/api/schema.d.ts
 
-.PHONY: install types demo test lint bench
+.PHONY: install types demo test examples lint bench
 
 install: .venv/installed $(PAGE)
 
@@ -23,6 +23,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses auto
+
+examples: install
+	$(BIN)/pytest --numprocesses auto examples/test_manual.py
 
 bench: install
 	$(BIN)/python benchmarks/tables.py $(ONLY)

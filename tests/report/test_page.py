@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from phenolens.report import Gallery, KeyFigures, Plot, Section, Table, histogram, write_report
+from phenolens.report import Gallery, KeyFigures, Plot, Report, Section, Table, histogram
 from phenolens.version import __version__
 
 
@@ -30,7 +30,7 @@ class Page(HTMLParser):
 
 def page_of(folder, *blocks, text="Text"):
     sections = [Section(text, text, blocks)]
-    return Page(write_report(folder, title=text, lead=text, sections=sections, summary={}, notices=[text]))
+    return Page(Report(title=text, lead=text, sections=sections, summary={}, notices=[text]).write(folder))
 
 
 def test_users_text_stays_text(tmp_path):
@@ -74,7 +74,7 @@ def test_the_summary_is_strict_json_with_versions(tmp_path):
         "by_site": {np.int64(1): np.True_},
         "settings": Settings(Path("plates"), (np.uint8(3), float("nan"))),
     }
-    write_report(tmp_path, title="", lead="", sections=[], summary=summary)
+    Report(title="", lead="", sections=[], summary=summary).write(tmp_path)
     found = json.loads((tmp_path / "summary.json").read_text("utf-8"), parse_constant=pytest.fail)
     assert found.pop("versions").items() >= {"phenolens": __version__, "numpy": np.__version__}.items()
     assert found == {
@@ -86,7 +86,7 @@ def test_the_summary_is_strict_json_with_versions(tmp_path):
 
 
 def test_a_failed_report_leaves_the_last_one(tmp_path):
-    path = write_report(tmp_path, title="First", lead="", sections=[], summary={})
+    path = Report(title="First", lead="", sections=[], summary={}).write(tmp_path)
     with pytest.raises(TypeError):
-        write_report(tmp_path, title="Second", lead="", sections=[], summary={"bad": object()})
+        Report(title="Second", lead="", sections=[], summary={"bad": object()}).write(tmp_path)
     assert "First" in Page(path).texts

@@ -9,6 +9,7 @@ from datetime import timedelta
 
 import typer
 
+from phenolens.display import aligned
 from phenolens.errors import Problem
 from phenolens.tasks.cluster import on_cluster
 from phenolens.tasks.progress import Progress
@@ -73,9 +74,8 @@ def terminal_runner(
 
 
 def print_facts(facts: Mapping[str, str]) -> None:
-    width = max(map(len, facts), default=0)
-    for heading, text in facts.items():
-        typer.echo(f"{heading:<{width}}  {text}")
+    if facts:
+        typer.echo(aligned(facts))
 
 
 def print_warnings(warnings: Sequence[str]) -> None:

@@ -14,7 +14,7 @@ from phenolens.learning.assessment import Estimate
 from phenolens.learning.bags import Bags
 from phenolens.learning.bags.model import EVERY_CELL, SUBSET
 from phenolens.phenotyping.snapshot import Snapshot
-from phenolens.report import KeyFigures, Plot, Section, Table, write_report
+from phenolens.report import KeyFigures, Plot, Report, Section, Table
 
 _SCORES = ("AUC", "Balanced accuracy", "Sensitivity", "Specificity")
 _TELLING_AUC = 0.8
@@ -65,8 +65,7 @@ def write_diagnosis_report(
         "use": RESEARCH_USE,
         "settings": settings,
     }
-    write_report(
-        folder,
+    Report(
         title=f"Diagnosis of {listing(about.titles, 4)}",
         lead=(
             f"From {evidence}, {counted(len(cohort.patients), 'held-out patient')} were told apart at an AUC of "
@@ -76,7 +75,7 @@ def write_diagnosis_report(
         sections=sections,
         summary=summary,
         notices=[*(each for each in notices if each != found.verdict), RESEARCH_USE],
-    )
+    ).write(folder)
 
 
 def _performance(trained: TrainedDiagnosis) -> Section:

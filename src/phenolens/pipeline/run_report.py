@@ -23,12 +23,12 @@ from phenolens.report import (
     Gallery,
     KeyFigures,
     Plot,
+    Report,
     Section,
     Table,
     cell_map,
     histogram,
     plate_heat_map,
-    write_report,
 )
 from phenolens.study.cell_table import cell_count
 from phenolens.study.field_table import Current
@@ -87,14 +87,13 @@ def write_run_report(study: Study, overview: Overview, summary: Mapping[str, obj
     if excluded := overview.checks.excluded_cells:
         notices.append(f"{counted(excluded, 'cell')} excluded from exported tables, but counted on this page.")
     settings = {"settings": vars(Settings(**study.setting(RUN) or {}))}
-    return write_report(
-        study.folder,
+    return Report(
         title=f"Cells of {study.folder.name}",
         lead=f"{counted(overview.cells, 'cell')} in {counted(overview.measured_images, 'image')}{wells}.",
         sections=[section for section in sections if section.blocks],
         summary=overview.summary() | counts | settings | dict(summary or {}),
         notices=notices,
-    )
+    ).write(study.folder)
 
 
 def _total(current: Current, kind: str, fact: str) -> int:

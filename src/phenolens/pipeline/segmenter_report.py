@@ -18,12 +18,12 @@ from phenolens.report import (
     KeyFigures,
     Picture,
     Plot,
+    Report,
     Section,
     Table,
     composite,
     draw_outlines,
     new_figure,
-    write_report,
 )
 
 if TYPE_CHECKING:
@@ -112,14 +112,13 @@ def write_findings(
     folder: Path, findings: Findings, settings: Mapping[str, object], problems: Sequence[Problem]
 ) -> Path:
     table = Table(["What", "Why"], [(problem.subject, problem.reason) for problem in problems])
-    return write_report(
-        folder,
+    return Report(
         title=f"Segmenter {folder.resolve().name}",
         lead=findings.verdict,
         notices=findings.notices,
         sections=findings.sections + [Section("Left out", blocks=[table])] * bool(problems),
         summary={"format": FORMAT, "settings": settings, "validation": findings.validation, "problems": problems},
-    )
+    ).write(folder)
 
 
 def _gallery(method: Method, annotated: Sequence[Annotated], with_masks: bool) -> Gallery:

@@ -2,7 +2,7 @@
 
 from phenolens.report.blocks import Block, Gallery, KeyFigure, KeyFigures, Picture, Plot, Section, Table
 from phenolens.report.figures import cell_map, histogram, new_figure, plate_heat_map
-from phenolens.report.page import write_report
+from phenolens.report.page import Report
 from phenolens.report.pictures import (
     CHANNEL_COLOURS,
     Colour,
@@ -12,6 +12,7 @@ from phenolens.report.pictures import (
     draw_scale_bar,
     enlarge,
 )
+from phenolens.report.reported import Reported
 
 __all__ = [
     "CHANNEL_COLOURS",
@@ -22,6 +23,8 @@ __all__ = [
     "KeyFigures",
     "Picture",
     "Plot",
+    "Report",
+    "Reported",
     "Section",
     "Table",
     "cell_map",
@@ -33,5 +36,4 @@ __all__ = [
     "histogram",
     "new_figure",
     "plate_heat_map",
-    "write_report",
 ]

@@ -31,9 +31,9 @@ def new_figure(
     *, title: str = "", x_label: str = "", y_label: str = "", size: tuple[float, float] = (HALF_WIDTH, 3.4)
 ) -> tuple["Figure", "Axes"]:
     """An empty plot in the reports' style. `size` is in inches."""
-    from matplotlib.figure import Figure
+    from phenolens.report.canvas import Canvas
 
-    figure = Figure(figsize=size, layout="compressed")
+    figure = Canvas(figsize=size, layout="compressed")
     axes = figure.add_subplot()
     axes.set_title(title, loc="left", **_TEXT).set(fontsize=11, fontweight="bold")
     axes.set_xlabel(x_label, **_TEXT)

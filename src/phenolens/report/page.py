@@ -1,10 +1,11 @@
 """Filling the one report template."""
 
 import base64
-import io
 import itertools
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from importlib import resources
 from numbers import Integral, Real
 from pathlib import Path
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from phenolens.errors import counted
 from phenolens.files import atomic_path
-from phenolens.report.blocks import Block, Section
+from phenolens.report.blocks import Block, Plot, Section
 from phenolens.report.summary import summary_json
 from phenolens.version import __version__
 
@@ -23,48 +24,47 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MISSING = "–"
-_PLOT_DPI = 160
 
 
-def write_report(
-    folder: Path,
-    *,
-    title: str,
-    lead: str,
-    sections: Sequence[Section],
-    summary: Mapping[str, object],
-    notices: Sequence[str] = (),
-) -> Path:
-    """Write `report.html`, which stands alone, and `summary.json`; return the path of the first.
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    title: str
+    lead: str
+    """The first sentence: what was found."""
+    sections: Sequence[Section]
+    summary: Mapping[str, object]
+    notices: Sequence[str] = ()
+    """What the reader must know before trusting it."""
 
-    `lead` is the first sentence: what was found. `notices` are what the reader must know before trusting it.
-    """
-    import jinja2
+    def write(self, folder: Path) -> Path:
+        """Write `report.html`, which stands alone, and `summary.json`; return the path of the first."""
+        for name, text in {"summary.json": summary_json(self.summary), "report.html": self._page()}.items():
+            with atomic_path(folder / name) as temporary:
+                temporary.write_text(text, "utf-8", errors="backslashreplace")
+        return folder / "report.html"
 
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters.update(
-        shown=shown,
-        counted=counted,
-        runs=_runs,
-        numeric=_numeric,
-        plot_uri=_plot_uri,
-        picture_uri=_picture_uri,
-    )
-    assets = resources.files("phenolens.report")
-    page = environment.from_string((assets / "report.html.jinja").read_text("utf-8")).render(
-        title=title,
-        lead=lead,
-        sections=sections,
-        notices=notices,
-        version=__version__,
-        style=(assets / "report.css").read_text("utf-8"),
-    )
-    for name, text in {"summary.json": summary_json(summary), "report.html": page}.items():
-        with atomic_path(folder / name) as temporary:
-            temporary.write_text(text, "utf-8", errors="backslashreplace")
-    return folder / "report.html"
+    def figures(self) -> dict[str, "Figure"]:
+        """The plots in order, each under its own title or else its section's. Repeated titles are numbered."""
+        figures, seen = {}, Counter[str]()
+        for section in self.sections:
+            for figure in (block.figure for block in section.blocks if isinstance(block, Plot)):
+                title = figure.get_suptitle() or figure.axes[0].get_title("left") or section.title
+                seen[title] += 1
+                figures[title if seen[title] == 1 else f"{title} ({seen[title]})"] = figure
+        return figures
+
+    def _page(self) -> str:
+        import jinja2
+
+        environment = jinja2.Environment(
+            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        environment.filters.update(
+            shown=shown, counted=counted, runs=_runs, numeric=_numeric, plot_uri=plot_uri, picture_uri=_picture_uri
+        )
+        assets = resources.files("phenolens.report")
+        template = environment.from_string((assets / "report.html.jinja").read_text("utf-8"))
+        return template.render(vars(self), version=__version__, style=(assets / "report.css").read_text("utf-8"))
 
 
 def shown(value: object) -> str:
@@ -98,10 +98,10 @@ def _numeric(rows: Sequence[Sequence[object]]) -> list[bool]:
     ]
 
 
-def _plot_uri(figure: "Figure") -> str:
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=_PLOT_DPI, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
-    return _png_uri(png.getvalue())
+def plot_uri(figure: "Figure") -> str:
+    from phenolens.report.canvas import png_of
+
+    return _png_uri(png_of(figure))
 
 
 def _picture_uri(rgb: NDArray[np.uint8]) -> str:

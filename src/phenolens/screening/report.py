@@ -8,7 +8,7 @@ import polars as pl
 
 from phenolens.columns import PLATE, TIME, WELL
 from phenolens.errors import counted
-from phenolens.report import Block, KeyFigures, Plot, Section, Table, plate_heat_map, write_report
+from phenolens.report import Block, KeyFigures, Plot, Report, Section, Table, plate_heat_map
 from phenolens.screening import figures
 from phenolens.screening.curves import FITTED
 from phenolens.screening.design import ASSAY, DOSE, GENE, TREATMENT, UNIT, parts
@@ -61,7 +61,7 @@ def write_screen_report(folder: Path, result: ScreenResult, seed: int) -> Path:
     }
     z_prime = facts["Z'"]
     lead = f"Hits: {facts['Hits']}. Z': {z_prime}."
-    return write_report(folder, title="Screen", lead=lead, sections=sections, summary=summary, notices=notices)
+    return Report(title="Screen", lead=lead, sections=sections, summary=summary, notices=notices).write(folder)
 
 
 def _hits(result: ScreenResult, tables: Mapping[str, pl.DataFrame]) -> Section:

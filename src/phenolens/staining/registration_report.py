@@ -20,6 +20,7 @@ from phenolens.report import (
     KeyFigures,
     Picture,
     Plot,
+    Report,
     Section,
     composite,
     display_range,
@@ -27,7 +28,6 @@ from phenolens.report import (
     draw_scale_bar,
     histogram,
     new_figure,
-    write_report,
 )
 from phenolens.report.figures import add_colour_bar
 from phenolens.report.pictures import Rgb
@@ -102,14 +102,13 @@ def write_registration_report(
             "zoom": transform.zoom,
             "affine": transform.affine,
         }
-    return write_report(
-        folder,
+    return Report(
         title="Registration",
         lead=verdict(alignment, fixed, moving),
         sections=sections,
         summary=summary | {"warnings": notices, "settings": settings},
         notices=[*notices, *(["The images are simulated."] if fixed.simulated or moving.simulated else [])],
-    )
+    ).write(folder)
 
 
 def _shown(pixels: NDArray[Any], tissue: TissueMask) -> Rgb:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from phenolens.errors import Problem, counted, listing
-from phenolens.report import Gallery, KeyFigures, Picture, Plot, Section, Table, new_figure, write_report
+from phenolens.report import Gallery, KeyFigures, Picture, Plot, Report, Section, Table, new_figure
 from phenolens.report.figures import BLUE, FAINT, MUTED
 from phenolens.staining.evaluation import BASELINE, MODEL, Evaluation, evenly
 from phenolens.staining.fitting import Fit
@@ -41,14 +41,13 @@ def write_training_report(
         [Plot(_loss_plot(fit)), Plot(_checks_plot(fit))],
     )
     summary = {"steps": about.steps, "best_step": fit.best.steps, "resolution": about.calibration.resolution}
-    return write_report(
-        model.path,
+    return Report(
         title=f"Virtual stain: {listing(model.markers)}",
         lead=f"On what was held out of training ({about.held_out}), {_verdict(evaluation)}",
         sections=[*_score_sections(evaluation), course, _tiles_section(tally)],
         summary={**_summary(evaluation, tally, notices, settings), **summary, "held_out": about.held_out},
         notices=_with_origin(notices, model),
-    )
+    ).write(model.path)
 
 
 def write_score_report(
@@ -62,15 +61,14 @@ def write_score_report(
     extent = f"{counted(len(evaluation.tiles), 'tile')} of {counted(len(evaluation.groups), 'group')}"
     if tally.rejected:
         extent += f" ({tally.rejected:,} more rejected)"
-    return write_report(
-        folder,
+    return Report(
         title=f"Scores of the virtual stain {model.name}",
         lead=f"In {extent}, {_verdict(evaluation)}",
         sections=[*_score_sections(evaluation), _tiles_section(tally)],
         summary=_summary(evaluation, tally, notices, settings)
         | {"trained_on": sorted(set(evaluation.groups) & set(model.about.groups))},
         notices=_with_origin(notices, model),
-    )
+    ).write(folder)
 
 
 def write_rendering_report(
@@ -93,15 +91,14 @@ def write_rendering_report(
     ]
     if problems:
         sections.insert(0, Section("Warnings", blocks=[_problem_table(problems)]))
-    return write_report(
-        folder,
+    return Report(
         title=f"Virtual stains by {model.name}",
         lead=f"The model predicted {listing(model.markers)} for {counted(len(files), 'image')}, "
         + (f"{warned:,} of them with a warning." if warned else "with no warning."),
         sections=sections,
         summary={"markers": model.markers, "files": files, "warnings": problems, "settings": settings},
         notices=_with_origin([_PREDICTION], model),
-    )
+    ).write(folder)
 
 
 def _with_origin(notices: Sequence[str], model: StainModel) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from phenolens.errors import Problem, counted
-from phenolens.report import Block, Plot, Section, Table, write_report
+from phenolens.report import Block, Plot, Report, Section, Table
 from phenolens.report.class_plots import class_map, matrix_map, strip_plot
 from phenolens.tissue.maps import CellMaps
 from phenolens.tissue.matrices import composition_matrix, distance_matrix, enrichment_matrix, pooled_counts
@@ -35,14 +35,13 @@ def write_spatial_report(
         )
         sections.insert(0, _groups(cells, tables))
         summary |= {"tested": tested.height, "differing": differing}
-    return write_report(
-        folder,
+    return Report(
         title=f"Spatial read-outs of {settings['labels']}",
         lead=lead,
         sections=sections,
         summary=summary | {"settings": settings, "problems": [str(problem) for problem in problems]},
         notices=[f"{problem}." for problem in problems],
-    )
+    ).write(folder)
 
 
 def _closest_pair(tables: Tables) -> str:

@@ -7,7 +7,7 @@ from phenolens.errors import counted
 from phenolens.phenotyping.classifying import figures
 from phenolens.phenotyping.classifying.findings import Findings, ModelComparison
 from phenolens.phenotyping.classifying.settings import Training
-from phenolens.report import Block, KeyFigures, Plot, Section, Table, write_report
+from phenolens.report import Block, KeyFigures, Plot, Report, Section, Table
 
 _SCORE_TITLES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "macro_f1": "Macro-F1"}
 
@@ -23,15 +23,14 @@ def write_training_report(folder: Path, found: Findings, regions: Sequence[Plot]
     if regions:
         sections.append(Section("Decision regions", "The class that would be called at each point.", regions))
     headline = {name: score.value for name, score in found.scores.items()}
-    write_report(
-        folder,
+    Report(
         title=f"Classifier of {found.labels}",
         lead=f"{found.scores['accuracy'].value:.1%} of {counted(found.cells, 'labelled cell')} got the right one of "
         f"{len(found.per_class)} classes, in {found.validation}.",
         sections=sections,
         summary={**headline, "classes": [each.name for each in found.per_class], **vars(found), "settings": settings},
         notices=found.notices,
-    )
+    ).write(folder)
 
 
 def _scores(found: Findings) -> Section:

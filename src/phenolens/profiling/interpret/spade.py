@@ -66,7 +66,7 @@ class CellTree:
 
     def plot(self, treatments: Sequence[str] | None = None) -> "Figure":
         """The tree for each treatment, by default the eight that move most cells beyond chance. Area shows cells."""
-        from matplotlib.figure import Figure
+        from phenolens.report.canvas import Canvas
 
         by_chance = np.sqrt(2 / np.pi * self.expected * (1 - self.expected) / self.counts.sum(axis=1, keepdims=True))
         moved = np.argsort((by_chance - np.abs(self._shares - self.expected)).sum(axis=1), kind="stable")[:8].tolist()
@@ -74,7 +74,7 @@ class CellTree:
             moved = [self.names.index(find_name(name, self.names, kind="treatment")) for name in treatments]
         columns = min(len(moved), 4)
         rows = -(-len(moved) // columns)
-        figure = Figure(figsize=(2.4 * columns + 1, 2.3 * rows), layout="compressed")
+        figure = Canvas(figsize=(2.4 * columns + 1, 2.3 * rows), layout="compressed")
         for place, treatment in enumerate(moved):
             axes = figure.add_subplot(rows, columns, place + 1)
             title = f"{shortened(self.names[treatment], 28)}\n{counted(int(self.counts[treatment].sum()), 'cell')}"

@@ -7,7 +7,7 @@ from phenolens.pipeline.run_report import SIMULATED
 from phenolens.profiling.interpret.findings import INTERPRETED, interpret
 from phenolens.profiling.report import checks, conclusions
 from phenolens.profiling.result import ProfileResult
-from phenolens.report import Section, Table, write_report
+from phenolens.report import Report, Section, Table
 from phenolens.study.study import Study
 
 _NOTICES = 8
@@ -44,4 +44,4 @@ def write_profile_report(folder: Path, result: ProfileResult, seed: int = 0) -> 
     if found.prediction:
         summary["prediction"] = {name: score._asdict() for name, score in found.prediction.scores.items()}
     held = [section for section in sections if section]
-    return write_report(folder, title="Profiles", lead=result.lead(), sections=held, summary=summary, notices=notices)
+    return Report(title="Profiles", lead=result.lead(), sections=held, summary=summary, notices=notices).write(folder)

@@ -1,0 +1,40 @@
+"""How a study, a model or a result shows itself, at a prompt and in a notebook."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from html import escape
+
+_CELL = 'style="text-align: left; vertical-align: top"'
+
+
+class Described(ABC):
+    """Shows its `facts`, the lines that its command prints."""
+
+    @abstractmethod
+    def facts(self) -> dict[str, str]:
+        """Plain text, by heading."""
+
+    def __str__(self) -> str:
+        return aligned(self.facts())
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        # With both kinds given, Jupyter does not fall back on a dataclass's `repr`, which spells out every table.
+        return {"text/plain": str(self), "text/html": self._html()}
+
+    def _html(self) -> str:
+        rows = (
+            f"<tr><th {_CELL}>{escape(heading)}</th><td {_CELL}>{escape(text)}</td></tr>"
+            for heading, text in self.facts().items()
+        )
+        # The classes keep Jupyter from reading a user's dollar signs as mathematics.
+        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
+
+
+def aligned(facts: Mapping[str, str]) -> str:
+    """
+    >>> print(aligned({"Cells": "300", "Channels": "DNA, GFP"}))
+    Cells     300
+    Channels  DNA, GFP
+    """
+    width = max(map(len, facts), default=0)
+    return "\n".join(f"{heading:<{width}}  {text}" for heading, text in facts.items())
