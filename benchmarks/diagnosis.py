@@ -136,6 +136,9 @@ def chance(data, work, models, options):
     )
 
 
+COLD = "`diagnose predict`, from a cold start"
+
+
 def calling(data, work, models, options):
     """The default model of `lymphocytosis`. Each patient's 50 crops are copied, so that none is encoded yet."""
     folder, source = work / "lymphocytosis.models" / "auto", data / "pathology" / "lymphocytosis-bags" / "patients.csv"
@@ -143,11 +146,12 @@ def calling(data, work, models, options):
         lymphocytosis(data, work, ["auto"], options)
     patients = [each for each in sorted((work / "lymphocytosis").iterdir()) if len(list(each.iterdir())) == 50]
     model = DiagnosisModel.load(folder)
-    for way, patient in zip(["first", *["warm"] * 3, *["command line"] * 2], patients, strict=False):
+    ways = ["The library's first call", *["A later call"] * 3, *[COLD] * 3]
+    for way, patient in zip(ways, patients, strict=False):
         new = Path(tempfile.mkdtemp(dir=work))
         phenolens.add(new / "study", Inputs(shutil.copytree(patient, new / patient.name), crops=True, samples=source))
         start = time.perf_counter()
-        if way == "command line":
+        if way == COLD:
             arguments = ["diagnose", "predict", new / "study", folder, "--patient", "patient", "-o", new / "calls.csv"]
             subprocess.run([sys.executable, "-m", "phenolens", *arguments], check=True, capture_output=True)
         else:

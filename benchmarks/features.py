@@ -41,15 +41,20 @@ def fields(data: Path):
     folder = data / "screens/phenix-field/images/orig"
     pixels = np.stack([tifffile.imread(folder / f"r03c03f03p01-ch{n}sk1fk1fl1.tiff") for n in (5, 2, 6, 3, 4)])
     folder = data / "screens/cellprofiler-reference/phenix"
-    yield "phenix-field", pixels, tifffile.imread(folder / "nuclei.tif"), tifffile.imread(folder / "cells.tif")
+    yield "Opera Phenix", pixels, tifffile.imread(folder / "nuclei.tif"), tifffile.imread(folder / "cells.tif")
     folder = data / "screens/lincs-fields/images/SQ00015198"
     pixels = np.stack([Image.open(folder / f"r16c13f01p01-ch{n}sk1fk1fl1.png") for n in range(1, 6)])
     found = segment(pixels[0], pixels[1])
-    yield "lincs-fields P13", pixels, found.nuclei, found.cells
-    yield "the same, as floats", pixels / np.linspace(255, 300, 1080, dtype=np.float32), found.nuclei, found.cells
+    yield "LINCS", pixels, found.nuclei, found.cells
+    yield (
+        "LINCS, as after illumination correction",
+        pixels / np.linspace(255, 300, 1080, dtype=np.float32),
+        found.nuclei,
+        found.cells,
+    )
     for size, diameter in ((1080, 12), (2160, 24)):
         plate = Plate(size=size, cells=1000, nucleus_diameter=diameter, edge_effect=0)
-        yield "simulated", plate.render("A1"), *plate.masks("A1")
+        yield "Simulated", plate.render("A1"), *plate.masks("A1")
 
 
 def cpu_seconds(works, repeats: int) -> list[float]:
@@ -112,7 +117,7 @@ def two_workers(environment: dict[str, str], sites: int) -> None:
             for site in range(2, sites + 1):
                 first.with_name(first.name.replace("f01", f"f{site:02d}")).hardlink_to(first)
         one, two = (seconds(folder / f"study-{workers}", files.images, workers) for workers in (1, 2))
-    print(f"{96 * sites} fields of 1080 x 1080 x 5: {one:.1f} s on one worker, {two:.1f} s on two, {one / two:.2f}x")
+    print(f"`run` on {96 * sites} such fields: {one:.0f} s on one worker, {two:.0f} s on two, {one / two:.2f}x")
 
 
 def first_compilation(environment: dict[str, str]) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from costs import cost_of
 
 NAME = "simulated-tissue"
+DECODING = "Only decoding the image and its mask with tifffile"
 DECODE = """
 import tifffile
 def work():
@@ -24,17 +25,10 @@ from phenolens import Runner, quantify
 def work():
     quantify(image, mask, runner=Runner(workers))
 """
-PEER = """
-import tifffile
-from skimage.measure import regionprops_table
-SHAPES = ["centroid", "area", "axis_major_length", "axis_minor_length", "eccentricity", "solidity", "extent",
-          "orientation"]
-def work():
-    labels = tifffile.imread(mask)
-    with tifffile.TiffFile(image) as file:
-        for page in file.pages:
-            regionprops_table(labels, page.asarray(), properties=["label", "intensity_mean"])
-    regionprops_table(labels, properties=SHAPES)
+PEER = f"""
+sys.path.append({str(Path(__file__).resolve().parent)!r})
+import peers
+work = peers.mcquant(image, mask)
 """
 SCRIPT = """
 import sys, time
@@ -74,19 +68,19 @@ def main() -> None:
 
     command = [sys.executable, "-m", "phenolens", "quantify", str(image), "--mask", str(mask)]
     command += ["--workers", str(options.workers), "-o", str(options.folder / "cells.csv")]
-    rivals = {"decoding alone": script(DECODE), "library": script(LIBRARY), "command line, to CSV": command}
+    rivals = {
+        DECODING: script(DECODE),
+        "`phenolens.quantify`": script(LIBRARY),
+        "`phenolens quantify`, to CSV": command,
+    }
     rounds = [{name: cost_of(line) for name, line in rivals.items()} for _ in range(options.repeats)]
     best = {name: min(costs[name] for costs in rounds) for name in rivals}
     if not options.skip_peer:
         best["mcquant's method"] = cost_of(script(PEER))
-    floor = best["decoding alone"]
-    print(f"{'whole process':<22}{'wall s':>8}{'x':>7}{'CPU s':>8}{'x':>7}{'peak MB':>9}{'call s':>8}")
+    print("| Whole process | Wall, s | CPU, s | Peak, MB | Against decoding |\n|---|---|---|---|---|")
     for name, cost in best.items():
-        call = "" if rivals.get(name) is command else f"{float(cost.printed):.2f}"
-        print(
-            f"{name:<22}{cost.wall:8.2f}{cost.wall / floor.wall:7.2f}{cost.cpu:8.2f}"
-            f"{cost.cpu / floor.cpu:7.2f}{cost.megabytes:9.0f}{call:>8}"
-        )
+        ratio = cost.wall / best[DECODING].wall
+        print(f"| {name} | {cost.wall:.1f} | {cost.cpu:.1f} | {cost.megabytes:,.0f} | {ratio:.2f}x |")
 
 
 if __name__ == "__main__":

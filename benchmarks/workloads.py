@@ -5,7 +5,9 @@ A setting's works run in order, in one folder, and each may use what the earlier
 
 import base64
 import math
+import shutil
 from collections.abc import Callable
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +21,10 @@ class Work(NamedTuple):
     """Python, after `import phenolens`."""
     request: Callable[[Path, object], tuple[str, dict]] | None = None
     """The workbench's path and body, given the folder and the result of the request before."""
+    peer: str = ""
+    """A call of a function of `peers.py`."""
+    around: Callable[[], AbstractContextManager] = nullcontext
+    """What is changed for the time of this work."""
 
 
 class Setting(NamedTuple):
@@ -57,6 +63,49 @@ def plate(folder, scale, seed):
     write_plate(folder, wells=48 if scale >= 1 else 24, sites=math.ceil(scale), size=256, seed=seed)
 
 
+def field(folder, scale, seed):
+    import tifffile
+
+    from phenolens.simulate import Plate
+
+    plate = Plate(size=round(768 * math.sqrt(scale)), cells=round(100 * scale), nucleus_diameter=24, seed=seed)
+    nuclei, cells = plate.masks("B02")
+    tifffile.imwrite(folder / "field.ome.tif", plate.render("B02"), metadata={"axes": "CYX"})
+    tifffile.imwrite(folder / "nuclei.tif", nuclei)
+    tifffile.imwrite(folder / "cells.tif", cells)
+    for number in range(max(2, round(4 * scale))):
+        outlined = Plate(size=256, channels=("DNA",), seed=seed + number)
+        for kind, pixels in {"images": outlined.render("B02")[0], "masks": outlined.masks("B02")[0]}.items():
+            (folder / kind).mkdir(exist_ok=True)
+            tifffile.imwrite(folder / kind / f"outlined{number}.tif", pixels)
+
+
+def profiled_cells(folder, scale, seed):
+    import numpy as np
+    import polars as pl
+
+    rng, wells, features = np.random.default_rng(seed), round(960 * scale), 500
+    well = np.repeat(np.arange(wells), 40)
+    compound = np.where(well % 4, rng.permutation(wells)[well] % (wells // 6), -1)
+    values = rng.standard_normal((features, len(well)), np.float32)
+    values += 0.1 * rng.standard_normal((features, wells // 6 + 1), np.float32)[:, compound]
+    about = {
+        "Metadata_Plate": [f"P{each // 384}" for each in well],
+        "Metadata_Well": [f"{'ABCDEFGHIJKLMNOP'[each % 384 // 24]}{each % 24 + 1:02}" for each in well],
+        "Metadata_compound": ["DMSO" if each < 0 else f"C{each}" for each in compound],
+    }
+    measured = {f"Cells_Texture_Feature_{number}": column for number, column in enumerate(values)}
+    pl.DataFrame(about | measured).write_parquet(folder / "cells.parquet")
+
+
+@contextmanager
+def plate_moved():
+    shutil.copytree("study", "copy")
+    moved = Path("../in/plate").rename("../in/moved")
+    yield
+    moved.rename("../in/plate")
+
+
 def blood(folder, scale, seed):
     from phenolens.simulate import Blood
 
@@ -91,6 +140,7 @@ SETTINGS = {
                 "quantify",
                 "quantify ../in/slide.ome.tif --mask ../in/mask.tif -o cells.parquet",
                 "phenolens.quantify('../in/slide.ome.tif', '../in/mask.tif')",
+                peer="mcquant('../in/slide.ome.tif', '../in/mask.tif')",
             ),
             Work("run", "run study ../in/slide.ome.tif", "phenolens.run('study', '../in/slide.ome.tif')"),
             Work("export masks", "export study masks -o masks", "phenolens.export('study', 'masks', 'masks')"),
@@ -99,6 +149,25 @@ SETTINGS = {
                 "export study cells --as qupath -o qupath",
                 "phenolens.export('study', 'cells', 'qupath', form='qupath')",
                 lambda *_: ("/exports", {"what": "cells", "form": "qupath"}),
+            ),
+        ],
+    ),
+    "field": Setting(
+        "A field of 768 x 768 x 5 with 100 cells, and 4 outlined images of 256 x 256",
+        field,
+        [
+            Work(
+                "quantify, `full` features",
+                "quantify ../in/field.ome.tif --mask ../in/cells.tif --nuclei-mask ../in/nuclei.tif --features full"
+                " -o cells.parquet",
+                "phenolens.quantify('../in/field.ome.tif', '../in/cells.tif', nuclei_mask='../in/nuclei.tif',"
+                " features='full')",
+                peer="cp_measure('../in/field.ome.tif', '../in/cells.tif', '../in/nuclei.tif')",
+            ),
+            Work(
+                "train-segmenter, 10 steps",
+                "train-segmenter ../in/images --mask ../in/masks --steps 10 -o segmenter",
+                "phenolens.train_segmenter('../in/images', 'segmenter', mask='../in/masks', steps=10)",
             ),
         ],
     ),
@@ -133,6 +202,7 @@ SETTINGS = {
                     "/clusters",
                     {"name": "Cluster 2", "k": 8, "within": 0, "using": ["CD45", "CD3", "CD8", "CD20", "panCK", "SMA"]},
                 ),
+                peer="gaussian_mixture('../in/cells.csv', 'CD45,CD3,CD8,CD20,panCK,SMA'.split(','), 8)",
             ),
             Work(
                 "train, `--brief` and one repeat",
@@ -160,6 +230,11 @@ SETTINGS = {
                 lambda *_: ("/spatial", {"labels": "Type", "settings": {}}),
             ),
             Work("outliers", "outliers study --using CD*", "phenolens.find_outliers('study', using='CD*')"),
+            Work(
+                "lost-cells",
+                "lost-cells study --dna DNA,CD45",
+                "phenolens.find_lost_cells('study', dna='DNA,CD45')",
+            ),
             Work(
                 "export cells",
                 "export study cells -o cells.csv",
@@ -189,6 +264,21 @@ SETTINGS = {
                 f"profile study {options(PROFILE)} -o profiles",
                 f"phenolens.profile('study', phenolens.ProfileSettings(**{PROFILE}), output='profiles')",
                 lambda *_: ("/profiles", PROFILE),
+            ),
+            Work("exclude-fields", "exclude-fields study --flagged", "phenolens.exclude_fields('study', flagged=True)"),
+            Work("relink", "relink copy ../in/moved", "phenolens.relink('copy', '../in/moved')", around=plate_moved),
+        ],
+    ),
+    "wells": Setting(
+        "A table of 960 wells x 40 cells x 500 features",
+        profiled_cells,
+        [
+            Work(
+                "profile; the call writes no report",
+                "profile ../in/cells.parquet --controls compound=DMSO --treatment compound -o profiles",
+                "phenolens.profile('../in/cells.parquet',"
+                " phenolens.ProfileSettings(controls='compound=DMSO', treatment='compound'))",
+                peer="cytomining('../in/cells.parquet')",
             ),
         ],
     ),
