@@ -12,7 +12,7 @@ import tifffile
 
 import phenolens
 from phenolens import Inputs, ScreenSettings, Settings, Training, Workspace, add, export
-from phenolens.phenotyping.export import EXPORTS
+from phenolens.phenotyping.exporting.export import EXPORTS
 from phenolens.phenotyping.recipes import Range, Region
 
 MARKER, MARKUP = "=cmd()", "<b id=x>'\"$\\frac{$"

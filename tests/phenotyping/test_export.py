@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from phenolens import InputError, Inputs, Workspace, add, export, find_outliers
 from phenolens.phenotyping.anchors import CellSet
 from phenolens.phenotyping.recipes import Gated, InNode, Picked, Range, Region
-from phenolens.phenotyping.tree_file import TreeFile
+from phenolens.phenotyping.replaying.tree_file import TreeFile
 
 CD3, CD20 = "CD3_Er170", "CD20_Dy161"
 

@@ -8,10 +8,10 @@ from phenolens import Inputs, Workspace, add
 from phenolens.phenotyping import card
 from phenolens.phenotyping.anchors import CellSet
 from phenolens.phenotyping.card import profile_card
-from phenolens.phenotyping.ordering import stable_order
 from phenolens.phenotyping.recipes import InNode, Picked, Range, Ranked
 from phenolens.phenotyping.scope import Scope
 from phenolens.phenotyping.table import column_kinds, table_page
+from phenolens.stats.ordering import stable_order
 
 CD3 = "CD3_Er170"
 

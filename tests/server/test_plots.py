@@ -9,10 +9,10 @@ from matplotlib.path import Path
 from sklearn.decomposition import PCA
 
 from phenolens import InputError, Inputs, Workspace, add
-from phenolens.phenotyping.axes import axis_of
+from phenolens.phenotyping.plots.axes import axis_of
+from phenolens.phenotyping.plots.ridges import ridges
 from phenolens.phenotyping.projections import Projector
 from phenolens.phenotyping.recipes import Range, Shape
-from phenolens.phenotyping.ridges import ridges
 
 CD3, CD20 = "CD3_Er170", "CD20_Dy161"
 LARGE = {"show": "selection", "selection": {"kind": "range", "feature": "Area", "low": 60}}

@@ -60,7 +60,7 @@ def cluster(
     scheduler: Scheduler = None,
 ) -> None:
     """Cluster cells on their markers."""
-    from phenolens.phenotyping.heat_map import heat_map
+    from phenolens.phenotyping.classes.heat_map import heat_map
 
     ks, work = _numbers_of_clusters(k), phenolens.Workspace(study)
     work.free_labelling(name)

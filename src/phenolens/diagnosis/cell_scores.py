@@ -11,9 +11,9 @@ from phenolens.columns import bare
 from phenolens.errors import InputError
 from phenolens.learning.bags.bags import Floats
 from phenolens.phenotyping.cells import Rows
+from phenolens.phenotyping.choosing import refuse_replacing
 from phenolens.phenotyping.computed import Assignment
 from phenolens.phenotyping.labellings import Labelling
-from phenolens.phenotyping.outcome import refuse_replacing
 from phenolens.phenotyping.palette import GREY, colour_at
 from phenolens.phenotyping.recipes import BaseRecipe
 from phenolens.phenotyping.snapshot import Snapshot

@@ -14,9 +14,9 @@ from phenolens.formats.images import natural_key
 from phenolens.formats.tables.keys import metadata_name
 from phenolens.formats.tables.numbers import is_missing
 from phenolens.learning.bags.bags import Bags, Positions
+from phenolens.phenotyping.choosing import chosen_cells
 from phenolens.phenotyping.classifying.examples import column_classes
 from phenolens.phenotyping.labellings import NONE
-from phenolens.phenotyping.outcome import chosen_cells
 from phenolens.phenotyping.recipes import BaseRecipe
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.study.fingerprint import fingerprint

@@ -16,7 +16,7 @@ from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.classifying.inputs import candidate_features, read_matrix, require_features
 from phenolens.phenotyping.classifying.settings import Training, names_in
 from phenolens.phenotyping.pixels.describing import cut_cells, embed_cells, measure_cells
-from phenolens.phenotyping.pixels.framing import Framing, by_image
+from phenolens.phenotyping.pixels.framing import Framing
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.tasks.runner import Runner
 
@@ -108,7 +108,7 @@ class Reader:
 def choose_reader(now: Snapshot, cohort: Cohort, settings: DiagnosisSettings) -> tuple[Reader, list[Problem]]:
     """The reader, and the columns that it leaves out."""
     rows = np.sort(cohort.patients.rows.values)
-    records = [now.cells.records[image] for image, _ in by_image(now.cells, rows)]
+    records = [now.cells.records[image] for image in now.cells.by_image(rows)]
     crops, kind = all(record.sheet for record in records), settings.encoder
     if kind is None and settings.kind in OF_THE_PAPER and all(record.pixels for record in records):
         kind = AUTOENCODER

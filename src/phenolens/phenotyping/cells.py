@@ -17,7 +17,7 @@ from phenolens.columns import IMAGE, LABEL, PREFIX, find_name
 from phenolens.errors import InputError
 from phenolens.learning.leaks import leak_in_name
 from phenolens.phenotyping.memo import Memo
-from phenolens.phenotyping.projected import Projected
+from phenolens.phenotyping.plots.projection_axes import Projected
 from phenolens.study.cell_table import MANY_FILES, JoinedCells
 from phenolens.study.index import Records
 from phenolens.study.steps import MEASURE
@@ -253,6 +253,11 @@ class Cells:
             CellAddress(image=row[IMAGE], label=row[LABEL], x=row.get(columns.X), y=row.get(columns.Y))
             for row in table.iter_rows(named=True)
         ]
+
+    def by_image(self, rows: Rows) -> dict[str, Rows]:
+        """Ascending rows, for each image that has some of them."""
+        ends = np.searchsorted(rows, [(span.start, span.stop) for span in self.images.values()]).tolist()
+        return {image: rows[start:stop] for image, (start, stop) in zip(self.images, ends, strict=True) if stop > start}
 
     def images_of(self, rows: Rows) -> pl.Series:
         """The name of each row's image."""

@@ -11,10 +11,11 @@ from phenolens.learning.clustering.methods import Method
 from phenolens.learning.clustering.normalisation import Transform
 from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.changes import CLUSTER, ClassSplit
-from phenolens.phenotyping.class_names import SUBCLASS
-from phenolens.phenotyping.classes import editable, find_class
+from phenolens.phenotyping.choosing import Within, chosen_cells, find_feature, refuse_replacing
+from phenolens.phenotyping.classes.editing import editable, find_class
+from phenolens.phenotyping.classes.names import SUBCLASS
 from phenolens.phenotyping.computed import Assignment, feature_rows, placed
-from phenolens.phenotyping.outcome import Outcome, Within, by_image, chosen_cells, find_feature, refuse_replacing
+from phenolens.phenotyping.outcome import Outcome
 from phenolens.phenotyping.palette import colours_for
 from phenolens.phenotyping.recipes import BaseRecipe, InClass
 from phenolens.phenotyping.snapshot import Snapshot
@@ -118,7 +119,7 @@ def apply_clustering(work: Workspace, model: Clustering, *, name: str, within: W
     recipe, rows = chosen_cells(now, within)
     if lacking := [feature for feature in model.features if feature not in now.cells.features]:
         raise InputError(f"The cells lack {listing(lacking)}.")
-    found = {image: placed(now, model, own) for image, own in by_image(now, rows).items()}
+    found = {image: placed(now, model, own) for image, own in now.cells.by_image(rows).items()}
     clusters = np.concatenate([each.clusters for each in found.values()])
     sure = [each.probabilities for each in found.values() if each.probabilities is not None]
     assignment = Assignment(rows, _numbers(model), clusters, np.concatenate(sure) if sure else None)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from phenolens.formats.images import natural_key
 from phenolens.phenotyping.cells import Rows
-from phenolens.phenotyping.class_names import SUBCLASS as SUBCLASS
+from phenolens.phenotyping.classes.names import SUBCLASS as SUBCLASS
 from phenolens.phenotyping.palette import colour_at
 from phenolens.phenotyping.tree import Node
 

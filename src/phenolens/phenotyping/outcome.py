@@ -4,16 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from phenolens.columns import bare, find_name
-from phenolens.errors import InputError, counted
-from phenolens.phenotyping.cells import Rows
+from phenolens.columns import bare
+from phenolens.errors import counted
 from phenolens.phenotyping.labellings import Labelling
-from phenolens.phenotyping.recipes import BaseRecipe, InClass, InNode
-from phenolens.phenotyping.snapshot import Snapshot
-from phenolens.phenotyping.tree import ROOT
-
-Within = int | str | BaseRecipe | None
-"""A node, by its id or its name, or a recipe. None is all cells."""
 
 
 @dataclass(frozen=True)
@@ -30,48 +23,3 @@ class Outcome:
     def facts(self) -> dict[str, str]:
         cells = counted(sum(self.counts().values()), "cell")
         return {"Labelling": f"{bare(self.labelling.name)}, for {cells}", **self.how}
-
-
-def chosen_cells(now: Snapshot, within: Within) -> tuple[BaseRecipe, Rows]:
-    """The recipe, and its rows without the excluded ones. There must be some."""
-    recipe = within if isinstance(within, BaseRecipe) else InNode(node=now.tree[ROOT if within is None else within].id)
-    rows = np.flatnonzero(now.select(recipe))
-    if not len(now.cells):
-        raise InputError(f"{now.cells.study.folder} has no cells yet. Measure them with `phenolens run`.")
-    if not len(rows):
-        raise InputError(f"There are no cells {recipe.words(now)}. Choose others.")
-    return recipe, rows
-
-
-def by_image(now: Snapshot, rows: Rows) -> dict[str, Rows]:
-    """Sorted rows, for each image that has some of them."""
-    parts = {
-        name: rows[slice(*np.searchsorted(rows, [span.start, span.stop]))] for name, span in now.cells.images.items()
-    }
-    return {name: own for name, own in parts.items() if len(own)}
-
-
-def find_feature(now: Snapshot, typed: str) -> str:
-    """A feature by its own name, or a channel's mean by the channel's."""
-    means = now.cells.channel_features
-    names = list(dict.fromkeys([*means, *now.cells.features]))
-    name = find_name(typed, names, kind="marker or feature", where="the cell table")
-    return means.get(name, name)
-
-
-def refuse_replacing(now: Snapshot, recipe: BaseRecipe, name: str) -> None:
-    """A labelling cannot be computed on cells that it chooses itself."""
-    if name in _labellings_behind(now, recipe):
-        raise InputError(f"These cells are chosen by {bare(name)}, which would be replaced. Choose another name.")
-
-
-def _labellings_behind(now: Snapshot, recipe: BaseRecipe) -> set[str]:
-    names, seen, waiting = set[str](), set[int](), [recipe.lasting(now)]
-    while waiting:
-        for part in waiting.pop().walk():
-            if isinstance(part, InClass):
-                names.add(part.labelling)
-            elif isinstance(part, InNode) and part.node not in seen:
-                seen.add(part.node)
-                waiting += [node.recipe for node in now.tree.ancestry(part.node)]
-    return names

@@ -10,8 +10,8 @@ from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.phenotyping.anchors import CellSet, is_current, locate
 from phenolens.phenotyping.cells import Cells
 from phenolens.phenotyping.changes import CellNote, ClassSplit, Correction, Label
+from phenolens.phenotyping.classes.reasons import GATE, moved_gates
 from phenolens.phenotyping.computed import outdated_images
-from phenolens.phenotyping.reasons import GATE, moved_gates
 from phenolens.phenotyping.recipes import (
     BaseRecipe,
     Combined,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phenolens.phenotyping.projected import Method, axis_name
+from phenolens.phenotyping.plots.projection_axes import Method, axis_name
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.tree import ROOT
 from phenolens.study.fingerprint import digest, fingerprint

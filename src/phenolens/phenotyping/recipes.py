@@ -13,7 +13,7 @@ from phenolens.columns import bare
 from phenolens.errors import counted, listing
 from phenolens.limits import VERTICES
 from phenolens.phenotyping.anchors import CellSet, anchor, is_current, locate
-from phenolens.phenotyping.projected import spoken
+from phenolens.phenotyping.plots.projection_axes import spoken
 from phenolens.phenotyping.scales import ScaleName
 
 if TYPE_CHECKING:

@@ -12,15 +12,15 @@ from phenolens.errors import InputError, Problem
 from phenolens.phenotyping.anchors import CellSet, is_current, locate
 from phenolens.phenotyping.cells import Cells, Floats, Rows
 from phenolens.phenotyping.changes import CellNote, Change, ClassEdit, Correction, Gate, Label, NewLabelling
-from phenolens.phenotyping.class_edits import in_force
+from phenolens.phenotyping.classes.in_force import in_force
 from phenolens.phenotyping.computed import edited, recoloured, restore, without_cells
 from phenolens.phenotyping.labellings import NONE, TREE, Labelling
 from phenolens.phenotyping.memo import Memo
-from phenolens.phenotyping.ordering import stable_order
 from phenolens.phenotyping.problems import find_problems
 from phenolens.phenotyping.recipes import BaseRecipe, InNode, Mask
 from phenolens.phenotyping.scales import SCALES, ScaleName
 from phenolens.phenotyping.tree import ROOT, Tree
+from phenolens.stats.ordering import stable_order
 
 Kind = TypeVar("Kind", bound=Change)
 Value = TypeVar("Value")

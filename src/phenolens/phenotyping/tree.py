@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from phenolens.errors import InputError, listing
 from phenolens.limits import TREE_DEPTH
 from phenolens.phenotyping.changes import Change, ClassEdit, ClassUpdate, NewNode, NodeDeletion, NodeUpdate
-from phenolens.phenotyping.class_names import node_name, qualified
+from phenolens.phenotyping.classes.names import node_name, qualified
 from phenolens.phenotyping.palette import GREY
 from phenolens.phenotyping.recipes import BaseRecipe, InClass, InNode
 

@@ -16,6 +16,7 @@ from phenolens.imaging.segmentation import SegmentedRuns, fit, segment_tile, sti
 from phenolens.imaging.tiling import FIELD_PIXELS, Box, tiles
 from phenolens.pipeline.nuclear_stain import read_stains
 from phenolens.pipeline.plan import Job, Recipe
+from phenolens.stats.sampling import spread_order
 from phenolens.study.records import IMAGE
 from phenolens.study.steps import SIZE, Finished, Step
 from phenolens.study.study import Study
@@ -83,9 +84,7 @@ def _crop(pixels: NDArray[Any], box: Box) -> NDArray[Any]:
 
 
 def _spread(jobs: Sequence[Job]) -> list[Job]:
-    """Steps of the golden ratio fall in different rows and columns, whatever the plate's shape."""
-    order = sorted(range(len(jobs)), key=lambda index: (index * 0.6180339887 + 0.5) % 1)
-    return [jobs[index] for index in sorted(order[:_SIZED_FIELDS])]
+    return [jobs[index] for index in sorted(spread_order(len(jobs), start=0.5)[:_SIZED_FIELDS])]
 
 
 def _size_step(sample: Sequence[Job]) -> Step:

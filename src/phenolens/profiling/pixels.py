@@ -18,7 +18,7 @@ from phenolens.features.tiles import EMPTY, TILE_SIDE, in_tiles, measure_tiles
 from phenolens.files import PathLike
 from phenolens.phenotyping.changes import WellMark
 from phenolens.phenotyping.pixels.describing import embed_cells
-from phenolens.phenotyping.pixels.framing import Framing, by_image
+from phenolens.phenotyping.pixels.framing import Framing
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.pipeline import intake
 from phenolens.pipeline.corrected import CorrectedImage
@@ -125,9 +125,9 @@ def cell_embeddings(
     if not len(rows := np.flatnonzero(now.included & ~cut)):
         raise InputError(f"{cells.study.folder} has no cells. Run `phenolens run`, or use --features field-embeddings.")
     for reason, lost in {"is excluded": ~now.included, "is cut by the edge of its field": now.included & cut}.items():
-        for image, own in by_image(cells, np.flatnonzero(lost)):
+        for image, own in cells.by_image(np.flatnonzero(lost)).items():
             ledger.cells("read", samples[image,][[0] * len(own)], reason)
-    framing, net, images = Framing.of(cells, rows), _encoder(encoder), list(by_image(cells, rows))
+    framing, net, images = Framing.of(cells, rows), _encoder(encoder), list(cells.by_image(rows).items())
     for note in framing.check(cells, rows):
         ledger.note("read", "images", note)
     for start in range(0, len(images), _IMAGES_AT_ONCE):

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from phenolens.columns import bare, find_name
 from phenolens.errors import InputError, Problem, counted, listing
+from phenolens.phenotyping.choosing import find_feature
 from phenolens.phenotyping.labellings import Labelling
-from phenolens.phenotyping.outcome import find_feature
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE
 from phenolens.screening.layout import IMAGES

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from phenolens.errors import InputError
 from phenolens.files import PathLike
-from phenolens.phenotyping.classes import labels_from_nodes
-from phenolens.phenotyping.outcome import Outcome, find_feature
+from phenolens.phenotyping.choosing import find_feature
+from phenolens.phenotyping.classes.editing import labels_from_nodes
+from phenolens.phenotyping.outcome import Outcome
 from phenolens.phenotyping.recipes import Shape
 from phenolens.phenotyping.scales import ScaleName
 from phenolens.phenotyping.workspace import Workspace

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from phenolens.imaging.segmentation.blobs import noise_level
 from phenolens.imaging.segmentation.filters import Scaling, blur, shrink
 from phenolens.imaging.tiling import Box, tiles
+from phenolens.stats.sampling import spread_order
 
 PATCH = 512
 PATCHES = 12
@@ -29,9 +30,8 @@ def survey(read: Callable[[Box], NDArray[Any]], bounds: Box) -> list[Box]:
         Box(tile.right - PATCH, tile.bottom - PATCH, tile.right, tile.bottom).clipped(bounds)
         for tile in tiles(bounds, PATCH)
     ]
-    golden_ratio = (5**0.5 - 1) / 2
     structure: dict[Box, float] = {}
-    for seen, index in enumerate(np.argsort(np.arange(len(grid)) * golden_ratio % 1, kind="stable"), 1):
+    for seen, index in enumerate(spread_order(len(grid)), 1):
         pixels = read(grid[index])
         if strength := _structure(pixels[0] if pixels.ndim == 3 else pixels):
             structure[grid[index]] = strength

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from phenolens.columns import bare
 from phenolens.errors import InputError, counted
 from phenolens.files import PathLike
+from phenolens.phenotyping.choosing import Within, chosen_cells, refuse_replacing
 from phenolens.phenotyping.classifying.folder import ModelFolder
 from phenolens.phenotyping.classifying.settings import METHOD
 from phenolens.phenotyping.computed import Assignment
 from phenolens.phenotyping.labellings import NONE, Labelling
-from phenolens.phenotyping.outcome import Within, chosen_cells, refuse_replacing
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.study.models import keep_model
 from phenolens.tasks.runner import Runner

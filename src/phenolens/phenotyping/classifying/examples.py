@@ -10,9 +10,9 @@ from phenolens.columns import bare, find_name
 from phenolens.errors import InputError, counted, listing
 from phenolens.learning.fitting import capped_sample
 from phenolens.phenotyping.cells import Rows
+from phenolens.phenotyping.choosing import chosen_cells
 from phenolens.phenotyping.classifying.settings import METHOD, Training, names_in
 from phenolens.phenotyping.labellings import NONE, Labelling
-from phenolens.phenotyping.outcome import chosen_cells
 from phenolens.phenotyping.problems import why_outdated
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.tree import ROOT

@@ -10,12 +10,12 @@ from phenolens.files import PathLike
 from phenolens.learning.estimators import QUICK
 from phenolens.learning.familiarity import Ranges
 from phenolens.phenotyping.cells import Rows
+from phenolens.phenotyping.choosing import Within
 from phenolens.phenotyping.classifying.applying import Classified, classify
 from phenolens.phenotyping.classifying.folder import scratch_folder, write_model
 from phenolens.phenotyping.classifying.live import labelling_so_far, live_model, pool, require_live_model
 from phenolens.phenotyping.classifying.on_features import FeatureModel
 from phenolens.phenotyping.labellings import NONE
-from phenolens.phenotyping.outcome import Within
 from phenolens.phenotyping.scope import Scope
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.viewing.colouring import NO_COLOUR

@@ -11,9 +11,9 @@ from phenolens.columns import LABEL, X, Y, bare
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.learning.leaks import leak_in_name, leaks_in_values
 from phenolens.phenotyping.cells import Rows
+from phenolens.phenotyping.choosing import find_feature
 from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.settings import Training, names_in
-from phenolens.phenotyping.outcome import find_feature
 from phenolens.phenotyping.snapshot import Snapshot
 
 Matrix = NDArray[np.float32]

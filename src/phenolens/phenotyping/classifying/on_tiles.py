@@ -22,7 +22,7 @@ from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.findings import Insights
 from phenolens.phenotyping.classifying.models import CellModel
 from phenolens.phenotyping.classifying.settings import FOLDS, Training, names_in
-from phenolens.phenotyping.pixels.framing import Cutter, Framing, Pictures, batches, by_image, in_parts
+from phenolens.phenotyping.pixels.framing import Cutter, Framing, Pictures, batches, in_parts
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.tasks.runner import Cancelled, Runner
 
@@ -55,7 +55,9 @@ class TileModel:
         warnings += self.framing.check(now.cells, rows)
         ready = replace(self.network, net=self.network.net.frozen().to(best_device()))
         layout = ready.net.layout
-        tasks = [(image, part) for image, own in by_image(now.cells, rows) for part in self._parts(now, image, own)]
+        tasks = [
+            (image, part) for image, own in now.cells.by_image(rows).items() for part in self._parts(now, image, own)
+        ]
 
         def work(task: tuple[str, Rows]) -> tuple[Pictures, Drift]:
             cutter, part = Cutter(now.cells, task[0], self.framing), task[1]
@@ -133,7 +135,7 @@ class TileLearner:
 
 def prepare(now: Snapshot, examples: Examples, settings: Training, runner: Runner) -> TileLearner:
     framing = Framing.of(now.cells, examples.rows, names_in(settings.using), names_in(settings.without))
-    on_crops = any(now.cells.records[image].sheet for image, _ in by_image(now.cells, examples.rows))
+    on_crops = any(now.cells.records[image].sheet for image in now.cells.by_image(examples.rows))
     schedule = _schedule(settings, STEPS_ON_CROPS if on_crops else STEPS)
     framing, fold = _fitted(framing, on_crops)
     examples.notices.extend(framing.check(now.cells, examples.rows))

@@ -13,8 +13,8 @@ from phenolens.features.selection import MARKERS
 from phenolens.files import atomic_path
 from phenolens.learning.clustering import Clustering
 from phenolens.phenotyping.changes import CLUSTER, Gate, NewLabelling
+from phenolens.phenotyping.classes.reasons import GATE, GatingSettings
 from phenolens.phenotyping.exporting.order import Order
-from phenolens.phenotyping.reasons import GATE, GatingSettings
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.pipeline.plan import Recipe
 from phenolens.report.summary import versions

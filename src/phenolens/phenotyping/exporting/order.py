@@ -11,8 +11,8 @@ from phenolens.errors import InputError, counted, listing
 from phenolens.files import refuse_overwriting
 from phenolens.formats.cellprofiler import exports_among
 from phenolens.formats.discovery.names import digest, safe_name, told_apart
-from phenolens.phenotyping.cell_export import cell_pieces, chosen_rows
-from phenolens.phenotyping.outcome import Within
+from phenolens.phenotyping.choosing import Within
+from phenolens.phenotyping.exporting.cells import cell_pieces, chosen_rows
 from phenolens.phenotyping.recipes import BaseRecipe, InNode, Mask
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace

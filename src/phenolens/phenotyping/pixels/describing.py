@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from phenolens.phenotyping.cells import Cells, Rows
-from phenolens.phenotyping.pixels.framing import Cutter, Framing, Pictures, batches, by_image, in_parts
+from phenolens.phenotyping.pixels.framing import Cutter, Framing, Pictures, batches, in_parts
 from phenolens.study.embeddings import load_embeddings, save_embeddings
 from phenolens.study.fingerprint import digest, fingerprint
 from phenolens.study.records import IMAGE
@@ -91,7 +91,7 @@ def _brightness(pictures: Pictures, framing: Framing) -> pl.DataFrame:
 
 def _files(cells: Cells, rows: Rows, framing: Framing, encoder: "Encoder") -> Iterator[tuple[str, Rows, str]]:
     """The rows by the file that keeps their embeddings: its image, those rows, and its fingerprint."""
-    for image, own in by_image(cells, rows):
+    for image, own in cells.by_image(rows).items():
         blocks, starts = np.unique((own - cells.images[image].start) // _CELLS_A_FILE, return_index=True)
         for block, part in zip(blocks.tolist(), np.split(own, starts[1:]), strict=True):
             yield image, part, _fingerprint(cells, image, block, framing, encoder)

@@ -38,7 +38,7 @@ class Framing:
     @classmethod
     def of(cls, cells: Cells, rows: Rows, using: Sequence[str] = (), without: Sequence[str] = ()) -> "Framing":
         """As wide as the crops, or as three cells of the first image. By default, with all that image's channels."""
-        first = _pictured(cells, next(by_image(cells, rows))[0])
+        first = _pictured(cells, next(iter(cells.by_image(rows))))
         chosen, dropped = (
             [find_name(name, first.channels, kind="channel", where=first.name) for name in typed]
             for typed in (using, without)
@@ -59,7 +59,7 @@ class Framing:
 
     def check(self, cells: Cells, rows: Rows) -> list[str]:
         """Refuse cells that cannot be framed like this, and return what the user should know of the others."""
-        records = [_pictured(cells, image) for image, _ in by_image(cells, rows)]
+        records = [_pictured(cells, image) for image in cells.by_image(rows)]
         for record in records:
             if lacking := [name for name in self.channels if name not in record.channels]:
                 raise InputError(
@@ -145,16 +145,9 @@ class Cutter:
         return np.stack([cv2.resize(plane, (width, height), interpolation=how) for plane in planes], dtype=np.float32)
 
 
-def by_image(cells: Cells, rows: Rows) -> Iterator[tuple[str, Rows]]:
-    """Each image that has some of the ascending rows, with those."""
-    for image, span in cells.images.items():
-        if len(own := rows[slice(*np.searchsorted(rows, [span.start, span.stop]))]):
-            yield image, own
-
-
 def batches(cells: Cells, rows: Rows, most: int) -> list[tuple[str, Rows]]:
     """The same in parts of at most so many rows."""
-    return [(image, part) for image, own in by_image(cells, rows) for part in in_parts(own, most)]
+    return [(image, part) for image, own in cells.by_image(rows).items() for part in in_parts(own, most)]
 
 
 def in_parts(rows: Rows, most: int) -> list[Rows]:

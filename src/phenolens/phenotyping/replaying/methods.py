@@ -9,12 +9,12 @@ from pydantic import BaseModel
 from phenolens.errors import InputError, listing
 from phenolens.learning.clustering import Clustering
 from phenolens.phenotyping.changes import CLUSTER
+from phenolens.phenotyping.classes.reasons import GATE, GatingSettings
 from phenolens.phenotyping.classifying.settings import METHOD as CLASSIFIER
 from phenolens.phenotyping.clustering import apply_clustering
-from phenolens.phenotyping.reasons import GATE, GatingSettings
+from phenolens.phenotyping.gating.rules import gate
 from phenolens.phenotyping.recipes import BaseRecipe
-from phenolens.phenotyping.rule_gating import gate
-from phenolens.phenotyping.tree_file import SavedLabelling
+from phenolens.phenotyping.replaying.tree_file import SavedLabelling
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.tasks.runner import Runner
 

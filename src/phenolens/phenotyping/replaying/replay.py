@@ -9,11 +9,11 @@ from phenolens.columns import bare
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.files import PathLike
 from phenolens.limits import check_nesting
-from phenolens.phenotyping.outcome import chosen_cells
+from phenolens.phenotyping.choosing import chosen_cells
 from phenolens.phenotyping.replaying.gates import carried_gates
 from phenolens.phenotyping.replaying.methods import SETTINGS
 from phenolens.phenotyping.replaying.steps import Steps
-from phenolens.phenotyping.tree_file import TreeFile
+from phenolens.phenotyping.replaying.tree_file import TreeFile
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.tasks.runner import Runner
 

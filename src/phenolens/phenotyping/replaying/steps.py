@@ -9,8 +9,8 @@ from phenolens.phenotyping.changes import ClassEdit, NewNode, NodeDeletion
 from phenolens.phenotyping.clustering import split_warnings
 from phenolens.phenotyping.recipes import BaseRecipe, Combined, InClass, InImage, InNode, Picked, Ranked, Region
 from phenolens.phenotyping.replaying.methods import REPLAYS
+from phenolens.phenotyping.replaying.tree_file import SavedLabelling, SavedNode, TreeFile
 from phenolens.phenotyping.tree import MOST_DEPTH, ROOT
-from phenolens.phenotyping.tree_file import SavedLabelling, SavedNode, TreeFile
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.tasks.runner import Cancelled, Runner
 

@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 from phenolens.learning.clustering import KScore
 from phenolens.learning.clustering.fitting import MOST_CLUSTERS
 from phenolens.phenotyping.changes import CLUSTER
+from phenolens.phenotyping.classes.heat_map import HeatMap, heat_map
 from phenolens.phenotyping.clustering import cluster, scan_clusters, split_class
-from phenolens.phenotyping.heat_map import HeatMap, heat_map
 from phenolens.server.context import AllJobs, Now, Work
 from phenolens.server.jobs import JobStatus
 from phenolens.server.routes.labellings import Made, OneLabelling

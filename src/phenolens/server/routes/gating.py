@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, FiniteFloat
 
-from phenolens.phenotyping.gating import (
+from phenolens.phenotyping.gating.histogram import (
     GateHistogram,
     GateSummary,
     GateTrial,

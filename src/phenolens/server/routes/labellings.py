@@ -5,12 +5,12 @@ from contextlib import nullcontext
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from phenolens.phenotyping import classes
-from phenolens.phenotyping.class_list import ClassList, class_list
-from phenolens.phenotyping.labelling_import import import_labelling
+from phenolens.phenotyping.classes import editing
+from phenolens.phenotyping.classes.counts import ClassList, class_list
+from phenolens.phenotyping.classes.importing import import_labelling
+from phenolens.phenotyping.classes.reasons import Reason, explain
+from phenolens.phenotyping.gating.rules import gate
 from phenolens.phenotyping.outcome import Outcome
-from phenolens.phenotyping.reasons import Reason, explain
-from phenolens.phenotyping.rule_gating import gate
 from phenolens.phenotyping.scales import ScaleName
 from phenolens.phenotyping.scope import Scope
 from phenolens.phenotyping.snapshot import Snapshot
@@ -87,27 +87,27 @@ def reason(request: ReasonRequest, now: Now) -> Reason | None:
 @router.post("/merge", status_code=204)
 def merge(request: MergeRequest, work: Work) -> None:
     """One class is renamed."""
-    classes.merge_classes(work, **dict(request))
+    editing.merge_classes(work, **dict(request))
 
 
 @router.post("/recolour", status_code=204)
 def recolour(request: RecolourRequest, work: Work) -> None:
-    classes.recolour_class(work, **dict(request))
+    editing.recolour_class(work, **dict(request))
 
 
 @router.post("/nodes", status_code=204)
 def make_nodes(request: OneLabelling, work: Work) -> None:
-    classes.make_nodes(work, request.labelling)
+    editing.make_nodes(work, request.labelling)
 
 
 @router.post("/delete", status_code=204)
 def delete(request: OneLabelling, work: Work) -> None:
-    classes.delete_labelling(work, request.labelling)
+    editing.delete_labelling(work, request.labelling)
 
 
 @router.post("/from-nodes")
 def from_nodes(request: FromNodesRequest, work: Work) -> Made:
-    return Made.of(classes.labels_from_nodes(work, **dict(request)))
+    return Made.of(editing.labels_from_nodes(work, **dict(request)))
 
 
 @router.post("/from-file")

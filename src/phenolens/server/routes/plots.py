@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from phenolens.phenotyping.projected import Method
+from phenolens.phenotyping.plots.projection_axes import Method
+from phenolens.phenotyping.plots.ridges import ClassLine, Ridge, class_lines, pixel_unit, ridges
+from phenolens.phenotyping.plots.scatter import MOST_POINTS, Cloud, cloud
 from phenolens.phenotyping.projections import Projection, Projector
-from phenolens.phenotyping.ridges import ClassLine, Ridge, class_lines, pixel_unit, ridges
 from phenolens.phenotyping.scales import ScaleName
-from phenolens.phenotyping.scatter import MOST_POINTS, Cloud, cloud
 from phenolens.phenotyping.scope import Scope
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.tree import ROOT

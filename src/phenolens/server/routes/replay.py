@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from phenolens.phenotyping.replaying.replay import read_tree, replay
-from phenolens.phenotyping.tree_file import TreeFile
+from phenolens.phenotyping.replaying.tree_file import TreeFile
 from phenolens.server.context import AllJobs, Now, Work
 from phenolens.server.jobs import JobStatus
 from phenolens.server.uploads import Upload

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from phenolens.columns import X
 from phenolens.phenotyping.palette import PALETTE
-from phenolens.phenotyping.warming import warm_up
+from phenolens.phenotyping.plots.warming import warm_up
 from phenolens.server.context import AllJobs, Now, Work
 from phenolens.server.jobs import JobStatus
 

@@ -4,10 +4,10 @@ import numpy as np
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from phenolens.phenotyping.flags import flag_recipes
 from phenolens.phenotyping.recipes import InClass, Recipe, Region
 from phenolens.phenotyping.scope import Scope
 from phenolens.phenotyping.tree import ROOT
+from phenolens.phenotyping.viewing.flags import flag_recipes
 from phenolens.server.context import Now, Work
 
 router = APIRouter()

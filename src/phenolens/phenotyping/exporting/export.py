@@ -8,10 +8,10 @@ from pathlib import Path
 from phenolens.errors import InputError, listing
 from phenolens.files import PathLike, atomic_path
 from phenolens.formats.label_images import MASK_FORMATS
+from phenolens.phenotyping.choosing import Within
 from phenolens.phenotyping.exporting import methods, shapes, tables
 from phenolens.phenotyping.exporting.order import Order
-from phenolens.phenotyping.outcome import Within
-from phenolens.phenotyping.tree_file import TreeFile
+from phenolens.phenotyping.replaying.tree_file import TreeFile
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.tasks.runner import Runner
 

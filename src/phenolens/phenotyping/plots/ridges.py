@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from phenolens.columns import find_name
-from phenolens.phenotyping.axes import Axis, binned, places
 from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.labellings import NONE
+from phenolens.phenotyping.plots.axes import Axis, binned, places
 from phenolens.phenotyping.recipes import Mask
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.stats.robust import finite

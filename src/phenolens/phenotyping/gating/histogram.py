@@ -6,9 +6,9 @@ import numpy as np
 
 from phenolens.columns import IMAGE
 from phenolens.errors import InputError
-from phenolens.phenotyping.axes import Axis, binned
 from phenolens.phenotyping.cells import Floats, Rows
 from phenolens.phenotyping.changes import Gate
+from phenolens.phenotyping.plots.axes import Axis, binned
 from phenolens.phenotyping.recipes import Gated, Mask
 from phenolens.phenotyping.scales import ScaleName
 from phenolens.phenotyping.snapshot import Snapshot

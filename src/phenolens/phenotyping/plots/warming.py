@@ -1,7 +1,7 @@
 """Doing the slow part of the first selection and the first plots while the user still looks at the image."""
 
+from phenolens.phenotyping.plots.ridges import ridges
 from phenolens.phenotyping.recipes import Region
-from phenolens.phenotyping.ridges import ridges
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.study.cell_table import MANY_FILES
 

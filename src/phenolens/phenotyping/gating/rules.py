@@ -12,11 +12,12 @@ from phenolens.formats.tables.gates import read_gates, read_rules
 from phenolens.learning.rules import ALL, UNKNOWN, Rule, apply_rules, phenotypes
 from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.changes import Gate
+from phenolens.phenotyping.choosing import Within, chosen_cells, find_feature
+from phenolens.phenotyping.classes.reasons import GATE, GatingSettings, Span
 from phenolens.phenotyping.computed import Assignment
-from phenolens.phenotyping.gate_import import table_gates
-from phenolens.phenotyping.outcome import Outcome, Within, by_image, chosen_cells, find_feature
+from phenolens.phenotyping.gating.tables import table_gates
+from phenolens.phenotyping.outcome import Outcome
 from phenolens.phenotyping.palette import GREY
-from phenolens.phenotyping.reasons import GATE, GatingSettings, Span
 from phenolens.phenotyping.scales import SCALES, ScaleName
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
@@ -79,7 +80,7 @@ def _on_features(now: Snapshot, rule: Rule) -> Rule:
 
 def _proposals(now: Snapshot, markers: Sequence[str], rows: Rows, notes: list[str]) -> list[Gate]:
     """Each slide gets its own gate. The fields of plates share one, or it would hide the treatments' effects."""
-    gates, images = [], by_image(now, rows)
+    gates, images = [], now.cells.by_image(rows)
     for marker in markers:
         ungated = {image: own for image, own in images.items() if now.gate(marker, image) is None}
         fields = [image for image in ungated if now.cells.records[image].well]
@@ -101,7 +102,7 @@ def _assign(
     now: Snapshot, rules: list[Rule], markers: Sequence[str], rows: Rows, notes: list[str]
 ) -> tuple[Assignment, GatingSettings]:
     settings, codes, stopped = GatingSettings(rules=rules), [], 0
-    for image, own in by_image(now, rows).items():
+    for image, own in now.cells.by_image(rows).items():
         span = now.cells.images[image]
         spans = settings.spans[image] = {marker: _span(now, marker, image, span) for marker in markers}
         found, lacking = apply_rules(

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 from pydantic import BaseModel
 
-from phenolens.phenotyping.class_names import own_name
+from phenolens.phenotyping.classes.names import own_name
 from phenolens.phenotyping.recipes import Mask
 from phenolens.phenotyping.snapshot import Snapshot
 

@@ -8,7 +8,7 @@ from phenolens.columns import bare, find_name
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike
 from phenolens.phenotyping.changes import ClassUpdate, LabellingDeletion, NewNode, NodeDeletion
-from phenolens.phenotyping.class_names import SUBCLASS, node_name, qualified
+from phenolens.phenotyping.classes.names import SUBCLASS, node_name, qualified
 from phenolens.phenotyping.computed import Assignment
 from phenolens.phenotyping.labellings import NONE, Labelling
 from phenolens.phenotyping.outcome import Outcome

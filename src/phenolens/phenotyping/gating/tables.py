@@ -5,7 +5,7 @@ import numpy as np
 from phenolens.errors import InputError, listing
 from phenolens.formats.tables.gates import GateTable
 from phenolens.phenotyping.changes import Gate
-from phenolens.phenotyping.outcome import find_feature
+from phenolens.phenotyping.choosing import find_feature
 from phenolens.phenotyping.scales import SCALES, ScaleName
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.pipeline.sample_data import find_images

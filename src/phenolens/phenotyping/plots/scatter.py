@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phenolens.phenotyping.axes import Axis, axis_of, places
+from phenolens.phenotyping.plots.axes import Axis, axis_of, places
 from phenolens.phenotyping.recipes import Mask
 from phenolens.phenotyping.scales import ScaleName
 from phenolens.phenotyping.snapshot import Snapshot

@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from phenolens.learning.clustering import Clustering
 from phenolens.learning.clustering.normalisation import Scale, choose_transform
 from phenolens.phenotyping.changes import CLUSTER
+from phenolens.phenotyping.choosing import find_feature
 from phenolens.phenotyping.computed import feature_rows
 from phenolens.phenotyping.labellings import NONE
-from phenolens.phenotyping.outcome import find_feature
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.stats.sampling import thinned
 
