@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -19,6 +19,7 @@ from phenolens.learning.leaks import leak_in_name
 from phenolens.phenotyping.memo import Memo
 from phenolens.phenotyping.plots.projection_axes import Projected
 from phenolens.study.cell_table import MANY_FILES, JoinedCells
+from phenolens.study.image_table import ImageTable
 from phenolens.study.index import Records
 from phenolens.study.steps import MEASURE
 from phenolens.study.study import Study
@@ -216,14 +217,16 @@ class Cells:
         assert self._table
         return next(self._table.pieces([image], None, cleaned=cleaned))
 
-    def pieces(self, images: Sequence[str], names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """Some columns of each of these `measured` images, as quality control leaves them. Nothing is kept."""
-        return self._table.pieces(images, names, cleaned=True) if self._table else iter(())
+    def table_of(self, image: str, *, cleaned: bool = False) -> ImageTable:
+        """One of the `measured` images, unread. If it is to be `cleaned`, all the user's rules must be in force."""
+        assert self._table
+        if cleaned:
+            self._table.require_rules()
+        return self._table.of_image(image)
 
     def block(self, image: str, names: Sequence[str], rows: slice) -> pl.DataFrame:
         """Some features of a run of an image's cells, counted from its first. Nothing is kept."""
-        assert self._table
-        return self._table.block(image, names, rows)
+        return self.table_of(image).read(names, rows)
 
     def take(self, rows: Rows, names: Sequence[str]) -> dict[str, pl.Series]:
         """Some rows of some columns. Rows that lie in a few of many images cost only those images' files."""

@@ -79,6 +79,11 @@ class Snapshot:
                 included &= ~self.members(node.id)
         return included
 
+    @cached_property
+    def has_exclusions(self) -> bool:
+        """Whether a node excludes cells. If none does, `included` need not be worked out to read an image."""
+        return any(node.exclusion for node in self.tree)
+
     def exclusions(self) -> Labelling:
         """For each excluded cell, the last exclusion that holds it."""
         return Labelling.of_nodes(

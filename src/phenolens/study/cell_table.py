@@ -14,6 +14,7 @@ from phenolens.errors import InputError
 from phenolens.files import atomic_path
 from phenolens.study.fingerprint import digest, fingerprint
 from phenolens.study.gathered import gathered
+from phenolens.study.image_table import ImageTable, Layout, StoredFile
 from phenolens.study.records import ImageRecord
 from phenolens.study.steps import IMPORT, MEASURE, Finished, Step, existing_output_of
 from phenolens.study.verdicts import Verdicts
@@ -100,9 +101,10 @@ class JoinedCells:
             raise InputError(f"{study} has no measured cells yet. Measure them with: phenolens run {study}")
         self._schemas: dict[str, pl.Schema] = {}
         for image in self._files.unique(list(_LAYOUTS.values()), maintain_order=True).iter_rows(named=True):
-            for path, layout in self._parts(image):
-                if layout not in self._schemas:
-                    self._schemas[layout] = pl.scan_parquet(path, glob=False).collect_schema()
+            for kind, layout in _LAYOUTS.items():
+                if image[kind] and image[layout] not in self._schemas:
+                    scan = pl.scan_parquet(existing_output_of(study, kind, image[kind]), glob=False)
+                    self._schemas[image[layout]] = scan.collect_schema()
         self.schema = self._joint_schema()
 
     @property
@@ -113,14 +115,25 @@ class JoinedCells:
         self, images: Sequence[str] | None, columns: Sequence[str] | None, *, cleaned: bool = False
     ) -> Iterator[pl.DataFrame]:
         """An image at a time. If `cleaned`, without the excluded cells, and Winsorised where a rule says so."""
-        if cleaned and self._verdicts.unapplied:
-            raise InputError(f"{self._where} has a rule that is not in force. {self._verdicts.unapplied[0]}")
+        if cleaned:
+            self.require_rules()
         names, measured = list(self.schema), list(self._rows) if images is None else []
-        wanted = names if columns is None else [find_name(name, names, where=self._where) for name in columns]
+        wanted = names if columns is None else [self._column(name) for name in columns]
         for name in images or ():
             known = name in self._rows
             measured.append(name if known else find_name(name, [*self._rows], kind="measured image", where=self._where))
-        return (self._piece(image, wanted, cleaned) for image in measured)
+        return (table.cleaned(wanted) if cleaned else table.read(wanted) for table in map(self.of_image, measured))
+
+    def of_image(self, image: str) -> ImageTable:
+        """The part of one measured image, unread."""
+        row = self._rows[image]
+        files = self._stored(self._files.row(row, named=True))
+        return ImageTable(files, self._samples.row(row, named=True), self._verdicts.of_image(image), self.schema)
+
+    def require_rules(self) -> None:
+        """Refuse to pass cells off as cleaned while one of the user's rules has not been applied."""
+        if self._verdicts.unapplied:
+            raise InputError(f"{self._where} has a rule that is not in force. {self._verdicts.unapplied[0]}")
 
     def whole(self, names: Sequence[str]) -> pl.DataFrame:
         """Some columns of all cells. No file is read for an image's own data, and files of one layout in one scan."""
@@ -140,53 +153,33 @@ class JoinedCells:
             columns.extend(self._scanned(stored))
         return pl.DataFrame(columns)[list(names)]
 
-    def block(self, image: str, columns: Sequence[str], rows: slice) -> pl.DataFrame:
-        """Features of a run of an image's rows, without holding its other rows."""
-        parts = self._parts(self._files.row(self._rows[image], named=True))
-        first, *others = (pl.scan_parquet(path, glob=False) for path, _ in parts)
-        cells = first[rows]
-        for other in others:
-            cells = cells.join(other, on=LABEL, how="left", maintain_order="left", suffix="\0")
-        held = {name for _, layout in parts for name in self._schemas[layout]}
-        return cells.select(LABEL, *(name if name in held else pl.lit(None).alias(name) for name in columns)).collect()
-
     @cached_property
     def _rows(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self._files[IMAGE].to_list())}
 
-    def _parts(self, image: Mapping[str, Any]) -> list[tuple[Path, str]]:
-        """The file and the layout of each part of an image's table, given its row of `cell_files`."""
+    @cached_property
+    def _layouts(self) -> dict[str, Layout]:
+        return {
+            layout: Layout(
+                {name: place for place, name in enumerate(own)},
+                {name: self.schema[name] for name, kind in own.items() if kind != self.schema[name]},
+            )
+            for layout, own in self._schemas.items()
+        }
+
+    def _column(self, typed: str) -> str:
+        return typed if typed in self.schema else find_name(typed, list(self.schema), where=self._where)
+
+    def _stored(self, image: Mapping[str, Any]) -> list[StoredFile]:
+        """The parts of an image's table, given its row of `cell_files`."""
         kinds = [kind for kind in _LAYOUTS if image[kind]]
-        return [(existing_output_of(self._study, kind, image[kind]), image[_LAYOUTS[kind]]) for kind in kinds]
+        return [StoredFile(self._study, kind, image[kind], self._layouts[image[_LAYOUTS[kind]]]) for kind in kinds]
 
     def _scanned(self, names: Sequence[str]) -> pl.DataFrame:
-        (schema,) = self._schemas.values()
-        paths = [path for image in self._files.iter_rows(named=True) for path, _ in self._parts(image)]
-        places = [schema.names().index(name) for name in names]  # A name may look like a pattern.
+        (layout,) = self._layouts.values()
+        paths = [file.path for image in self._files.iter_rows(named=True) for file in self._stored(image)]
+        places = [layout.places[name] for name in names]  # A name may look like a pattern.
         return pl.scan_parquet(paths, glob=False, hive_partitioning=False).select(pl.nth(places)).collect()
-
-    def _piece(self, image: str, wanted: Sequence[str], cleaned: bool) -> pl.DataFrame:
-        cells, row = None, self._rows[image]
-        missing = set(wanted) - set(self._verdicts.columns)
-        for path, layout in self._parts(self._files.row(row, named=True)):
-            held = [name for name in self._schemas[layout] if name in missing and name != LABEL]
-            part = pl.read_parquet(path, columns=[LABEL, *held], glob=False)
-            cells = part if cells is None else cells.join(part, on=LABEL, how="left", maintain_order="left")
-            missing -= {LABEL, *held}
-        assert cells is not None
-        constants = dict.fromkeys(missing) | {
-            name: value
-            for name, value in self._samples.row(row, named=True).items()
-            if name in missing or (value is not None and name in wanted)
-        }
-        cells = cells.with_columns(pl.lit(value, self.schema[name]).alias(name) for name, value in constants.items())
-        if flagged := set(wanted) & set(self._verdicts.columns):
-            cells = cells.with_columns(
-                **{name: flag for name, flag in self._verdicts.flags(image).items() if name in flagged}
-            )
-        recast = {name: self.schema[name] for name, kind in cells.schema.items() if kind != self.schema[name]}
-        cells = cells.cast(recast) if recast else cells  # type: ignore[arg-type]
-        return (self._verdicts.cleaned(image, cells) if cleaned else cells)[list(wanted)]
 
     def _joint_schema(self) -> dict[str, pl.DataType]:
         stored, *others = self._schemas.values()

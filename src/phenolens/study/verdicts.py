@@ -6,7 +6,8 @@ that it may have rested on, so a stale one is never read.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -69,16 +70,54 @@ class Verdict:
         flagged = pl.read_parquet(self.step.existing_output(), glob=False)
         return {image: part[LABEL] for (image,), part in flagged.partition_by(IMAGE, as_dict=True).items()}
 
-    def flags(self, image: str) -> pl.Expr:
+    def flagged(self, image: str) -> bool | pl.Series:
+        """Whether all the image's cells are flagged or none, or else the labels of those that are."""
         if self.finding.fields is not None:
-            return pl.lit(image in self.finding.fields)
-        return pl.col(LABEL).is_in(self.labels[image].implode()) if image in self.finding.cells else pl.lit(False)
+            return image in self.finding.fields
+        return self.labels[image] if image in self.finding.cells else False
 
     def __str__(self) -> str:
         done = {FLAG: "flagged", EXCLUDE: "excluded", WINSORISE: "Winsorised"}[self.rule.action]
         if self.finding.fields is not None:
             return f"{counted(len(self.finding.fields), 'field')} {done}: {self.finding.about}"
         return f"{counted(sum(self.finding.cells.values()), 'cell')} {done}: {self.finding.about}"
+
+
+@dataclass(frozen=True)
+class ImageVerdicts:
+    """What all the verdicts mean for one image's cells."""
+
+    flagged: dict[str, bool | pl.Series]
+    """`Verdict.flagged`, by the rule's column."""
+    excluding: list[str]
+    """The columns of the rules that exclude."""
+    fences: list[dict[str, list[float]]]
+    """Of the rules that Winsorise."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.flagged] + [EXCLUDED] * bool(self.excluding)
+
+    def flags(self, column: str, labels: pl.Series) -> pl.Series:
+        """One of `columns`, for the cells with these labels."""
+        if column not in self.flagged:
+            return self.excluded(labels)
+        flagged = self.flagged[column]
+        if isinstance(flagged, bool):
+            return pl.repeat(flagged, len(labels), eager=True)
+        return labels.is_in(flagged.implode())
+
+    def excluded(self, labels: pl.Series) -> pl.Series:
+        return reduce(or_, (self.flags(column, labels) for column in self.excluding))
+
+    def winsorised(self, cells: pl.DataFrame) -> pl.DataFrame:
+        for fences in self.fences:
+            cells = cells.with_columns(
+                pl.nth(index).cast(pl.Float64).clip(*fences[name])
+                for index, name in enumerate(cells.columns)
+                if name in fences
+            )
+        return cells
 
 
 @dataclass(frozen=True)
@@ -115,25 +154,12 @@ class Verdicts:
         """A Boolean column for each rule, and one more for all that exclude."""
         return [verdict.rule.column for verdict in self.standing] + [EXCLUDED] * bool(self.acting(EXCLUDE))
 
-    def flags(self, image: str) -> dict[str, pl.Expr]:
-        """How each of `columns` follows from the labels of an image's cells."""
-        flags = {verdict.rule.column: verdict.flags(image) for verdict in self.standing}
-        if excluding := self.acting(EXCLUDE):
-            flags[EXCLUDED] = pl.any_horizontal(flags[verdict.rule.column] for verdict in excluding)
-        return flags
-
-    def cleaned(self, image: str, cells: pl.DataFrame) -> pl.DataFrame:
-        """An image's cells without the excluded ones, and Winsorised."""
-        if self.acting(EXCLUDE):
-            cells = cells.filter(~self.flags(image)[EXCLUDED])
-        for verdict in self.acting(WINSORISE):
-            fences = verdict.finding.fences
-            cells = cells.with_columns(
-                pl.nth(index).cast(pl.Float64).clip(*fences[name])
-                for index, name in enumerate(cells.columns)
-                if name in fences
-            )
-        return cells
+    def of_image(self, image: str) -> ImageVerdicts:
+        return ImageVerdicts(
+            {verdict.rule.column: verdict.flagged(image) for verdict in self.standing},
+            [verdict.rule.column for verdict in self.acting(EXCLUDE)],
+            [verdict.finding.fences for verdict in self.acting(WINSORISE)],
+        )
 
     def fields(self, action: str) -> dict[str, str]:
         """The images that rules with this action found, each with all their reasons."""
