@@ -8,14 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phenolens.columns import BORDER, IMAGE, LABEL, WELL, bare, find_name
+from phenolens.columns import BORDER, IMAGE, WELL, bare
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.formats.images import natural_key
-from phenolens.formats.tables.keys import metadata_name
 from phenolens.formats.tables.numbers import is_missing
 from phenolens.learning.bags.bags import Bags, Positions
-from phenolens.phenotyping.choosing import chosen_cells
-from phenolens.phenotyping.classifying.examples import column_classes
+from phenolens.phenotyping.choosing import chosen_cells, column_classes, find_column
 from phenolens.phenotyping.labellings import NONE
 from phenolens.phenotyping.recipes import BaseRecipe
 from phenolens.phenotyping.snapshot import Snapshot
@@ -24,14 +22,6 @@ from phenolens.study.records import IMAGE as PIXELS
 
 Column = NDArray[Any]
 """A value for each patient: floats, with NaN for none, or objects that are text or None."""
-
-
-def find_column(now: Snapshot, typed: str) -> str:
-    """A labelling or a column. `label` means the user's own column of that name, and not the cells' ids."""
-    names = [name for name in dict.fromkeys([*now.labellings, *now.cells.schema]) if name != LABEL]
-    renamed = metadata_name(bare(typed).capitalize()).casefold()
-    given = [name for name in names if name.casefold() == renamed and as_typed(name) != bare(name)]
-    return given[0] if given else find_name(typed, names, where=str(now.cells.study.folder))
 
 
 def as_typed(column: str) -> str:

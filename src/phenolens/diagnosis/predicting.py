@@ -12,13 +12,14 @@ from phenolens.columns import bare
 from phenolens.diagnosis.cell_scores import by_class, free_name, label_cells
 from phenolens.diagnosis.folder import Description, DiagnosisModel
 from phenolens.diagnosis.learner import Reading
-from phenolens.diagnosis.patients import Column, Patients, as_typed, find_column, lacking, study_problems
+from phenolens.diagnosis.patients import Column, Patients, as_typed, lacking, study_problems
 from phenolens.diagnosis.settings import RESEARCH_USE
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike
 from phenolens.formats.tables import write_table
 from phenolens.formats.tables.writing import check_table_path
 from phenolens.learning.bags.bags import Floats
+from phenolens.phenotyping.choosing import find_column
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.tasks.progress import Prefixed

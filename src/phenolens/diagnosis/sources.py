@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.diagnosis.cohort import Cohort
-from phenolens.diagnosis.patients import find_column
 from phenolens.diagnosis.settings import AUTOENCODER, END_TO_END, MEASURED, OF_THE_PAPER, DiagnosisSettings
 from phenolens.errors import InputError, Problem, listing
 from phenolens.learning.bags.bags import Bags
 from phenolens.phenotyping.cells import Rows
+from phenolens.phenotyping.choosing import find_column
 from phenolens.phenotyping.classifying.inputs import candidate_features, read_matrix, require_features
 from phenolens.phenotyping.classifying.settings import Training, names_in
 from phenolens.phenotyping.pixels.describing import cut_cells, embed_cells, measure_cells

@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from phenolens.columns import bare, find_name
+from phenolens.columns import bare
 from phenolens.errors import InputError, counted, listing
 from phenolens.learning.fitting import capped_sample
 from phenolens.phenotyping.cells import Rows
-from phenolens.phenotyping.choosing import chosen_cells
+from phenolens.phenotyping.choosing import chosen_cells, column_classes, find_column
 from phenolens.phenotyping.classifying.settings import METHOD, Training, names_in
 from phenolens.phenotyping.labellings import NONE, Labelling
 from phenolens.phenotyping.problems import why_outdated
@@ -60,7 +59,9 @@ class Examples:
 def find_examples(now: Snapshot, settings: Training) -> Examples:
     """The labelled cells that are not excluded. Refuses labels that no classifier can be trained on."""
     inside = now.mask_of(chosen_cells(now, settings.within)[1])
-    labelling = _labelling(now, settings.labels) if settings.labels is not None else _nodes(now, settings)
+    labelling = (
+        _nodes(now, settings) if settings.labels is None else column_classes(now, find_column(now, settings.labels))
+    )
     chosen = teaching(now, labelling, everything=bool(settings.all_labels))
     people_only = (chosen != (labelling.codes != NONE)).any()
     examples, name = Examples.of(labelling, np.flatnonzero(chosen & inside)), bare(labelling.name)
@@ -91,24 +92,6 @@ def teaching(now: Snapshot, labelling: Labelling, *, everything: bool = False) -
     if made and made.method == METHOD and labelling.by_person.any() and not everything:
         return labelling.by_person
     return np.asarray(labelling.codes != NONE)
-
-
-def column_classes(now: Snapshot, name: str) -> Labelling:
-    """Any labelling or column as classes. The numbers 1 and 1.0 are one class, and NaN is none."""
-    if name in now.labellings or not now.cells.schema[name].is_numeric():
-        return now.labelling(name)
-    numbers = pl.Series(name, now.values(name), nan_to_null=True)
-    whole = numbers.cast(pl.Int64, strict=False)
-    return Labelling.of_column(whole if whole.cast(pl.Float64).equals(numbers) else numbers.cast(pl.Float32))
-
-
-def find_column(now: Snapshot, typed: str) -> str:
-    names = list(dict.fromkeys([*now.labellings, *now.cells.schema]))
-    return find_name(typed, names, kind="labelling or column", where=str(now.cells.study.folder))
-
-
-def _labelling(now: Snapshot, typed: str) -> Labelling:
-    return column_classes(now, find_column(now, typed))
 
 
 def _nodes(now: Snapshot, settings: Training) -> Labelling:

@@ -10,7 +10,8 @@ from phenolens.columns import IMAGE, PLATE, WELL, bare
 from phenolens.errors import InputError, counted, listing
 from phenolens.learning.assessment import repeated_folds
 from phenolens.learning.folds import Folds
-from phenolens.phenotyping.classifying.examples import Examples, column_classes, find_column
+from phenolens.phenotyping.choosing import column_classes, find_column
+from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.settings import FOLDS, Training
 from phenolens.phenotyping.labellings import NONE
 from phenolens.phenotyping.snapshot import Snapshot

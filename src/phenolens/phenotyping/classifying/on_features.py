@@ -16,8 +16,9 @@ from phenolens.learning.estimators import DEFAULT_KIND
 from phenolens.learning.familiarity import Drift, Ranges
 from phenolens.learning.validation import Positions, matrix_hold_out
 from phenolens.phenotyping.cells import Rows
+from phenolens.phenotyping.choosing import find_column
 from phenolens.phenotyping.classifying import inputs
-from phenolens.phenotyping.classifying.examples import Examples, find_column
+from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.findings import Insights
 from phenolens.phenotyping.classifying.inputs import Matrix
 from phenolens.phenotyping.classifying.insights import compare, rank_features
