@@ -40,13 +40,18 @@ def test_the_stored_commands_give_the_stored_answers(cli, unpack, archive):
     for command in json.loads(Path("commands.json").read_text()):
         done = cli(*command.replace("OUT", "found").split())
         assert done.status == 0, done.err
-    compared = [path for path in Path("expected").rglob("*") if path.suffix in (".csv", ".tif", ".json")]
+    compared = [path for path in Path("expected").rglob("*") if path.is_file()]
     assert compared
     for expected in compared:
         found = "found" / expected.relative_to("expected")
         if expected.suffix == ".csv":
             table = pl.read_csv(expected, infer_schema_length=None)
             assert_frame_equal(pl.read_csv(found, infer_schema_length=None)[table.columns], table, abs_tol=1e-3)
+        elif expected.suffix == ".parquet":
+            table = pl.read_parquet(expected)
+            assert_frame_equal(pl.read_parquet(found)[table.columns], table, abs_tol=1e-3)
+        elif expected.parent.name == "virtual":  # Processors round a network's sums differently.
+            np.testing.assert_allclose(tifffile.imread(found).astype(int), tifffile.imread(expected), atol=2)
         elif expected.suffix == ".tif":
             assert np.array_equal(tifffile.imread(found), tifffile.imread(expected))
         else:

@@ -10,10 +10,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import polars as pl
+import tifffile
+
 from phenolens import Workspace
 from phenolens.cli.app import app
 from phenolens.phenotyping.recipes import Gated, InNode, Range, Ranked, Region
-from phenolens.simulate import TRANSLOCATION, Plate, Tissue
+from phenolens.simulate import TRANSLOCATION, Blood, Plate, Restained, Tissue
 
 
 def phenolens(command):
@@ -53,6 +57,48 @@ def studies():
     ]
 
 
+def models():
+    """Each kind of model that `studies` lacks, with a little input for it."""
+    blood = Blood(patients=12, cells=10, abnormal=0.4).write(Path("blood"))
+    phenolens(f"add patients {blood.crops} --crops --samples {blood.patients}")
+    for kind in ("auto", "attention"):
+        phenolens(
+            f"diagnose train patients --label diagnosis --patient patient --covariates age --encoder measured "
+            f"--model {kind} --folds 2 --repeats 1 --permutations 1 -o diagnosis-{kind}"
+        )
+    for number in (1, 2):
+        Restained(384, seed=number).write(Path("slides"), f"slide{number}")
+    rows = (f"slide{number}_he.ome.tif,slide{number}_dab.ome.tif,{number}\n" for number in (1, 2))
+    Path("slides/pairs.csv").write_text("".join(["source,target,group\n", *rows]))
+    phenolens("stain train slides/pairs.csv --preset tiny --steps 30 -o stain")
+    shutil.rmtree("stain/samples")
+    shutil.rmtree("slides")
+    he = Restained(128, seed=3).write(Path("slides"), "new").he
+    plate = Plate("P1", wells=24, size=72, channels=TRANSLOCATION, nucleus_diameter=12, cells=8)
+    Path("nuclei").mkdir(), Path("strokes").mkdir()
+    for well in ("A01", "A02"):
+        tifffile.imwrite(f"nuclei/{well}.tif", plate.render(well)[0])
+        strokes = np.where(plate.masks(well)[0], 2, 1).astype(np.uint8)
+        tifffile.imwrite(f"strokes/{well}.tif", strokes * (np.arange(72) % 4 == 0).astype(np.uint8))
+    phenolens("train-segmenter nuclei --scribbles strokes -o segmenter")
+    rng = np.random.default_rng(0)
+    for name in ("first", "later"):
+        wells = plate.plate_map.select(Metadata_Plate=pl.lit(name), Metadata_Well="well")
+        compounds = pl.Series("Metadata_compound", ["DMSO", "DMSO", "DMSO", "a", "b", "c"] * 4)
+        features = pl.DataFrame(rng.normal(size=(24, 6)), [f"Cells_Feature_{number}" for number in range(6)])
+        wells.with_columns(compounds).hstack(features).write_csv(f"{name}.csv")
+    profile = "--controls compound=DMSO --treatment compound"
+    phenolens(f"profile first.csv {profile} -o recipe")
+    return [
+        "diagnose predict patients diagnosis-auto --patient patient -o OUT/auto.csv",
+        "diagnose predict patients diagnosis-attention --patient patient -o OUT/attention.csv",
+        f"stain apply stain {he} -o OUT/virtual",
+        "run segmented nuclei --segmenter segmenter --features markers",
+        "export segmented masks -o OUT/masks",
+        f"profile later.csv {profile} --fitted recipe -o OUT/profiles",
+    ]
+
+
 def write(name):
     archive = Path(__file__).resolve().with_name(name)
     if archive.with_suffix(".zip").exists():
@@ -67,11 +113,14 @@ def write(name):
         os.chdir(shutil.copytree(stored, trial))
         for command in commands:
             phenolens(command.replace("OUT", str(stored / "expected")))
+        for pattern in ("report.html", "summary.json", "profiles/*.csv", "profiles/recipe.*"):  # No model's answers.
+            for path in list((stored / "expected").rglob(pattern)):
+                path.unlink()
         (stored / "commands.json").write_text(json.dumps(commands, indent=2))
         shutil.make_archive(str(archive), "zip", stored)
 
 
-CONTENTS = {"studies": studies}
+CONTENTS = {"studies": studies, "models": models}
 
 if __name__ == "__main__":
     write(sys.argv[1])
