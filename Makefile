@@ -3,7 +3,7 @@ BIN := .venv/bin
 PAGE := src/phenolens/server/static/index.html
 API_TYPES := web/src/api/schema.d.ts
 
-.PHONY: install types demo test examples lint bench
+.PHONY: install types reference demo test examples lint bench
 
 install: .venv/installed $(PAGE)
 
@@ -17,6 +17,9 @@ $(PAGE): $(filter-out $(API_TYPES),$(shell find web/src -type f)) $(wildcard web
 
 types:
 	$(BIN)/python -m phenolens.server.schema | web/node_modules/.bin/openapi-typescript --default-non-nullable=false --output $(API_TYPES)
+
+reference: install
+	$(BIN)/python docs/reference.py
 
 demo: install
 	$(BIN)/phenolens demo

@@ -3,8 +3,8 @@
     python benchmarks/interfaces.py [SETTING...] [--seed N] [--scales 0.1 1 10]
 
 Each cell gives seconds at the three sizes. A command is timed from a cold start; a call in a new process, once the
-names in it are imported; a request on a server that has been warmed up, until its job is done. A peer, where there is one,
-is timed as a whole process and as a call. The seed is new each time, unless it is given.
+names in it are imported; a request on a server that has been warmed up, until its job is done. A peer, where there is
+one, is timed as a whole process and as a call. The seed is new each time, unless it is given.
 """
 
 import argparse

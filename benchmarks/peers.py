@@ -1,4 +1,7 @@
-"""What other tools do for the works of `workloads.py`, from the same files. Each returns its work, ready to be timed."""
+"""What other tools do for the works of `workloads.py`, from the same files.
+
+Each function imports its tool and returns the work to be timed. Its docstring is the name that the tables show.
+"""
 
 import warnings
 
