@@ -47,7 +47,7 @@ def train(study, model, output, **settings):
     wall, cpu = time.perf_counter(), time.process_time()
     trained = phenolens.train_diagnosis(study, settings, output / model.replace(":", "-").replace("/", "-"))
     found = trained.findings
-    print(f"\n{trained.method}: {time.perf_counter() - wall:.0f} s, {time.process_time() - cpu:.0f} CPU-s")
+    print(f"\n{trained.model.about.method}: {time.perf_counter() - wall:.0f} s, {time.process_time() - cpu:.0f} CPU-s")
     for name, scores in {"cells alone": found.from_cells, "with covariates": found.scores}.items():
         if name == "cells alone" or trained.cohort.covariates:
             print(f"  {name}:", "; ".join(f"{key} {value}" for key, value in scores._asdict().items()))

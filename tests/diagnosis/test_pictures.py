@@ -24,7 +24,7 @@ QUICK = {"patient": "patient", "repeats": 1, "folds": 2, "permutations": 1}
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr(training, "write_diagnosis_report", lambda *arguments: None)
+    monkeypatch.setattr(training, "_write", lambda trained, now: trained.model.save(trained.folder))
 
 
 @pytest.fixture(scope="module")

@@ -54,7 +54,7 @@ def of_patients(values):
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing takes longer than learning."""
-    monkeypatch.setattr(training, "write_diagnosis_report", lambda *arguments: None)
+    monkeypatch.setattr(training, "_write", lambda *arguments: None)
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +75,19 @@ def test_the_summary_holds_the_scores_the_shuffles_and_all_four_shortcuts(traine
     assert summary["baselines"]["bag_size"]["auc"] == 0.5
     page = (trained.folder / "report.html").read_text()
     assert all(text in page for text in ("For research use only", summary["verdict"], "CD1"))
+
+
+def test_a_notebook_gets_the_figures_and_the_facts(trained):
+    dots = trained.figures()["Calls of ill"].axes[0].lines
+    calls = trained.patients().sort("label", maintain_order=True)
+    assert np.concatenate([line.get_ydata() for line in dots]) == pytest.approx(calls["p_ill"].to_numpy())
+    assert "state: healthy, ill" in str(trained.model)
+
+
+def test_no_class_is_guessed_to_be_the_healthy_one(tmp_path, no_report):
+    result = train(cohort(8, classes=("type A", "type B")), tmp_path)
+    assert result.findings.scores.sensitivity is None
+    assert result.patients().columns[5:7] == ["share_type A", "share_type B"]
 
 
 def test_a_number_that_describes_the_patient_is_no_feature(trained):
@@ -254,7 +267,7 @@ def test_a_covariate_in_another_unit_gives_no_call(trained, tmp_path):
 def test_a_rerun_that_fails_leaves_the_earlier_model_whole(trained, tmp_path, monkeypatch):
     model = shutil.copytree(trained.folder, tmp_path / "model")
     before = {path.name: path.read_bytes() for path in model.iterdir()}
-    monkeypatch.setattr(training, "write_diagnosis_report", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(training.TrainedDiagnosis, "as_report", lambda self: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         train(cohort(8), tmp_path)
     assert {path.name: path.read_bytes() for path in model.iterdir()} == before

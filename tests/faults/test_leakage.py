@@ -24,7 +24,7 @@ def test_22_training_cells_are_flagged_and_do_not_raise_the_accuracy(tmp_path):
 
 def test_24_a_patient_s_slides_are_never_on_both_sides_of_a_fold(tmp_path, monkeypatch):
     """https://github.com/lingxitong/MIL_BASELINE/issues/46"""
-    monkeypatch.setattr("phenolens.diagnosis.training.write_diagnosis_report", lambda *_: None)
+    monkeypatch.setattr("phenolens.diagnosis.training._write", lambda *_: None)
     slides = np.arange(24).repeat(5)
     about = {"image": slides.astype(str), "case": (slides % 8).astype(str), "state": np.take(["a", "b"], slides % 2)}
     cells = pl.DataFrame(np.random.default_rng(0).normal(size=(120, 2)), ["CD3", "CD8"]).hstack(pl.DataFrame(about))

@@ -255,7 +255,15 @@ def test_sirnas_that_are_numbered_within_each_gene_are_not_replicates(study_of, 
     genes = screen(study, settings).tables["genes"]
     assert dict(genes.select("gene", "reagents").rows()) == dict.fromkeys("ABCD", 10)
     assert set(genes.filter("hit")["gene"]) == {"A", "B"}
-    assert "give --treatment" in str(screen(study, replace(settings, treatment=None)).problems)
+    assert screen(study, replace(settings, treatment="well")).tables["genes"].equals(genes)
+    with pytest.raises(InputError, match="--gene needs --treatment"):
+        screen(study, replace(settings, treatment=None))
+
+
+def test_figures_hold_the_scores_with_no_output_folder(study_of, series):
+    result = screen(study_of(series, cells=3), replace(RATIO, dose="dose"))
+    dots = result.figures()["=1+1"].axes[0].lines[0]
+    assert dots.get_ydata().tolist() == result.tables["wells"].filter(treatment="=1+1")["percent"].to_list()
 
 
 def test_replicates_on_a_plate_with_no_controls_are_not_counted_as_tested(study_of, series):

@@ -15,7 +15,9 @@ def screen(
     study: StudyFolder,
     *,
     settings: ScreenSettings,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the tables and the report.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the tables and the report.")
+    ],
     seed: Seed = 0,
     workers: Workers = None,
     scheduler: Scheduler = None,

@@ -81,12 +81,12 @@ def find_cohort(now: Snapshot, settings: DiagnosisSettings) -> Cohort:
     classes, truth = _classes(labels[~unlabelled], as_typed(label), left_out)
     notices = _copies(now, patients)
     if (counts := np.bincount(truth)).min() < _FEW_PATIENTS:
+        few = listing(class_title(as_typed(label), classes[code]) for code in np.flatnonzero(counts < _FEW_PATIENTS))
         notices.append(
-            f"With under {_FEW_PATIENTS} patients of {named(classes, counts < _FEW_PATIENTS)}, the intervals are wide "
-            "and the probabilities rough."
+            f"Classes of under {_FEW_PATIENTS} patients make the intervals wide and the probabilities rough: {few}."
         )
     covariates = _covariates(now, patients, settings, label, notices)
-    healthy = _healthy(classes, settings.healthy, notices)
+    healthy = _healthy(classes, settings.healthy)
     return Cohort(
         patients, label, classes, truth, healthy, covariates, _batches(now, settings, label), left_out, notices
     )
@@ -135,16 +135,12 @@ def _copies(now: Snapshot, patients: Patients) -> list[str]:
     ]
 
 
-def _healthy(classes: tuple[str, ...], typed: str | None, notices: list[str]) -> str | None:
+def _healthy(classes: tuple[str, ...], typed: str | None) -> str | None:
     """It decides only how results are worded and whose cells are looked for. The model treats all classes alike."""
     if typed is not None:
         return find_name(typed, classes, kind="class", where="the labels")
-    if len(likely := list(filter(_HEALTHY.fullmatch, classes))) == 1:
-        return likely[0]
-    if len(classes) > 2:
-        return None
-    notices.append(f"'{classes[1]}' was taken as the disease. If it is '{classes[0]}', give --healthy '{classes[1]}'.")
-    return classes[0]
+    likely = list(filter(_HEALTHY.fullmatch, classes))
+    return likely[0] if len(likely) == 1 else None
 
 
 def _covariates(

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from phenolens.diagnosis.findings import Findings
-from phenolens.diagnosis.result import TrainedDiagnosis
 from phenolens.diagnosis.validation import PermutationTest
 from phenolens.learning.bags.bags import Floats
 from phenolens.learning.bags.statistics import Calibration
@@ -20,11 +19,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from phenolens.diagnosis.result import TrainedDiagnosis
+
 _ORANGE = "#d55e00"
 _UNIT = -0.02, 1.02
 
 
-def roc_figure(trained: TrainedDiagnosis) -> "Figure":
+def roc_figure(trained: "TrainedDiagnosis") -> "Figure":
     figure, axes = new_figure(title="ROC curve", x_label="1 – specificity", y_label="Sensitivity")
     cohort, validated = trained.cohort, trained.validated
     curves = [(cohort.title(code), code, validated.probabilities, "-") for code in cohort.diseases]
@@ -77,7 +78,7 @@ def permutation_figure(test: PermutationTest) -> "Figure":
     return figure
 
 
-def by_class_figure(trained: TrainedDiagnosis, values: Floats, *, title: str, label: str) -> "Figure":
+def by_class_figure(trained: "TrainedDiagnosis", values: Floats, *, title: str, label: str) -> "Figure":
     """A dot for each patient."""
     cohort = trained.cohort
     groups = {cohort.title(code): values[cohort.truth == code] for code in range(len(cohort.classes))}
@@ -97,7 +98,7 @@ def cell_count_figure(findings: Findings, fewest: int) -> "Figure":
     return figure
 
 
-def patient_paths_figure(trained: TrainedDiagnosis) -> "Figure":
+def patient_paths_figure(trained: "TrainedDiagnosis") -> "Figure":
     """Each patient's probability of their own class, as cells are added."""
     figure, axes = new_figure(
         title="Each patient", x_label="Cells of each patient", y_label="Probability of the true class"

@@ -13,6 +13,10 @@ from phenolens.learning.assessment import Estimate
 from phenolens.learning.bags import statistics
 from phenolens.learning.bags.bags import Floats
 from phenolens.learning.bags.statistics import Calibration
+from phenolens.stats.robust import robust_spread
+
+SCORES = ("AUC", "Balanced accuracy", "Sensitivity", "Specificity")
+"""The titles of the fields of `Scores`."""
 
 _AGREEMENT = 0.9
 _USUAL_SHARE = 1 / 3
@@ -167,5 +171,4 @@ class Findings:
 def most_novelty(held_out: Floats) -> float:
     """Above this, a patient's cells are unlike those of the held-out patients. One odd patient does not move it."""
     logarithms = np.log(held_out.clip(min=1e-6))
-    usual = np.median(logarithms)
-    return float(np.exp(usual + max(_FENCE * 1.4826 * np.median(np.abs(logarithms - usual)), np.log(_LEAST_NOVELTY))))
+    return float(np.exp(np.median(logarithms) + max(_FENCE * robust_spread(logarithms), np.log(_LEAST_NOVELTY))))

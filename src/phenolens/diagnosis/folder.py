@@ -14,8 +14,11 @@ from safetensors.numpy import load, save
 
 from phenolens.diagnosis.cohort import class_title
 from phenolens.diagnosis.learner import Fitted, LearnedEncoder
+from phenolens.diagnosis.patients import as_typed
+from phenolens.diagnosis.settings import MODELS, RESEARCH_USE
 from phenolens.diagnosis.sources import Reader, Source
-from phenolens.errors import InputError
+from phenolens.display import Described
+from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike, atomic_path
 from phenolens.learning.bags import BAG_MODELS, BagModel, Reduction
 from phenolens.learning.bags.calibration import Covariates, Logistic
@@ -48,17 +51,37 @@ class Description(BaseModel):
     """A hash of that file."""
 
     @property
+    def method(self) -> str:
+        return f"{MODELS[self.kind]}, on {self.source.words}"
+
+    @property
     def titles(self) -> list[str]:
         return [class_title(self.label, self.classes[code]) for code in self.diseases]
 
 
 @dataclass(frozen=True)
-class DiagnosisModel:
-    """Load it once to call patients as they come, since loading an encoder takes longer than a call."""
+class DiagnosisModel(Described):
+    """A model that calls patients from their cells.
+
+    Load it once to call patients as they come, since loading an encoder takes longer than a call.
+    """
 
     about: Description
     fitted: Fitted
     reader: Reader
+
+    def facts(self) -> dict[str, str]:
+        about = self.about
+        facts = {
+            "Model": about.method,
+            "Calls": f"{about.label}: {listing(about.classes)}",
+            "Covariates": listing(map(as_typed, [*about.covariates.numbers, *about.covariates.texts])),
+            "Trained on": counted(len(about.patients), "patient"),
+            "A call needs": counted(about.fewest_cells, "cell"),
+            "Warnings": " ".join(about.warnings),
+            "Note": RESEARCH_USE,
+        }
+        return {heading: text for heading, text in facts.items() if text}
 
     def save(self, folder: Path) -> None:
         fitted, model = self.fitted, self.fitted.model

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from phenolens.columns import IMAGE
-from phenolens.diagnosis.result import TrainedDiagnosis
+from phenolens.diagnosis.cohort import Cohort
 from phenolens.learning.bags.bags import Bags, Floats, Positions
 from phenolens.learning.classifier import Scaling
 from phenolens.learning.fitting import tamed
@@ -30,35 +30,32 @@ def deciding_cells(rows: Bags, scores: Floats, among: Positions, count: int) -> 
     return np.asarray(best[np.argsort(-scores[best], kind="stable")[:count]])
 
 
-def explanations(now: Snapshot, trained: TrainedDiagnosis, bags: Bags, features: Sequence[str]) -> Iterator[Block]:
-    cohort, rows = trained.cohort, trained.rows
+def deciding_galleries(
+    now: Snapshot, cohort: Cohort, rows: Bags, cells: Floats, seen: Framing | None
+) -> Iterator[Block]:
+    """`cells` are the scores of (rows, classes), and `seen` says how the model saw them, if it saw pixels."""
+    patients = rows.to_cells(np.array(cohort.patients.names))
     for code in cohort.diseases:
-        scores, title = trained.validated.cells[:, code], cohort.title(code)
+        scores, title = cells[:, code], cohort.title(code)
         own, others = np.flatnonzero(cohort.truth == code), np.flatnonzero(cohort.truth != code)
         groups = {
             f"The highest scores among patients with {title}": deciding_cells(rows, scores, own, 2 * _ACROSS),
             "The lowest among the same patients": deciding_cells(rows, -scores, own, _ACROSS),
             "The highest among the other patients": deciding_cells(rows, scores, others, _ACROSS),
         }
-        yield from _shown(now, trained, groups, scores)
-        if features:
-            yield _telling_features(bags, features, scores, title)
-
-
-def _shown(now: Snapshot, trained: TrainedDiagnosis, groups: dict[str, Positions], scores: Floats) -> Iterator[Block]:
-    places = np.concatenate(list(groups.values()))
-    rows, patients = trained.rows.values[places], trained.rows.to_cells(np.array(trained.cohort.patients.names))
-    addresses = dict(zip(places.tolist(), now.cells.addresses(rows), strict=True))
-    channels = {now.cells.records[each.image].channels for each in addresses.values()}
-    if () in channels or not (trained.model.about.source.framing or len(channels) == 1):
-        caption, best = next(iter(groups.items()))
-        listed = [(str(patients[at]), addresses[at].image, str(addresses[at].label), scores[at]) for at in best]
-        yield Table(["Patient", "Image", "Cell", "Score"], listed, f"{caption}.")
-        return
-    painted, key = _painted(now, rows, trained.model.about.source.framing)
-    pictures = dict(zip(places.tolist(), painted, strict=True))
-    for caption, own in groups.items():
-        yield Gallery([(pictures[at], f"{patients[at]}: {scores[at]:.2f}") for at in own], f"{caption}.{key}", _ACROSS)
+        places = np.concatenate(list(groups.values()))
+        addresses = dict(zip(places.tolist(), now.cells.addresses(rows.values[places]), strict=True))
+        channels = {now.cells.records[each.image].channels for each in addresses.values()}
+        if () in channels or not (seen or len(channels) == 1):
+            caption, best = next(iter(groups.items()))
+            listed = [(str(patients[at]), addresses[at].image, str(addresses[at].label), scores[at]) for at in best]
+            yield Table(["Patient", "Image", "Cell", "Score"], listed, f"{caption}.")
+            continue
+        painted, key = _painted(now, rows.values[places], seen)
+        pictures = dict(zip(places.tolist(), painted, strict=True))
+        for caption, chosen in groups.items():
+            captioned = [(pictures[at], f"{patients[at]}: {scores[at]:.2f}") for at in chosen]
+            yield Gallery(captioned, f"{caption}.{key}", _ACROSS)
 
 
 def _painted(now: Snapshot, rows: Positions, seen: Framing | None) -> tuple[list[Rgb], str]:
@@ -77,7 +74,8 @@ def _painted(now: Snapshot, rows: Positions, seen: Framing | None) -> tuple[list
     return [enlarge(each, max(_SHOWN_SIDE // framing.size, 1)) for each in painted], key
 
 
-def _telling_features(bags: Bags, features: Sequence[str], scores: Floats, title: str) -> Table:
+def telling_features(bags: Bags, features: Sequence[str], scores: Floats, title: str) -> Table:
+    """Those that correlate most with the cells' scores for the disease `title`."""
     scaled = tamed(Scaling.fit(bags.values).apply(bags.values))
     spreads = scaled.std(axis=0) * scores.std() * len(scores)
     correlations = (scores - scores.mean()).astype(np.float32) @ scaled / np.where(spreads > 0, spreads, np.inf)

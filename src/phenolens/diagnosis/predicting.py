@@ -14,6 +14,7 @@ from phenolens.diagnosis.folder import Description, DiagnosisModel
 from phenolens.diagnosis.learner import Reading
 from phenolens.diagnosis.patients import Column, Patients, as_typed, lacking, study_problems
 from phenolens.diagnosis.settings import RESEARCH_USE
+from phenolens.display import Described
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike
 from phenolens.formats.tables import write_table
@@ -32,14 +33,19 @@ _MORE_MISSING = 0.25
 
 
 @dataclass(frozen=True)
-class Diagnoses:
+class Diagnoses(Described):
+    """A model's calls of the patients of a study."""
+
     table: pl.DataFrame
     """A row for each patient: `call`, `p_<class>`, `share_<class>`, `cells`, `trained_on` and `note`."""
     labelling: str
     warnings: list[str]
 
     def facts(self) -> dict[str, str]:
-        calls = {f"  {call}": f"{count:,}" for call, count in Counter(self.table["call"].sort()).items()}
+        calls = {
+            call.capitalize() if call == NO_CALL else f"Called {call}": f"{count:,}"
+            for call, count in Counter(self.table["call"].sort()).items()
+        }
         scores = f"the labelling {bare(self.labelling)}"
         return {"Patients": f"{len(self.table):,}", **calls, "Cells' scores": scores, "Note": RESEARCH_USE}
 
@@ -58,7 +64,7 @@ def diagnose(
 
     A patient with too few cells, or with cells unlike those in training, gets no call and no probabilities.
     """
-    workspace, runner = Workspace.of(study), (runner or Runner()).local
+    workspace, runner = Workspace.of(study), runner or Runner()
     if output is not None:
         check_table_path(Path(output))
     model = model if isinstance(model, DiagnosisModel) else DiagnosisModel.load(model)

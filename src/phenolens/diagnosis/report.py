@@ -1,22 +1,22 @@
 """The report of `diagnose train`."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars.selectors as cs
 
 from phenolens.columns import bare
 from phenolens.diagnosis import figures
-from phenolens.diagnosis.galleries import explanations
+from phenolens.diagnosis.findings import SCORES
 from phenolens.diagnosis.patients import as_typed
-from phenolens.diagnosis.result import TrainedDiagnosis
-from phenolens.diagnosis.settings import RESEARCH_USE, DiagnosisSettings
+from phenolens.diagnosis.settings import RESEARCH_USE
 from phenolens.errors import counted, listing
 from phenolens.learning.assessment import Estimate
-from phenolens.learning.bags import Bags
 from phenolens.learning.bags.model import EVERY_CELL, SUBSET
-from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.report import KeyFigures, Plot, Report, Section, Table
 
-_SCORES = ("AUC", "Balanced accuracy", "Sensitivity", "Specificity")
+if TYPE_CHECKING:
+    from phenolens.diagnosis.result import TrainedDiagnosis
+
 _TELLING_AUC = 0.8
 _HOW_CELLS_DIFFER = {
     SUBSET: "a subset of each patient's cells stands out",
@@ -24,27 +24,16 @@ _HOW_CELLS_DIFFER = {
 }
 
 
-def write_diagnosis_report(
-    folder: Path,
-    now: Snapshot,
-    trained: TrainedDiagnosis,
-    bags: Bags,
-    features: Sequence[str],
-    settings: DiagnosisSettings,
-) -> None:
-    """`bags` are the cells as they were read, and `features` the names of their values, if they have any."""
+def diagnosis_report(trained: "TrainedDiagnosis") -> Report:
     found, cohort, about = trained.findings, trained.cohort, trained.model.about
-    simulated = any(record.pixels and record.pixels.simulated for record in now.cells.records.values())
-    notices = [*trained.notices, *["These images are simulated. Nothing here comes from a patient."] * simulated]
-    evidence = " and ".join(["their cells", *map(as_typed, cohort.covariates)])
+    notices = [
+        *trained.notices,
+        *["These images are simulated. Nothing here comes from a patient."] * trained.simulated,
+    ]
     sections = [
         _performance(trained),
         _shortcuts(trained),
-        Section(
-            "The deciding cells",
-            _about_cells(trained),
-            [*_shares(trained), *explanations(now, trained, bags, features)],
-        ),
+        Section("The deciding cells", _about_cells(trained), [*_shares(trained), *trained.explanations]),
         _cell_counts(trained),
         _patients(trained),
         _method(trained),
@@ -52,7 +41,7 @@ def write_diagnosis_report(
     encoder = trained.model.fitted.encoder
     summary = found.summary() | {
         "patients": len(cohort.patients),
-        "cells": len(bags.values),
+        "cells": len(trained.rows.values),
         "classes": cohort.classes,
         "healthy": cohort.healthy,
         "held_out": "patients",
@@ -63,26 +52,37 @@ def write_diagnosis_report(
         "left_out": [*cohort.left_out, *trained.unused],
         "warnings": notices,
         "use": RESEARCH_USE,
-        "settings": settings,
+        "settings": trained.settings,
     }
-    Report(
+    return Report(
         title=f"Diagnosis of {listing(about.titles, 4)}",
-        lead=(
-            f"From {evidence}, {counted(len(cohort.patients), 'held-out patient')} were told apart at an AUC of "
-            f"{_short(found.scores.auc)} and a balanced accuracy of {_short(found.scores.balanced_accuracy)}. "
-            f"{found.verdict}"
-        ),
+        lead=_lead(trained),
         sections=sections,
         summary=summary,
         notices=[*(each for each in notices if each != found.verdict), RESEARCH_USE],
-    ).write(folder)
+    )
 
 
-def _performance(trained: TrainedDiagnosis) -> Section:
+def _lead(trained: "TrainedDiagnosis") -> str:
+    found, cohort = trained.findings, trained.cohort
+    patients = counted(len(cohort.patients), "held-out patient")
+    if not found.beats_chance:
+        return (
+            f"The cells of {patients} did not tell their classes apart clearly better than chance: "
+            f"the AUC is {_short(found.from_cells.auc)}. {found.verdict}"
+        )
+    evidence = " and ".join(["their cells", *map(as_typed, cohort.covariates)])
+    return (
+        f"From {evidence}, {patients} were told apart at an AUC of {_short(found.scores.auc)} and a balanced "
+        f"accuracy of {_short(found.scores.balanced_accuracy)}. {found.verdict}"
+    )
+
+
+def _performance(trained: "TrainedDiagnosis") -> Section:
     found, cohort = trained.findings, trained.cohort
     headline = [
         (f"{name} ({each.low:.2f}–{each.high:.2f})", f"{each.value:.2f}")
-        for name, each in zip(_SCORES, found.scores, strict=True)
+        for name, each in zip(SCORES, found.scores, strict=True)
         if each
     ]
     classes = [
@@ -106,7 +106,7 @@ def _performance(trained: TrainedDiagnosis) -> Section:
     )
 
 
-def _shortcuts(trained: TrainedDiagnosis) -> Section:
+def _shortcuts(trained: "TrainedDiagnosis") -> Section:
     found, test = trained.findings, trained.findings.permutation
     rows = [
         (f"{each.name.capitalize()} alone", each.inputs, *map(_short, (each.auc, each.balanced_accuracy, each.gain)))
@@ -133,7 +133,7 @@ def _shortcuts(trained: TrainedDiagnosis) -> Section:
     )
 
 
-def _about_cells(trained: TrainedDiagnosis) -> str:
+def _about_cells(trained: "TrainedDiagnosis") -> str:
     cohort, explainers = trained.cohort, trained.model.fitted.model.explainers
     ways = [
         f"For {cohort.title(code)}, {way}. "
@@ -146,7 +146,7 @@ def _about_cells(trained: TrainedDiagnosis) -> str:
     )
 
 
-def _shares(trained: TrainedDiagnosis) -> list[Plot]:
+def _shares(trained: "TrainedDiagnosis") -> list[Plot]:
     plots, probabilities = [], trained.validated.probabilities.mean(axis=0)
     for code, shares in zip(trained.cohort.diseases, trained.shares.T, strict=True):
         title = trained.cohort.title(code)
@@ -161,7 +161,7 @@ def _shares(trained: TrainedDiagnosis) -> list[Plot]:
     return plots
 
 
-def _cell_counts(trained: TrainedDiagnosis) -> Section:
+def _cell_counts(trained: "TrainedDiagnosis") -> Section:
     fewest, single = trained.model.about.fewest_cells, trained.findings.by_cells[0].auc
     throughout = (
         f" One random cell already gives AUC {single:.2f}, so calls rest on something in most of a patient's cells. "
@@ -178,15 +178,23 @@ def _cell_counts(trained: TrainedDiagnosis) -> Section:
     )
 
 
-def _patients(trained: TrainedDiagnosis) -> Section:
+def _patients(trained: "TrainedDiagnosis") -> Section:
     table = trained.patients()
     own = trained.validated.probabilities.mean(axis=0)[range(len(table)), trained.cohort.truth]
     wrong = (table["call"] != table["label"]).sum()
     text = f"By the mean of the repeats, {wrong:,} of {len(table):,} were called wrongly. patients.csv has this table."
-    return Section("Patients", text, [Table.from_frame(table[own.argsort()], "The worst calls come first.")])
+    cohort = trained.cohort
+    headings = [
+        *("Patient", "Label", "Call"),
+        *(f"Probability of {cohort.title(code)}" for code in range(len(cohort.classes))),
+        *(f"Share of cells associated with {cohort.title(code)}" for code in cohort.diseases),
+        "Cells",
+    ]
+    rows = table[own.argsort()].with_columns(cs.float().round(3)).rows()
+    return Section("Patients", text, [Table(headings, rows, "The worst calls come first.")])
 
 
-def _method(trained: TrainedDiagnosis) -> Section:
+def _method(trained: "TrainedDiagnosis") -> Section:
     model, blocks = trained.model.fitted.model, []
     if len(model.heads) > 1:
         heads = zip(model.heads, model.blend.aucs.mean(axis=1), model.blend.weights.mean(axis=1), strict=True)
@@ -196,8 +204,8 @@ def _method(trained: TrainedDiagnosis) -> Section:
         blocks.append(Table(["Left out", "Why"], [(each.subject, each.reason) for each in left_out]))
     return Section(
         "Method",
-        f"{trained.method}, from {counted(len(trained.rows.values), 'cell')}. Everything that learns from patients "
-        "was fitted inside each fold. The saved model was then trained on all of them.",
+        f"{trained.model.about.method}, from {counted(len(trained.rows.values), 'cell')}. Everything that learns from "
+        "patients was fitted inside each fold. The saved model was then trained on all of them.",
         blocks,
     )
 

@@ -10,19 +10,24 @@ import polars as pl
 from phenolens.columns import IMAGE, LABEL, bare
 from phenolens.diagnosis.cell_scores import by_class
 from phenolens.diagnosis.cohort import Cohort
-from phenolens.diagnosis.findings import Findings
+from phenolens.diagnosis.findings import SCORES, Findings
 from phenolens.diagnosis.folder import DiagnosisModel
-from phenolens.diagnosis.settings import MODELS
+from phenolens.diagnosis.report import diagnosis_report
+from phenolens.diagnosis.settings import DiagnosisSettings
 from phenolens.diagnosis.validation import Validated
 from phenolens.errors import Problem, counted, listing
 from phenolens.learning.bags.bags import Bags, Floats
 from phenolens.learning.folds import Folds
 from phenolens.phenotyping.snapshot import Snapshot
+from phenolens.report import Block, Report, Reported
 
 
 @dataclass(frozen=True)
-class TrainedDiagnosis:
+class TrainedDiagnosis(Reported):
+    """The model, and what its validation on held-out patients found."""
+
     folder: Path
+    settings: DiagnosisSettings
     model: DiagnosisModel
     cohort: Cohort
     rows: Bags
@@ -34,10 +39,9 @@ class TrainedDiagnosis:
     unused: list[Problem]
     """Columns of the cell table."""
     notices: list[str]
-
-    @property
-    def method(self) -> str:
-        return f"{MODELS[self.model.about.kind]}, on {self.model.about.source.words}"
+    explanations: list[Block]
+    """The deciding cells, and the features that go with their scores."""
+    simulated: bool
 
     @property
     def tested_by(self) -> str:
@@ -72,10 +76,11 @@ class TrainedDiagnosis:
     def facts(self) -> dict[str, str]:
         found, cohort = self.findings, self.cohort
         classes = listing(f"{cohort.title(code)}: {each.patients}" for code, each in enumerate(found.per_class))
-        scores = zip(("AUC", "Balanced accuracy", "Sensitivity", "Specificity"), found.scores, strict=True)
+        scores = zip(SCORES, found.scores, strict=True)
         facts = {
-            "Model": self.method,
+            "Model": self.model.about.method,
             "Patients": f"{classes}; {counted(len(self.rows.values), 'cell')}",
+            "Healthy class": "none is named, so each class's cells are looked for" * (cohort.healthy is None),
             "Tested by": self.tested_by,
             **{name: str(score) for name, score in scores if score},
             "Cells alone": f"AUC {found.from_cells.auc}" * bool(cohort.covariates),
@@ -90,6 +95,9 @@ class TrainedDiagnosis:
             "Report": str(self.folder / "report.html"),
         }
         return {heading: text for heading, text in facts.items() if text}
+
+    def as_report(self) -> Report:
+        return diagnosis_report(self)
 
     @property
     def _diseases(self) -> list[str]:

@@ -25,30 +25,47 @@ _LEAST = {"folds": 2, "repeats": 1, "permutations": 1, "max_cells": 1, "min_cell
 
 @dataclass(frozen=True)
 class DiagnosisSettings:
+    """What `train_diagnosis` learns from, and how. Only `label` and `patient` are needed."""
+
     label: str = option(str, "COL", "The column that holds each patient's class.")
     patient: str = option(str, "COL", "The column that names the patient. A patient's samples are one bag.")
-    covariates: str | Sequence[str] | None = option(str, "A,B", "Clinical columns to add to the cells' evidence.")
+    covariates: str | Sequence[str] | None = option(
+        str, "A,B", "Clinical columns to add to the cells' evidence. Default: none."
+    )
     batch: str | None = option(str, "COL", "Where or when samples were made. Default: a column such as batch or plate.")
-    healthy: str | None = option(str, "CLASS", "The class without disease. Default: one named 0, healthy, control...")
-    model: str | None = option(str, "KIND", "auto (the default), attention, top-k, icellcnn, naive or chosen.")
+    healthy: str | None = option(
+        str, "CLASS", "The class without disease. Default: the one named 0, healthy, control or the like, if any."
+    )
+    model: str | None = option(
+        str, "KIND", "How a bag is judged: auto, attention, top-k, icellcnn, naive or chosen. Default: auto."
+    )
     chosen: str | None = option(str, "COL=VAL", "For --model chosen: the diseased cells, as a class or a node.")
     encoder: str | None = option(
         str,
         "NAME",
-        "measured, autoencoder, end-to-end, a name on the Hugging Face Hub, or a folder. Default: "
-        "facebook/dinov2-small for crops, measured for other cells, autoencoder for icellcnn, naive and chosen.",
+        "What describes a cell: measured, autoencoder, end-to-end, a name on the Hugging Face Hub, or a folder. "
+        "Default: facebook/dinov2-small for crops, measured for other cells, autoencoder for icellcnn, naive and "
+        "chosen.",
     )
-    using: str | Sequence[str] | None = option(str, "A,B", "The features or, on pixels, channels. Default: all.")
+    using: str | Sequence[str] | None = option(
+        str, "A,B", "The features to learn from or, on pixels, the channels. Default: all."
+    )
     without: str | Sequence[str] | None = option(str, "A,B", "Features or channels to leave out.")
-    within: str | None = option(str, "NODE", "Use only this node's cells.")
+    within: str | None = option(str, "NODE", "Use only this node's cells. Default: all cells.")
     name: str | None = option(str, "NAME", "The labelling for the cells' scores. Default: Disease_cells.")
     folds: int | None = option(int, "N", "Folds of the cross-validation. Default: 5.")
-    repeats: int | None = option(int, "N", "How often it is repeated. Default: 5, and 2 where networks are trained.")
+    repeats: int | None = option(
+        int, "N", "Repeats of the cross-validation. Default: 5, and 2 for a forest or network."
+    )
     permutations: int | None = option(int, "N", "Shuffles of the labels. Default: 99, and 39 for a forest or network.")
-    max_cells: int | None = option(int, "N", "Of each patient, at random. Default: as time allows, and 200 or more.")
-    min_cells: int | None = option(int, "N", "With fewer, a new patient gets no call. Default: found in validation.")
+    max_cells: int | None = option(
+        int, "N", "Learn from so many random cells of each patient. Default: as time allows, and 200 or more."
+    )
+    min_cells: int | None = option(
+        int, "N", "A new patient with fewer cells gets no call. Default: found in validation."
+    )
     steps: int | None = option(int, "N", "Training steps of each autoencoder or end-to-end encoder. Default: 400.")
-    minutes: float | None = option(float, "N", "Or the time for all of them together.")
+    minutes: float | None = option(float, "N", "The time for all those encoders together, in place of --steps.")
     seed: int | None = option(int, "N", "Seed of everything random. Default: 0.")
 
     def __post_init__(self) -> None:

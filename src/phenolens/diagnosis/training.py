@@ -10,9 +10,9 @@ from phenolens.diagnosis.cell_scores import free_name, label_cells
 from phenolens.diagnosis.cohort import Cohort, chosen_by_person, find_cohort
 from phenolens.diagnosis.findings import Findings, most_novelty
 from phenolens.diagnosis.folder import DESCRIPTION, Description, DiagnosisModel
+from phenolens.diagnosis.galleries import deciding_galleries, telling_features
 from phenolens.diagnosis.learner import Learner
 from phenolens.diagnosis.patients import as_typed, named, study_problems
-from phenolens.diagnosis.report import write_diagnosis_report
 from phenolens.diagnosis.result import TrainedDiagnosis
 from phenolens.diagnosis.settings import AUTO, CHOSEN, DiagnosisSettings
 from phenolens.diagnosis.shortcuts import auc_within_batches, suspect_features, try_shortcuts
@@ -35,12 +35,12 @@ _CLOSED_FORM = (AUTO, "naive", CHOSEN)
 def train_diagnosis(
     study: PathLike | Workspace, settings: DiagnosisSettings, output: PathLike, *, runner: Runner | None = None
 ) -> TrainedDiagnosis:
-    """Validate by patient, train on all patients, and write the model and its report to `output`.
+    """Learn a diagnosis from patients' labels, test it on held-out patients, and write the model to `output`.
 
-    The cells' out-of-fold scores become a labelling of the study.
+    The cells' out-of-fold scores become a labelling of the study. Only the encoding of cells spreads over a cluster.
     """
     workspace, folder, seed = Workspace.of(study), Path(output), settings.seed or 0
-    runner = (runner or Runner()).local
+    runner = runner or Runner()
     cohort = find_cohort(now := workspace.now(), settings)
     name = free_name(workspace, settings.name or "Disease_cells", cohort.patients.within)
     reader, unused = choose_reader(now, cohort, settings)
@@ -95,16 +95,38 @@ def train_diagnosis(
         )
     notices = [*findings.warnings, *cohort.notices, *notices, *study_problems(now)]
     model = DiagnosisModel(about, fitted, reader)
-    trained = TrainedDiagnosis(folder, model, cohort, rows, validated, findings, repeats, name, unused, notices)
-    with scratch_folder() as scratch:
-        model.save(scratch)
-        write_diagnosis_report(scratch, now, trained, bags, features, settings)
-        write_table(trained.patients(), scratch / "patients.csv")
-        write_table(trained.cells(now), scratch / "cells.parquet")
-        copy_together(sorted(scratch.iterdir(), key=lambda path: path.name == DESCRIPTION), folder)
+    explanations = list(deciding_galleries(now, cohort, rows, validated.cells, reader.source.framing))
+    for code in cohort.diseases if features else ():
+        explanations.append(telling_features(bags, features, validated.cells[:, code], cohort.title(code)))
+    trained = TrainedDiagnosis(
+        folder=folder,
+        settings=settings,
+        model=model,
+        cohort=cohort,
+        rows=rows,
+        validated=validated,
+        findings=findings,
+        repeats=repeats,
+        labelling=name,
+        unused=unused,
+        notices=notices,
+        explanations=explanations,
+        simulated=any(record.pixels and record.pixels.simulated for record in now.cells.records.values()),
+    )
+    _write(trained, now)
     scores, how = validated.cells[:, cohort.diseases], {"kind": settings.kind, "out_of_fold": True}
     label_cells(workspace, now, name, rows.values, scores, about.titles, within=cohort.patients.within, settings=how)
     return trained
+
+
+def _write(trained: TrainedDiagnosis, now: Snapshot) -> None:
+    """All files or none, so that a failure leaves an earlier model whole."""
+    with scratch_folder() as scratch:
+        trained.model.save(scratch)
+        trained.as_report().write(scratch)
+        write_table(trained.patients(), scratch / "patients.csv")
+        write_table(trained.cells(now), scratch / "cells.parquet")
+        copy_together(sorted(scratch.iterdir(), key=lambda path: path.name == DESCRIPTION), trained.folder)
 
 
 def _cells_to_use(cohort: Cohort, source: Source, settings: DiagnosisSettings) -> tuple[Bags, list[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +65,9 @@ def validate_by_patient(learner: Learner, repeats: Sequence[Folds], permutations
     probabilities, from_cells = np.zeros((2, len(repeats), *shape))
     cells, novelty = np.zeros((len(bags.values), shape[1])), np.zeros(len(bags))
     by_size, stored = np.zeros((len(sizes), _DRAWS, *shape)), []
-    for (repeat, held), result in zip(tasks, learner.runner.map(hold_out, tasks, "Cross-validating"), strict=True):
+    for (repeat, held), result in zip(
+        tasks, learner.runner.local.map(hold_out, tasks, "Cross-validating"), strict=True
+    ):
         probabilities[repeat, held], from_cells[repeat, held] = result.reading.probabilities, result.reading.from_cells
         cells[bags.cells_of(held)] += result.reading.cells / len(repeats)
         novelty[held] += result.reading.novelty / len(repeats)
@@ -83,13 +86,18 @@ def _permutation_test(learner: Learner, stored: Sequence[Codes], folds: Position
         labels[by_fold] = learner.truth[np.lexsort((random.random(len(folds)), folds))]
     splits = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(len(stored))]
 
+    @cache  # A small cohort has few ways to shuffle, so the same fit comes up again and again.
+    def held_out(fold: int, labels_seen: tuple[int, ...]) -> Floats:
+        codes, (seen, held) = stored[fold], splits[fold]
+        return ranking_scores(learner.kind, codes.take(seen), np.array(labels_seen), codes.take(held), learner.seed)
+
     def score(labels: Positions) -> float:
         scores = np.empty((len(labels), labels.max() + 1))
-        for codes, (seen, held) in zip(stored, splits, strict=True):
-            scores[held] = ranking_scores(learner.kind, codes.take(seen), labels[seen], codes.take(held), learner.seed)
+        for fold, (seen, held) in enumerate(splits):
+            scores[held] = held_out(fold, tuple(labels[seen]))
         return auc_within(labels, scores, folds)
 
-    observed, *shuffled = learner.runner.map(score, list(labellings), "Shuffling the labels")
+    observed, *shuffled = learner.runner.local.map(score, list(labellings), "Shuffling the labels")
     return PermutationTest(observed, shuffled, (1 + sum(each >= observed - 1e-9 for each in shuffled)) / (count + 1))
 
 

@@ -30,6 +30,11 @@ class Design:
 
     @classmethod
     def of(cls, now: Snapshot, settings: ScreenSettings) -> "Design":
+        if settings.gene and not settings.treatment:
+            raise InputError(
+                "--gene needs --treatment COL, the column that names each siRNA or guide, so that replicates do not "
+                "count as two reagents. If each of a gene's wells holds another one, give --treatment well."
+            )
         layout = layout_of(now.cells)
         roles = well_roles(now, settings.positive, settings.negative)
         for role in (POSITIVE, NEGATIVE):

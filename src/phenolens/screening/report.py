@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -14,9 +14,11 @@ from phenolens.screening.curves import FITTED
 from phenolens.screening.design import ASSAY, DOSE, GENE, TREATMENT, UNIT, parts
 from phenolens.screening.hits import NUMBERS
 from phenolens.screening.normalising import METHOD
-from phenolens.screening.result import ScreenResult
 from phenolens.screening.settings import B_SCORE
 from phenolens.wells import parse_well
+
+if TYPE_CHECKING:
+    from phenolens.screening.result import ScreenResult
 
 _MAPS, _CURVES, _NOTICES = 6, 12, 12
 _HEADINGS = {
@@ -28,8 +30,8 @@ _HEADINGS = {
 }
 
 
-def write_screen_report(folder: Path, result: ScreenResult, seed: int) -> Path:
-    tables, facts = result.tables, result.facts()
+def screen_report(result: "ScreenResult") -> Report:
+    tables = result.tables
     sections = [_hits(result, tables), _quality(result, tables), _plates(result)]
     if "genes" in tables:
         text = "A gene counts only if two of its reagents act, since one alone may be off target."
@@ -56,15 +58,22 @@ def write_screen_report(folder: Path, result: ScreenResult, seed: int) -> Path:
         "tables": list(tables),
         "fdr": result.settings.rate,
         **{title: tables[title].to_dicts() for title in ("curves", "comparison") if title in tables},
-        "settings": asdict(result.settings) | {"seed": seed},
+        "settings": asdict(result.settings) | {"seed": result.seed},
         "problems": [str(problem) for problem in result.problems],
     }
-    z_prime = facts["Z'"]
-    lead = f"Hits: {facts['Hits']}. Z': {z_prime}."
-    return Report(title="Screen", lead=lead, sections=sections, summary=summary, notices=notices).write(folder)
+    return Report(title="Screen", lead=_lead(result), sections=sections, summary=summary, notices=notices)
 
 
-def _hits(result: ScreenResult, tables: Mapping[str, pl.DataFrame]) -> Section:
+def _lead(result: "ScreenResult") -> str:
+    treatments, z_prime = result.frames["treatments"], result.facts()["Z'"]
+    hits = treatments["hit"].sum()
+    return (
+        f"Of {result.tested}, {f'{hits:,}' if hits else 'none'} moved towards the positive controls, at a "
+        f"false-discovery rate of {100 * result.settings.rate:g}%. The assay's Z' is {z_prime}."
+    )
+
+
+def _hits(result: "ScreenResult", tables: Mapping[str, pl.DataFrame]) -> Section:
     wells, plates, hits = tables["wells"], tables["plates"], tables["hits"]
     text = f"Read-out: {result.readout}. A hit moves its wells towards the positive controls; each well counts once. "
     if polished := int((plates[METHOD] == B_SCORE).sum()):
@@ -81,7 +90,7 @@ def _hits(result: ScreenResult, tables: Mapping[str, pl.DataFrame]) -> Section:
     return Section("Hits", text, [*blocks, _table(hits, *columns, "flags")] if hits.height else blocks)
 
 
-def _quality(result: ScreenResult, tables: Mapping[str, pl.DataFrame]) -> Section:
+def _quality(result: "ScreenResult", tables: Mapping[str, pl.DataFrame]) -> Section:
     plates = tables["plates"].with_columns(
         interval=pl.format("{} to {}", pl.col("z_prime_low").round(2), pl.col("z_prime_high").round(2)),
         controls=pl.format("{} + {}", "positive_wells", "negative_wells"),
@@ -93,7 +102,7 @@ def _quality(result: ScreenResult, tables: Mapping[str, pl.DataFrame]) -> Sectio
     return Section("Assay quality", text, [_table(plates, PLATE, ASSAY, TIME, *measures)])
 
 
-def _plates(result: ScreenResult) -> Section:
+def _plates(result: "ScreenResult") -> Section:
     plates = dict(parts(result.frames["wells"], [PLATE, TIME]))
     weakest = result.frames["plates"].sort("z_prime", nulls_last=False, maintain_order=True)
     names = list(plates) if len(plates) <= _MAPS else [name for name, _ in parts(weakest, [PLATE, TIME])][:_MAPS]
@@ -106,7 +115,7 @@ def _plates(result: ScreenResult) -> Section:
     return Section("Plates", some if len(names) < len(plates) else "", maps)
 
 
-def _curves(result: ScreenResult, tables: Mapping[str, pl.DataFrame]) -> Section:
+def _curves(result: "ScreenResult", tables: Mapping[str, pl.DataFrame]) -> Section:
     drawn = result.frames["curves"].sort(pl.col("fit") != FITTED, maintain_order=True).head(_CURVES).to_dicts()
     wells = result.frames["wells"]
     plots = [Plot(figures.dose_curve(curve, wells[curve[NUMBERS]]), figures.curve_caption(curve)) for curve in drawn]

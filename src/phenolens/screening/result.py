@@ -10,9 +10,11 @@ import polars as pl
 
 from phenolens.columns import PLATE, TIME, WELL
 from phenolens.errors import Problem, counted
+from phenolens.report import Report, Reported
 from phenolens.screening.curves import FITTED
 from phenolens.screening.design import ASSAY, DOSE, GENE, TREATMENT, UNIT
 from phenolens.screening.hits import NUMBERS
+from phenolens.screening.report import screen_report
 from phenolens.screening.settings import ScreenSettings
 from phenolens.study.results import keep_result, kept_result
 
@@ -23,7 +25,9 @@ _FIRST = (PLATE, WELL, *_OPTIONAL)
 
 
 @dataclass(frozen=True)
-class ScreenResult:
+class ScreenResult(Reported):
+    """The scores of the wells, the quality of the plates, the hits and the dose curves."""
+
     readout: str
     settings: ScreenSettings
     frames: dict[str, pl.DataFrame]
@@ -31,6 +35,7 @@ class ScreenResult:
     problems: list[Problem]
     revision: tuple[int, int]
     """The study's, when it was screened."""
+    seed: int = 0
     report: Path | None = None
 
     @property
@@ -44,6 +49,14 @@ class ScreenResult:
             for title, table in tables.items()
         }
 
+    @property
+    def tested(self) -> str:
+        """How many tests there were, and of what."""
+        treatments = self.frames["treatments"].drop_nulls("p")
+        if treatments[DOSE].count():
+            return f"{counted(treatments.height, 'treatment')}, counting each dose"
+        return counted(treatments.height, "treatment" if treatments[TREATMENT].count() else "well")
+
     def by_plate(self, *columns: str) -> dict[str, dict[str, object]]:
         """A column of `plates`, or a list of several, by plate and then by assay and time."""
         found: dict[str, dict[str, object]] = {}
@@ -54,7 +67,7 @@ class ScreenResult:
 
     def facts(self) -> dict[str, str]:
         wells, treatments = self.frames["wells"], self.frames["treatments"]
-        hits = f"{treatments['hit'].sum():,} of {counted(treatments['p'].count(), 'treatment')}"
+        hits = f"{treatments['hit'].sum():,} of {self.tested}"
         cells, plates = counted(int(wells["scored_cells"].sum()), "cell"), counted(wells[PLATE].n_unique(), "plate")
         facts = {
             "Read-out": self.readout,
@@ -67,6 +80,9 @@ class ScreenResult:
         if (curves := self.frames.get("curves")) is not None:
             facts["Curves"] = f"{(curves['fit'] == FITTED).sum():,} of {curves.height:,} fitted"
         return facts | ({"Report": str(self.report)} if self.report else {})
+
+    def as_report(self) -> Report:
+        return screen_report(self)
 
     def keep(self, study: Path, files: Mapping[str, bytes]) -> None:
         described = self.readout, asdict(self.settings), [asdict(each) for each in self.problems], self.revision
@@ -88,11 +104,11 @@ class ScreenResult:
         known = self.frames["plates"].drop_nulls("z_prime")
         if known.height > 4:
             low, middle, high = (known["z_prime"].quantile(share, "linear") for share in (0, 0.5, 1))
-            return f"median {middle:.2f}, from {low:.2f} to {high:.2f}"
+            return f"{middle:.2f} in the median, from {low:.2f} to {high:.2f}"
         telling = [name for name in (PLATE, ASSAY, TIME) if self.frames["plates"][name].n_unique() > 1]
         each = (
             f"{row['z_prime']:.2f} ({row['z_prime_low']:.2f} to {row['z_prime_high']:.2f})"
             + (f" for {', '.join(row[name] or WHOLE_PLATE for name in telling)}" if telling else "")
             for row in known.to_dicts()
         )
-        return "; ".join(each) or "none, for want of controls"
+        return "; ".join(each) or "unknown, for want of controls"

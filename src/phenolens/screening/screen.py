@@ -23,7 +23,6 @@ from phenolens.screening.learned import Learned
 from phenolens.screening.normalising import METHOD, normalise
 from phenolens.screening.quality import plate_quality
 from phenolens.screening.readouts import HitRate, Measured, Readout
-from phenolens.screening.report import write_screen_report
 from phenolens.screening.result import ScreenResult
 from phenolens.screening.settings import FEWEST_CELLS, LOG_MEAN, ScreenSettings
 from phenolens.screening.well_cells import WellReader
@@ -69,8 +68,6 @@ def screen(
     plates, doubtful = plate_quality(wells, curves, logarithmic=logarithmic, seed=seed)
     frames = {"wells": _well_table(wells, calls.treatments, design), "plates": plates, "treatments": calls.treatments}
     problems = [*doubtful, *turned, *calls.problems, *scores.problems, *empty, *design.layout.problems]
-    if settings.gene and not settings.treatment:
-        problems.append(Problem("--gene", "each well counts as a reagent. If some are replicates, give --treatment"))
     if settings.gene:
         frames["genes"] = summarise_genes(calls.treatments, settings.rate)
     if curves is not None:
@@ -78,8 +75,8 @@ def screen(
     if not settings.brief:
         runner.progress.note("Comparing read-outs and classifiers")
         frames["comparison"] = compare(reader, design, readout, seed)
-    result = ScreenResult(readout.title, settings, frames, problems + work.study.problems(PROBLEM), revision)
-    files = {} if output is None else _write(result, Path(output), seed)
+    result = ScreenResult(readout.title, settings, frames, problems + work.study.problems(PROBLEM), revision, seed)
+    files = {} if output is None else _write(result, Path(output))
     try:
         result.keep(work.study.folder, files)
     except OSError as error:
@@ -100,7 +97,7 @@ def _well_table(wells: pl.DataFrame, treatments: pl.DataFrame, design: Design) -
     return wells.select(*(name for name in _OF_A_WELL if name in wells.columns), *design.layout.described)
 
 
-def _write(result: ScreenResult, folder: Path, seed: int) -> dict[str, bytes]:
+def _write(result: ScreenResult, folder: Path) -> dict[str, bytes]:
     """Returns the files that the workbench offers."""
     tables = result.tables
     for title, table in tables.items():
@@ -109,7 +106,7 @@ def _write(result: ScreenResult, folder: Path, seed: int) -> dict[str, bytes]:
         (folder / f"{title}.csv").unlink(missing_ok=True)
     notices = pl.DataFrame({"notice": [str(problem) for problem in result.problems]}, schema={"notice": pl.String})
     write_workbook({**tables, "notices": notices}, folder / WORKBOOK)
-    return {path.name: path.read_bytes() for path in (folder / WORKBOOK, write_screen_report(folder, result, seed))}
+    return {path.name: path.read_bytes() for path in (folder / WORKBOOK, result.as_report().write(folder))}
 
 
 def _earlier_tables(folder: Path) -> set[str]:

@@ -13,24 +13,33 @@ B_SCORE, CONTROLS = NORMALISATIONS = ("b-score", "controls")
 
 @dataclass(frozen=True)
 class ScreenSettings:
-    """With neither `readout` nor `classes`, the read-out is learned from the control wells."""
+    """The controls, the read-out and the design of a screen.
 
-    positive: str | None = option(str, "COL=VAL", "The positive controls, beside any marked in the workbench.")
-    negative: str | None = option(str, "COL=VAL", "The negative controls, likewise.")
-    readout: str | None = option(str, "'A / B'", "A feature, or a ratio of two. Default: learned from the controls.")
-    summary: str | None = option(
-        str, "HOW", "Of a well's cells: log-mean (the default for a ratio), mean (for a feature) or median."
+    With neither `readout` nor `classes`, the read-out is learned from the control wells.
+    """
+
+    positive: str | None = option(str, "COL=VAL", "The positive controls. Default: those marked in the workbench.")
+    negative: str | None = option(str, "COL=VAL", "The negative controls. Default: those marked in the workbench.")
+    readout: str | None = option(
+        str, "'A / B'", "Score wells by a feature, or a ratio of two. Default: a score learned from the controls."
     )
-    classes: str | None = option(str, "NAME", "A labelling: a well's score is its hit rate.")
+    summary: str | None = option(
+        str, "HOW", "How --readout sums up a well: log-mean, mean or median. Default: log-mean for a ratio, else mean."
+    )
+    classes: str | None = option(str, "NAME", "Score wells by their share of --hits in this labelling.")
     hits: str | None = option(str, "A,B", "The classes that count as hits, with their subclasses.")
-    ignore: str | None = option(str, "A,B", "Classes that count as neither, such as segmentation errors.")
-    assay: str | None = option(str, "COL", "Splits a plate into parts with their own controls.")
-    treatment: str | None = option(str, "COL", "Wells that share it are replicates. Default: each well alone.")
-    dose: str | None = option(str, "COL", "Fit a curve to each treatment.")
-    gene: str | None = option(str, "COL", "Summarise the siRNAs or guides of each gene.")
-    normalise: str | None = option(str, "HOW", "b-score or controls. Default: b-score where the layout is random.")
+    ignore: str | None = option(str, "A,B", "Classes that count as neither hits nor non-hits, such as debris.")
+    assay: str | None = option(
+        str, "COL", "Split each plate into parts with their own controls. Default: whole plates."
+    )
+    treatment: str | None = option(str, "COL", "Wells with the same value are replicates. Default: each well alone.")
+    dose: str | None = option(str, "COL", "The column of doses, to fit a curve to each treatment.")
+    gene: str | None = option(str, "COL", "The column of genes, to sum up each gene's siRNAs or guides.")
+    normalise: str | None = option(
+        str, "HOW", "How wells are tested: b-score or controls. Default: b-score where the layout is random."
+    )
     fdr: float | None = option(float, "RATE", f"The false-discovery rate of the hit list. Default: {FDR}.")
-    min_cells: int | None = option(int, "N", f"Wells with fewer are flagged. Default: {FEWEST_CELLS}.")
+    min_cells: int | None = option(int, "N", f"Wells with fewer cells are flagged. Default: {FEWEST_CELLS}.")
     brief: bool | None = option(bool, "", "Skip the comparison of read-outs and classifiers.")
 
     def __post_init__(self) -> None:

@@ -58,7 +58,7 @@ export function SetupForm() {
             label={PARTS[part]}
             placeholder="None"
             clearable
-            data={including(columns, setup[part])}
+            data={including(part === "treatment" && setup.gene ? [...columns, "Well"] : columns, setup[part])}
             value={setup[part] ?? null}
             onChange={(value) => change({ [part]: value })}
           />

@@ -1,5 +1,6 @@
 """Heads that are small networks on the cells' codes. Torch is imported only when one is used."""
 
+from abc import abstractmethod
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -20,8 +21,8 @@ class _NetHead(NamedTuple):
     classes: Positions
 
     @classmethod
-    def untrained(cls, features: int, classes: int, seed: int = 0) -> "Pooling":
-        raise NotImplementedError
+    @abstractmethod
+    def untrained(cls, features: int, classes: int, seed: int = 0) -> "Pooling": ...
 
     @classmethod
     def fit(cls, codes: Codes, classes: Positions, seed: int) -> Self:
