@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from phenolens.columns import BORDER, LABEL
 from phenolens.study.image_table import ALL_ROWS, ImageTable
+from phenolens.study.verdicts import EXCLUDED
 
 if TYPE_CHECKING:  # A worker has no use for a snapshot, and starts sooner without its imports.
     from phenolens.phenotyping.labellings import Labelling
@@ -31,7 +32,7 @@ class CellMatrix(NamedTuple):
     """Their rows in the snapshot."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class EditedCells:
     """Each read opens the image's file once. A `span` is a run of the image's cells, counted from its first."""
 
@@ -63,7 +64,8 @@ class EditedCells:
         `whole_only` leaves out the cells that the field's edge cuts.
         """
         rows, stored = now.cells.rows_of(image), now.cells.table_of(image, cleaned=winsorised)
-        chosen = now.included if within is None and now.has_exclusions else within
+        imported = EXCLUDED in stored.schema and not stored.verdicts.excluding  # From an export with --all.
+        chosen = now.included if within is None and (now.has_exclusions or imported) else within
         corrections = {
             name: own
             for name, values in now.corrections.items()
@@ -79,6 +81,13 @@ class EditedCells:
             whole_only and BORDER in stored.schema,
         )
 
+    @property
+    def has_exclusions(self) -> bool:
+        """Whether a rule or a person has left out any of the image's cells."""
+        verdicts = self.stored.verdicts
+        by_rule = any(verdicts.flagged[column] is not False for column in verdicts.excluding)
+        return by_rule or not (self.chosen is None or self.chosen.all())
+
     def read(self, columns: Sequence[str], span: slice = ALL_ROWS) -> pl.DataFrame:
         """These columns of the cells that count."""
         cells, left_out = self.read_all(columns, span)
@@ -92,7 +101,7 @@ class EditedCells:
         values = np.empty((len(places), 0), np.float32)
         if features:
             with np.errstate(over="ignore"):
-                values = cells[list(features)].to_numpy().astype(np.float32)[places]
+                values = cells[list(features)].to_numpy().T.astype(np.float32).take(places, axis=1).T
         values[np.isinf(values)] = np.nan
         return CellMatrix(values, self.first_row + (span.start or 0) + places)
 

@@ -1,7 +1,7 @@
 """Sharing the workers: fields run side by side, and a slide has them all for its tiles."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -9,7 +9,6 @@ from typing import TypeVar
 from phenolens.errors import InputError
 from phenolens.imaging.tiling import FIELD_PIXELS
 from phenolens.study.records import ImageRecord
-from phenolens.tasks.processes import process_pool
 from phenolens.tasks.progress import Prefixed
 from phenolens.tasks.runner import Runner
 
@@ -24,16 +23,10 @@ def is_field(record: ImageRecord) -> bool:
     return record.bounds.width * record.bounds.height <= FIELD_PIXELS
 
 
-@contextmanager
-def runner_for(records: Sequence[ImageRecord], runner: Runner) -> Iterator[Runner]:
+def runner_for(records: Sequence[ImageRecord], runner: Runner) -> AbstractContextManager[Runner]:
     """Processes for a large plate, where they are allowed: the Python between a field's kernels holds threads up."""
     pixels = sum(record.bounds.width * record.bounds.height * len(record.channels) for record in records)
-    worthwhile = runner.workers > 1 and pixels >= MANY_PIXELS and all(map(is_field, records))
-    if runner.processes and runner.executor is None and worthwhile:
-        with process_pool(runner.workers) as pool:
-            yield replace(runner, executor=pool)
-    else:
-        yield runner
+    return runner.with_processes(worthwhile=pixels >= MANY_PIXELS and all(map(is_field, records)))
 
 
 def map_images(

@@ -47,7 +47,8 @@ class Experiment:
         end = steps_on_cells([each.step for each in steps])
         self._on_cells, self._on_wells = FittedRecipe(tuple(steps[:end]), name), FittedRecipe(tuple(steps[end:]), name)
         self.ledger.entries += self.inputs.ledger.entries
-        self._context = Context(self.settings.controls, self.settings.treatment_columns, self.settings.batch, self.seed)
+        settings, runner = self.settings, self.inputs.runner
+        self._context = Context(settings.controls, settings.treatment_columns, settings.batch, self.seed, runner=runner)
         wells, self._summary = self.inputs.wells(self._on_cells, replace(self._context, ledger=self.ledger))
         self.problems = self.inputs.problems + self.inputs.plate_map.mismatches(wells.metadata)
         self.raw, self.design = self._designed(wells, self.ledger)

@@ -150,7 +150,7 @@ def _streamed(steps: list[FittedStep], cells: CellSource, context: Context) -> t
     assert isinstance(summary, Summary)
     if not before and not summary.per_cell:
         return summary.summarise(cells, context), [FittedStep(summary, tuple(cells.features), {})]
-    data, total = cells.sample(context.seed)
+    data, total = cells.sample(context.seed, runner=context.runner)
     if len(data) < total:
         context.ledger.note("read", "cells", f"steps on cells were fitted on {len(data):,} of {counted(total, 'cell')}")
     done = []

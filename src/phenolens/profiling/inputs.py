@@ -1,8 +1,8 @@
 """From a study, tables of cells or tables of wells, to one table with a row for each well."""
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -19,14 +19,15 @@ from phenolens.phenotyping.workspace import Workspace
 from phenolens.profiling.design import CELLS, among, well_keys
 from phenolens.profiling.fitted import Fit, FittedRecipe, FittedStep, run_steps
 from phenolens.profiling.ledger import Ledger
+from phenolens.profiling.parts import Part
 from phenolens.profiling.plate_map import UNNAMED, PlateMap
 from phenolens.profiling.roles import is_identifier
 from phenolens.profiling.settings import MEASURED, ProfileSettings
-from phenolens.profiling.sources import CellSource, Part
+from phenolens.profiling.sources import CellSource
 from phenolens.profiling.steps.aggregating import Aggregate
 from phenolens.profiling.steps.step import HELD_OUT, Context
 from phenolens.profiling.study_cells import cells_of
-from phenolens.profiling.table import Frame, Profiles, numeric_columns
+from phenolens.profiling.table import Profiles, numeric_columns
 from phenolens.tasks.runner import Runner
 from phenolens.wells import well_at
 
@@ -34,22 +35,6 @@ Sources: TypeAlias = "Workspace | TableLike | Sequence[TableLike]"
 
 _COUNTS = ("objectcount", "countcells", "cellcount", "ncells", "numcells", "numberofcells", "countnuclei")
 _ROWS_A_WELL = 1.5  # Up to this mean, the rows are wells, and some are there twice by mistake.
-
-
-@dataclass(frozen=True)
-class _DescribedPart(Part):
-    """A part whose metadata are completed as they are read."""
-
-    complete: Callable[[pl.DataFrame], pl.DataFrame] = field(kw_only=True)
-
-    @classmethod
-    def of(cls, part: Part, complete: Callable[[pl.DataFrame], pl.DataFrame]) -> "_DescribedPart":
-        earlier = part.complete if isinstance(part, cls) else lambda rows: rows
-        fields: dict[str, Any] = vars(part) | {"complete": lambda rows: complete(earlier(rows))}
-        return cls(**fields)
-
-    def metadata(self, table: "Frame | None" = None) -> pl.DataFrame:
-        return self.complete(super().metadata(table))
 
 
 @dataclass(frozen=True)
@@ -61,6 +46,7 @@ class Inputs:
     """What was left out in reading."""
     problems: list[Problem]
     study: Path | None = None
+    runner: Runner | None = None
 
     @classmethod
     def of(cls, source: Sources, settings: ProfileSettings, runner: Runner | None = None) -> "Inputs":
@@ -73,13 +59,13 @@ class Inputs:
                 raise InputError("Give one study, or else tables. `phenolens add` puts several plates in one study.")
             work = Workspace.of(given[0])
             if settings.features in (None, MEASURED):
-                parts = cells_of(work, settings.classes, ledger=ledger).parts
+                parts = cells_of(work, settings.classes, ledger=ledger, runner=runner).parts
             else:
                 from phenolens.profiling.pixels import pixel_source
 
                 parts = pixel_source(work, settings, ledger, runner or Runner()).parts
             placed = [_placed(part, UNNAMED, str(work.study.folder), cells=True) for part in parts]
-            return cls(CellSource(placed), True, plate_map, ledger, [], work.study.folder)
+            return cls(CellSource(placed), True, plate_map, ledger, [], work.study.folder, runner)
         if settings.features not in (None, MEASURED):
             raise InputError(f"--features {settings.features} needs images. Give a study, or leave the option out.")
         if all(map(_is_path, given)):
@@ -94,7 +80,7 @@ class Inputs:
         problems = _uneven(parts, names)
         if cells and LABEL not in parts[0].roles.metadata.values():
             problems.append(Problem(names[0], "a well has several rows but no cell ids. The rows are taken as cells"))
-        return cls(CellSource(placed), cells, plate_map, ledger, problems)
+        return cls(CellSource(placed), cells, plate_map, ledger, problems, runner=runner)
 
     def wells(self, steps: FittedRecipe, context: Context, held_out: pl.DataFrame | None = None) -> Fit:
         """A row for each well, in order, with the plate map. `steps` work on cells, blind to `held_out`."""
@@ -118,17 +104,19 @@ class Inputs:
         return Fit(replace(wells, metadata=metadata), steps)
 
     def _summarised(self, steps: FittedRecipe, context: Context, held_out: pl.DataFrame | None) -> Fit:
-        def complete(cells: pl.DataFrame) -> pl.DataFrame:
-            cells = self.plate_map.describe(cells)
-            return cells if held_out is None else cells.with_columns(pl.Series(HELD_OUT, among(cells, held_out)))
-
         if not steps.steps:
             steps = replace(steps, steps=(FittedStep(Aggregate()),))
         first, *others = (each.step for each in steps.steps)
         if isinstance(first, Aggregate) and not (others or first.on_controls):
             wells, steps = run_steps(steps, self.rows, context)
             return Fit(replace(wells, metadata=self.plate_map.describe(wells.metadata)), steps)
-        return run_steps(steps, CellSource([_DescribedPart.of(part, complete) for part in self.rows.parts]), context)
+        complete = partial(_described, self.plate_map, held_out)
+        return run_steps(steps, CellSource([part.completed(complete) for part in self.rows.parts]), context)
+
+
+def _described(plate_map: PlateMap, held_out: pl.DataFrame | None, cells: pl.DataFrame) -> pl.DataFrame:
+    cells = plate_map.describe(cells)
+    return cells if held_out is None else cells.with_columns(pl.Series(HELD_OUT, among(cells, held_out)))
 
 
 def _is_path(source: object) -> bool:
@@ -165,7 +153,7 @@ def _read(source: Any, name: str, settings: ProfileSettings, ledger: Ledger) -> 
     if part.metadata().is_empty():
         raise InputError(f"{name} has a header but no rows. Export the table again.")
     keys = find_keys(list(part.roles.metadata.values()))
-    return _DescribedPart.of(part, partial(_with_wells, keys[ROW], keys[COLUMN], name)) if ROW in keys else part
+    return part.completed(partial(_with_wells, keys[ROW], keys[COLUMN], name)) if ROW in keys else part
 
 
 def _with_wells(row: str, column: str, name: str, rows: pl.DataFrame) -> pl.DataFrame:
@@ -198,24 +186,24 @@ def _are_cells(parts: Sequence[Part], names: Sequence[str]) -> bool:
 
 def _placed(part: Part, plate: str, name: str, *, cells: bool) -> Part:
     """With a plate and a well for each row. Cells that lie in no wells go by their image, and profiles by their row."""
-    known = set(part.roles.metadata.values())
-    known |= {WELL} if ROW in find_keys(list(known)) else set()
-    if cells and not known & {WELL, IMAGE}:
+    known = list(part.roles.metadata.values())
+    if cells and not {WELL, IMAGE} & {*known} and ROW not in find_keys(known):
         raise InputError(f"{name} does not say which well each cell is in. Give it a column 'well'.")
+    return part.completed(partial(_with_places, plate, name, cells=cells))
+
+
+def _with_places(plate: str, name: str, rows: pl.DataFrame, *, cells: bool) -> pl.DataFrame:
+    known = rows.columns
     stand_in = pl.col(IMAGE) if IMAGE in known else pl.format("row {}", pl.int_range(1, pl.len() + 1))
-
-    def complete(rows: pl.DataFrame) -> pl.DataFrame:
-        rows = rows.with_columns(
-            (pl.col(PLATE).fill_null(plate) if PLATE in known else pl.lit(plate)).alias(PLATE),
-            (pl.col(WELL) if WELL in known else stand_in).alias(WELL),
-        )
-        if IMAGE in known and cells:
-            return rows.with_columns(pl.col(WELL).fill_null(pl.col(IMAGE)))
-        if rows[WELL].has_nulls():
-            raise InputError(f"{name}: row {rows[WELL].is_null().arg_true()[0] + 1} has no well. Fill it in.")
-        return rows
-
-    return _DescribedPart.of(part, complete)
+    rows = rows.with_columns(
+        (pl.col(PLATE).fill_null(plate) if PLATE in known else pl.lit(plate)).alias(PLATE),
+        (pl.col(WELL) if WELL in known else stand_in).alias(WELL),
+    )
+    if IMAGE in known and cells:
+        return rows.with_columns(pl.col(WELL).fill_null(pl.col(IMAGE)))
+    if rows[WELL].has_nulls():
+        raise InputError(f"{name}: row {rows[WELL].is_null().arg_true()[0] + 1} has no well. Fill it in.")
+    return rows
 
 
 def _refuse_repeats(parts: Sequence[Part], names: Sequence[str], *, cells: bool) -> None:

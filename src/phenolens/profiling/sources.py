@@ -1,7 +1,8 @@
 """Cells that need not fit in memory: tables in parts, which are read a few columns or a few rows at a time."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -17,40 +18,26 @@ from phenolens.files import PathLike
 from phenolens.formats.tables.reading import read_table
 from phenolens.formats.tables.spool import Spool, Spooled
 from phenolens.profiling.ledger import Ledger
+from phenolens.profiling.parts import InLazyFrame, InMemory, InParquet, InSpool, Part
 from phenolens.profiling.roles import Roles, column_roles, is_identifier
 from phenolens.profiling.table import (
+    Floats,
     Frame,
     Profiles,
     ProfilesLike,
     columns_of,
     matrix_of,
-    metadata_of,
     numeric_columns,
 )
+from phenolens.study.image_table import MANY_VALUES
+from phenolens.tasks.runner import Runner
 
-Reader = Callable[[Sequence[str]], Frame]
 Piece: TypeAlias = "ProfilesLike | pl.LazyFrame | PathLike"
 CellsLike: TypeAlias = "CellSource | Piece | Iterable[Piece]"
 
 BLOCK_VALUES = 1 << 23
 """How many values are read at once: 64 MB, of which a few copies are alive."""
 _MOST_OPEN = 16
-
-
-@dataclass(frozen=True)
-class Part:
-    """One table of cells."""
-
-    roles: Roles
-    open: Callable[[], Reader]
-    """Gives a function that reads some columns of all rows."""
-    row_batches: Callable[[], Iterator[Frame]] | None = None
-    """For a table that may be too large to read whole."""
-    in_memory: bool = False
-
-    def metadata(self, table: "Frame | None" = None) -> pl.DataFrame:
-        wanted = list(self.roles.metadata) or self.roles.features[:1]
-        return metadata_of(self.open()(wanted) if table is None else table, self.roles.metadata)
 
 
 @dataclass(frozen=True)
@@ -84,31 +71,36 @@ class CellSource:
     def features(self) -> list[str]:
         return list(dict.fromkeys(name for roles in self._roles() for name in roles.features))
 
+    def runner_for(self, runner: Runner | None) -> AbstractContextManager[Runner]:
+        """Where tasks on these parts can run: on this process's threads, unless every part lies in a file."""
+        runner = runner or Runner()
+        folders = {part.storage.folder for part in self.parts}
+        if None in folders:
+            return nullcontext(runner.local)
+        for folder in filter(None, folders):
+            runner.require_shared(folder)
+        values = sum((part.storage.most_rows or 0) * len(part.roles.features) for part in self.parts)
+        return runner.with_processes(worthwhile=values >= MANY_VALUES)
+
     def batches(self) -> Iterator[Profiles]:
         """All cells with all features, some rows at a time."""
         features = self.features
         for part in self.parts:
             own = part.roles.features
-            for table in part.row_batches() if part.row_batches else [part.open()([*part.roles.metadata, *own])]:
+            rows = max(1, BLOCK_VALUES // 2 // max(1, len(own)))
+            for table in part.storage.batches([*part.roles.metadata, *own], rows):
                 if len(table):
                     yield Profiles(part.metadata(table), matrix_of(table, own), tuple(own)).with_features(features)
 
-    def sample(self, seed: int, *, least_per_plate: int = 5000) -> tuple[Profiles, int]:
+    def sample(self, seed: int, *, least_per_plate: int = 5000, runner: Runner | None = None) -> tuple[Profiles, int]:
         """Cells drawn evenly from each plate, or all if they fit in a few blocks; and how many there are in all."""
-        counts = pl.concat(_plates(part.metadata()).value_counts() for part in self.parts).group_by(PLATE).sum()
-        each = max(least_per_plate, 4 * BLOCK_VALUES // len(self.features) // counts.height)
-        shares = {plate: each / count for plate, count in counts.iter_rows()}
-        features, drawn = self.features, []
-        for part in self.parts:
-            if not (metadata := part.metadata()).height:
-                continue
-            columns = partial(joined_columns, [part], heights=[metadata.height])
-            # The lot is cast from a cell's own values, so it does not depend on the order of rows or files.
-            lots = pl.DataFrame(list(columns(features[:: 1 + len(features) // 8])), orient="col").hash_rows(seed)
-            limits = _plates(metadata).replace_strict(shares, return_dtype=pl.Float64)
-            rows = np.flatnonzero(lots / 2.0**64 <= limits)
-            values = np.array([column[rows] for column in columns(features)], np.float64)
-            drawn.append(Profiles(metadata[rows], np.where(np.isinf(values), np.nan, values).T, tuple(features)))
+        features, count = self.features, len(self.parts)
+        with self.runner_for(runner) as spread:
+            counts = pl.concat(spread.map_in_batches(_plate_counts, self.parts, count, "Counting cells"))
+            counts = counts.group_by(PLATE).sum()
+            each = max(least_per_plate, 4 * BLOCK_VALUES // len(features) // counts.height)
+            draw = partial(_drawn, features, {plate: each / cells for plate, cells in counts.iter_rows()}, seed)
+            drawn = [own for own in spread.map_in_batches(draw, self.parts, count, "Sampling cells") if own is not None]
         return Profiles.concatenate(drawn), int(counts["count"].sum())
 
     def _roles(self) -> list[Roles]:
@@ -116,16 +108,52 @@ class CellSource:
         return list({id(part.roles): part.roles for part in self.parts}.values())
 
 
-def joined_columns(
-    parts: Sequence[Part], features: Sequence[str], heights: Sequence[int], absent: float = np.nan
-) -> Iterator[NDArray[Any]]:
-    """Each feature of these parts, joined end to end. They are read in blocks that fit in memory."""
-    width = max(1, BLOCK_VALUES // sum(heights))
-    blocks = [features[start : start + width] for start in range(0, len(features), width)]
-    spool = Spool() if len(blocks) > 1 and len(parts) > _MOST_OPEN else None
-    every = (_columns(part, blocks, height, spool, absent) for part, height in zip(parts, heights, strict=True))
-    for pieces in zip(*every, strict=True):
-        yield pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+class JoinedParts:
+    """Some features of some parts, end to end. Files that fit in memory together are opened only once."""
+
+    def __init__(self, parts: Sequence[Part], features: Sequence[str], absent: float = np.nan) -> None:
+        self._parts, self._features, self._absent = parts, features, absent
+        self._matrix = None
+        if _are_small_files(parts, len(features)):
+            metadata, matrices = zip(*map(self._whole, parts), strict=True)
+            self._matrix = np.concatenate(matrices, axis=1)
+        else:
+            metadata = tuple(part.metadata() for part in parts)
+        self._heights = [own.height for own in metadata]
+        self.metadata = pl.concat(metadata, how="diagonal_relaxed")
+
+    def columns(self, step: int = 1) -> Iterator[NDArray[Any]]:
+        """Each feature, or every so many. They are read in blocks that fit in memory."""
+        if self._matrix is not None:
+            yield from self._matrix[::step]
+            return
+        features, width = self._features[::step], max(1, BLOCK_VALUES // self.metadata.height)
+        blocks = [features[start : start + width] for start in range(0, len(features), width)]
+        spool = Spool() if len(blocks) > 1 and len(self._parts) > _MOST_OPEN else None
+        sized = zip(self._parts, self._heights, strict=True)
+        for pieces in zip(*(_columns(part, blocks, rows, spool, self._absent) for part, rows in sized), strict=True):
+            yield pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+    def _whole(self, part: Part) -> tuple[pl.DataFrame, Floats]:
+        """A part's metadata and its (features, rows)."""
+        held = set(part.roles.features)
+        own = [name for name in self._features if name in held]
+        table = part.storage.open()([*part.roles.metadata, *own] or part.roles.features[:1])
+        assert isinstance(table, pl.DataFrame)
+        numbers = table[own]
+        # One call for all the columns of a wide table lets other threads run meanwhile.
+        found = numbers.to_numpy().T if set(numbers.dtypes) == {pl.Float64} else columns_of(table, own)
+        if len(own) == len(self._features):
+            return part.metadata(table), np.asarray(found, np.float64)
+        matrix = np.full((len(self._features), table.height), self._absent, np.float64)
+        matrix[[name in held for name in self._features]] = np.reshape(found, (len(own), table.height))
+        return part.metadata(table), matrix
+
+
+def _are_small_files(parts: Sequence[Part], width: int) -> bool:
+    if any(isinstance(part.storage, InMemory) or part.storage.most_rows is None for part in parts):
+        return False
+    return width * sum(part.storage.most_rows or 0 for part in parts) <= 2 * BLOCK_VALUES
 
 
 def _columns(
@@ -133,8 +161,8 @@ def _columns(
 ) -> Iterator[NDArray[Any]]:
     held = set(part.roles.features)
     wanted = [[name for name in names if name in held] for names in blocks]
-    if spool is None or part.in_memory or height * len(held) > BLOCK_VALUES:
-        tables = map(part.open(), filter(None, wanted))
+    if spool is None or isinstance(part.storage, InMemory) or height * len(held) > BLOCK_VALUES:
+        tables = map(part.storage.open(), filter(None, wanted))
     else:
         tables = map(Spooled.load, _set_aside(part, wanted, spool))
     for names, own in zip(blocks, wanted, strict=True):
@@ -145,60 +173,47 @@ def _columns(
 
 def _set_aside(part: Part, blocks: Sequence[Sequence[str]], spool: Spool) -> list[Spooled]:
     """Opening hundreds of small files for every block would take far longer than copying them once."""
-    table = part.open()(part.roles.features)
+    table = part.storage.open()([name for own in blocks for name in own] or part.roles.features[:1])
     return [spool.put(pl.DataFrame(dict(zip(own, columns_of(table, own), strict=True)))) for own in blocks if own]
 
 
 def _part(piece: Piece, sort: Callable[[Any], Roles], spool: Callable[[], Spool], *, hold: bool) -> Part:
     if isinstance(piece, str | os.PathLike):
         if Path(piece).suffix.lower() in (".parquet", ".pq") and Path(piece).is_file():
-            return _parquet_part(Path(piece), sort)
+            storage, schema = InParquet.of(Path(piece))
+            return Part(sort(_numeric(schema)), storage)
         piece, hold = read_table(piece, text_columns=is_identifier), False
     if isinstance(piece, pl.LazyFrame):
-        return _lazy_part(piece, sort(_numeric(piece.collect_schema())))
+        return Part(sort(_numeric(piece.collect_schema())), InLazyFrame(piece))
     if isinstance(piece, Profiles):
         table: Frame = piece.to_frame()
         roles = Roles(list(piece.features), {name: name for name in piece.metadata.columns}, {})
     else:
         table, roles = piece, sort(tuple(numeric_columns(piece).items()))
     if hold:
-        return Part(roles, lambda: lambda _: table, in_memory=True)
+        return Part(roles, InMemory(table))
     waiting = spool().put(table if isinstance(table, pl.DataFrame) else read_table(table, text_columns=()))
-    return Part(roles, lambda: lambda _: waiting.load())
-
-
-def _lazy_part(lazy: pl.LazyFrame, roles: Roles) -> Part:
-    def read(names: Sequence[str]) -> pl.DataFrame:
-        return lazy.select(pl.selectors.by_name(names)).collect()
-
-    return Part(roles, lambda: read, lambda: iter(lazy.collect_batches(chunk_size=_batch_rows(roles))))
-
-
-def _parquet_part(path: Path, sort: Callable[[Any], Roles]) -> Part:
-    """Through Arrow, which parses a wide file's long footer once for all blocks."""
-    import pyarrow.parquet as pq
-
-    def opened() -> Reader:
-        file = pq.ParquetFile(path, pre_buffer=False)
-        return lambda names: pl.DataFrame(file.read(names))
-
-    def batches() -> Iterator[Frame]:
-        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 14) as file:
-            yield from map(pl.DataFrame, file.iter_batches(_batch_rows(roles), use_threads=False))
-
-    try:
-        roles = sort(_numeric(pl.DataFrame(pq.read_schema(path).empty_table()).schema))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} is not a readable Parquet file. Copy or save it again.") from error
-    return Part(roles, opened, batches)
+    return Part(roles, InSpool(waiting))
 
 
 def _numeric(schema: pl.Schema) -> tuple[tuple[str, bool], ...]:
     return tuple((name, kind.is_numeric() or kind == pl.Null) for name, kind in schema.items())
 
 
-def _batch_rows(roles: Roles) -> int:
-    return max(1, BLOCK_VALUES // 2 // max(1, len(roles.features)))
+def _plate_counts(part: Part) -> pl.DataFrame:
+    return _plates(part.metadata()).value_counts()
+
+
+def _drawn(features: Sequence[str], shares: Mapping[str, float], seed: int, part: Part) -> Profiles | None:
+    """About its plate's share of a part's cells."""
+    cells = JoinedParts([part], features)
+    if not cells.metadata.height:
+        return None
+    # The lot is cast from a cell's own values, so it does not depend on the order of rows or files.
+    lots = pl.DataFrame(list(cells.columns(1 + len(features) // 8)), orient="col").hash_rows(seed)
+    rows = np.flatnonzero(lots / 2.0**64 <= _plates(cells.metadata).replace_strict(shares, return_dtype=pl.Float64))
+    values = np.array([column[rows] for column in cells.columns()], np.float64)
+    return Profiles(cells.metadata[rows], np.where(np.isinf(values), np.nan, values).T, tuple(features))
 
 
 def _plates(metadata: pl.DataFrame) -> pl.Series:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from phenolens.phenotyping.labellings import NONE, Labelling
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE
 from phenolens.screening.design import ASSAY, EXPERIMENT, NUMBER, Design, parts
 from phenolens.screening.layout import IMAGES
-from phenolens.screening.learned import Learned, learnable_features, thinned
+from phenolens.screening.learned import Learned, learnable_features, some_cells
 from phenolens.screening.readouts import HitRate, Readout
 from phenolens.screening.well_cells import Matrix, WellReader
 from phenolens.stats.assay_quality import z_prime
@@ -116,7 +117,7 @@ def _labelled_cells(reader: WellReader, design: Design, rate: HitRate, features:
 
 def _control_cells(reader: WellReader, controls: pl.DataFrame, features: list[str]) -> _Cells:
     each = _MOST_CELLS // controls.height
-    wells = reader.map(lambda _, cells: thinned(cells.values, each), controls, features, "Reading the controls")
+    wells = reader.map(partial(some_cells, each), controls, features, "Reading the controls")
     counts = [len(well) for well in wells]
     numbers, hits = controls[NUMBER].to_numpy().astype(np.intp), (controls[ROLE] == POSITIVE).to_numpy()
     return _Cells(np.concatenate(wells), numbers.repeat(counts), hits.repeat(counts))
@@ -166,15 +167,16 @@ def _accuracy(
     positive, known = (controls[ROLE] == POSITIVE).to_numpy(), np.isfinite(scores)
     if min((positive & known).sum(), (~positive & known).sum()) < 2:
         return np.nan, None
+    others = known & ~np.eye(len(scores), dtype=np.bool_)
+    high, low = (np.array([scores[own & side].mean() for own in others]) for side in (positive, ~positive))
+    middles = np.full(len(scores), 0.5) if isinstance(readout, HitRate) else (high + low) / 2
+    calls = readout.map_cells(reader, controls, partial(_called_right, middles, (high > low) == positive))
+    return float(np.concatenate(calls).mean()), _CONTROL_CELLS
 
-    def right(well: int, values: Floats) -> NDArray[np.bool_]:
-        others = known & (np.arange(len(scores)) != well)
-        high, low = scores[others & positive].mean(), scores[others & ~positive].mean()
-        middle = 0.5 if isinstance(readout, HitRate) else (high + low) / 2
-        return np.asarray(((values[np.isfinite(values)] > middle) == (high > low)) == positive[well])
 
-    calls = np.concatenate(readout.map_cells(reader, controls, right))
-    return float(calls.mean()), _CONTROL_CELLS
+def _called_right(middles: Floats, above: NDArray[np.bool_], well: int, values: Floats) -> NDArray[np.bool_]:
+    """`above` says of each well whether its cells should lie above its middle."""
+    return np.asarray((values[np.isfinite(values)] > middles[well]) == above[well])
 
 
 def _trained_on(labelling: Labelling, rows: NDArray[np.intp]) -> NDArray[np.bool_]:

@@ -6,6 +6,7 @@ cells respond, or all respond by half, lies halfway. Each control well is scored
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,7 @@ from phenolens.phenotyping.classifying.settings import Training
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE, SAMPLE
 from phenolens.screening.design import EXPERIMENT, NUMBER, Design, parts, taking_part
-from phenolens.screening.readouts import Floats, Result, Scores, WellScore
+from phenolens.screening.readouts import Floats, Result, Scores, score_well
 from phenolens.screening.well_cells import Matrix, WellCells, WellReader
 from phenolens.stats.discriminant import Discriminant, WellSample, fit_discriminant
 
@@ -82,7 +83,7 @@ class Learned:
         features, wells = learnable_features(reader.now, design), design.wells
         samples = wells.filter(pl.col(ROLE) == SAMPLE)
         pilot = _some(samples if samples.height else wells, _PILOT_WELLS, seed)
-        cells = np.concatenate(reader.map(lambda _, own: thinned(own.values, _PILOT_CELLS), pilot, features, "Scaling"))
+        cells = np.concatenate(reader.map(partial(some_cells, _PILOT_CELLS), pilot, features, "Scaling"))
         logarithms, models, problems = Logarithms.fit(cells), {}, []
         for name, experiment in parts(taking_part(wells), EXPERIMENT):
             sides = (experiment.filter(pl.col(ROLE) == role) for role in (POSITIVE, NEGATIVE))
@@ -97,17 +98,12 @@ class Learned:
         return cls(features, logarithms, models, problems)
 
     def map_cells(self, reader: WellReader, wells: pl.DataFrame, task: Callable[[int, Floats], Result]) -> list[Result]:
-        models, numbers = [self.models.get(key) for key in wells.select(EXPERIMENT).rows()], wells[NUMBER].to_list()
-
-        def of_well(well: int, cells: WellCells) -> Result:
-            own = models[well]
-            scores = own.of(numbers[well]).score(self.logarithms.apply(cells.values)) if own else np.nan
-            return task(well, np.where(np.isnan(cells.values).all(axis=1), np.nan, scores))
-
-        return reader.map(of_well, wells, self.features, "Scoring wells")
+        keys = zip(wells.select(EXPERIMENT).rows(), wells[NUMBER], strict=True)
+        models = [self.models[key].of(number) if key in self.models else None for key, number in keys]
+        return reader.map(partial(_of_scores, self.logarithms, models, task), wells, self.features, "Scoring wells")
 
     def score(self, reader: WellReader, wells: pl.DataFrame) -> Scores:
-        return Scores.of(self.map_cells(reader, wells, lambda _, scores: WellScore.of(scores)), self.problems)
+        return Scores.of(self.map_cells(reader, wells, score_well), self.problems)
 
 
 def thinned(values: Matrix, most: int) -> Matrix:
@@ -115,16 +111,34 @@ def thinned(values: Matrix, most: int) -> Matrix:
     return values[np.linspace(0, len(values), min(most, len(values)), endpoint=False).astype(np.intp)]
 
 
+def some_cells(most: int, _well: int, cells: WellCells) -> Matrix:
+    """The task of `WellReader.map` that thins."""
+    return thinned(cells.values, most)
+
+
+def _of_scores(
+    logarithms: Logarithms,
+    models: Sequence[Discriminant | None],
+    task: Callable[[int, Floats], Result],
+    well: int,
+    cells: WellCells,
+) -> Result:
+    scores = model.score(logarithms.apply(cells.values)) if (model := models[well]) else np.nan
+    return task(well, np.where(np.isnan(cells.values).all(axis=1), np.nan, scores))
+
+
+def _sample(
+    logarithms: Logarithms, described: Sequence[tuple[str, str]], most: int, well: int, cells: WellCells
+) -> WellSample:
+    values, (role, plate) = logarithms.apply(cells.values), described[well]
+    return WellSample(role == POSITIVE, plate, _mean(values).astype(np.float64), len(values), thinned(values, most))
+
+
 def _read_controls(
     reader: WellReader, controls: pl.DataFrame, features: Sequence[str], logarithms: Logarithms
 ) -> dict[int, WellSample]:
     described, each = controls.select(ROLE, PLATE).rows(), _MOST_CELLS // max(controls.height, 1)
-
-    def sample(well: int, cells: WellCells) -> WellSample:
-        values, (role, plate) = logarithms.apply(cells.values), described[well]
-        return WellSample(role == POSITIVE, plate, _mean(values).astype(np.float64), len(values), thinned(values, each))
-
-    found = reader.map(sample, controls, features, "Reading the controls")
+    found = reader.map(partial(_sample, logarithms, described, each), controls, features, "Reading the controls")
     # A nearly empty well would teach its own noise.
     least = max(2.0, float(np.median([well.count for well in found] or [0])) / 20)
     return {number: well for number, well in zip(controls[NUMBER], found, strict=True) if well.count >= least}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -40,6 +41,11 @@ class WellScore(NamedTuple):
         return cls(len(values), len(known), float(np.median(known) if median else known.mean()), float(known.std()))
 
 
+def score_well(_well: int, values: Floats, *, median: bool = False) -> WellScore:
+    """The task of `Readout.map_cells` that scores."""
+    return WellScore.of(values, median=median)
+
+
 @dataclass(frozen=True)
 class Scores:
     table: pl.DataFrame
@@ -57,7 +63,7 @@ class Readout(Protocol):
     def title(self) -> str: ...
 
     def map_cells(self, reader: WellReader, wells: pl.DataFrame, task: Callable[[int, Floats], Result]) -> list[Result]:
-        """`task(position in wells, a value for each of its cells)` for each well."""
+        """`task(position in wells, a value for each of its cells)` for each well. The task must pickle."""
 
     def score(self, reader: WellReader, wells: pl.DataFrame) -> Scores: ...
 
@@ -89,21 +95,20 @@ class Measured:
         return f"Mean log2 ({name})" if self.summary == LOG_MEAN else f"{self.summary.capitalize()} {name}"
 
     def map_cells(self, reader: WellReader, wells: pl.DataFrame, task: Callable[[int, Floats], Result]) -> list[Result]:
+        return reader.map(partial(self._of_well, task), wells, list(dict.fromkeys(self.features)), "Scoring wells")
+
+    def _of_well(self, task: Callable[[int, Floats], Result], well: int, cells: WellCells) -> Result:
         """The logarithm makes A / B the mirror of B / A, and keeps a cell whose B is near 0 from swamping its well."""
-
-        def of_well(well: int, cells: WellCells) -> Result:
-            columns = cells.values.astype(np.float64).T
-            with np.errstate(all="ignore"):
-                if self.summary == LOG_MEAN:  # Two values below the background would make a ratio above 0.
-                    columns[columns <= 0] = np.nan
-                plain = columns[0] if len(self.features) == 1 else columns[0] / columns[-1]
-                values = np.log2(plain) if self.summary == LOG_MEAN else plain
-            return task(well, values)
-
-        return reader.map(of_well, wells, list(dict.fromkeys(self.features)), "Scoring wells")
+        columns = cells.values.astype(np.float64).T
+        with np.errstate(all="ignore"):
+            if self.summary == LOG_MEAN:  # Two values below the background would make a ratio above 0.
+                columns[columns <= 0] = np.nan
+            plain = columns[0] if len(self.features) == 1 else columns[0] / columns[-1]
+            values = np.log2(plain) if self.summary == LOG_MEAN else plain
+        return task(well, values)
 
     def score(self, reader: WellReader, wells: pl.DataFrame) -> Scores:
-        found = self.map_cells(reader, wells, lambda _, values: WellScore.of(values, median=self.summary == MEDIAN))
+        found = self.map_cells(reader, wells, partial(score_well, median=self.summary == MEDIAN))
         cells, lost = sum(each.cells for each in found), sum(each.cells - each.scored_cells for each in found)
         cause = "missing, or not above 0" if self.summary == LOG_MEAN else "missing or infinite"
         complaint = f"{cause} in {lost:,} of {counted(cells, 'cell')}"
@@ -143,11 +148,10 @@ class HitRate:
         return np.array([*calls, math.nan])
 
     def map_cells(self, reader: WellReader, wells: pl.DataFrame, task: Callable[[int, Floats], Result]) -> list[Result]:
-        calls, codes = self.by_class, self.labelling.codes
-        return reader.map(lambda well, own: task(well, calls[codes[own.rows]]), wells, [], "Scoring wells", rows=True)
+        return reader.map(partial(_of_calls, self.by_class, task), wells, [], "Scoring wells", classes=self.labelling)
 
     def score(self, reader: WellReader, wells: pl.DataFrame) -> Scores:
-        table = Scores.of(self.map_cells(reader, wells, lambda _, calls: WellScore.of(calls))).table
+        table = Scores.of(self.map_cells(reader, wells, score_well)).table
         rates, counts = table["score"].to_numpy(), table["scored_cells"].to_numpy()
         low, high = wilson_interval(rates, counts)
         # Anscombe's transform gives a proportion the same noise near 0 and 1 as between them.
@@ -159,6 +163,10 @@ class HitRate:
             leaked = sum(int(seen[reader.now.cells.images[image]].sum()) for own in images for image in own)
         warning = f"its classifier learned from {counted(leaked, 'cell')} of control wells, which flatters Z'"
         return Scores(table, [Problem(bare(self.labelling.name), warning)] * bool(leaked))
+
+
+def _of_calls(by_class: Floats, task: Callable[[int, Floats], Result], well: int, cells: WellCells) -> Result:
+    return task(well, by_class[cells.codes])
 
 
 def _classes(labelling: Labelling, typed: str) -> tuple[str, ...]:

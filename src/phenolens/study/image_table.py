@@ -11,6 +11,8 @@ from phenolens.study.steps import existing_output_of
 from phenolens.study.verdicts import ImageVerdicts
 
 ALL_ROWS = slice(None)
+MANY_VALUES = 5 * 10**8
+"""To read and summarise so many takes some ten seconds, which repays starting processes."""
 _MOST_PICKED = 0.75  # To pick more than this share of a file's columns is slower than to read them all.
 
 
@@ -23,7 +25,7 @@ class Layout:
     """The columns that have another type in the study's table, because other files differ."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class StoredFile:
     study: Path
     kind: str
@@ -40,10 +42,12 @@ class StoredFile:
             scan = scan.select(pl.nth([places[name] for name in names]))  # A name may look like a pattern.
         cells = (scan if rows == ALL_ROWS else scan[rows]).collect()[list(names)]
         recast = self.layout.recast
-        return cells.with_columns(cells[name].cast(recast[name]) for name in names if name in recast)
+        return (
+            cells.with_columns(cells[name].cast(recast[name]) for name in names if name in recast) if recast else cells
+        )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ImageTable:
     """Its files join on the label, and where both have a column, the first one's stands."""
 

@@ -83,7 +83,7 @@ class Verdict:
         return f"{counted(sum(self.finding.cells.values()), 'cell')} {done}: {self.finding.about}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ImageVerdicts:
     """What all the verdicts mean for one image's cells."""
 

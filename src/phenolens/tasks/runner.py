@@ -1,11 +1,12 @@
 """Map a task over fields or tiles on a pool of workers."""
 
+import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
-from contextlib import nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -17,6 +18,8 @@ from phenolens.tasks.progress import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_MOST_A_BATCH, _BATCHES_A_SLOT = 8, 4
 
 
 class Cancelled(Exception):
@@ -54,6 +57,22 @@ class Runner:
         """The same on this process's threads, for tasks that share what is in memory."""
         return replace(self, executor=None, slots=None)
 
+    @property
+    def at_once(self) -> int:
+        """How many tasks run side by side."""
+        return self.slots or self.workers
+
+    @contextmanager
+    def with_processes(self, *, worthwhile: bool) -> Iterator["Runner"]:
+        """The same on processes, where they are allowed and the work is long enough to repay their start."""
+        if worthwhile and self.processes and self.executor is None and self.workers > 1:
+            from phenolens.tasks.processes import process_pool
+
+            with process_pool(self.workers) as pool:
+                yield replace(self, executor=pool)
+        else:
+            yield self
+
     def require_shared(self, folder: Path) -> None:
         """Refuse workers that would write their results to a disk of their own."""
         if self.executor and not self.executor.submit(Path.is_dir, folder.absolute()).result():
@@ -61,24 +80,37 @@ class Runner:
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
         """Yield `task(item)` for each item, in order. Only a few results are ever held at once."""
-        if not items:
-            return
-        if self.executor and _is_closure(task):
-            yield from self.local.map(task, items, title)
-            return
-        self.progress.update(title, 0, len(items))
-        inline = self.executor is None and (self.workers == 1 or len(items) == 1)
-        results = map(task, items) if inline else self._pooled(task, items)
-        for done, result in enumerate(results, start=1):
-            self.progress.update(title, done, len(items))
-            yield result
-            if self.cancel.is_set():
-                raise Cancelled
+        runner = self.local if _is_closure(task) else self
+        return self._counted(runner._results(task, items, len(items)), len(items), title)
 
-    def _pooled(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    def map_in_batches(
+        self, task: Callable[[Item], Result], items: Iterable[Item], count: int, title: str
+    ) -> Iterator[Result]:
+        """`map` for `count` short tasks. Several travel together, and each item is made only when its turn comes."""
+        size = min(_MOST_A_BATCH, 1 + count // (_BATCHES_A_SLOT * self.at_once))
+        remaining = iter(items)
+        batches = iter(lambda: list(islice(remaining, size)), [])
+        done = self._results(partial(_each, task), batches, math.ceil(count / size))
+        return self._counted((result for results in done for result in results), count, title)
+
+    def _counted(self, results: Generator[Result], count: int, title: str) -> Iterator[Result]:
+        if not count:
+            return
+        self.progress.update(title, 0, count)
+        with closing(results):
+            for done, result in enumerate(results, start=1):
+                self.progress.update(title, done, count)
+                yield result
+                if self.cancel.is_set():
+                    raise Cancelled
+
+    def _results(self, task: Callable[[Item], Result], items: Iterable[Item], count: int) -> Generator[Result]:
+        if self.executor is None and (self.workers == 1 or count == 1):
+            yield from map(task, items)
+            return
         with nullcontext(self.executor) if self.executor else ThreadPoolExecutor(self.workers) as pool:
             futures = (pool.submit(task, item) for item in items)
-            pending: deque[Future[Result]] = deque(islice(futures, 3 * (self.slots or self.workers)))
+            pending: deque[Future[Result]] = deque(islice(futures, 3 * self.at_once))
             try:
                 while pending:
                     result = pending[0].result()
@@ -87,6 +119,10 @@ class Runner:
                     yield result
             finally:  # On Ctrl-C or an error, tasks that have begun finish and keep their output.
                 wait([future for future in pending if not future.cancel()])
+
+
+def _each(task: Callable[[Item], Result], batch: Sequence[Item]) -> list[Result]:
+    return [task(item) for item in batch]
 
 
 def _is_closure(task: object) -> bool:

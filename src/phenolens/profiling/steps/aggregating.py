@@ -1,8 +1,11 @@
 """From cells to a profile for each image, well or replicate, exactly and a block of features at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
-from typing import Annotated, ClassVar, Literal
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice, product
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,16 +13,30 @@ from pydantic import BeforeValidator, Field
 
 from phenolens.columns import IMAGE, LABEL, PLATE, SITE, TIME, WELL, X, Y, find_name
 from phenolens.errors import InputError
-from phenolens.profiling.sources import CellSource, Part, joined_columns
+from phenolens.profiling.ledger import Ledger
+from phenolens.profiling.parts import Part
+from phenolens.profiling.sources import CellSource, JoinedParts
 from phenolens.profiling.steps.grouped import Grouped, Grouping
 from phenolens.profiling.steps.ks import signed_ks
 from phenolens.profiling.steps.step import HELD_OUT, Context, Names, State, Step, listed
 from phenolens.profiling.table import CELL_COUNT, Floats, Indices, Profiles, group_codes, group_names
+from phenolens.tasks.runner import Runner
 
 Statistic = Literal["median", "mean", "sd", "mad", "ks"]
 
 _LEVELS = {"well": (PLATE, WELL, TIME), "image": (PLATE, WELL, TIME, SITE, IMAGE), "replicate": (PLATE, TIME)}
 _CACHED_VALUES, _FEWEST_COLUMNS = 1 << 20, 4
+_FEWEST_A_TASK = 100  # Features. Each task reads its cells' metadata again.
+
+
+class _Summaries(NamedTuple):
+    """Of the groups of some parts."""
+
+    description: pl.DataFrame
+    values: Floats
+    """(statistics, features, groups)."""
+    varying: set[str]
+    """The metadata columns that have several values in some group."""
 
 
 class Summary(Step):
@@ -37,8 +54,9 @@ class Summary(Step):
         """What is to be summarised of each cell."""
         return data
 
+    @abstractmethod
     def summarise(self, cells: CellSource, context: Context) -> Profiles:
-        raise NotImplementedError
+        """A row for each group."""
 
     def apply(self, data: Profiles, state: State, context: Context) -> Profiles:
         return self.summarise(CellSource.of(self.prepare(data, state, context)), context)
@@ -74,59 +92,58 @@ class Aggregate(Summary):
 
     def summarise(self, cells: CellSource, context: Context) -> Profiles:
         features, statistics = cells.features, list(dict.fromkeys(self.statistics))
-        descriptions, blocks, varying = [], [], set()
-        for parts, metadata in self._independent(cells, context):
-            heights = [own.height for own in metadata]
-            rows = pl.concat(metadata, how="diagonal_relaxed")
-            keys, codes = group_codes(rows, self.keys(rows.columns, context))
-            grouping = Grouping(codes)
-            description = describe(rows, keys, codes)
-            varying |= set(rows.columns) - set(description.columns)
-            functions = [self._statistic(name, rows, grouping, context) for name in statistics]
-            columns, width = (
-                joined_columns(parts, features, heights, cells.absent),
-                max(_FEWEST_COLUMNS, _CACHED_VALUES // len(codes)),
-            )
-            block = np.empty((len(statistics), len(features), keys.height))
-            for start in range(0, len(features), width):
-                count = min(width, len(features) - start)
-                some = grouping.gather(islice(columns, count), count)
-                block[:, start : start + count] = [function(some) for function in functions]
-            descriptions.append(description)
-            blocks.append(block.reshape(-1, keys.height))
-        described = pl.concat(descriptions, how="diagonal_relaxed").drop(varying, strict=False)
+        with cells.runner_for(context.runner) as runner:
+            context = replace(context, ledger=Ledger(), runner=None)  # Tasks carry it.
+            sets = self._independent(cells.parts, context, runner)
+            runs = _shared_out(features, sets, runner)
+            task = partial(self._summaries, context, cells.absent)
+            found = list(runner.map_in_batches(task, product(sets, runs), len(sets) * len(runs), "Summarising cells"))
+        by_set = [list(filter(None, found[start : start + len(runs)])) for start in range(0, len(found), len(runs))]
+        if not (by_set := list(filter(None, by_set))):
+            raise InputError(f"{self.name}: there are no cells. Check the tables, and any step that drops cells.")
+        described = pl.concat([own[0].description for own in by_set], how="diagonal_relaxed")
+        described = described.drop({name for own in by_set for name in own[0].varying}, strict=False)
+        values = np.block([[own[run].values for own in by_set] for run in range(len(runs))])
         names = [*features, *(f"{feature}_{name}" for name in statistics[1:] for feature in features)]
-        profiles = Profiles(described, np.concatenate(blocks, axis=1).T, tuple(names))
+        profiles = Profiles(described, values.reshape(len(names), -1).T, tuple(names))
         return profiles.take(np.argsort(profiles.groups(self.keys(described.columns, context))[1]))
 
-    def _independent(self, cells: CellSource, context: Context) -> Iterator[tuple[list[Part], list[pl.DataFrame]]]:
-        """Sets of parts that share no group with the rest, such as the images of a well, with their metadata."""
-        linked: dict[object, int] = {}
-        leaders = list(range(len(cells.parts)))
+    def _summaries(
+        self, context: Context, absent: float, job: tuple[Sequence[Part], Sequence[str]]
+    ) -> _Summaries | None:
+        """Of some features of a set of parts; None if these have no cells."""
+        parts, features = job
+        cells = JoinedParts(parts, features, absent)
+        rows, columns = cells.metadata, cells.columns()
+        if rows.is_empty():
+            return None
+        keys, codes = group_codes(rows, self.keys(rows.columns, context))
+        grouping, description = Grouping(codes), describe(rows, keys, codes)
+        functions = [self._statistic(name, rows, grouping, context) for name in dict.fromkeys(self.statistics)]
+        values = np.empty((len(functions), len(features), keys.height))
+        width = max(_FEWEST_COLUMNS, _CACHED_VALUES // len(codes))
+        for start in range(0, len(features), width):
+            count = min(width, len(features) - start)
+            some = grouping.gather(islice(columns, count), count)
+            values[:, start : start + count] = [function(some) for function in functions]
+        return _Summaries(description, values, set(rows.columns) - set(description.columns))
 
-        def leader(number: int) -> int:
-            while leaders[number] != number:
-                leaders[number] = leaders[leaders[number]]
-                number = leaders[number]
-            return number
+    def _independent(self, parts: Sequence[Part], context: Context, runner: Runner) -> list[list[Part]]:
+        """Sets of parts that share no group with the rest, such as the images of a well."""
+        if len(parts) == 1:
+            return [list(parts)]
+        within_wells = not (self.by or self.on_controls or self.level == "replicate")
+        if within_wells and all(part.well for part in parts):
+            return _linked(parts, ([part.well] for part in parts))
+        return _linked(
+            parts, runner.map_in_batches(partial(self._groups, context), parts, len(parts), "Finding groups")
+        )
 
-        for number, part in enumerate(cells.parts if len(cells.parts) > 1 else ()):
-            metadata = part.metadata()
-            by = context.plates(metadata) if self.on_controls else self.keys(metadata.columns, context)
-            for key in metadata.select(by).cast(pl.String).unique().rows() if by else [()]:
-                first, second = sorted((leader(linked.setdefault(key, number)), leader(number)))
-                leaders[second] = first
-        sets: dict[int, list[Part]] = {}
-        for number, part in enumerate(cells.parts):
-            sets.setdefault(leader(number), []).append(part)
-        filled = False
-        for parts in sets.values():
-            own = [part.metadata() for part in parts]
-            if any(table.height for table in own):
-                filled = True
-                yield parts, own
-        if not filled:
-            raise InputError(f"{self.name}: there are no cells. Check the tables, and any step that drops cells.")
+    def _groups(self, context: Context, part: Part) -> Sequence[Hashable]:
+        """Those that a part has cells of. Where cells are compared with controls, their plates."""
+        metadata = part.metadata()
+        by = context.plates(metadata) if self.on_controls else self.keys(metadata.columns, context)
+        return metadata.select(by).cast(pl.String).unique().rows() if by else [()]
 
     def _statistic(
         self, name: Statistic, rows: pl.DataFrame, grouping: Grouping, context: Context
@@ -138,6 +155,35 @@ class Aggregate(Summary):
         controls = context.reference(firsts, "controls")
         context.require(self, group_names(plates), np.bincount(codes[controls], minlength=len(plates)), 1, "controls")
         return lambda some: signed_ks(some, codes, controls)
+
+
+def _linked(parts: Sequence[Part], groups: Iterable[Sequence[Hashable]]) -> list[list[Part]]:
+    """The sets of parts that are connected through shared groups, by union and find."""
+    first_parts: dict[Hashable, int] = {}
+    leaders = list(range(len(parts)))
+
+    def leader(number: int) -> int:
+        while leaders[number] != number:
+            leaders[number] = leaders[leaders[number]]
+            number = leaders[number]
+        return number
+
+    for number, own in enumerate(groups):
+        for group in own:
+            first, second = sorted((leader(first_parts.setdefault(group, number)), leader(number)))
+            leaders[second] = first
+    sets: dict[int, list[Part]] = {}
+    for number, part in enumerate(parts):
+        sets.setdefault(leader(number), []).append(part)
+    return list(sets.values())
+
+
+def _shared_out(features: Sequence[str], sets: Sequence[Sequence[Part]], runner: Runner) -> list[Sequence[str]]:
+    """Runs of features, so that every worker has a task even where all the cells lie in one large file."""
+    in_files = all(part.storage.folder for parts in sets for part in parts)
+    count = min(runner.at_once // len(sets), len(features) // _FEWEST_A_TASK) if in_files else 1
+    width = -(-len(features) // max(count, 1))
+    return [features[start : start + width] for start in range(0, len(features), width)]
 
 
 def steps_on_cells(steps: Sequence[Step]) -> int:

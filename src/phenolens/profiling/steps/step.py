@@ -16,6 +16,7 @@ from phenolens.formats.tables.keys import meaning
 from phenolens.formats.tables.reading import as_text
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.table import Floats, Indices, Mask, Profiles
+from phenolens.tasks.runner import Runner
 
 State = dict[str, NDArray[Any]]
 """What a step learned: arrays of numbers or of text, so that it is saved without pickling."""
@@ -46,6 +47,8 @@ class Context:
     """By default each plate is a batch."""
     seed: int = 0
     ledger: Ledger = field(default_factory=Ledger, compare=False)
+    runner: Runner | None = field(default=None, compare=False)
+    """Where cells are read and summarised; by default, on all this machine's cores."""
 
     def plates(self, metadata: pl.DataFrame, by: Sequence[str] | None = None) -> list[str]:
         """The columns that `by` names. Without it, those that set apart the rows which share their controls."""
