@@ -23,6 +23,21 @@ MAP_CONFLICT = "Metadata_MapConflict"
 
 IDENTIFIERS = (IMAGE, LABEL, X, Y, PLATE, WELL, SITE, TIME, BORDER)
 
+_PREDICTED = " (predicted)"
+
+
+def is_predicted(channel: str) -> bool:
+    """Whether a channel is a virtual stain's. The mark is part of its name, so that every table and view shows it."""
+    return channel.endswith(_PREDICTED)
+
+
+def as_predicted(channel: str) -> str:
+    """
+    >>> as_predicted("CD3"), as_predicted("CD3 (predicted)")
+    ('CD3 (predicted)', 'CD3 (predicted)')
+    """
+    return channel.removesuffix(_PREDICTED) + _PREDICTED
+
 
 def bare(name: str) -> str:
     """A name without its prefix, whatever the prefix's letter case.

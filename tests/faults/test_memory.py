@@ -4,6 +4,7 @@ import gc
 import sqlite3
 import tracemalloc
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -59,7 +60,7 @@ def test_50_a_mask_over_2_gb_is_served_by_the_tile(tmp_path, memory):
 
 def test_51_registering_slide_after_slide_keeps_none_of_them(tmp_path, memory, monkeypatch):
     """https://github.com/MathOnco/valis/issues/125"""
-    monkeypatch.setattr("phenolens.staining.registering.write_registration_report", lambda *_, **__: None)
+    monkeypatch.setattr("phenolens.staining.registering.registration_report", lambda *_: SimpleNamespace(write=str))
     files, side = Restained(400, seed=9).write(tmp_path), 400
     register(files.he, files.dab, output=tmp_path / "first", runner=Runner(1))  # Leaves the imports out of the count.
     tracemalloc.start()

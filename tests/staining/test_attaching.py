@@ -1,6 +1,7 @@
 import shutil
 
 import numpy as np
+import polars as pl
 import pytest
 import tifffile
 from skimage.measure import regionprops_table
@@ -79,6 +80,17 @@ def test_a_virtual_stain_that_was_registered_is_still_marked(here, dab_model):
     aligned = phenolens.register(here / "he.ome.tif", here / "virtual/he.ome.tif", output=here / "again").aligned
     assert "Predicted by Phenolens" in tifffile.tiffcomment(aligned)
     assert phenolens.attach_stain(here / "study", aligned, dab_model.model, to="he").channels == {"he": [PREDICTED]}
+
+
+def test_a_virtual_stain_that_is_added_by_itself_is_marked_even_after_renaming(here, dab_model, dab_pairs):
+    virtual = here / "virtual/he.ome.tif"
+    phenolens.add(here / "alone", virtual)
+    [record] = Study(here / "alone").images()
+    assert (record.channels, record.pixels.rgb) == (("Red (predicted)", "Green (predicted)", "Blue (predicted)"), True)
+    phenolens.add(here / "alone", Inputs(virtual, channels="R,G,B"))
+    assert Study(here / "alone").images()[0].channels[0] == "R (predicted)"
+    with pytest.raises(InputError, match="is a virtual stain"):
+        phenolens.score_stain(dab_model.model, dab_pairs[2:].with_columns(target=pl.lit(str(virtual))))
 
 
 def test_channels_that_are_named_as_predicted_stay_so(tile_pairs, marker_model, tmp_path):

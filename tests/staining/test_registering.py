@@ -10,7 +10,7 @@ import phenolens
 from phenolens import InputError, Runner
 from phenolens.imaging.registration import Transform
 from phenolens.simulate import Restained
-from phenolens.staining.registering import _read_points
+from phenolens.staining.points import read_points
 from phenolens.tasks.progress import Progress
 from phenolens.tasks.runner import Cancelled
 
@@ -59,6 +59,8 @@ def test_another_resolution_with_no_pixel_size_or_a_wrong_one(files, tmp_path):
         found = phenolens.register(files.he, tmp_path / "half.tif", moving_pixel_size=size)
         assert found.transform.to_fixed([[100, 150]]) == pytest.approx(np.array([[200.5, 300.5]]), abs=0.4)
         assert any("probably wrong" in warning for warning in found.warnings) == bool(size)
+    drawn = found.figures()["Error map"].axes[0].collections[0].get_array()
+    np.testing.assert_allclose(drawn.filled(np.nan), found.alignment.errors * 0.5)
 
 
 @pytest.mark.parametrize(
@@ -66,8 +68,7 @@ def test_another_resolution_with_no_pixel_size_or_a_wrong_one(files, tmp_path):
 )
 def test_points_are_found_under_other_tools_names(heading, tmp_path):
     (tmp_path / "points.csv").write_text(f"{heading}\n1,20.5,30\n")
-    table, axes = _read_points(tmp_path / "points.csv")
-    assert table.select(axes).row(0) == (20.5, 30)
+    assert read_points(tmp_path / "points.csv")["X", "Y"].row(0) == (20.5, 30)
 
 
 def test_bad_input_is_named(files, tmp_path):

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,19 +10,21 @@ from phenolens import InputError, Pairing, Runner, StainSettings
 from phenolens.imaging.tiling import Box, tiles
 from phenolens.simulate.restained import Restained
 from phenolens.staining.batches import Batches
-from phenolens.staining.calibrating import hold_out, survey
+from phenolens.staining.calibrating import survey
+from phenolens.staining.cutting import Cutter
+from phenolens.staining.holding_out import hold_out
 from phenolens.staining.pairs import Pair, read_pairs
-from phenolens.staining.patches import Cutter, Patch
+from phenolens.staining.patches import Patch
 
 
 def cut(table, side=256, resolution=None, **options):
     pairing = Pairing(**options)
     pairs = read_pairs(table, pairing.channels)
-    return Cutter(pairs, pairs.stain(), pairing, resolution).each(
-        lambda overlay, _: [overlay.patch(box) for box in tiles(overlay.bounds, side) if overlay.has_tissue(box)],
-        Runner(1),
-        "",
-    )
+
+    def plan(overlay):
+        return [partial(overlay.patches, [box]) for box in tiles(overlay.bounds, side) if overlay.has_tissue(box)]
+
+    return Cutter(pairs.stain(), pairing, resolution).each(pairs, plan, Runner(1), "")
 
 
 def write_pair(folder, he, target, pixel_size=0.5):

@@ -1,6 +1,4 @@
-import pickle
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import cv2
@@ -86,20 +84,6 @@ def test_no_pixel_size_is_refused_unless_it_is_given(dab_model, he, tmp_path):
 def test_an_overview_is_refused(dab_model, he, tmp_path):
     with pytest.raises(InputError, match=r"pixels of 16 µm, and the model works at 0.5"):
         rendered(dab_model, saved(tmp_path / "overview.tif", he, 16))
-
-
-def test_a_clusters_blocks_carry_no_network_and_give_the_same_picture(dab_model, he, tmp_path):
-    class Pickling(ThreadPoolExecutor):
-        def submit(self, task, *arguments):
-            sent.append(pickle.dumps(task))
-            return super().submit(pickle.loads(sent[-1]), *arguments)
-
-    path, sent = saved(tmp_path / "slide.tif", he), []
-    with Pickling(1) as cluster:
-        spread, _ = rendered(dab_model, path, block=512, runner=Runner(1, executor=cluster))
-    np.testing.assert_array_equal(spread, rendered(dab_model, path, block=512)[0])
-    assert len(sent) > 4
-    assert not any(b"torch" in task for task in sent)
 
 
 def test_glass_stays_blank_and_the_network_is_not_run(dab_model, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@ import json
 import shutil
 import threading
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import pytest
 import tifffile
 
 from phenolens import InputError, Pairing, Runner, StainSettings, apply_stain, score_stain, stain_models, train_stain
+from phenolens.staining.scores import Score
 from phenolens.tasks.progress import Progress
 from phenolens.tasks.runner import Cancelled
 
@@ -20,6 +22,9 @@ def test_misaligned_dab_slides_give_a_model_that_finds_the_cells_of_a_new_slide(
     assert own["pearson"].value > 0.95
     assert min(own["precision"].value, own["recall"].value) > 0.85
     assert own["psnr"].value > linear["psnr"].value
+    assert "better than the H&E's colour alone does for DAB" in scored.as_report().lead
+    dots = scored.figures()["DAB: mean of each tile"].axes[0].lines[-1].get_xydata()
+    np.testing.assert_array_equal(dots, scored.evaluation.table()["real_mean", "virtual_mean"].to_numpy())
 
 
 def test_the_command_scores_what_apply_renders(marker_model, write_tiles, tmp_path, cli):
@@ -57,6 +62,18 @@ def test_scoring_on_training_groups_or_another_stain_is_pointed_out(marker_model
     assert "trained on groups named 000" in score_stain(marker_model.model, tile_pairs, runner=Runner(1)).notices[-1]
     with pytest.raises(InputError, match="predicts fluorescence, but The table lists DAB"):
         score_stain(marker_model.model, dab_pairs)
+
+
+def test_a_model_that_loses_to_its_baseline_says_so_first(marker_model):
+    own = marker_model.evaluation
+    worse = replace(
+        own,
+        baseline={
+            "DAPI": {**own.baseline["DAPI"], "pearson": Score(1.0)},
+            "CD3": {**own.baseline["CD3"], "pearson": Score(0.0)},
+        },
+    )
+    assert "not for DAPI" in replace(marker_model, evaluation=worse).as_report().lead
 
 
 def test_the_best_check_is_kept_and_samples_are_drawn(marker_model):

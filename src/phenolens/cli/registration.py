@@ -7,9 +7,11 @@ import typer
 
 import phenolens
 from phenolens.cli.options import Scheduler, Workers
-from phenolens.cli.terminal import print_facts, terminal_runner
+from phenolens.cli.terminal import print_facts, print_warnings, terminal_runner
 
-PixelSize = Annotated[float | None, typer.Option(metavar="UM", help="Microns per pixel, in place of the file's.")]
+PixelSize = Annotated[
+    float | None, typer.Option(metavar="UM", help="That image's microns per pixel. Default: the file's.")
+]
 
 
 def register(
@@ -17,7 +19,7 @@ def register(
     moving: Annotated[Path, typer.Argument(metavar="MOVING", help="The slide that is brought onto it.")],
     *,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="For the aligned image and the report.")
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the aligned image and the report.")
     ],
     points: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="Points to move too: X and Y, in pixels of MOVING.")
@@ -44,7 +46,6 @@ def register(
             runner=runner,
         )
     print_facts(result.facts())
-    for warning in result.warnings:
-        typer.echo(f"Warning: {warning}", err=True)
+    print_warnings(result.warnings)
     if result.failed:
         raise typer.Exit(1)

@@ -1,6 +1,5 @@
 """Training, scoring and applying virtual stains."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 import phenolens
 from phenolens.cli.options import Scheduler, Seed, StudyFolder, Workers
-from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
+from phenolens.cli.terminal import print_facts, print_problems, print_warnings, terminal_runner
 from phenolens.errors import InputError, listing
 from phenolens.staining.presets import PIXEL_SIZE_HELP, Pairing, StainSettings
 
@@ -26,37 +25,41 @@ def train(
     settings: StainSettings,
     seed: Seed = 0,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Learn to predict DAB or fluorescent markers from H&E."""
-    with terminal_runner(workers, if_stopped=_GOES_ON) as runner:
+    with terminal_runner(workers, scheduler, if_stopped=_GOES_ON) as runner:
         trained = phenolens.train_stain(pairs, output, settings, seed=seed, runner=runner)
     print_facts(trained.facts())
     print_problems("Left out", trained.problems, everything=True)
-    _print_notices(trained.notices)
+    print_warnings(trained.notices)
 
 
 def score(
     model: Model,
     pairs: PairTable,
     *,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the report and tiles.csv.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the report and tiles.csv.")
+    ],
     pairing: Pairing,
     seed: Seed = 0,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Compare a model's stain with the real one, on slides that it has not seen."""
-    with terminal_runner(workers) as runner:
+    with terminal_runner(workers, scheduler) as runner:
         scored = phenolens.score_stain(model, pairs, output, pairing, seed=seed, runner=runner)
     print_facts(scored.facts())
     print_problems("Left out", scored.problems, everything=True)
-    _print_notices(scored.notices)
+    print_warnings(scored.notices)
 
 
 def apply(
     model: Model,
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="H&E images, or folders of them.")],
     *,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For each <image>.ome.tif.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for each <image>.ome.tif.")],
     pixel_size: Annotated[float | None, typer.Option(metavar="UM", help=PIXEL_SIZE_HELP)] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -75,23 +78,31 @@ def attach(
     ],
     *,
     model: Annotated[
-        Path, typer.Option("--model", metavar="MODEL", help="It names the markers and fixes their ranges.")
+        Path, typer.Option("--model", metavar="MODEL", help="The model that names the markers and fixes their ranges.")
     ],
-    to: Annotated[str | None, typer.Option(metavar="IMAGE", help="Default: the image with each file's name.")] = None,
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="IMAGE", help="The image that gets the stain. Default: the one with each file's name."),
+    ] = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Add a stain's markers to a study's H&E image, to view, measure and gate."""
-    with terminal_runner(workers) as runner:
+    with terminal_runner(workers, scheduler) as runner:
         print_facts(phenolens.attach_stain(study, files, model, to=to, runner=runner).facts())
 
 
 def detach(
     study: StudyFolder,
-    image: Annotated[str | None, typer.Option("--from", metavar="IMAGE", help="Default: every image.")] = None,
+    image: Annotated[
+        str | None,
+        typer.Option("--from", metavar="IMAGE", help="The image that loses its stains. Default: every image."),
+    ] = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Take attached stains off a study's images. No file is deleted."""
-    with terminal_runner(workers) as runner:
+    with terminal_runner(workers, scheduler) as runner:
         print_facts({"Detached from": listing(phenolens.detach_stains(study, image, runner=runner))})
 
 
@@ -101,14 +112,9 @@ def models(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A fold
     if not found and not problems:
         raise InputError(f"{folder} holds no virtual stains. Give the folder in which `stain train` wrote them.")
     for model in found:
-        typer.echo(f"{model.name} (held out: {model.about.held_out})")
-        print_facts({f"  {marker}": text for marker, text in model.facts().items()})
+        typer.echo(model.name)
+        print_facts({f"  {heading}": text for heading, text in model.facts().items()})
     print_problems("Not readable", problems, everything=True)
-
-
-def _print_notices(notices: Sequence[str]) -> None:
-    for notice in notices:
-        typer.echo(f"Note: {notice}")
 
 
 COMMANDS = (train, score, apply, attach, detach, models)

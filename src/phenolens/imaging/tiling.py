@@ -1,5 +1,6 @@
 """Rectangles of pixels, and the one grid that cuts an image into them."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 FIELD_PIXELS = 2400 * 2400
@@ -52,3 +53,17 @@ def tiles(bounds: Box, width: int, height: int | None = None) -> list[Box]:
         for top in range(bounds.top, bounds.bottom, height)
         for left in range(bounds.left, bounds.right, width)
     ]
+
+
+def even_tiles(width: int, height: int, side: int) -> list[Box]:
+    """Equal tiles of about `side` pixels, row by row, for when no sliver at an edge may count as a tile.
+
+    >>> [tuple(tile) for tile in even_tiles(530, 100, 256)]
+    [(0, 0, 265, 100), (265, 0, 530, 100)]
+    """
+
+    def spans(length: int) -> list[tuple[int, int]]:
+        count = max(1, round(length / side))
+        return list(pairwise(length * part // count for part in range(count + 1)))
+
+    return [Box(left, top, right, bottom) for top, bottom in spans(height) for left, right in spans(width)]

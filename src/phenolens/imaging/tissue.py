@@ -4,7 +4,7 @@ No threshold splits the histogram in two, so a tile may be all tissue or all gla
 the background and has colour or texture too, which uneven lighting has not.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,10 @@ class TissueMask:
     def area(self) -> float:
         """In full-resolution pixels."""
         return np.count_nonzero(self.mask) * self.scale**2
+
+    def without_overview(self) -> "TissueMask":
+        """A quarter of the size, for tasks that only ask where tissue is."""
+        return replace(self, overview=self.overview[:, :0].copy())
 
     def share(self, box: Box, scale: float = 1.0) -> float:
         """How much of a box is tissue, from 0 to 1. It is 0 only if the box touches none."""

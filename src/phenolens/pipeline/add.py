@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from phenolens.buckets import as_path, in_bucket, require_local
+from phenolens.columns import as_predicted, is_predicted
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.files import PathLike
 from phenolens.formats.discovery import HARMLESS, Discovery, discover, match_masks, names_images
@@ -170,6 +171,8 @@ def _described(record: ImageRecord, inputs: Inputs, names: Sequence[str] | None)
     assert record.pixels
     where, origin = str(record.source.paths[0]), str(inputs.markers or "--channels")
     channels = renamed(record.own_channels, names, where=where, origin=origin)
+    if all(map(is_predicted, record.own_channels)):
+        channels = tuple(map(as_predicted, channels))
     if inputs.rgb and len(channels) != 3:
         raise InputError(f"--rgb is for red, green and blue, but {where} has {counted(len(channels), 'channel')}.")
     rgb = record.pixels.rgb if inputs.rgb is None else inputs.rgb

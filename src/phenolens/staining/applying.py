@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
 from pathlib import Path
 
 from phenolens.errors import InputError, Problem, listing
@@ -13,16 +12,16 @@ from phenolens.files import PathLike, make_folder, refuse_overwriting
 from phenolens.formats.images import image_stem, is_image, natural_key
 from phenolens.imaging.resampling import read_scaled
 from phenolens.imaging.tissue import find_tissue
+from phenolens.report import Picture, Report, Reported
 from phenolens.staining.appearance import traits
 from phenolens.staining.evaluation import EXAMPLES, evenly
-from phenolens.staining.generator import Generator
-from phenolens.staining.model import DESCRIPTION, StainModel
+from phenolens.staining.model import StainModel, refuse_model_folder
 from phenolens.staining.patches import random_boxes
 from phenolens.staining.pictures import overviews
 from phenolens.staining.presets import BLOCK, TILE, require_positive
 from phenolens.staining.rendering import Rendering
 from phenolens.staining.slides import open_source, working_scale
-from phenolens.staining.stain_reports import write_rendering_report
+from phenolens.staining.stain_reports import rendering_report
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.links import stamp
 from phenolens.tasks.progress import Prefixed
@@ -35,12 +34,18 @@ _TOO_COARSE = 0.7
 
 
 @dataclass(frozen=True)
-class AppliedStain:
+class AppliedStain(Reported):
+    model: StainModel
     files: dict[Path, Path]
     """Each image's virtual stain."""
     problems: list[Problem]
     """Warnings. Every image was rendered."""
+    pictures: list[Picture]
+    settings: dict[str, object]
     report: Path
+
+    def as_report(self) -> Report:
+        return rendering_report(self.model, self.files, self.pictures, self.problems, self.settings)
 
     def facts(self) -> dict[str, str]:
         return {"Predicted": listing(self.files.values(), most=3), "Report": str(self.report)}
@@ -55,9 +60,9 @@ def apply_stain(
     block: int = BLOCK,
     runner: Runner | None = None,
 ) -> AppliedStain:
-    """Write `<image>.ome.tif` to the folder `output` for each H&E image, or for each in a folder.
+    """Render the virtual stain of H&E images, or of a folder of them, as `<image>.ome.tif` in the folder `output`.
 
-    It has the image's own size, and is RGB for DAB or has a channel for each marker. `pixel_size` serves the images
+    It has the image's own size, and is RGB for DAB or has a channel for each marker. `pixel_size` is for the images
     that state none. `block` changes memory and speed, and not the picture. The same call goes on where one stopped.
     """
     opened, folder, runner = StainModel.open(model), Path(output), runner or Runner()
@@ -68,7 +73,7 @@ def apply_stain(
         with open_source(path, pixel_size) as slide:
             working_scale(slide, resolution, path)
     identity, shown = opened.identity, evenly(list(files), EXAMPLES)
-    generator = partial(_loaded, opened.path.absolute(), identity)
+    generator = opened.loader()
     calibration = generator().calibration
     make_folder(folder)
     runner.require_shared(folder)
@@ -91,22 +96,14 @@ def apply_stain(
             pictures += overviews(path, tissue, written, calibration)
         if runner.cancel.is_set():
             raise Cancelled
-    settings = {"model": opened.path, "pixel_size": pixel_size, "block": block}
-    report = write_rendering_report(folder, opened, files, pictures, problems, settings)
+    settings: dict[str, object] = {"model": opened.path, "pixel_size": pixel_size, "block": block}
+    applied = AppliedStain(opened, files, problems, pictures, settings, folder / "report.html")
+    applied.as_report().write(folder)
     for written in files.values():
         shutil.rmtree(folder / _WORK / written.name)
     with suppress(OSError):  # Another command may be rendering other slides into the same folder.
         (folder / _WORK).rmdir()
-    return AppliedStain(files, problems, report)
-
-
-@lru_cache(maxsize=2)
-def _loaded(folder: Path, identity: str) -> Generator:
-    """Each process loads the network once, onto its own GPU if it has one."""
-    model = StainModel.open(folder)
-    if model.identity != identity:
-        raise InputError(f"{folder} changed while it was rendering. Run the command again.")
-    return model.generator()
+    return applied
 
 
 def _outputs(images: PathLike | Sequence[PathLike], folder: Path) -> dict[Path, Path]:
@@ -119,8 +116,7 @@ def _outputs(images: PathLike | Sequence[PathLike], folder: Path) -> dict[Path, 
         if (other := taken.setdefault(written.name.casefold(), path)) != path:
             raise InputError(f"{other} and {path} would both become {written}. Rename one, or render them apart.")
     refuse_overwriting(files.values(), files)
-    if (folder / DESCRIPTION).exists():
-        raise InputError(f"{folder} holds a model, whose report would be lost. Choose another place with -o.")
+    refuse_model_folder(folder)
     return files
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from phenolens.columns import find_name
+from phenolens.columns import as_predicted, find_name, is_predicted
+from phenolens.display import Described
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.files import PathLike, atomic_path
 from phenolens.formats.images import Image, image_stem, open_image
 from phenolens.pipeline.run import run
-from phenolens.staining.model import DESCRIPTION, WEIGHTS, StainModel, stain_models
-from phenolens.staining.predicted import is_predicted, predicted_name, prediction_in, prediction_of
+from phenolens.staining.model import DESCRIPTION, WEIGHTS, StainModel, prediction_of, stain_models
 from phenolens.study.attached import Markers
 from phenolens.study.fingerprint import digest
 from phenolens.study.links import Link
@@ -31,7 +31,7 @@ _DARK_DAB = 1.0
 
 
 @dataclass(frozen=True)
-class AttachedStain:
+class AttachedStain(Described):
     channels: dict[str, list[str]]
     """The new channels of each image."""
     measured: bool
@@ -139,12 +139,12 @@ def _markers(image: Image, record: ImageRecord, model: StainModel) -> Markers:
             f"{path} is {image.bounds.width:,} x {image.bounds.height:,} pixels, but {record.name} is "
             f"{pixels.width:,} x {pixels.height:,}. Align it first with: phenolens register"
         )
-    predicted, described = is_predicted(image), prediction_in(image)
-    another = described and not described.startswith(prediction_of(model.markers))
+    predicted = any(map(is_predicted, image.channels))
+    another = image.prediction and not image.prediction.startswith(prediction_of(model.markers))
     if another or (fixed.stain.brightfield and not image.rgb):
         shown = f"{listing(model.markers)}{' in DAB' * fixed.stain.brightfield}"
         raise InputError(f"{path} does not show {shown}, as the model {model.name} does. Give its own model.")
-    names = tuple(predicted_name(marker) if predicted else marker for marker in model.markers)
+    names = tuple(as_predicted(marker) if predicted else marker for marker in model.markers)
     if clashing := set(names) & set(record.own_channels):
         raise InputError(f"{record.name} has a channel {listing(sorted(clashing))}. Rename it with: add --channels")
     full = np.iinfo(pixels.dtype).max

@@ -13,9 +13,9 @@ from phenolens.files import atomic_path
 from phenolens.nets import Layout, Objective, PatchDiscriminator, Schedule, UNet, load_unet, save_unet, train
 from phenolens.nets.averaging import following
 from phenolens.staining.batches import Batches
-from phenolens.staining.calibrating import Split
 from phenolens.staining.evaluation import EXAMPLES, Example, evenly
 from phenolens.staining.generator import Generator
+from phenolens.staining.holding_out import Split
 from phenolens.staining.losses import Pix2Pix, StainLoss
 from phenolens.staining.model import Calibration
 from phenolens.staining.pictures import write_sample

@@ -1,14 +1,18 @@
 """A virtual stain's folder. It stands alone: `stain.json` says what it predicts and how well, beside the weights."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from pydantic import BaseModel, ValidationError, model_validator
 
-from phenolens.errors import InputError, Problem
+from phenolens.display import Described
+from phenolens.errors import InputError, Problem, listing
 from phenolens.files import PathLike, atomic_path
+from phenolens.formats.images.image import PREDICTED_MARKER
 from phenolens.staining.appearance import Appearance
 from phenolens.staining.baseline import Baseline
 from phenolens.staining.detector import Detector
@@ -66,7 +70,9 @@ class Description(BaseModel):
 
 
 @dataclass(frozen=True)
-class StainModel:
+class StainModel(Described):
+    """A trained virtual stain, as its folder describes it."""
+
     path: Path
     about: Description
 
@@ -105,24 +111,47 @@ class StainModel:
         return digest(b"".join((self.path / name).read_bytes() for name in (DESCRIPTION, WEIGHTS)))
 
     def facts(self) -> dict[str, str]:
-        return in_brief(self.about.scores, self.about.baseline_scores)
+        return {"Held out": self.about.held_out, **in_brief(self.about.scores, self.about.baseline_scores)}
 
-    def generator(self) -> "Generator":
-        from phenolens.nets import best_device, load_unet
-        from phenolens.staining.generator import Generator
-
-        net = load_unet(self.path / WEIGHTS)
-        if (net.layout.inputs, net.layout.outputs) != (3, len(self.about.calibration.means)):
-            raise InputError(f"{self.path / WEIGHTS} belongs to another model. Copy the whole folder again.")
-        return Generator(net.frozen().to(best_device()), self.about.calibration)
+    def loader(self) -> Callable[[], "Generator"]:
+        """What a task carries in place of the network. Each process loads it once, onto its own GPU if it has one."""
+        return partial(_load, self.path.absolute(), self.identity)
 
     def save(self) -> None:
         with atomic_path(self.path / DESCRIPTION) as temporary:
             temporary.write_text(self.about.model_dump_json(indent=2), "utf-8")
 
 
+@lru_cache(maxsize=2)
+def _load(folder: Path, identity: str) -> "Generator":
+    from phenolens.nets import best_device, load_unet
+    from phenolens.staining.generator import Generator
+
+    model = StainModel.open(folder)
+    if model.identity != identity:
+        raise InputError(f"{folder} changed while it was in use. Run the command again.")
+    net, calibration = load_unet(folder / WEIGHTS), model.about.calibration
+    if (net.layout.inputs, net.layout.outputs) != (3, len(calibration.means)):
+        raise InputError(f"{folder / WEIGHTS} belongs to another model. Copy the whole folder again.")
+    return Generator(net.frozen().to(best_device()), calibration)
+
+
+def prediction_of(markers: Sequence[str]) -> str:
+    """How the description of a virtual stain's file begins, so that it never passes for a measurement.
+
+    >>> prediction_of(["DAPI", "CD3"])
+    'Predicted by Phenolens. A virtual DAPI, CD3 stain from H&E'
+    """
+    return f"{PREDICTED_MARKER}. A virtual {listing(markers, most=100)} stain from H&E"
+
+
+def refuse_model_folder(output: PathLike) -> None:
+    if (Path(output) / DESCRIPTION).exists():
+        raise InputError(f"{output} holds a model, whose report would be lost. Choose another place with -o.")
+
+
 def stain_models(folder: PathLike) -> tuple[list[StainModel], list[Problem]]:
-    """The models that are `folder` or lie directly in it, by name; and those that cannot be read. Loads no network."""
+    """List the virtual stains that are `folder` or lie directly in it, and those that cannot be read."""
     path = Path(folder)
     if not path.is_dir():
         raise InputError(f"{path} is not a folder. Give the folder that holds your models.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from phenolens.columns import bare
+from phenolens.columns import bare, is_predicted
 from phenolens.errors import InputError, counted, listing
 from phenolens.formats.images import Image, Source, open_image
 from phenolens.formats.tables.keys import named, spelling
@@ -28,17 +28,51 @@ class Pair(NamedTuple):
     source: Path
     targets: tuple[Path, ...]
     group: str
+    names: tuple[str, ...] = ()
+    """Of the markers, if the table's columns or the user gave them."""
 
-    def open_targets(self) -> Image:
-        return open_image(self.targets[0] if len(self.targets) == 1 else Source.of(*self.targets))
+    @contextmanager
+    def open_target(self, stain: Stain) -> Iterator[Slide]:
+        with open_image(self.targets[0] if len(self.targets) == 1 else Source.of(*self.targets)) as image:
+            if any(map(is_predicted, image.channels)):
+                raise InputError(f"{self.targets[0]} is a virtual stain. Give the real one as the target.")
+            if stain.brightfield:
+                yield Slide.in_colour(image)
+            elif image.dtype != stain.dtype:
+                raise InputError(
+                    f"{self.targets[0]} holds {image.dtype}, but the stain is {stain.dtype}. "
+                    "Intensities must be comparable: export all targets in the same way."
+                )
+            else:
+                yield Slide(image, stain.markers, self._picks(image, stain.markers))
+
+    def _picks(self, image: Image, markers: Sequence[str]) -> list[Sequence[int]]:
+        """Each marker's channels: one, or the three of a file in colour."""
+        names, where = self.names or image.channels, "The table of pairs" if self.names else self.targets[0]
+        each, spare = divmod(len(image.channels), len(names))
+        if spare or not (each == 1 or (each == 3 and len(names) == len(self.targets))):
+            raise InputError(
+                f"There are {counted(len(image.channels), 'channel')} in {listing(self.targets)}, for "
+                f"{listing(names)}. Give one channel for each marker."
+            )
+        folded = [name.casefold() for name in names]
+        if lacking := [marker for marker in markers if marker.casefold() not in folded]:
+            raise InputError(
+                f"{where} has {listing(names)}, but not {listing(lacking)}. "
+                "Name every marker, in a column target_<marker> or with --channels."
+            )
+        places = [names.index(marker) if marker in names else folded.index(marker.casefold()) for marker in markers]
+        return [range(each * place, each * (place + 1)) for place in places]
 
 
 @dataclass(frozen=True)
 class Pairs:
     where: str
     rows: list[Pair]
-    names: tuple[str, ...]
-    """Of the markers, if the table's columns or the user gave them."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.rows[0].names
 
     @property
     def files(self) -> list[Path]:
@@ -56,36 +90,6 @@ class Pairs:
         if len(self.names) > 1:
             raise InputError(f"The targets in {self.where} are brightfield. Train one model for each DAB stain.")
         return Stain(self.names or (DAB,), True, "uint8")
-
-    @contextmanager
-    def open_target(self, pair: Pair, stain: Stain) -> Iterator[Slide]:
-        with pair.open_targets() as image:
-            if stain.brightfield:
-                yield Slide.in_colour(image)
-            elif image.dtype != stain.dtype:
-                raise InputError(
-                    f"{pair.targets[0]} holds {image.dtype}, but the stain is {stain.dtype}. "
-                    "Intensities must be comparable: export all targets in the same way."
-                )
-            else:
-                yield Slide(image, stain.markers, self._picks(pair, image, stain.markers))
-
-    def _picks(self, pair: Pair, image: Image, markers: Sequence[str]) -> list[Sequence[int]]:
-        names, where = self.names or image.channels, self.where if self.names else str(pair.targets[0])
-        each, spare = divmod(len(image.channels), len(names))
-        if spare or not (each == 1 or (each == 3 and len(names) == len(pair.targets))):
-            raise InputError(
-                f"There are {counted(len(image.channels), 'channel')} in {listing(pair.targets)}, for "
-                f"{listing(names)}. Give one channel for each marker."
-            )
-        folded = [name.casefold() for name in names]
-        if lacking := [marker for marker in markers if marker.casefold() not in folded]:
-            raise InputError(
-                f"{where} has {listing(names)}, but not {listing(lacking)}. "
-                "Name every marker, in a column target_<marker> or with --channels."
-            )
-        places = [names.index(marker) if marker in names else folded.index(marker.casefold()) for marker in markers]
-        return [range(each * place, each * (place + 1)) for place in places]
 
 
 def _is_bright(image: Image) -> bool:
@@ -112,8 +116,8 @@ def read_pairs(source: TableLike, channels: str | Sequence[str] | None = None) -
         paths = [_located(typed, folder, table.at(row)) for typed in cells[1:]]
         if (earlier := first_seen.setdefault(paths[0].resolve(), row)) != row:
             raise InputError(f"{table.at(row)}: {cells[1]} is also on {table.place(earlier)}. List each source once.")
-        rows.append(Pair(paths[0], tuple(paths[1:]), cells[0]))
-    return Pairs(table.where, sorted(rows, key=lambda pair: (pair.group, pair.source)), names)
+        rows.append(Pair(paths[0], tuple(paths[1:]), cells[0], names))
+    return Pairs(table.where, sorted(rows, key=lambda pair: (pair.group, pair.source)))
 
 
 def _marker(heading: str) -> re.Match[str] | None:

@@ -1,4 +1,4 @@
-"""What can be said about virtual stains, and the sizes of network to choose from."""
+"""The options of training and scoring, and the sizes of network to choose from."""
 
 import math
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ BLOCK = 1024
 """The side of what is rendered at once."""
 MIN_MATCH = 0.2
 ADVERSARIAL = 0.02
-PIXEL_SIZE_HELP = "Microns per pixel of the H&E images that do not say."
+PIXEL_SIZE_HELP = "Microns per pixel of the H&E images that state none."
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,10 @@ class Pairing:
     """How the images of a table of pairs are read and laid over each other."""
 
     pixel_size: float | None = option(float, "UM", PIXEL_SIZE_HELP)
-    channels: str | Sequence[str] | None = option(str, "A,B", "Names of the channels of `target`, in order.")
-    aligned: bool | None = option(bool, "", "The pairs are already aligned: do not register them.")
+    channels: str | Sequence[str] | None = option(
+        str, "A,B", "Names of the channels of `target`, in order. Default: those in the file."
+    )
+    aligned: bool | None = option(bool, "", "The pairs are already aligned, so register none.")
     min_match: float | None = option(
         float, "R", f"Reject tiles whose two stains correlate less. 0 keeps all, as they are. Default: {MIN_MATCH}."
     )
@@ -59,12 +61,18 @@ class Pairing:
 
 @dataclass(frozen=True)
 class StainSettings(Pairing):
-    preset: str | None = option(str, "NAME", "tiny, small (the default, for a laptop) or full (for a GPU).")
-    steps: int | None = option(int, "N", f"Train so long. Default: the preset's, {PRESETS['small'].steps} for small.")
-    minutes: float | None = option(float, "N", "Or so long.")
+    """How a virtual stain is trained."""
+
+    preset: str | None = option(
+        str, "NAME", "The network's size: tiny, small (for a laptop) or full (for a GPU). Default: small."
+    )
+    steps: int | None = option(
+        int, "N", f"Train for so many steps. Default: the preset's, {PRESETS['small'].steps} for small."
+    )
+    minutes: float | None = option(float, "N", "Train for so many minutes, in place of --steps.")
     resolution: float | None = option(float, "UM", "Microns per pixel to work at. Default: about 0.5; 0.25 for full.")
     cell_diameter: float | str | None = option(
-        str, "LENGTH", "Of a positive cell, as 10um or 20px. Default: 10um; with no pixel size, 20px."
+        str, "LENGTH", "The width of a positive cell, as 10um or 20px. Default: 10um; with no pixel size, 20px."
     )
     adversarial: float | None = option(
         float, "W", f"The weight of the adversarial loss, against 1 for L1. Default: {ADVERSARIAL}."

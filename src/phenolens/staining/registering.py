@@ -1,7 +1,7 @@
 """The job: one slide, and points on it, brought onto another."""
 
 import shutil
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,50 +10,50 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phenolens.errors import InputError, counted, listing
-from phenolens.files import PathLike, atomic_path, refuse_overwriting
+from phenolens.errors import InputError, counted
+from phenolens.files import PathLike, atomic_path, make_folder, refuse_overwriting
 from phenolens.formats.images import Image, open_image, write_ome_tiff
 from phenolens.formats.images.calibration import PLAUSIBLE_MICRONS
 from phenolens.formats.images.chunking import CHUNK
 from phenolens.formats.tables import TableLike, write_table
-from phenolens.formats.tables.keys import named, spelling
-from phenolens.formats.tables.numbers import is_missing
-from phenolens.formats.tables.reading import load_table, with_numbers
 from phenolens.imaging.registration import Alignment, Transform, estimate, read_warped
 from phenolens.imaging.registration.survey import Survey
-from phenolens.imaging.resampling import covers
 from phenolens.imaging.tiling import Box, tiles
 from phenolens.imaging.tissue import find_tissue
+from phenolens.report import Report, Reported
 from phenolens.staining.blocks import made_in_blocks
-from phenolens.staining.predicted import prediction_in
-from phenolens.staining.registration_report import doubts, verdict, write_registration_report
+from phenolens.staining.points import count_outside, moved_points, read_points
+from phenolens.staining.registration_report import doubts, registration_report, verdict
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.links import Link
 from phenolens.tasks.runner import Runner
 from phenolens.version import __version__
 
-ALIGNED, POINTS, TRANSFORM, ERRORS = "aligned.ome.tif", "points.csv", "transform.npz", "errors.csv"
+_OUTPUTS = ALIGNED, POINTS, TRANSFORM, ERRORS = "aligned.ome.tif", "points.csv", "transform.npz", "errors.csv"
 _WORK = ".registering"
 _MOST_CHANNELS_IN_LARGE_BLOCKS = 8
-_X_SPELLINGS = ("x", "xcentroid", "centroidxpx", "locationcenterx")
-"""Ours, MCMICRO's, QuPath's and CellProfiler's. All are in pixels."""
-_AXES = {axis: [name.replace("x", axis.lower(), 1) for name in _X_SPELLINGS] for axis in "XY"}
 
 
 @dataclass(frozen=True)
-class Registration:
+class Registration(Reported):
+    fixed: Image
+    moving: Image
     alignment: Alignment
-    verdict: str
-    """What was found, in a sentence or two."""
     warnings: list[str]
     points: pl.DataFrame | None
     """The given table, with its X and Y in the fixed image."""
-    aligned: Path | None
-    report: Path | None
+    settings: dict[str, object]
+    aligned: Path | None = None
+    report: Path | None = None
 
     @property
     def failed(self) -> bool:
         return self.alignment.failure is not None
+
+    @property
+    def verdict(self) -> str:
+        """What was found, in a sentence or two."""
+        return verdict(self.alignment, self.fixed, self.moving)
 
     @property
     def transform(self) -> Transform:
@@ -64,6 +64,10 @@ class Registration:
     def facts(self) -> dict[str, str]:
         facts = {"Result": self.verdict, "Aligned": self.aligned, "Report": self.report}
         return {heading: str(fact) for heading, fact in facts.items() if fact}
+
+    def as_report(self) -> Report:
+        with self.fixed, self.moving:
+            return registration_report(self.fixed, self.moving, self.alignment, self.warnings, self.settings)
 
 
 def register(
@@ -85,36 +89,38 @@ def register(
     """
     runner, folder = runner or Runner(), None if output is None else Path(output)
     with _opened(fixed, fixed_pixel_size, "fixed") as target, _opened(moving, moving_pixel_size, "moving") as source:
-        table, axes = (None, []) if points is None else _read_points(points)
-        settings = {"fixed": str(fixed), "moving": str(moving), "affine": affine}
-        pixel_sizes = {"fixed_pixel_size": target.pixel_size, "moving_pixel_size": source.pixel_size}
+        table = None if points is None else read_points(points)
+        sizes = {"fixed_pixel_size": target.pixel_size, "moving_pixel_size": source.pixel_size}
         work = None
         if folder:
             given = [Path(points)] if isinstance(points, str | Path) else []
-            outputs = [folder / name for name in (ALIGNED, POINTS, TRANSFORM, ERRORS)]
-            refuse_overwriting(outputs, [*target.source.paths, *source.source.paths, *given])
-            contents = [Link.to(image.source).content for image in (target, source)]
-            work = folder / _WORK / fingerprint(contents, affine, pixel_sizes, __version__)
-        alignment = _alignment(target, source, affine, work, runner)
-        warnings, moved, aligned, report = doubts(alignment, target, source), None, None, None
-        if table is not None and not alignment.failure:
-            places = table.select(axes).cast(pl.Float64).to_numpy()
-            if beyond := np.count_nonzero(np.isfinite(places).all(axis=1) & ~covers(source.bounds, *places.T)):
-                warnings.append(f"Outside {moving}: {counted(int(beyond), 'point')}. Are they in its own pixels?")
-            x, y = alignment.transform.to_fixed(places).round(3).T
-            moved = table.rename(dict(zip(axes, "XY", strict=True))).with_columns(
-                pl.Series("X", x, nan_to_null=True), pl.Series("Y", y, nan_to_null=True)
+            refuse_overwriting(
+                [folder / name for name in _OUTPUTS], [*target.source.paths, *source.source.paths, *given]
             )
-        if folder and work:
-            for path in outputs:  # An earlier pair's would pass for this one's.
-                path.unlink(missing_ok=True)
-            if not alignment.failure:
-                aligned = folder / ALIGNED
-                _write_tables(folder, alignment, moved)
-                _write_aligned(aligned, target, source, alignment, work, runner)
-            report = write_registration_report(folder, target, source, alignment, warnings, settings | pixel_sizes)
-            shutil.rmtree(folder / _WORK, ignore_errors=True)
-        return Registration(alignment, verdict(alignment, target, source), warnings, moved, aligned, report)
+            make_folder(folder)
+            runner.require_shared(folder)
+            contents = [Link.to(image.source).content for image in (target, source)]
+            work = folder / _WORK / fingerprint(contents, affine, sizes, __version__)
+        alignment = _alignment(target, source, affine, work, runner)
+        warnings, moved = doubts(alignment, target, source), None
+        if table is not None and not alignment.failure:
+            moved = moved_points(table, alignment.transform)
+            if beyond := count_outside(table, source.bounds):
+                warnings.append(f"Outside {moving}: {counted(beyond, 'point')}. Are they in its own pixels?")
+        settings = {"fixed": str(fixed), "moving": str(moving), "affine": affine, **sizes}
+        found = Registration(target, source, alignment, warnings, moved, settings)
+        return _written(found, folder, work, runner) if folder and work else found
+
+
+def _written(found: Registration, folder: Path, work: Path, runner: Runner) -> Registration:
+    for name in _OUTPUTS:  # An earlier pair's would pass for this one's.
+        (folder / name).unlink(missing_ok=True)
+    if not found.failed:
+        _write_tables(folder, found.alignment, found.points)
+        _write_aligned(folder / ALIGNED, found.fixed, found.moving, found.alignment, work, runner)
+    report = found.as_report().write(folder)
+    shutil.rmtree(folder / _WORK, ignore_errors=True)
+    return replace(found, aligned=None if found.failed else folder / ALIGNED, report=report)
 
 
 def _opened(path: PathLike, pixel_size: float | None, role: str) -> Image:
@@ -123,26 +129,6 @@ def _opened(path: PathLike, pixel_size: float | None, role: str) -> Image:
     image = open_image(path)
     image.pixel_size = pixel_size or image.pixel_size
     return image
-
-
-def _read_points(points: TableLike) -> tuple[pl.DataFrame, list[str]]:
-    """The table, with all but its positions as they were typed, and the names of its X and Y."""
-    table = load_table(points, is_text=lambda _: True, is_known=lambda name: spelling(name) in _X_SPELLINGS)
-    headings = table.frame.columns
-    axes = [name for axis in "XY" for name in ([axis] if axis in headings else named(headings, _AXES[axis])[:1])]
-    if len(axes) < 2:
-        raise InputError(
-            f"{table.where} has the columns {listing(headings)}. It needs an X and a Y, in pixels of the moving image."
-        )
-    frame = with_numbers(table, axes).frame
-    for name in axes:
-        if not frame.schema[name].is_numeric():
-            text = frame[name].cast(pl.String)
-            numbers = text.cast(pl.Float64, strict=False)
-            if (wrong := (numbers.is_null() & ~is_missing(text)).arg_true()).len():
-                raise InputError(f"{table.at(wrong[0])}: {name} is '{text[wrong[0]]}'. Give a number of pixels.")
-            frame = frame.with_columns(numbers)
-    return frame, axes
 
 
 def _alignment(fixed: Image, moving: Image, affine: bool, work: Path | None, runner: Runner) -> Alignment:
@@ -176,8 +162,8 @@ def _write_tables(folder: Path, alignment: Alignment, points: pl.DataFrame | Non
     alignment.transform.save(folder / TRANSFORM)
     tested = alignment.check.tested
     x, y = alignment.check.nodes[tested].round(1).T
-    errors = pl.DataFrame({"X": x, "Y": y, "error_px": alignment.errors[tested].round(2)})
-    write_table(errors.fill_nan(None), folder / ERRORS)
+    errors, matched = alignment.errors[tested].round(2), alignment.check.matched[tested]
+    write_table(pl.DataFrame({"X": x, "Y": y, "error_px": errors, "matched": matched}), folder / ERRORS)
     if points is not None:
         write_table(points, folder / POINTS)
 
@@ -196,7 +182,6 @@ def _write_aligned(path: Path, fixed: Image, moving: Image, alignment: Alignment
         around = Box(*there.min(axis=0).astype(int), *there.max(axis=0).astype(int)).padded(side // 4)
         return not around.clipped(moving.bounds).is_empty
 
-    runner.require_shared(path.parent)
     warp, blocks = partial(read_warped, moving, transform, fill=fill), list(filter(reaches, tiles(fixed.bounds, side)))
     origin = f"{moving.source.paths[0].name}, registered to {fixed.source.paths[0].name}."
     with made_in_blocks(warp, glass, blocks, side, title="Warping", work=work, runner=runner) as read:
@@ -208,7 +193,7 @@ def _write_aligned(path: Path, fixed: Image, moving: Image, alignment: Alignment
             channels=moving.channels,
             dtype=moving.dtype,
             pixel_size=fixed.pixel_size or (moving.pixel_size and moving.pixel_size * transform.zoom),
-            description=f"{prediction_in(moving)} {origin}".strip(),
+            description=f"{moving.prediction} {origin}".strip(),
             simulated=moving.simulated,
             rgb=moving.rgb,
         )

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from phenolens.formats.images import Image
 from phenolens.imaging.registration import Alignment, Transform, read_warped
 from phenolens.imaging.registration.sections import Section as StainedSection
 from phenolens.imaging.registration.signals import amounts, detail, mixed, shared_weights
+from phenolens.imaging.registration.survey import REACH
 from phenolens.imaging.resampling import scaled_bounds
 from phenolens.imaging.tiling import Box
 from phenolens.imaging.tissue import TissueMask
@@ -54,15 +54,13 @@ def verdict(alignment: Alignment, fixed: Image, moving: Image) -> str:
             f"Check that they show the same tissue{sizes}."
         )
     size, unit = _unit(fixed)
-    rough = "" if _matches_throughout(alignment) else " The true error may be several times that."
+    # Patches are sought only so far, so where most find nothing, the error may lie beyond that.
+    bound = "" if alignment.matched >= 0.5 else " or more"
     return (
-        f"{_name(moving)} is aligned to {_name(fixed)}. They match on {alignment.matched:.0%} of their common "
-        f"tissue, with a median of {alignment.median_error * size:.2g} {unit} left between them there.{rough}"
+        f"{_name(moving)} is aligned to {_name(fixed)}, with an estimated median error of "
+        f"{alignment.median_error * size:.2g} {unit}{bound}. "
+        f"They match on {alignment.matched:.0%} of their common tissue."
     )
-
-
-def _matches_throughout(alignment: Alignment) -> bool:
-    return alignment.matched >= _MOSTLY and alignment.reached_finest
 
 
 def doubts(alignment: Alignment, fixed: Image, moving: Image) -> list[str]:
@@ -70,7 +68,7 @@ def doubts(alignment: Alignment, fixed: Image, moving: Image) -> list[str]:
     if alignment.failure:
         return []
     zoom, found = alignment.transform.zoom, []
-    if not _matches_throughout(alignment):
+    if alignment.matched < _MOSTLY or not alignment.reached_finest:
         found.append(
             "The images match only in part or in their larger structures, as neighbouring sections do. "
             "Single cells cannot be paired."
@@ -84,9 +82,9 @@ def doubts(alignment: Alignment, fixed: Image, moving: Image) -> list[str]:
     return found
 
 
-def write_registration_report(
-    folder: Path, fixed: Image, moving: Image, alignment: Alignment, notices: Sequence[str], settings: Mapping[str, Any]
-) -> Path:
+def registration_report(
+    fixed: Image, moving: Image, alignment: Alignment, notices: Sequence[str], settings: Mapping[str, Any]
+) -> Report:
     sections = [_masks(fixed, moving, alignment)]
     summary: dict[str, object] = {"failed": bool(alignment.failure), "failure": alignment.failure}
     if alignment.check:
@@ -108,7 +106,7 @@ def write_registration_report(
         sections=sections,
         summary=summary | {"warnings": notices, "settings": settings},
         notices=[*notices, *(["The images are simulated."] if fixed.simulated or moving.simulated else [])],
-    ).write(folder)
+    )
 
 
 def _shown(pixels: NDArray[Any], tissue: TissueMask) -> Rgb:
@@ -145,22 +143,19 @@ def _pictures(fixed: Image, moving: Image, alignment: Alignment) -> Section:
     scale = max(fixed.bounds[2:]) / _WHOLE
     [(board, overlay)] = _compared(fixed, moving, alignment, [scaled_bounds(fixed, scale)], scale, 10)
     errors, nodes = alignment.errors[check.tested], check.nodes[check.tested]
-    # Places with no match sort last.
-    shares = np.array([0.25 * alignment.matched, 0.5, 0.98])
-    places = np.argsort(errors)[(shares * (len(errors) - 1)).astype(int)]
+    places = np.argsort(errors)[(np.array([0.1, 0.5, 0.98]) * (len(errors) - 1)).astype(int)]
     middles = np.rint(nodes[places] / check.scale).astype(int).tolist()
     boxes = [Box(x, y, x, y).padded(_CLOSE_UP // 2) for x, y in middles]
     titles, close_ups = ("A good place", "A typical place", "One of the worst places"), []
     for title, place, pair in zip(
         titles, places, _compared(fixed, moving, alignment, boxes, check.scale, 4), strict=True
     ):
-        found = f"{errors[place] * size:.2g} {unit}" if np.isfinite(errors[place]) else "no match"
-        close_ups.append(
-            [Picture(pair[0]), Picture(pair[1], f"{title}, at {nodes[place].astype(int).tolist()}: {found}")]
-        )
+        x, y = nodes[place] * size
+        caption = f"{title}, at x {x:,.0f}, y {y:,.0f}: an error of {errors[place] * size:.2g} {unit}"
+        close_ups.append([Picture(pair[0]), Picture(pair[1], caption)])
     figures = [
         ("Tissue that matches", f"{alignment.matched:.0%}"),
-        ("Median error", f"{alignment.median_error * size:.2g} {unit}"),
+        ("Estimated median error", f"{alignment.median_error * size:.2g} {unit}"),
         ("Turned clockwise", f"{round(transform.degrees, 1) + 0:g}°"),
         ("Mirrored", transform.mirrored),
         ("Moving pixels per fixed", f"{transform.zoom:.3g}"),
@@ -178,24 +173,20 @@ def _pictures(fixed: Image, moving: Image, alignment: Alignment) -> Section:
 
 
 def _error_map(fixed: Image, alignment: Alignment) -> Section:
-    from matplotlib.colors import ListedColormap
-    from matplotlib.patches import Patch
-
     assert alignment.check
     check, (size, unit) = alignment.check, _unit(fixed)
-    errors, label, grey = alignment.errors * size, f"Estimated error ({unit})", "#c8c8c8"
+    errors, label = alignment.errors * size, f"Estimated error ({unit})"
     figure, axes = new_figure(title="Error map", x_label=f"x ({unit})", y_label=f"y ({unit})")
     x, y = np.moveaxis(check.nodes, -1, 0) * size
-    axes.pcolormesh(x, y, np.where(check.tested, 1, np.nan), cmap=ListedColormap([grey]), rasterized=True)
-    highest = max(check.scale * size, float(np.quantile(np.nan_to_num(errors[check.tested]), 0.99)))
+    highest = max(check.scale * size, float(np.nanquantile(errors, 0.99)))
     add_colour_bar(axes, axes.pcolormesh(x, y, errors, vmin=0, vmax=highest, rasterized=True), label)
     axes.set(xlim=(0, fixed.bounds.width * size), ylim=(fixed.bounds.height * size, 0), aspect="equal")
-    figure.legend(handles=[Patch(color=grey, label="Tissue with no match")], loc="outside lower center", frameon=False)
     return Section(
         "Error",
-        "The shift that is left in patches that lie between those which were fitted. It cannot show what is wrong "
-        "within a patch, or where nothing matches: folds, tears and tissue that one slide has lost.",
-        [Plot(figure), Plot(histogram(errors[check.matched], label=label, counting="Patches", title="Errors"))],
+        "Patches that lie between the fitted ones are each sought in the aligned image, as a landmark would be, up to "
+        f"{REACH * check.scale * size:.2g} {unit} to each side. The error is how far away a patch fits best. Folds, "
+        "tears and tissue that differs between the slides show as speckled areas of large errors.",
+        [Plot(figure), Plot(histogram(errors[check.tested], label=label, counting="Patches", title="Errors"))],
     )
 
 

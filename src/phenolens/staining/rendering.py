@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from phenolens.columns import as_predicted
 from phenolens.formats.images import write_ome_tiff
 from phenolens.formats.images.chunking import CHUNK
 from phenolens.imaging.resampling import ArrayImage, centres, read_at, scaled_bounds
@@ -12,7 +13,7 @@ from phenolens.imaging.tiling import Box, tiles
 from phenolens.imaging.tissue import TissueMask
 from phenolens.staining.blocks import made_in_blocks
 from phenolens.staining.generator import Generator
-from phenolens.staining.predicted import predicted_name, prediction_of
+from phenolens.staining.model import prediction_of
 from phenolens.staining.slides import Slide
 from phenolens.staining.stain import Pixels
 from phenolens.tasks.runner import Runner
@@ -51,8 +52,8 @@ class Rendering:
         margin = math.ceil(2 * self.scale)
         grid = [box for box in tiles(self.slide.bounds, side) if self.tissue.share(box.padded(margin))]
         workers = max(1, min(runner.workers, len(grid), _MOST_BLOCKS_AT_ONCE))
-        mask_alone = replace(self.tissue, overview=self.tissue.overview[:, :0])
-        render = replace(self, tissue=mask_alone, threads=1 if runner.executor else runner.workers // workers).read
+        threads = 1 if runner.executor else runner.workers // workers
+        render = replace(self, tissue=self.tissue.without_overview(), threads=threads).read
         pool = replace(runner, workers=workers)
         with made_in_blocks(render, glass, grid, side, title="Rendering", work=work, runner=pool) as read:
             write_ome_tiff(
@@ -60,7 +61,7 @@ class Rendering:
                 read,
                 width=self.slide.bounds.width,
                 height=self.slide.bounds.height,
-                channels=[predicted_name(marker) for marker in stain.markers],
+                channels=[as_predicted(marker) for marker in stain.markers],
                 dtype=stain.dtype,
                 pixel_size=self.slide.pixel_size,
                 description=f"{prediction_of(stain.markers)}, by the model {model_name}.",

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from phenolens.errors import InputError, counted
 from phenolens.formats.images import Image, open_image
+from phenolens.formats.images.planes import RGB_NAMES
 from phenolens.imaging.tiling import Box
 
 _SAME_SCALE = 0.03  # Scanners that say 0.499 and 0.504 microns need no resampling.
@@ -35,7 +36,7 @@ class Slide:
                 f"{image.source.paths[0]} has {counted(len(image.channels), 'channel')} of {image.dtype}. "
                 "A brightfield slide is needed here: give it as 8-bit or 16-bit RGB."
             )
-        slide = cls(image, ("Red", "Green", "Blue"), [[0], [1], [2]], pixel_size)
+        slide = cls(image, RGB_NAMES, [[0], [1], [2]], pixel_size)
         slide.dtype = np.dtype(np.uint8)
         return slide
 
@@ -45,6 +46,10 @@ class Slide:
         if len(pixels) > len(picks):
             pixels = pixels.reshape(len(picks), -1, *pixels.shape[1:]).max(axis=1)
         return pixels if pixels.dtype == self.dtype else (pixels >> 8).astype(np.uint8)
+
+    def close(self) -> None:
+        """Release the files. A later `read` opens them again."""
+        self._image.close()
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens.formats.images.planes import RGB_NAMES
 from phenolens.imaging.deconvolution import DAB, HEMATOXYLIN, STAINS, deconvolve
 from phenolens.imaging.stains import nuclear_channel
 
@@ -36,7 +37,7 @@ class Stain:
 
     @property
     def channels(self) -> tuple[str, ...]:
-        return ("Red", "Green", "Blue") if self.brightfield else self.markers
+        return RGB_NAMES if self.brightfield else self.markers
 
     @property
     def unit(self) -> str:

@@ -1,44 +1,41 @@
 """The reports of training, scoring and rendering a virtual stain."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
+import polars as pl
 
 from phenolens.errors import Problem, counted, listing
-from phenolens.report import Gallery, KeyFigures, Picture, Plot, Report, Section, Table, new_figure
-from phenolens.report.figures import BLUE, FAINT, MUTED
-from phenolens.staining.evaluation import BASELINE, MODEL, Evaluation, evenly
+from phenolens.report import Gallery, KeyFigures, Picture, Plot, Report, Section, Table
+from phenolens.staining.cutting import Tally
+from phenolens.staining.evaluation import Evaluation
 from phenolens.staining.fitting import Fit
 from phenolens.staining.model import StainModel
-from phenolens.staining.patches import Tally
 from phenolens.staining.pictures import legend, triplet
+from phenolens.staining.score_plots import agreement_plot, checks_plot, loss_plot, slide_maps
 from phenolens.staining.scores import SCORES, Scores
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 _TITLES = ("Tile Pearson", "Tile Spearman", "Cell precision", "Cell recall", "Cell F1", "SSIM", "PSNR (dB)")
-_ORANGE = "#e69f00"
-_MOST_DOTS = 3000
+_FEWEST_TILES_MAPPED = 9
 _PREDICTION = "A virtual stain is a prediction from H&E, and not a measurement of the marker."
 
 
-def write_training_report(
+def training_report(
     model: StainModel,
     evaluation: Evaluation,
     tally: Tally,
     fit: Fit,
     notices: Sequence[str],
     settings: Mapping[str, object],
-) -> Path:
+) -> Report:
     about = model.about
     course = Section(
         "Training",
         f"It took {counted(about.steps, 'step')}. The weights of step {fit.best.steps:,} stained the held-out tiles "
-        "best, and were kept. That choice flatters the scores a little: scoring other slides does not.",
-        [Plot(_loss_plot(fit)), Plot(_checks_plot(fit))],
+        "best, and were kept. Those tiles also share the training slides' laboratory and scanner, so the scores "
+        "above are the best to expect. Score the model on other slides before you rely on it.",
+        [Plot(loss_plot(fit)), Plot(checks_plot(fit))],
     )
     summary = {"steps": about.steps, "best_step": fit.best.steps, "resolution": about.calibration.resolution}
     return Report(
@@ -47,38 +44,36 @@ def write_training_report(
         sections=[*_score_sections(evaluation), course, _tiles_section(tally)],
         summary={**_summary(evaluation, tally, notices, settings), **summary, "held_out": about.held_out},
         notices=_with_origin(notices, model),
-    ).write(model.path)
+    )
 
 
-def write_score_report(
-    folder: Path,
+def score_report(
     model: StainModel,
     evaluation: Evaluation,
     tally: Tally,
     notices: Sequence[str],
     settings: Mapping[str, object],
-) -> Path:
+) -> Report:
     extent = f"{counted(len(evaluation.tiles), 'tile')} of {counted(len(evaluation.groups), 'group')}"
     if tally.rejected:
         extent += f" ({tally.rejected:,} more rejected)"
     return Report(
         title=f"Scores of the virtual stain {model.name}",
         lead=f"In {extent}, {_verdict(evaluation)}",
-        sections=[*_score_sections(evaluation), _tiles_section(tally)],
+        sections=[*_score_sections(evaluation), *_slide_section(evaluation), _tiles_section(tally)],
         summary=_summary(evaluation, tally, notices, settings)
         | {"trained_on": sorted(set(evaluation.groups) & set(model.about.groups))},
         notices=_with_origin(notices, model),
-    ).write(folder)
+    )
 
 
-def write_rendering_report(
-    folder: Path,
+def rendering_report(
     model: StainModel,
     files: Mapping[Path, Path],
     pictures: Sequence[Picture],
     problems: Sequence[Problem],
     settings: Mapping[str, object],
-) -> Path:
+) -> Report:
     about, warned = model.about, len({problem.subject for problem in problems})
     caption = f"Outside the green outline is glass, which was left blank. {legend(about.calibration)}"
     sections = [
@@ -98,7 +93,7 @@ def write_rendering_report(
         sections=sections,
         summary={"markers": model.markers, "files": files, "warnings": problems, "settings": settings},
         notices=_with_origin([_PREDICTION], model),
-    ).write(folder)
+    )
 
 
 def _with_origin(notices: Sequence[str], model: StainModel) -> list[str]:
@@ -106,11 +101,21 @@ def _with_origin(notices: Sequence[str], model: StainModel) -> list[str]:
 
 
 def _verdict(evaluation: Evaluation) -> str:
-    parts = [
-        f"{marker} {own['pearson'].alone} (by colour alone, {evaluation.baseline[marker]['pearson'].alone})"
-        for marker, own in evaluation.scores.items()
-    ]
-    return f"the Pearson correlation of real and virtual tile intensities is: {listing(parts, most=5)}."
+    """Whether the network was worth training: it has to follow the real stain better than the H&E's colour does."""
+    better: dict[bool, list[str]] = {True: [], False: []}
+    for marker, scores in evaluation.scores.items():
+        own, linear = scores["pearson"], evaluation.baseline[marker]["pearson"]
+        if own.value is not None:
+            figures = f"{marker} ({'tile Pearson ' * (not any(better.values()))}{own.alone} against {linear.alone})"
+            better[linear.value is None or own.value > linear.value].append(figures)
+    wins, losses = (listing(better[side], most=5) for side in (True, False))
+    if not (wins or losses):
+        return "the tiles are too few or too alike to say how well the model follows the real stain."
+    if not wins:
+        return f"the model follows the real stain no better than the H&E's colour alone does, for {losses}."
+    return f"the model follows the real stain better than the H&E's colour alone does for {wins}" + (
+        f", but not for {losses}." if losses else "."
+    )
 
 
 def _summary(
@@ -150,12 +155,37 @@ def _score_sections(evaluation: Evaluation) -> list[Section]:
         f"training tiles ({listing(f'{marker} {level:.3g}' for marker, level in levels)}, in {fixed.stain.unit}). "
         "Cells match one to one, within their radius."
     )
-    plots = [Plot(_agreement_plot(evaluation, place)) for place in range(len(fixed.stain.markers))]
-    sections = [Section("Scores", cells, [_score_table(evaluation.scores, evaluation.baseline), *plots])]
+    plots = [Plot(agreement_plot(evaluation, place)) for place in range(len(fixed.stain.markers))]
+    sections = [
+        Section(
+            "Scores", cells, [_score_table(evaluation.scores, evaluation.baseline), _cell_table(evaluation), *plots]
+        )
+    ]
     if pictures := [picture for example in evaluation.examples for picture in triplet(example, fixed)]:
-        text = f"These tiles are evenly spaced through the list, and not picked. {legend(fixed)}"
+        text = f"These tiles were taken at even intervals, not chosen for how they look. {legend(fixed)}"
         sections.append(Section("Real and predicted", text, [Gallery(pictures, columns=6)]))
     return sections
+
+
+def _cell_table(evaluation: Evaluation) -> Table:
+    cells = evaluation.table().group_by("marker", maintain_order=True).agg(pl.col("^.*_cells$").sum())
+    rows = [
+        (marker, matched, virtual - matched, real - matched)
+        for marker, real, virtual, matched in cells["marker", "real_cells", "virtual_cells", "matched_cells"].rows()
+    ]
+    columns = ["Marker", "Found (true positives)", "Invented (false positives)", "Missed (false negatives)"]
+    return Table(columns, rows, "The model's positive cells against the real stain's.")
+
+
+def _slide_section(evaluation: Evaluation) -> list[Section]:
+    """Of the pair with the most tiles, if it is more than a tile or two."""
+    [(pair, count)] = Counter(tile.pair for tile in evaluation.tiles).most_common(1)
+    if count < _FEWEST_TILES_MAPPED:
+        return []
+    tiles = [tile for tile in evaluation.tiles if tile.pair == pair]
+    plots = [Plot(figure) for figure in slide_maps(tiles, evaluation.calibration)]
+    text = f"The mean of each tile of {pair.source.name}. A good model lights up the same regions as the real stain."
+    return [Section("Across a slide", text, plots)]
 
 
 def _problem_table(problems: Sequence[Problem]) -> Table:
@@ -167,39 +197,3 @@ def _tiles_section(tally: Tally) -> Section:
     figures = KeyFigures([*counts, ("Pairs registered", tally.registered), ("Pairs left out", len(tally.problems))])
     text = "A misaligned tile's two stains do not match. A damaged one has lost tissue, or is not all in the scan."
     return Section("Tiles", text, [figures, _problem_table(tally.problems)] if tally.problems else [figures])
-
-
-def _agreement_plot(evaluation: Evaluation, marker: int) -> "Figure":
-    stain = evaluation.calibration.stain
-    means = np.array([tile.comparisons[:, marker, :2] for tile in evenly(evaluation.tiles, _MOST_DOTS)])
-    figure, axes = new_figure(
-        title=f"{stain.markers[marker]}: mean of each tile",
-        x_label=f"Real ({stain.unit})",
-        y_label=f"Predicted ({stain.unit})",
-    )
-    axes.plot(*[(means.min(), means.max())] * 2, color=MUTED, linewidth=0.8, label="Equal")
-    for method, colour, name in ((BASELINE, FAINT, "Linear baseline"), (MODEL, BLUE, "Model")):
-        axes.plot(*means[:, method].T, ".", color=colour, markersize=6, markeredgewidth=0, label=name)
-    axes.legend(fontsize=9)
-    return figure
-
-
-def _loss_plot(fit: Fit) -> "Figure":
-    figure, axes = new_figure(title="Losses", x_label="Step", y_label="Mean loss on training batches")
-    parts = np.array_split(np.arange(len(fit.losses)), min(len(fit.losses), 100))
-    means = np.array([fit.losses[part].mean(axis=0) for part in parts])
-    for line, colour, name in zip(means.T, (BLUE, _ORANGE), ("Generator", "Discriminator"), strict=True):
-        if np.isfinite(line).any():
-            axes.plot([part[-1] + 1 for part in parts], line, ".-", color=colour, markersize=2, label=name)
-    axes.legend(frameon=False, fontsize=9)
-    return figure
-
-
-def _checks_plot(fit: Fit) -> "Figure":
-    figure, axes = new_figure(title="Held-out tiles", x_label="Step", y_label="Mean over markers")
-    steps, _, pearson, f1, _ = zip(*fit.checks, strict=True)
-    axes.plot(steps, pearson, "o-", color=BLUE, markersize=4, label="Tile Pearson")
-    axes.plot(steps, f1, "o-", color=_ORANGE, markersize=4, label="Cell F1")
-    axes.axvline(fit.best.steps, color=MUTED, linewidth=0.8, linestyle="--", label="Kept")
-    axes.legend(frameon=False, fontsize=9)
-    return figure

@@ -12,15 +12,18 @@ from phenolens.errors import InputError, Problem, counted
 from phenolens.files import PathLike, make_folder
 from phenolens.formats.tables import TableLike
 from phenolens.nets import best_device, save_unet
-from phenolens.staining.calibrating import Split, calibrate, hold_out, survey
+from phenolens.report import Report, Reported
+from phenolens.staining.calibrating import calibrate, survey
+from phenolens.staining.cutting import Cutter, Part, Tally
 from phenolens.staining.evaluation import EXAMPLES, Evaluation, Judged, evenly, judge
-from phenolens.staining.fitting import Trainer
+from phenolens.staining.fitting import Fit, Trainer
 from phenolens.staining.generator import Generator
+from phenolens.staining.holding_out import Split, hold_out
 from phenolens.staining.model import DESCRIPTION, WEIGHTS, Description, StainModel
 from phenolens.staining.pairs import read_pairs
-from phenolens.staining.patches import Cutter, Overlay, Patch, Tally, random_boxes
+from phenolens.staining.patches import Overlay, Patch, random_boxes
 from phenolens.staining.presets import TILE, StainSettings
-from phenolens.staining.stain_reports import write_training_report
+from phenolens.staining.stain_reports import training_report
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.links import stamp
 from phenolens.tasks.runner import Runner
@@ -28,28 +31,32 @@ from phenolens.version import __version__
 
 _MOST_TILES = 2400
 """They are held in memory: about 1 GB with the small preset and three markers."""
+_TILES_IN_A_TASK = 16
 _WORK = ".training"
 
 
 @dataclass(frozen=True)
-class TrainedStain:
+class TrainedStain(Reported):
     model: StainModel
     evaluation: Evaluation
     """Of the tiles that were held out."""
     tally: Tally
     notices: list[str]
+    fit: Fit
+    settings: dict[str, object]
     report: Path
 
     @property
     def problems(self) -> list[Problem]:
         return self.tally.problems
 
+    def as_report(self) -> Report:
+        return training_report(self.model, self.evaluation, self.tally, self.fit, self.notices, self.settings)
+
     def facts(self) -> dict[str, str]:
-        about = self.model.about
         return {
             "Tiles": str(self.tally),
-            "Trained": counted(about.steps, "step"),
-            "Held out": about.held_out,
+            "Trained": counted(self.model.about.steps, "step"),
             **self.model.facts(),
             "Report": str(self.report),
         }
@@ -66,9 +73,9 @@ def train_stain(
     """Learn to predict a stain from H&E, and write the model with its report to the folder `output`.
 
     `pairs` has the columns `source`, `group`, and `target` or one `target_<marker>` each. The same call goes on
-    from the last checkpoint of one that was stopped.
+    from the last checkpoint of one that was stopped. On a cluster, the workers register the pairs and cut the tiles.
     """
-    settings, runner, folder = settings or StainSettings(), (runner or Runner()).local, Path(output)
+    settings, runner, folder = settings or StainSettings(), runner or Runner(), Path(output)
     if seed < 0:
         raise InputError(f"The seed is {seed}. Give 0 or more.")
     if (folder / "report.html").exists() and not (folder / DESCRIPTION).exists():
@@ -77,8 +84,8 @@ def train_stain(
     stain, found = table.stain(), survey(table, settings)
     make_folder(folder)
     side, most = max(TILE, settings.size.crop * 5 // 4), math.ceil(_MOST_TILES / len(table.rows))
-    cutter = Cutter(table, stain, settings, found.resolution)
-    patches, tally = cutter.each(partial(_random_patches, side, most, seed), runner, "Cutting tiles")
+    cutter = Cutter(stain, settings, found.resolution)
+    patches, tally = cutter.each(table, partial(_at_random, side, most, seed), runner, "Cutting tiles")
     split = hold_out(patches, seed)
     calibration = calibrate(split.training, stain, found)
 
@@ -106,15 +113,19 @@ def train_stain(
         notices.append("The images state no pixel size, so the model is right only at their magnification.")
     save_unet(fit.net, folder / WEIGHTS)
     model.save()
-    report = write_training_report(model, evaluation, tally, fit, notices, {**vars(settings), "seed": seed})
+    given = {**vars(settings), "seed": seed}
+    trained = TrainedStain(model, evaluation, tally, notices, fit, given, folder / "report.html")
+    trained.as_report().write(folder)
     shutil.rmtree(folder / _WORK)
-    return TrainedStain(model, evaluation, tally, notices, report)
+    return trained
 
 
-def _random_patches(side: int, most: int, seed: int, overlay: Overlay, runner: Runner) -> list[Patch | str]:
+def _at_random(side: int, most: int, seed: int, overlay: Overlay) -> list[Part[Patch]]:
     own_seed = seed + zlib.crc32(overlay.source_tissue.mask.tobytes())
-    boxes = random_boxes(overlay.source, overlay.source_tissue, overlay.scale, side=side, most=most, seed=own_seed)
-    return list(runner.map(overlay.patch, list(filter(overlay.has_tissue, boxes)), "Cutting tiles"))
+    drawn = random_boxes(overlay.source, overlay.source_tissue, overlay.scale, side=side, most=most, seed=own_seed)
+    boxes = list(filter(overlay.has_tissue, drawn))
+    starts = range(0, len(boxes), _TILES_IN_A_TASK)
+    return [partial(overlay.patches, boxes[start : start + _TILES_IN_A_TASK]) for start in starts]
 
 
 def _judged(generator: Generator, split: Split, runner: Runner) -> list[Judged]:
@@ -125,4 +136,4 @@ def _judged(generator: Generator, split: Split, runner: Runner) -> list[Judged]:
         patch = split.held_out[place]
         return judge(patch, generator.paint(patch.source), generator.calibration, shown=place in shown)
 
-    return list(runner.map(one, places, "Scoring the held-out tiles"))
+    return list(runner.local.map(one, places, "Scoring the held-out tiles"))

@@ -102,7 +102,19 @@ def test_the_error_map_shows_what_an_affine_transform_leaves_and_what_is_lost():
     intact = found.check.tested & (replaced > 100)
     assert np.median(true[intact]) > 0.7
     assert np.nanmedian(np.abs(found.errors - true)[intact]) < 0.2
-    assert np.isnan(found.errors[replaced < 50]).mean() > 0.5
+    assert np.median(found.errors[replaced < 50]) > 4
+    assert found.check.matched[replaced < 50].mean() < 0.5
+
+
+def test_between_neighbouring_sections_the_estimated_error_is_near_that_of_landmarks(data):
+    stems = [
+        data / f"pathology/registration-landmarks/lung-lesion_3/29-041-Izd2-w35-{stain}-les3"
+        for stain in ("He", "Ki67-7")
+    ]
+    here, there = (np.loadtxt(f"{stem}.csv", delimiter=",", skiprows=1)[:, -2:] for stem in stems)
+    with open_image(f"{stems[0]}.jpg") as fixed, open_image(f"{stems[1]}.jpg") as moving:
+        found = estimate(fixed, moving)
+    assert 0.5 < found.median_error / np.median(np.linalg.norm(found.transform.to_fixed(there) - here, axis=1)) < 2
 
 
 def test_a_slide_that_is_too_large_for_all_its_patches_is_sampled(monkeypatch):

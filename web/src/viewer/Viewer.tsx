@@ -71,7 +71,8 @@ function ImageViewer({ image }: { image: Schemas["ImageInfo"] }) {
   const { canvas, marks, stage, drawn } = useStage();
   const { scene, layout, legend } = useScene(image, drawn);
   const comparison = useComparison(image);
-  const named = (name: string) => !image.rgb || image.attached_channels.includes(name);
+  const named = (name: string) =>
+    !image.rgb || [...image.attached_channels, ...image.predicted_channels].includes(name);
   const channels = useChannels().channels.filter(({ name, visible }) => visible && named(name) && !comparison);
   const channelsListed = useView((view) => view.panels.includes("channels"));
   const predicted = channels.filter(({ name }) => image.predicted_channels.includes(name));

@@ -16,6 +16,8 @@ from phenolens.imaging.tiling import Box
 
 SIMULATED_MARKER = "Simulated by Phenolens"
 """What the description of a file with made-up pixels says."""
+PREDICTED_MARKER = "Predicted by Phenolens"
+"""How the description of a virtual stain begins."""
 
 
 class Sheet(NamedTuple):
@@ -122,6 +124,8 @@ class Image(ABC):
     z_planes: int = 1
     """How many planes `read` projects by their maximum."""
     simulated: bool = False
+    prediction: str = ""
+    """What a virtual stain's file says of itself. Its channels are then named as predicted."""
 
     @property
     def bounds(self) -> Box:

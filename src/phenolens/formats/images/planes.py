@@ -116,3 +116,4 @@ class Contents:
     pixel_size: float | None = None
     rgb: bool = False
     simulated: bool = False
+    prediction: str = ""

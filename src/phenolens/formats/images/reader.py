@@ -89,6 +89,7 @@ class PlaneImage(Image):
         self.levels = tuple(stack[0].level for stack in first.stacks[: _shared_levels(self._channels)])
         self.z_planes = max(len(one.stacks[0]) for one in self._channels)
         self.pixel_size, self.rgb, self.simulated = contents.pixel_size, contents.rgb, contents.simulated
+        self.prediction = contents.prediction
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PlaneImage, (self.source, self._labels)

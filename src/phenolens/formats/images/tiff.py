@@ -1,5 +1,6 @@
 """TIFF files of every dialect: which of their pages make up each image."""
 
+import html
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,11 +17,12 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPageSeries
 
 from phenolens import limits
 from phenolens.buckets import require_local
+from phenolens.columns import as_predicted
 from phenolens.errors import InputError
 from phenolens.formats.images import ome_xml, tiff_metadata
 from phenolens.formats.images.endings import COMPANION, has_ending
 from phenolens.formats.images.failures import damaged
-from phenolens.formats.images.image import SIMULATED_MARKER, Series, Source
+from phenolens.formats.images.image import PREDICTED_MARKER, SIMULATED_MARKER, Series, Source
 from phenolens.formats.images.planes import RGB_NAMES, Channel, Contents, Plane, WholePlane
 from phenolens.formats.images.tiff_planes import check_complete, page_planes, path_of, raw_planes
 from phenolens.formats.images.tiff_structure import check_structure, open_tiff
@@ -88,8 +90,12 @@ def contents(path: Path, series: int, time: int) -> Contents | None:
             channels, names = channels[:3], list(RGB_NAMES)
         if rgb or named:
             channels = [channel._replace(name=name) for channel, name in zip(channels, names, strict=True)]
-        simulated = SIMULATED_MARKER.casefold() in tiff.pages.first.description.casefold()
-        return Contents(channels, tiff_metadata.pixel_size(tiff, layout, pixels), rgb, simulated)
+        description, prediction = tiff.pages.first.description, ""
+        if said := re.search(f"{PREDICTED_MARKER}[^<]*", description):
+            prediction = html.unescape(said[0])
+            channels = [one._replace(name=as_predicted(one.name or "Stain")) for one in channels]
+        simulated = SIMULATED_MARKER.casefold() in description.casefold()
+        return Contents(channels, tiff_metadata.pixel_size(tiff, layout, pixels), rgb, simulated, prediction)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ read_warped(moving, found.transform, box, scale)
 """
 
 from phenolens.imaging.registration.estimation import Alignment, estimate
-from phenolens.imaging.registration.tiles import Match, refine_tile
+from phenolens.imaging.registration.refinement import Match, refine_tile
 from phenolens.imaging.registration.transform import Transform, read_warped
 
 __all__ = ["Alignment", "Match", "Transform", "estimate", "read_warped", "refine_tile"]

@@ -44,10 +44,11 @@ class Alignment:
 
     @property
     def errors(self) -> Floats:
-        """The error map, on `check.nodes`, in pixels of the fixed image. NaN where no match confirms the transform."""
-        if self.check is None:
-            return np.empty((0, 0))
-        return np.where(self.check.matched, np.linalg.norm(self.check.offsets, axis=-1) * self.check.scale, np.nan)
+        """The error map, on `check.nodes`, in pixels of the fixed image. NaN where one image has no tissue.
+
+        Patches that do not match count too: leaving them out would keep only those that agree with the transform.
+        """
+        return self.check.misses * self.check.scale if self.check else np.empty((0, 0))
 
     @property
     def median_error(self) -> float:

@@ -76,6 +76,15 @@ class Survey:
         """A patch's own offset if its peak is clear, otherwise its neighbourhood's, and 0 if that has no peak."""
         return np.where(self._own[1][..., None] > _CLEAR, self._own[0], self._pooled[0])
 
+    @property
+    def misses(self) -> Floats:
+        """How far away each patch by itself fits best, or `REACH` if that is out of reach. NaN if it was not tested.
+
+        Like a landmark, it owes nothing to its neighbours. `offsets` do, and so agree with any smooth transform.
+        """
+        offsets, correlations = self._own
+        return np.where(self.tested, np.where(correlations > 0, np.linalg.norm(offsets, axis=-1), REACH), np.nan)
+
     @cached_property
     def support(self) -> Floats:
         """Each patch's correlation at the offset that the patches around it, which share no pixel with it, predict.

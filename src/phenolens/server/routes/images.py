@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from numpy.typing import NDArray
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from phenolens.columns import is_predicted
 from phenolens.imaging.stains import nuclear_channel
 from phenolens.phenotyping.changes import ChannelGroup, ChannelStyle
 from phenolens.phenotyping.viewing.channel_groups import channel_groups
@@ -85,7 +86,7 @@ def image_info(slide: OpenSlide) -> ImageInfo:
         name=record.name,
         channels=list(record.channels) if pixels else [],
         attached_channels=list(record.attached_channels),
-        predicted_channels=[name for _, markers in record.attached if markers.predicted for name in markers.names],
+        predicted_channels=list(filter(is_predicted, record.channels)),
         nuclear_channel=nuclear_channel(record.channels),
         rgb=bool(pixels and pixels.rgb),
         pixel_size=record.pixel_size,

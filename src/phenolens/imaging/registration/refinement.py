@@ -1,4 +1,4 @@
-"""The last word on one pair of tiles: the shift that is left, and how well they match."""
+"""Refining one pair of tiles after registration: the shift that is left, and how well they then match."""
 
 from typing import Any, NamedTuple
 
