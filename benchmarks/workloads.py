@@ -225,9 +225,9 @@ SETTINGS = {
             ),
             Work(
                 "spatial",
-                "spatial study --labels Type -o spatial",
+                "spatial study --classes Type -o spatial",
                 "phenolens.spatial('study', 'Type', output='spatial')",
-                lambda *_: ("/spatial", {"labels": "Type", "settings": {}}),
+                lambda *_: ("/spatial", {"classes": "Type", "settings": {}}),
             ),
             Work("outliers", "outliers study --using CD*", "phenolens.find_outliers('study', using='CD*')"),
             Work(

@@ -48,3 +48,13 @@ def test_automatic_contrast_saturates_few_pixels(dense):
         contrast = slide.contrast(channel)
         assert 0 < (plane >= contrast.range[1]).mean() < 0.02
         assert sum(contrast.counts) == plane.size
+
+
+def test_an_image_that_lacks_a_marker_stays_dark(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 20, (64, 64), np.uint16)
+    for name, gain in {"negative": 1, "positive": 50}.items():
+        tifffile.imwrite(tmp_path / f"{name}.tif", noise * gain)
+        phenolens.add(tmp_path / "study", phenolens.Inputs(tmp_path / f"{name}.tif", channels=["CD3"]))
+    cells = phenolens.Workspace(tmp_path / "study").now().cells
+    assert open_slide(cells, "negative").contrast(0).range == open_slide(cells, "positive").contrast(0).range
+    assert open_slide(cells, "negative").contrast(0).range[1] == 19 * 50

@@ -24,7 +24,7 @@ def cohort(tmp_path):
 
 
 def test_groups_are_compared_with_the_patient_as_the_unit(cli, cohort, tmp_path):
-    options = "--labels", "type", "--patient", "patient", "--group", "response", "--permutations", "19"
+    options = "--classes", "type", "--patient", "patient", "--compare", "response", "--permutations", "19"
     assert cli("spatial", cohort, *options, "-o", tmp_path / "out").status == 0
     fractions = pl.read_csv(tmp_path / "out" / "comparisons.csv").filter(readout="fraction")
     t_cells = fractions.row(by_predicate=pl.col("subject") == "T", named=True)
@@ -35,8 +35,16 @@ def test_groups_are_compared_with_the_patient_as_the_unit(cli, cohort, tmp_path)
 
 
 def test_patients_seen_in_every_group_get_a_paired_test(cohort):
-    result = spatial(cohort, "type", SpatialSettings(patient="patient", group="visit", **QUICK))
+    result = spatial(cohort, "type", SpatialSettings(patient="patient", compare="visit", **QUICK))
     assert set(result.tables["comparisons"]["test"]) == {"Wilcoxon signed-rank"}
+
+
+def test_a_figure_holds_the_enrichment_without_a_folder(cohort):
+    result = spatial(cohort, "type", SpatialSettings(**QUICK))
+    drawn = result.figures()["Enrichment"].axes[0].images[0].get_array()
+    own = result.tables["enrichment"].filter(pl.col("class") == "tumour", neighbour="tumour")
+    at = result.cells.classes.index("tumour")
+    assert drawn[at, at] == own["log2_ratio"].median() == pytest.approx(1, abs=0.15)  # Half the cells, all together.
 
 
 def test_neighbourhoods_find_the_planted_halves_and_become_a_labelling(cohort):
@@ -68,8 +76,8 @@ def test_in_a_real_tumour_the_tumour_cells_keep_to_themselves(data, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({"group": "response"}, "needs --patient"),
-        ({"group": "type", "patient": "patient"}, "several values within"),
+        ({"compare": "response"}, "needs --patient"),
+        ({"compare": "type", "patient": "patient"}, "several values within"),
         ({"radius": "10um"}, "no pixel size"),
         ({"radius": 500}, "smaller"),
     ],

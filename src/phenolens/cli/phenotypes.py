@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import phenolens
-from phenolens.cli.options import Scheduler, Seed, StudyFolder, Workers
+from phenolens.cli.options import Seed, StudyFolder, Workers
 from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
 from phenolens.errors import InputError
 from phenolens.phenotyping.classifying.settings import names_in
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from phenolens.phenotyping.outcome import Outcome
 
 Name = Annotated[str, typer.Option("--name", metavar="NAME", help="The labelling to make.", show_default=False)]
-Within = Annotated[str | None, typer.Option(metavar="NODE", help="Only this node's cells.")]
+Within = Annotated[
+    str | None, typer.Option(metavar="NODE", help="Only the cells of this node of the tree. Default: all.")
+]
 Nodes = Annotated[bool, typer.Option("--nodes", help="Also add a node to the tree for each class.")]
 
 
@@ -27,7 +29,8 @@ def gate(
         Path | None, typer.Option(metavar="TABLE", help="scimap's or Gater's gates. Default: the study's own.")
     ] = None,
     rules: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="scimap's phenotype workflow. Default: NAME's last.")
+        Path | None,
+        typer.Option(metavar="TABLE", help="scimap's phenotype workflow. Default: the rules that NAME was made with."),
     ] = None,
     name: Name,
     scale: Annotated[
@@ -47,24 +50,26 @@ def cluster(
     k: Annotated[
         str, typer.Option("--k", metavar="K", help="How many clusters. Of a range such as 4-12, the best is kept.")
     ],
-    using: Annotated[str | None, typer.Option(metavar="A,B", help="Markers or features. Default: the markers.")] = None,
+    using: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The features to cluster on. Default: the markers.")
+    ] = None,
     within: Within = None,
     name: Name,
     method: Annotated[Literal["em", "kmeans", "graph"], typer.Option(help="How clusters are found.")] = "em",
     transform: Annotated[
-        Literal["log", "asinh", "linear"] | None, typer.Option(help="Default: chosen from the values.")
+        Literal["log", "asinh", "linear"] | None,
+        typer.Option(help="What is done to the values first. Default: chosen from them."),
     ] = None,
     nodes: Nodes = False,
     seed: Seed = 0,
     workers: Workers = None,
-    scheduler: Scheduler = None,
 ) -> None:
     """Cluster cells on their markers."""
     from phenolens.phenotyping.classes.heat_map import heat_map
 
     ks, work = _numbers_of_clusters(k), phenolens.Workspace(study)
     work.free_labelling(name)
-    with terminal_runner(workers, scheduler, if_stopped="Stopped; the study is unchanged.") as runner:
+    with terminal_runner(workers, if_stopped="Stopped; the study is unchanged.") as runner:
         options: dict[str, Any] = {"using": names_in(using), "within": within, "method": method, "seed": seed}
         options |= {"transform": transform, "runner": runner}
         chosen = ks[0] if len(ks) == 1 else _scan(work, ks, options)
@@ -78,8 +83,12 @@ def label(
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="Cell ids, images and classes.", show_default=False)],
     *,
     name: Name,
-    column: Annotated[str | None, typer.Option(metavar="COL", help="The classes, if several columns could be.")] = None,
-    image: Annotated[str | None, typer.Option(metavar="NAME", help="The image, if the table does not say.")] = None,
+    column: Annotated[
+        str | None, typer.Option(metavar="COL", help="The column of classes. Default: found by its name.")
+    ] = None,
+    image: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The image that the cells are of, if the table does not say.")
+    ] = None,
     nodes: Nodes = False,
 ) -> None:
     """Bring in cells' classes from another tool's table."""
@@ -92,15 +101,14 @@ def replay(
     tree: Annotated[Path, typer.Argument(metavar="TREE", help="What `export STUDY tree` wrote.", show_default=False)],
     *,
     replace_gates: Annotated[
-        bool, typer.Option("--replace-gates", help="The tree's gates replace the study's.")
+        bool, typer.Option("--replace-gates", help="Use the tree's gates even where the study has its own.")
     ] = False,
     workers: Workers = None,
-    scheduler: Scheduler = None,
 ) -> None:
     """Run an exported tree's gates, clusterings and classifiers on this study."""
-    with terminal_runner(workers, scheduler, if_stopped="Stopped; the study is unchanged.") as runner:
+    with terminal_runner(workers, if_stopped="Stopped; the study is unchanged.") as runner:
         replayed = phenolens.replay(study, tree, replace_gates=replace_gates, runner=runner)
-    print_facts(replayed.facts())
+    print_facts(replayed.summary())
     print_problems("Not carried over", replayed.left_out, everything=True)
     print_problems("Warnings", replayed.warnings, everything=True)
 
@@ -126,13 +134,8 @@ def _scan(work: "phenolens.Workspace", ks: range, options: dict[str, Any]) -> in
 def _finish(
     work: "phenolens.Workspace", outcome: "Outcome", nodes: bool, remarks: dict[str, str] | None = None
 ) -> None:
-    print_facts(outcome.facts())
-    counts, remarks = outcome.counts(), remarks or {}
-    total, lines = max(sum(counts.values()), 1), {}
-    for name, lineage in outcome.labelling.outline().items():
-        share = f"{counts[name]:>9,} {counts[name] / total:>6.1%}  {remarks.get(name, '')}" if name in counts else ""
-        lines["  " * len(lineage) + name] = share.rstrip()
-    print_facts(lines)
+    print_facts(outcome.summary())
+    print_facts(outcome.class_lines(remarks or {}))
     for note in outcome.notes:
         typer.echo(f"Note: {note}", err=True)
     if nodes:

@@ -14,11 +14,11 @@ from phenolens.tissue.settings import SpatialSettings
 def spatial(
     study: StudyFolder,
     *,
-    labels: Annotated[str, typer.Option(metavar="NAME", help="A labelling, or a column of classes.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the tables and the report.")],
+    classes: Annotated[str, typer.Option(metavar="NAME", help="The labelling, or column of classes, to read out.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for tables and report.")],
     settings: SpatialSettings,
     name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="Keep neighbourhoods as a labelling.")
+        str | None, typer.Option("--name", metavar="NAME", help="Also keep the neighbourhoods as this labelling.")
     ] = None,
     seed: Seed = 0,
     workers: Workers = None,
@@ -26,6 +26,6 @@ def spatial(
 ) -> None:
     """Count classes, measure who lies beside whom, and compare patients."""
     with terminal_runner(workers, scheduler) as runner:
-        result = phenolens.spatial(study, labels, settings, output=output, name=name, seed=seed, runner=runner)
-    print_facts({"Tables": ", ".join(f"{title}.csv" for title in result.tables), "Report": str(result.report)})
+        result = phenolens.spatial(study, classes, settings, output=output, name=name, seed=seed, runner=runner)
+    print_facts(result.facts())
     print_problems("Left out", result.problems, everything=True)

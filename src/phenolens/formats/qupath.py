@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 import shapely
+from pydantic_core import to_json
 from shapely.geometry import shape
 from shapely.geometry.base import BaseGeometry
 
@@ -120,7 +121,7 @@ def geometries(shapes: Any) -> list[str | None]:
 def feature(key: str, geometry: str, properties: Mapping[str, Any], nucleus: str | None = None) -> str:
     """Strict JSON. The same `key` gives the same id."""
     beside = f',"nucleusGeometry":{nucleus}' if nucleus else ""
-    said = json.dumps(properties, allow_nan=False, separators=(",", ":"))
+    said = to_json(properties, inf_nan_mode="null").decode()  # Several times as fast as `json`, on floats.
     name = uuid.uuid5(uuid.NAMESPACE_OID, key)
     return f'{{"type":"Feature","id":"{name}","geometry":{geometry}{beside},"properties":{said}}}'
 

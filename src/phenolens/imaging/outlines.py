@@ -25,9 +25,16 @@ def outline_objects(runs: Runs) -> NDArray[Any]:
     corners = np.empty((4 * len(owners), 2))
     for at, x, y in ((down, right, top), (down + 1, right, top + 1), (up, left, top), (up - 1, left, top + 1)):
         corners[at] = np.column_stack([x, y])
-    shapes = shapely.polygons(shapely.linearrings(corners, indices=np.repeat(owners, 4)))
+    # Spans that end alike would leave corners on a straight edge.
+    same_object, turns = np.diff(owners) == 0, np.ones(len(corners), np.bool_)
+    for ends, upper, lower in ((right, down + 1, down), (left, up - 1, up)):
+        straight = np.flatnonzero(same_object & (np.diff(ends) == 0))
+        turns[upper[straight]] = turns[lower[straight + 1]] = False
+    shapes = shapely.polygons(shapely.linearrings(corners[turns], indices=np.repeat(owners, 4)[turns]))
     stacked = (np.diff(top) == 1) & (left[1:] < right[:-1]) & (right[1:] > left[:-1])
-    for index in np.unique(owners[1:][~stacked & (np.diff(owners) == 0)]):
+    others = np.unique(owners[1:][~stacked & same_object])
+    for index in others:
         own = slice(*runs.starts[index : index + 2])
         shapes[index] = shapely.union_all(shapely.box(left[own], top[own], right[own], top[own] + 1))
-    return np.asarray(shapely.simplify(shapes, 0, preserve_topology=False))
+    shapes[others] = shapely.simplify(shapes[others], 0, preserve_topology=False)
+    return np.asarray(shapes)

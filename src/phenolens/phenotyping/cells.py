@@ -62,7 +62,8 @@ class Cells:
         self._is_large_cohort = len(self) > _MOST_CELLS_HELD and len(counts) < MANY_FILES
         self._lock = threading.RLock()
         self._of_image = Memo(24)
-        self.open_slides = Memo(32)
+        self.open_slides, self.lights = Memo(32), Memo(8)
+        self.display_ranges = Memo(256)
         self.recent_columns = Memo(self.as_many_as_fit(16, bytes_a_cell=8))
         """Sortings and rescaled features, which take as much memory as a column."""
         self.derived = Projected(study.folder, self.index.fingerprint)
@@ -223,10 +224,6 @@ class Cells:
         if cleaned:
             self._table.require_rules()
         return self._table.of_image(image)
-
-    def block(self, image: str, names: Sequence[str], rows: slice) -> pl.DataFrame:
-        """Some features of a run of an image's cells, counted from its first. Nothing is kept."""
-        return self.table_of(image).read(names, rows)
 
     def take(self, rows: Rows, names: Sequence[str]) -> dict[str, pl.Series]:
         """Some rows of some columns. Rows that lie in a few of many images cost only those images' files."""

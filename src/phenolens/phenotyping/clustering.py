@@ -60,7 +60,7 @@ def scan_clusters(
     seed: int = 0,
     runner: Runner | None = None,
 ) -> list[KScore]:
-    """The silhouette and the BIC of each number of clusters. Nothing is stored."""
+    """Score each number of clusters by its silhouette and its BIC. Nothing is stored."""
     now, runner = Workspace.of(study).now(), runner or Runner()
     rows, features = chosen_cells(now, within)[1], _features(now, using)
 

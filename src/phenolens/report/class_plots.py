@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _MOST_WRITTEN = 12  # Columns that leave room for a number in each square.
 _MOST_COUNTED = 30
+_MOST_IN_A_SMALL_MAP = 10_000
 _TALLEST = 14  # Inches.
 
 
@@ -49,7 +50,7 @@ def matrix_map(
     for row, column in np.argwhere(written) if len(columns) <= (_MOST_COUNTED if counts else _MOST_WRITTEN) else ():
         value = float(grid[row, column])
         dark = np.dot(picture.to_rgba(np.array(value))[:3], (0.3, 0.59, 0.11)) < 0.5
-        text = str(counts[row][column]) if counts else shown(round(value, 2 if reach <= 1 else 1))
+        text = str(counts[row][column]) if counts else shown(round(value, 2 if reach <= 1 else 1) + 0)
         axes.text(column, row, text, ha="center", va="center", fontsize=7, color="white" if dark else INK)
     add_colour_bar(axes, picture, label)
     return figure
@@ -77,9 +78,11 @@ def class_map(
 
     step = max(1, len(np.asarray(codes)) // 60_000)
     (x, y), kinds = np.asarray(points)[::step].T, np.asarray(codes)[::step]
-    figure, axes = new_figure(title=title, x_label=f"x ({unit})", y_label=f"y ({unit})", size=(8.6, 5.4))
+    small = len(x) <= _MOST_IN_A_SMALL_MAP and len(colours) <= _MOST_WRITTEN
+    size = (HALF_WIDTH, 3.9) if small else (8.6, 5.4)
+    figure, axes = new_figure(title=title, x_label=f"x ({unit})", y_label=f"y ({unit})", size=size)
     dots = np.array(list(colours.values()))[kinds]
-    axes.scatter(x, y, c=dots, s=float(np.clip(40_000 / len(x), 0.6, 20)), linewidths=0)
+    axes.scatter(x, y, c=dots, s=float(np.clip(1400 * size[1] ** 2 / len(x), 0.6, 20)), linewidths=0)
     axes.set_aspect("equal")
     axes.invert_yaxis()
     keys = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in colours.values()]

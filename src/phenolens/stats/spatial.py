@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from phenolens.kernels import kernel, kernel_array
+
 Floats = NDArray[np.float64]
 Codes = NDArray[np.integer]
 
@@ -44,8 +46,9 @@ def neighbour_pairs(points: Floats, *, count: int, radius: float | None = None) 
     if radius is not None:
         return np.asarray(KDTree(points).query_pairs(radius, output_type="ndarray"))
     own, other = np.arange(len(points))[:, None], nearest_neighbours(points, count)
-    pairs = np.unique((np.minimum(own, other) * len(points) + np.maximum(own, other))[own != other])
-    return np.column_stack(np.divmod(pairs, len(points)))
+    pairs = np.sort((np.minimum(own, other) * len(points) + np.maximum(own, other))[own != other])
+    distinct = pairs[np.diff(pairs, prepend=-1) > 0]  # `np.unique` hashes, which takes many times as long.
+    return np.column_stack(np.divmod(distinct, len(points)))
 
 
 def enrichment(pairs: NDArray[np.intp], codes: Codes, classes: int, *, permutations: int, seed: int) -> Enrichment:
@@ -53,20 +56,26 @@ def enrichment(pairs: NDArray[np.intp], codes: Codes, classes: int, *, permutati
 
     `p` is two-sided, and never below 2 / (permutations + 1).
     """
-    first, second = np.ascontiguousarray(pairs.T)
-    narrow = codes.astype(np.min_scalar_type(classes * classes))  # Shuffled look-ups then stay in the cache.
+    ends, labels = kernel_array(pairs, np.uint32), codes.astype(np.intp)  # NumPy shuffles whole words fastest.
 
-    def count(labels: Codes) -> NDArray[np.int64]:
-        ordered = np.bincount(labels.take(first) * classes + labels.take(second), minlength=classes**2)
-        square = ordered.reshape(classes, classes)
-        return np.asarray(square + square.T - np.diag(square.diagonal()))
+    def count(arranged: Codes) -> NDArray[np.int64]:
+        ordered = np.zeros((classes, classes), np.int64)
+        _count_pairs(ends, kernel_array(arranged, np.uint16), ordered)
+        return np.asarray(ordered + ordered.T - np.diag(ordered.diagonal()))
 
-    rng, observed = np.random.default_rng(seed), count(narrow)
-    null = np.array([count(rng.permutation(narrow)) for _ in range(permutations)])
+    rng, observed = np.random.default_rng(seed), count(labels)
+    null = np.array([count(rng.permutation(labels)) for _ in range(permutations)])
     tail = np.minimum((null >= observed).sum(axis=0), (null <= observed).sum(axis=0))
     spread = np.where(null.std(axis=0) > 0, null.std(axis=0), np.nan)
     z, p = (observed - null.mean(axis=0)) / spread, np.minimum(1, 2 * (tail + 1) / (permutations + 1))
     return Enrichment(observed, null.mean(axis=0), z, np.where(np.isnan(z), np.nan, p))
+
+
+@kernel
+def _count_pairs(pairs: NDArray[np.uint32], codes: NDArray[np.uint16], counts: NDArray[np.int64]) -> None:
+    """Narrow codes keep the scattered look-ups in the cache."""
+    for pair in range(len(pairs)):
+        counts[codes[pairs[pair, 0]], codes[pairs[pair, 1]]] += 1
 
 
 def surroundings(points: Floats, codes: Codes, classes: int, *, count: int) -> NDArray[np.float32]:

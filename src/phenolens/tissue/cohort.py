@@ -25,7 +25,7 @@ def cohort_of(now: Snapshot, cells: CellMaps, patient: str, group: str | None) -
     known = images.drop_nulls(UNIT)
     if known.n_unique(UNIT) < known.n_unique([*UNIT, "time"]):
         raise InputError(
-            "A patient has several time points. Compare them with --group Time, or keep one with --within."
+            "A patient has several time points. Compare them with --compare Time, or keep one with --within."
         )
     if group:
         groups, patients = known["group"].n_unique(), known["patient"].n_unique()

@@ -35,8 +35,8 @@ class CellMaps:
     problems: list[Problem]
 
     @classmethod
-    def of(cls, now: Snapshot, labels: str, within: str | int | None) -> "CellMaps":
-        cells, labelling = now.cells, now.labelling(labels)
+    def of(cls, now: Snapshot, name: str, within: str | int | None) -> "CellMaps":
+        cells, labelling = now.cells, now.labelling(name)
         if cells.has_crops:
             raise InputError("Single-cell crops have no place in a tissue. Use a study of whole images.")
         positions = cells.positions()
@@ -77,6 +77,14 @@ class CellMaps:
             )
         classes, colours = ([names[code] for code in present] for names in (labelling.classes, labelling.colours))
         return cls(classes, colours, "px" if unsized else "µm", maps, problems)
+
+    @property
+    def count(self) -> int:
+        return sum(len(each.rows) for each in self.maps)
+
+    @property
+    def extent(self) -> str:
+        return f"{self.count:,} in {counted(len(self.maps), 'image')}"
 
     @property
     def area_unit(self) -> str:

@@ -1,14 +1,15 @@
 """Cellular neighbourhoods (Schürch et al. 2020): recurring mixtures of classes, over all images together."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from phenolens.columns import IMAGE
 from phenolens.phenotyping.computed import Assignment
-from phenolens.stats.spatial import surroundings
 from phenolens.tissue.maps import CellMaps
-from phenolens.tissue.settings import WINDOW
 
 _NAMING_SHARE = 0.2
 
@@ -19,12 +20,25 @@ class Neighbourhoods(NamedTuple):
     composition: pl.DataFrame
     """Each class's mean share of the windows of each neighbourhood."""
 
+    def codes_by_image(self, cells: CellMaps) -> list[NDArray[np.integer]]:
+        return np.split(self.assignment.codes, np.cumsum([len(each.rows) for each in cells.maps])[:-1])
 
-def find_neighbourhoods(cells: CellMaps, count: int, *, seed: int) -> Neighbourhoods:
-    """k-means on each cell's window. There are fewer than `count` if the windows hold fewer mixtures."""
+    def counts(self, cells: CellMaps) -> pl.DataFrame:
+        """How many of each image's cells each neighbourhood has."""
+        names = self.assignment.classes
+        table = pl.concat(
+            pl.DataFrame({IMAGE: each.image, "neighbourhood": names, "cells": np.bincount(codes, minlength=len(names))})
+            for each, codes in zip(cells.maps, self.codes_by_image(cells), strict=True)
+        )
+        return table.with_columns(fraction=pl.col("cells") / pl.col("cells").sum().over(IMAGE))
+
+
+def find_neighbourhoods(
+    cells: CellMaps, windows: Sequence[NDArray[np.float32]], count: int, *, seed: int
+) -> Neighbourhoods:
+    """k-means on each image's windows. There are fewer than `count` if the windows hold fewer mixtures."""
     from sklearn.cluster import KMeans
 
-    windows = [surroundings(each.points, each.codes, len(cells.classes), count=WINDOW - 1) for each in cells.maps]
     # Windows repeat, so the distinct ones, sorted and weighted, give the same clusters for far less work.
     table = pl.DataFrame(np.concatenate(windows), orient="row")
     kinds = table.select(pl.struct(pl.all()).rank("dense") - 1).to_series().to_numpy()

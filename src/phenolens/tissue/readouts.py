@@ -1,10 +1,12 @@
 """One image's spatial read-outs, as long tables."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import shapely
+from numpy.typing import NDArray
 
 from phenolens.columns import IMAGE
 from phenolens.errors import InputError
@@ -12,18 +14,37 @@ from phenolens.phenotyping.regions import outlines
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.pipeline.settings import in_pixels
 from phenolens.stats.rank_tests import q_values
-from phenolens.stats.spatial import covered_area, enrichment, nearest_distances, neighbour_pairs
+from phenolens.stats.spatial import covered_area, enrichment, nearest_distances, neighbour_pairs, surroundings
 from phenolens.tissue.maps import CellMap
-from phenolens.tissue.settings import NEAREST, SpatialSettings
+from phenolens.tissue.settings import NEAREST, WINDOW, SpatialSettings
 
 _MOST_NEIGHBOURS = 200  # A cell's average, within a radius.
 
 
-def counts(now: Snapshot, classes: Sequence[str], cells: CellMap) -> pl.DataFrame:
+class ImageReadouts(NamedTuple):
+    contacts: pl.DataFrame
+    distances: pl.DataFrame
+    area: float
+    """Of the tissue that the cells fill."""
+    windows: NDArray[np.float32]
+    """Each class's share of each cell's window."""
+
+
+def read_out(classes: Sequence[str], settings: SpatialSettings, seed: int, cells: CellMap) -> ImageReadouts:
+    """All that needs only the points, so that it can run on another machine."""
+    return ImageReadouts(
+        _contacts(classes, settings, seed, cells),
+        _distances(classes, cells),
+        covered_area(cells.tissue),
+        surroundings(cells.points, cells.codes, len(classes), count=WINDOW - 1),
+    )
+
+
+def counts(now: Snapshot, classes: Sequence[str], cells: CellMap, tissue_area: float) -> pl.DataFrame:
     """Each class in the whole image (`region` is null) and in each region. Areas are in a million square units."""
     tables = []
     for region, inside, area in [
-        (None, np.ones(len(cells.rows), np.bool_), covered_area(cells.tissue)),
+        (None, np.ones(len(cells.rows), np.bool_), tissue_area),
         *_regions(now, cells),
     ]:
         found = pl.Series(np.bincount(cells.codes[inside], minlength=len(classes)))
@@ -33,7 +54,7 @@ def counts(now: Snapshot, classes: Sequence[str], cells: CellMap) -> pl.DataFram
     return pl.concat(tables).fill_nan(None)
 
 
-def distances(classes: Sequence[str], cells: CellMap) -> pl.DataFrame:
+def _distances(classes: Sequence[str], cells: CellMap) -> pl.DataFrame:
     """From the cells of each class to the nearest other cell of each class."""
     tables = []
     for code in np.unique(cells.codes):
@@ -48,7 +69,7 @@ def distances(classes: Sequence[str], cells: CellMap) -> pl.DataFrame:
     return pl.DataFrame(keys).hstack(table["cells", "median", "mean"])
 
 
-def contacts(classes: Sequence[str], settings: SpatialSettings, seed: int, cells: CellMap) -> pl.DataFrame:
+def _contacts(classes: Sequence[str], settings: SpatialSettings, seed: int, cells: CellMap) -> pl.DataFrame:
     """Neighbourhood enrichment, for each unordered pair of the classes that the image has."""
     pairs = neighbour_pairs(cells.points, count=NEAREST, radius=_radius(settings, cells))
     found = enrichment(pairs, cells.codes, len(classes), permutations=settings.permutations or 999, seed=seed)

@@ -1,42 +1,51 @@
 """The job: a labelling's spatial read-outs for each image, and for a cohort."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-from phenolens.columns import IMAGE, bare
-from phenolens.errors import Problem
+from phenolens.columns import bare
+from phenolens.errors import Problem, listing
 from phenolens.files import PathLike
 from phenolens.formats.tables import write_table
-from phenolens.phenotyping.computed import Assignment
 from phenolens.phenotyping.recipes import InNode
 from phenolens.phenotyping.tree import ROOT
 from phenolens.phenotyping.workspace import Workspace
+from phenolens.report import Report
+from phenolens.report.reported import Reported
 from phenolens.tasks.runner import Runner
-from phenolens.tissue import readouts
 from phenolens.tissue.cohort import cohort_of, comparisons, per_patient
 from phenolens.tissue.maps import CellMaps
-from phenolens.tissue.neighbourhoods import find_neighbourhoods
-from phenolens.tissue.report import write_spatial_report
+from phenolens.tissue.neighbourhoods import Neighbourhoods, find_neighbourhoods
+from phenolens.tissue.readouts import counts, read_out
+from phenolens.tissue.report import finding, spatial_report
 from phenolens.tissue.settings import SpatialSettings
 
 
 @dataclass(frozen=True)
-class SpatialResult:
+class SpatialResult(Reported):
     cells: CellMaps
     tables: dict[str, pl.DataFrame]
-    """`counts`, `distances`, `enrichment`, `neighbourhoods` and `neighbourhood_composition`; with a patient
-    column, `patients`; with groups, `comparisons`."""
+    """`counts`, `distances`, `enrichment`, `neighbourhoods` and `neighbourhood_composition`; with `patient`,
+    `patients`; with `compare`, `comparisons`."""
+    neighbourhoods: Neighbourhoods
     problems: list[Problem]
-    report: Path | None
+    settings: dict[str, object]
+    report: Path | None = None
+
+    def facts(self) -> dict[str, str]:
+        facts = {"Cells": self.cells.extent, "Found": finding(self), "Tables": listing(self.tables)}
+        return facts | ({"Report": str(self.report)} if self.report else {})
+
+    def as_report(self) -> Report:
+        return spatial_report(self)
 
 
 def spatial(
     study: PathLike | Workspace,
-    labels: str,
+    classes: str,
     settings: SpatialSettings | None = None,
     *,
     output: PathLike | None = None,
@@ -44,7 +53,7 @@ def spatial(
     seed: int = 0,
     runner: Runner | None = None,
 ) -> SpatialResult:
-    """Counts, densities, distances, enrichment and neighbourhoods of a labelling's classes.
+    """Count the classes of a labelling, measure which of them lie together, and compare patients.
 
     `output` is a folder for the tables and the report. With `name`, the neighbourhoods become a labelling.
     """
@@ -52,42 +61,29 @@ def spatial(
     settings, runner, now = settings or SpatialSettings(), runner or Runner(), work.now()
     if name:
         work.free_labelling(name)
-    cells = CellMaps.of(now, labels, settings.within)
-    cohort, unplaced = cohort_of(now, cells, settings.patient, settings.group) if settings.patient else (None, [])
-    enrichment = partial(readouts.contacts, cells.classes, settings, seed)
+    cells = CellMaps.of(now, classes, settings.within)
+    cohort, unplaced = cohort_of(now, cells, settings.patient, settings.compare) if settings.patient else (None, [])
+    images = list(runner.map(partial(read_out, cells.classes, settings, seed), cells.maps, "Finding neighbours"))
+    found = find_neighbourhoods(cells, [each.windows for each in images], settings.neighbourhoods or 6, seed=seed)
+    areas = zip(cells.maps, (each.area for each in images), strict=True)
     tables = {
-        "enrichment": pl.concat(runner.map(enrichment, cells.maps, "Shuffling neighbours")),
-        "distances": pl.concat(runner.map(partial(readouts.distances, cells.classes), cells.maps, "Finding distances")),
-        "counts": pl.concat(readouts.counts(now, cells.classes, each) for each in cells.maps),
+        "counts": pl.concat(counts(now, cells.classes, each, area) for each, area in areas),
+        "distances": pl.concat(each.distances for each in images),
+        "enrichment": pl.concat(each.contacts for each in images),
+        "neighbourhoods": found.counts(cells),
+        "neighbourhood_composition": found.composition,
     }
-    found, tables["neighbourhood_composition"] = find_neighbourhoods(cells, settings.neighbourhoods or 6, seed=seed)
-    tables["neighbourhoods"] = _neighbourhood_counts(cells, found)
     if cohort is not None:
         tables["patients"] = per_patient(cohort, tables["counts"], tables["enrichment"], tables["neighbourhoods"])
-    if settings.group:
+    if settings.compare:
         tables["comparisons"] = comparisons(tables["patients"])
-    described = {"labels": bare(now.labelling(labels).name), **vars(settings), "seed": seed}
-    problems, report = cells.problems + unplaced, None
+    described = {"classes": bare(now.labelling(classes).name), **vars(settings), "seed": seed}
+    result = SpatialResult(cells, tables, found, cells.problems + unplaced, described)
     if output is not None:
         for title, table in tables.items():
             write_table(table, Path(output) / f"{title}.csv")
-        report = write_spatial_report(Path(output), cells, tables, problems, described)
+        result = replace(result, report=result.as_report().write(Path(output)))
     if name:
         within = InNode(node=now.tree[ROOT if settings.within is None else settings.within].id)
-        work.add_labelling(now, name, found, method="neighbourhoods", settings=described, within=within)
-    return SpatialResult(cells, tables, problems, report)
-
-
-def _neighbourhood_counts(cells: CellMaps, found: Assignment) -> pl.DataFrame:
-    by_image = np.split(found.codes, np.cumsum([len(each.rows) for each in cells.maps])[:-1])
-    table = pl.concat(
-        pl.DataFrame(
-            {
-                IMAGE: each.image,
-                "neighbourhood": found.classes,
-                "cells": np.bincount(codes, minlength=len(found.classes)),
-            }
-        )
-        for each, codes in zip(cells.maps, by_image, strict=True)
-    )
-    return table.with_columns(fraction=pl.col("cells") / pl.col("cells").sum().over(IMAGE))
+        work.add_labelling(now, name, found.assignment, method="neighbourhoods", settings=described, within=within)
+    return result

@@ -1,8 +1,9 @@
 import { Text } from "@mantine/core";
-import type { CSSProperties, ReactNode } from "react";
+import type { ReactNode } from "react";
 import { api } from "../api/client";
 import { useServer } from "../api/queries";
 import { choose, useChosen } from "../labellings/actions";
+import { ClassButton } from "../labellings/ClassButton";
 import { useFeatures } from "../plots/features";
 import { formatCount } from "../shared/format";
 import { HeatMap } from "../shared/HeatMap";
@@ -27,32 +28,26 @@ export function ClusterHeatMap({ labelling, children }: { labelling: string; chi
           rows={map.rows.map(({ name }) => name)}
           columns={map.features.map(nameOf)}
           values={map.rows.map(({ scores }) => scores)}
+          unit="SD from all cells"
           centred
           reach={REACH}
           onPick={(row) => choose(labelling, map.rows[row]?.name ?? "", {}, false)}
           headings={map.rows.map(({ name, colour, count }) => (
-            <button
+            <ClassButton
               key={name}
-              type="button"
-              className="class-row"
-              aria-label={name}
-              aria-pressed={chosen.includes(name)}
-              style={{ "--colour": colour } as CSSProperties}
+              {...{ name, colour }}
+              chosen={chosen.includes(name)}
               onClick={(event) => choose(labelling, name, event, false)}
             >
-              <span className="class-name">
-                <span className="class-mark" />
-                <span>{name}</span>
-              </span>
               <span className="class-share" data-testid="count">
                 {formatCount(count)}
               </span>
-            </button>
+            </ClassButton>
           ))}
         />
       </div>
       <Text size="10px" c="dark.3" lh={1.4}>
-        Red is above the mean of all clustered cells and blue below, up to {REACH} standard deviations.
+        Each square is a cluster's mean of a marker. Click a row to select its cells.
         {map.normalisation && ` Clustered after ${map.normalisation}.`}
       </Text>
     </div>

@@ -1,7 +1,7 @@
 import "./labellings.css";
 import { Autocomplete, Button, Group, Select, Text } from "@mantine/core";
 import { PaintBucket, RefreshCw, Trash2, UserRound } from "lucide-react";
-import { type CSSProperties, useState } from "react";
+import { useState } from "react";
 import { api, type Schemas } from "../api/client";
 import { edit, useServer } from "../api/queries";
 import { useColumns, useCounts } from "../api/study";
@@ -11,6 +11,7 @@ import { Notice } from "../shared/Notice";
 import { START, setView, useSettings, useView } from "../state/view";
 import { announce, choose, colourBy, useChosen } from "./actions";
 import { ClassActions } from "./ClassActions";
+import { ClassButton } from "./ClassButton";
 import { letGo } from "./LabellingWatch";
 import { NewLabelling } from "./NewLabelling";
 
@@ -81,36 +82,35 @@ function ClassRows({ list }: { list: Schemas["ClassList"] }) {
   const classed = list.cells - list.unclassed;
   return (
     <div className="class-scroll">
+      <Text size="xs" c="dimmed" px={6} pb={4}>
+        {counted(classed, "cell")} of the active subset, by class. A count includes its subclasses.
+      </Text>
       {list.classes.slice(0, MOST_ROWS).map(({ name, own_name, depth, colour, count, by_person }) => (
-        <button
+        <ClassButton
           key={name}
-          type="button"
-          className="class-row"
-          aria-label={name}
-          aria-pressed={chosen.includes(name)}
-          style={{ "--colour": colour } as CSSProperties}
+          {...{ name, colour, depth }}
+          text={own_name}
+          chosen={chosen.includes(name)}
           onClick={(event) => choose(list.labelling, name, event)}
-        >
-          <span className="class-name" style={{ paddingLeft: 14 * depth }} title={name}>
-            <span className="class-mark" />
-            <span>{own_name}</span>
-            {by_person > 0 && (
+          badge={
+            by_person > 0 && (
               <span className="class-people" title={`${counted(by_person, "cell")} labelled by people`}>
                 <UserRound />
                 {formatCount(by_person)}
               </span>
-            )}
-          </span>
+            )
+          }
+        >
           <span className="class-bar">
             <span style={{ width: count && `max(2px, ${(100 * count) / classed}%)` }} />
           </span>
           <span data-testid="count">{formatCount(count)}</span>
           <span className="class-share">{formatShare(count, classed)}</span>
-        </button>
+        </ClassButton>
       ))}
       <Text size="xs" c="dimmed" px={6} pt={4}>
         {list.classes.length > MOST_ROWS && `The first ${MOST_ROWS} of ${formatCount(list.classes.length)} classes. `}
-        {list.unclassed > 0 && `No class: ${counted(list.unclassed, "cell")} of the active subset.`}
+        {list.unclassed > 0 && `No class: ${counted(list.unclassed, "cell")}.`}
       </Text>
     </div>
   );

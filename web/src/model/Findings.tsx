@@ -38,7 +38,7 @@ export function Findings({ id, found }: { id: string; found: Found }) {
         })}
       </dl>
       <Text size="xs" c="dimmed">
-        {counted(found.cells, "cell")}, in {found.validation}.
+        Scores, with 95% intervals, on {counted(found.cells, "cell")} in {found.validation}.
         {found.main_classes && ` Accuracy on the main classes: ${found.main_classes.accuracy?.[0].toFixed(3)}.`}
       </Text>
       {found.notices.map((notice) => (
@@ -89,12 +89,15 @@ function Confusion({ id, found }: { id: string; found: Found }) {
   }
   return (
     <>
-      <p className="model-note">Labels down, calls across. Click a square for its cells.</p>
+      <p className="model-note">
+        Rows are the cells' labels, and columns the model's calls. Click a square for its cells.
+      </p>
       <HeatMap
         label="Confusion matrix"
         rows={names}
         columns={names}
         values={shares}
+        unit="Share of the row"
         reach={1}
         texts={found.confusion.map((row) => row.map(formatCount))}
         onPick={(row, column) => open(row, column).catch(reportError)}

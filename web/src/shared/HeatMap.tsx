@@ -9,6 +9,8 @@ interface Props {
   rows: string[];
   columns: string[];
   values: (number | null)[][];
+  /** What the colours stand for, in the legend. */
+  unit: string;
   /** White at zero, red above it and blue below. */
   centred?: boolean;
   /** The value of the fullest colour. By default the largest. */
@@ -23,14 +25,20 @@ interface Props {
 const MOST_WRITTEN = 10;
 
 /** A table of coloured squares with named rows and columns. A missing value has no colour. */
-export function HeatMap({ label, rows, columns, values, centred, reach: given, headings, texts, onPick }: Props) {
+export function HeatMap({ label, rows, columns, values, unit, centred, reach: given, headings, texts, onPick }: Props) {
   const reach = given ?? (Math.max(...values.flat().map((value) => Math.abs(value ?? 0))) || 1);
   const style = (share: number) =>
     centred
       ? { background: interpolateRdBu(0.5 - share / 2), color: Math.abs(share) > 0.6 ? "white" : "black" }
       : { background: ramp(share), color: share < 0.6 ? "white" : "black" };
+  const stops = (centred ? [-1, -0.5, 0, 0.5, 1] : [0, 0.25, 0.5, 0.75, 1]).map((share) => style(share).background);
   return (
     <table className="heat-map" aria-label={label}>
+      <caption>
+        {unit}: {formatValue(centred ? -reach : 0)}
+        <i style={{ background: `linear-gradient(to right, ${stops.join()})` }} />
+        {formatValue(reach)}
+      </caption>
       <thead>
         <tr>
           <td />
@@ -60,7 +68,7 @@ export function HeatMap({ label, rows, columns, values, centred, reach: given, h
                     onClick={() => onPick?.(row, column)}
                   >
                     {columns.length <= MOST_WRITTEN &&
-                      (text ?? formatValue(value && Number(value.toFixed(reach > 1 ? 1 : 2))))}
+                      (text ?? formatValue(value && Number(value.toFixed(reach > 1 ? 1 : 2)) + 0))}
                   </button>
                 </td>
               );

@@ -78,6 +78,7 @@ export const PANELS: PanelEntry[] = [
   },
   {
     id: "cluster",
+    needsCells: true,
     startsGroup: true,
     title: "Cluster",
     icon: icons.Bubbles,
@@ -86,6 +87,7 @@ export const PANELS: PanelEntry[] = [
   },
   {
     id: "labellings",
+    needsCells: true,
     title: "Labellings",
     icon: icons.Tags,
     dock: "right",
@@ -93,6 +95,7 @@ export const PANELS: PanelEntry[] = [
   },
   {
     id: "label",
+    needsCells: true,
     title: "Label",
     icon: icons.LayoutGrid,
     dock: "bottom",
@@ -100,6 +103,7 @@ export const PANELS: PanelEntry[] = [
   },
   {
     id: "model",
+    needsCells: true,
     title: "Model",
     icon: icons.BrainCircuit,
     dock: "right",
@@ -107,6 +111,7 @@ export const PANELS: PanelEntry[] = [
   },
   {
     id: "spatial",
+    needsCells: true,
     startsGroup: true,
     title: "Spatial",
     icon: icons.Waypoints,

@@ -2,33 +2,38 @@ import { Button, Checkbox, Group, Select, Stack, Table, Text, Title } from "@man
 import { useState } from "react";
 import { api, type Schemas } from "../api/client";
 import { edit, useStatus } from "../api/queries";
-import { useColumns } from "../api/study";
+import { useColumns, useNodes } from "../api/study";
 import { bare, formatCount, formatValue } from "../shared/format";
 import { HeatMap } from "../shared/HeatMap";
 import { Notice } from "../shared/Notice";
 import { select } from "../state/selection";
 import { useSettings, useView } from "../state/view";
+import { TREE_LABELLING } from "../viewer/useCells";
 
 type Readouts = Schemas["SpatialReadouts"];
 type Choice = string | null;
 
-const DEFAULTS = { labels: null as Choice, patient: null as Choice, group: null as Choice, keep: false };
+const DEFAULTS = { labelling: null as Choice, patient: null as Choice, compare: null as Choice, keep: false };
 const SHOWN_COMPARISONS = 15;
 
 const options = (names: string[] = []) => names.map((value) => ({ value, label: bare(value) }));
 
 export default function SpatialPanel() {
-  const [{ patient, group, keep, ...settings }, change] = useSettings("spatial", DEFAULTS);
+  const [{ patient, compare, keep, ...settings }, change] = useSettings("spatial", DEFAULTS);
   const columns = useColumns();
   const within = useView((view) => view.node);
   const [started, setStarted] = useState<number>();
   const job = useStatus((status) => status.jobs.find(({ id }) => id === started)) as Schemas["SpatialJob"] | undefined;
-  const labels = settings.labels ?? columns?.labellings[0] ?? null;
+  const labelling = settings.labelling ?? columns?.labellings[0] ?? null;
+  const nodes = useNodes().data?.nodes;
   if (columns && !columns.has_positions) return <Notice>These cells have no positions.</Notice>;
+  if (labelling === TREE_LABELLING && columns?.labellings.length === 1 && nodes?.length === 1) {
+    return <Notice>Spatial read-outs are of classes. Gate or cluster the cells first, or save some nodes.</Notice>;
+  }
 
   async function start() {
-    if (!labels) return;
-    const body = { labels, settings: { within, patient, group }, name: keep ? "Neighbourhood" : null };
+    if (!labelling) return;
+    const body = { classes: labelling, settings: { within, patient, compare }, name: keep ? "Neighbourhood" : null };
     setStarted((await edit(api.POST("/api/spatial", { body })))?.data.id);
   }
 
@@ -39,11 +44,11 @@ export default function SpatialPanel() {
         <Select
           label="Classes"
           data={options(columns?.labellings)}
-          value={labels}
-          onChange={(labels) => change({ labels })}
+          value={labelling}
+          onChange={(labelling) => change({ labelling })}
         />
         <Select label="Patient" {...samples} value={patient} onChange={(patient) => change({ patient })} />
-        <Select label="Compare by" {...samples} value={group} onChange={(group) => change({ group })} />
+        <Select label="Compare by" {...samples} value={compare} onChange={(compare) => change({ compare })} />
       </Group>
       <Group justify="space-between">
         <Checkbox
@@ -66,12 +71,13 @@ export default function SpatialPanel() {
 }
 
 function Results({ readouts }: { readouts: Readouts }) {
-  const { classes, labels, comparisons } = readouts;
+  const { classes, labelling, comparisons } = readouts;
   const selectPair = (...places: number[]) =>
-    select({ kind: "class", labelling: labels, classes: classes.filter((_, place) => places.includes(place)) });
+    select({ kind: "class", labelling, classes: classes.filter((_, place) => places.includes(place)) });
   const pairs = { rows: classes, columns: classes, onPick: selectPair };
   return (
     <>
+      <Text size="sm">{readouts.finding}</Text>
       {readouts.problems.map((problem) => (
         <Text key={problem} size="xs" c="dimmed">
           {problem}.
@@ -86,12 +92,18 @@ function Results({ readouts }: { readouts: Readouts }) {
             .map(({ readout, subject, p, q }) => [readout, subject, formatValue(p), formatValue(q)])}
         />
       )}
-      <Title order={6}>Neighbours, log2 (observed / expected)</Title>
-      <HeatMap label="Enrichment" values={readouts.enrichment} centred {...pairs} />
-      <Title order={6}>Median distance from a row's class to a column's ({readouts.unit})</Title>
-      <HeatMap label="Distances" values={readouts.distances} {...pairs} />
-      <Title order={6}>Neighbourhoods, share of each class</Title>
-      <HeatMap label="Neighbourhoods" values={readouts.composition} rows={readouts.neighbourhoods} columns={classes} />
+      <Title order={6}>Neighbours, against chance</Title>
+      <HeatMap label="Enrichment" unit="log2 (observed / expected)" values={readouts.enrichment} centred {...pairs} />
+      <Title order={6}>Distance from a row's cells to the nearest of a column's</Title>
+      <HeatMap label="Distances" unit={`Median, ${readouts.unit}`} values={readouts.distances} {...pairs} />
+      <Title order={6}>Neighbourhoods, the recurring mixtures</Title>
+      <HeatMap
+        label="Neighbourhoods"
+        unit="Share of cells"
+        values={readouts.composition}
+        rows={readouts.neighbourhoods}
+        columns={classes}
+      />
       <Rows
         title="Counts"
         head={["Region", "Class", "Cells", `Per ${readouts.area_unit}`]}

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 from pydantic import BaseModel
 
+from phenolens.display import Described
 from phenolens.phenotyping.classes.names import own_name
 from phenolens.phenotyping.recipes import Mask
 from phenolens.phenotyping.snapshot import Snapshot
@@ -20,7 +21,7 @@ class ClassEntry(BaseModel):
     by_person: int
 
 
-class ClassList(BaseModel):
+class ClassList(Described, BaseModel):
     labelling: str
     method: str | None
     classes: list[ClassEntry]
@@ -28,9 +29,13 @@ class ClassList(BaseModel):
     cells: int
     unclassed: int
 
+    def facts(self) -> dict[str, str]:
+        counts = {"  " * each.depth + each.name: f"{each.count:,}" for each in self.classes}
+        return counts | ({"No class": f"{self.unclassed:,}"} if self.unclassed else {})
+
 
 def class_list(now: Snapshot, labelling: str, cells: Mask | None = None) -> ClassList:
-    """Among some cells; by default all that are not excluded."""
+    """Count each class of a labelling, with its subclasses, among some cells or all that are not excluded."""
     own, cells = now.labelling(labelling), now.included if cells is None else cells
     counts, labelled = (own.counts(np.flatnonzero(mask)) for mask in (cells, cells & own.by_person))
     outline, totals, by_person = own.outline(), Counter[str](), Counter[str]()

@@ -33,7 +33,7 @@ def find_class(labelling: Labelling, typed: str) -> str:
 
 
 def rename_class(study: PathLike | Workspace, labelling: str, name: str, new: str) -> None:
-    """Its subclasses, nodes and people's labels follow. If another class has the new name, the two are merged."""
+    """Rename a class, with its subclasses, nodes and people's labels. If another has the new name, the two merge."""
     merge_classes(study, labelling, [name], new)
 
 
@@ -61,6 +61,7 @@ def merge_classes(study: PathLike | Workspace, labelling: str, names: Sequence[s
 
 
 def recolour_class(study: PathLike | Workspace, labelling: str, name: str, colour: str) -> None:
+    """Give a class, and its node, a colour written as `#rrggbb`."""
     work = Workspace.of(study)
     own = editable(work.now(), labelling)
     work.save(ClassUpdate, labelling=own.name, colours={find_class(own, name): colour})
@@ -77,7 +78,7 @@ def delete_labelling(study: PathLike | Workspace, labelling: str) -> None:
 
 
 def make_nodes(study: PathLike | Workspace, labelling: str, *, parent: int | str | None = None) -> list[Node]:
-    """A node for each class that has cells and no node yet, with subclasses below their classes.
+    """Add a node for each class that has cells and no node yet, with subclasses below their classes.
 
     The nodes follow later corrections. By default they hang from the node that the labelling was computed within.
     """
@@ -117,7 +118,7 @@ def make_nodes(study: PathLike | Workspace, labelling: str, *, parent: int | str
 
 
 def labels_from_nodes(study: PathLike | Workspace, nodes: Sequence[int | str], *, name: str) -> Outcome:
-    """The cells of some nodes, as they are now, as a labelling to train on.
+    """Make a labelling to train on from the cells that some nodes hold now.
 
     A node below another of these is its subclass. A cell in two nodes, neither below the other, gets no class.
     """

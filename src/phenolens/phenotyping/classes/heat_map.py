@@ -12,6 +12,9 @@ from phenolens.phenotyping.choosing import find_feature
 from phenolens.phenotyping.computed import feature_rows
 from phenolens.phenotyping.labellings import NONE
 from phenolens.phenotyping.snapshot import Snapshot
+from phenolens.report import Plot, Report, Section
+from phenolens.report.class_plots import matrix_map
+from phenolens.report.reported import Reported
 from phenolens.stats.sampling import thinned
 
 _MOST_PER_CLASS = 20_000
@@ -31,16 +34,32 @@ class HeatRow(BaseModel):
     """Up to three features that stand out, the highest first."""
 
 
-class HeatMap(BaseModel):
+class HeatMap(Reported, BaseModel):
     features: list[str]
     rows: list[HeatRow]
     """The classes that have cells, with people's labels and without excluded cells."""
     normalisation: str | None
     """That of a clustering."""
 
+    def facts(self) -> dict[str, str]:
+        return {row.name: f"high in {', '.join(row.high) or 'no marker'}" for row in self.rows}
+
+    def as_report(self) -> Report:
+        title, names = "Markers by class", [row.name for row in self.rows]
+        scores = np.array([row.scores for row in self.rows], np.float64)
+        label = "Standard deviations from all cells"
+        plots = (
+            [Plot(matrix_map(scores, names, self.features, label=label, title=title, centred=True))] if names else []
+        )
+        lead = f"{sum(bool(row.high) for row in self.rows)} of {len(names)} classes stand out in some marker."
+        return Report(title=title, lead=lead, sections=[Section(title, blocks=plots)], summary=self.model_dump())
+
 
 def heat_map(now: Snapshot, labelling: str, using: Sequence[str] | None = None) -> HeatMap:
-    """By default of the features that a clustering used, or else the markers. A large class is sampled."""
+    """Find each class's mean of each marker, and the markers in which it stands out.
+
+    By default the features are those that a clustering used, or else the markers. A large class is sampled.
+    """
     own = now.labelling(labelling)
     made = now.computed.get(own.name)
     model = Clustering.model_validate(made.settings) if made and made.method == CLUSTER else None

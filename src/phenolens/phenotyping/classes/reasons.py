@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, FiniteFloat
 
 from phenolens.columns import IMAGE, bare
+from phenolens.display import Described
 from phenolens.errors import InputError
 from phenolens.learning.rules import ALL, GATE_LEVEL, LIKELY, Decision, Floats, Rule, Word, decisions, levels
 from phenolens.phenotyping.changes import NewLabelling
@@ -57,7 +58,7 @@ class Trial(BaseModel):
     evidence: list[Evidence]
 
 
-class Reason(BaseModel):
+class Reason(Described, BaseModel):
     labelling: str
     name: str | None
     colour: str | None
@@ -65,9 +66,13 @@ class Reason(BaseModel):
     words: list[str]
     trials: list[Trial]
 
+    def facts(self) -> dict[str, str]:
+        sure = "" if self.probability is None else f", with a probability of {self.probability:.2f}"
+        return {"Class": (self.name or "None") + sure, "Why": " ".join(self.words)}
+
 
 def explain(now: "Snapshot", image: str, label: int, labelling: str) -> Reason:
-    """A cell's class, where it came from and, for gating, each rule that was tried on it."""
+    """Say why a cell has its class: where it came from and, for gating, each rule that was tried on it."""
     (row,), own = now.cells.find(image, [label]).tolist(), now.labelling(labelling)
     if row < 0:
         raise InputError(f"{image} has no cell {label}.")

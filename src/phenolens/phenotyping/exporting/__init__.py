@@ -1,1 +1,1 @@
-"""What a study holds, in the forms that other tools read. `phenotyping.exporting.export` chooses among them."""
+"""What a study holds, in the forms that other tools read. `export` chooses among them."""

@@ -9,7 +9,7 @@ from phenolens.errors import InputError, listing
 from phenolens.files import PathLike, atomic_path
 from phenolens.formats.label_images import MASK_FORMATS
 from phenolens.phenotyping.choosing import Within
-from phenolens.phenotyping.exporting import methods, shapes, tables
+from phenolens.phenotyping.exporting import detections, methods, shapes, tables
 from phenolens.phenotyping.exporting.order import Order
 from phenolens.phenotyping.replaying.tree_file import TreeFile
 from phenolens.phenotyping.workspace import Workspace
@@ -29,11 +29,11 @@ def export(
     classes: str | None = None,
     runner: Runner | None = None,
 ) -> list[Path]:
-    """Write one of `EXPORTS` in one of its forms, by default the first, and return the files written.
+    """Write a study's cells, masks, samples, regions, tree or methods, and return the files written.
 
-    The cells come with people's corrections and classes, and may be only those `within` a node or a recipe.
-    Excluded ones are left out, and values are Winsorised where a rule says so, unless `everything` is asked for.
-    `classes` is the labelling that QuPath is to show.
+    `form` is the format, as with `--as`. The cells come with people's corrections and classes, and may be only those
+    `within` a node or a recipe. Excluded ones are left out, and values are Winsorised where a rule says so, unless
+    `everything` is asked for. `classes` is the labelling that QuPath is to show.
     """
     if what not in EXPORTS:
         raise InputError(f"A study has no '{what}' to export. Choose from: {listing(EXPORTS)}.")
@@ -44,7 +44,7 @@ def export(
         raise InputError(f"The {what} cannot be written as '{form}'. Choose from: {listing(forms)}.")
     if within is not None and what != "cells" and forms[form] is not tables.write_profiles:
         raise InputError(f"--within chooses cells, not {what}. Leave it out.")
-    if classes is not None and forms[form] is not shapes.write_detections:
+    if classes is not None and forms[form] is not detections.write_detections:
         raise InputError("--classes is for cells --as qupath; a table has every labelling. Leave it out.")
     order = Order(Workspace.of(study), path, runner or Runner(), within, everything, classes)
     order.unless_an_input(path)
@@ -69,7 +69,7 @@ EXPORTS: dict[str, dict[str, Callable[[Order], list[Path]]]] = {
         "anndata": tables.write_anndata,
         "mcmicro": tables.write_mcmicro,
         "pycytominer": tables.write_pycytominer,
-        "qupath": shapes.write_detections,
+        "qupath": detections.write_detections,
     },
     "masks": {name: partial(shapes.write_masks, form) for name, form in MASK_FORMATS.items()},
     "samples": {"table": tables.write_samples, "pycytominer": tables.write_profiles},

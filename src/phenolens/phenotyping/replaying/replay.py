@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from phenolens.columns import bare
+from phenolens.display import Described
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.files import PathLike
 from phenolens.limits import check_nesting
@@ -19,7 +20,7 @@ from phenolens.tasks.runner import Runner
 
 
 @dataclass(frozen=True)
-class Replayed:
+class Replayed(Described):
     gates: list[str]
     """The features whose gates were set."""
     labellings: list[str]
@@ -29,6 +30,10 @@ class Replayed:
     warnings: list[Problem]
 
     def facts(self) -> dict[str, str]:
+        problems = {"Not carried over": self.left_out, "Warnings": self.warnings}
+        return self.summary() | {heading: ". ".join(map(str, own)) for heading, own in problems.items() if own}
+
+    def summary(self) -> dict[str, str]:
         done = {"Gates set": self.gates, "Labellings": list(map(bare, self.labellings)), "Nodes added": self.nodes}
         return {heading: f"{len(names)} ({listing(names, 20)})" if names else "0" for heading, names in done.items()}
 
@@ -36,7 +41,7 @@ class Replayed:
 def replay(
     study: PathLike | Workspace, tree: PathLike | TreeFile, *, replace_gates: bool = False, runner: Runner | None = None
 ) -> Replayed:
-    """Run what `export(study, "tree", path)` wrote on all this study's images, as one step to undo.
+    """Run an exported tree's gates, clusterings and classifiers on all this study's images, as one step to undo.
 
     Nodes that the study has already are not added again, and its own gates stay unless `replace_gates`.
     """

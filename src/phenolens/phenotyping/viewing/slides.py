@@ -2,9 +2,11 @@
 
 import math
 import weakref
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -18,18 +20,40 @@ from phenolens.phenotyping.cells import Cells
 from phenolens.phenotyping.memo import Memo
 from phenolens.phenotyping.viewing.contrast import Contrast, contrast
 from phenolens.phenotyping.viewing.pictures import Picture
+from phenolens.stats.sampling import spread_order
 from phenolens.study.pyramids import Pyramid
-from phenolens.study.records import CELLS, IMAGE
+from phenolens.study.records import CELLS, IMAGE, ImageRecord
 from phenolens.tasks.runner import Runner
 
 UNLISTED = 2**31
 """In a tile of cells, the bit that marks an object which the cell table does not have."""
+_JUDGED_IMAGES = 5
 
 
 def open_slide(cells: Cells, image: str) -> "Slide":
     """The most recently used stay open for as long as `cells` is in use."""
     name = image if image in cells.records else find_name(image, list(cells.records), kind="image", where="the study")
     return cells.open_slides.get(name, lambda: Slide(cells, name))
+
+
+def _study_range(cells: Cells, channel: str, tile_type: str) -> tuple[float, float] | None:
+    """From a few images, without those that are lost or would have to be read whole. One outlier sets no range."""
+    names, ranges = list(cells.records), []
+    for place in spread_order(len(names))[:_JUDGED_IMAGES]:
+        with suppress(InputError):
+            slide = open_slide(cells, names[place])
+            channels = slide.record.own_channels
+            if channel in channels and slide.tile_type == tile_type and not slide.image.wants_building:
+                ranges.append(slide.own_contrast(channels.index(channel)).range)
+    if not ranges:
+        return None
+    lows, highs = np.transpose(ranges)
+    return float(np.quantile(lows, 0.25, method="lower")), float(np.quantile(highs, 0.75, method="higher"))
+
+
+def require_files(record: ImageRecord, study: Path) -> None:
+    if lost := [path for path in record.paths if not path.exists()]:
+        raise InputError(f"{lost[0]} is no longer there. Find it with: phenolens relink {study} FOLDER")
 
 
 class Slide:
@@ -44,8 +68,7 @@ class Slide:
         """The image and its attached stains, if it has any."""
         files, folder = ExitStack(), cells.study.folder
         weakref.finalize(self, files.close)
-        if lost := [path for path in record.paths if not path.exists()]:
-            raise InputError(f"{lost[0]} is no longer there. Find it with: phenolens relink {folder} FOLDER")
+        require_files(record, folder)
         if record.pixels:
             self._image = Pyramid(files.enter_context(record.open()), folder, " ".join(record.pixel_contents))
             for link, markers in record.attached:
@@ -81,6 +104,16 @@ class Slide:
         return "uint8" if stored == "uint8" else "uint16" if stored == "uint16" else "float32"
 
     def contrast(self, channel: int) -> Contrast:
+        """With one range for the whole study, or an image that lacks a marker would show its noise as signal."""
+        own = self.own_contrast(channel)
+        if channel >= len(self.record.own_channels):
+            return own
+        key = self.record.channels[channel], self.tile_type
+        return replace(
+            own, range=self.cells.display_ranges.get(key, lambda: _study_range(self.cells, *key)) or own.range
+        )
+
+    def own_contrast(self, channel: int) -> Contrast:
         tops = (np.multiply(markers.tops, markers.gains).tolist() for _, markers in self.record.attached)
         fixed = dict(enumerate(chain.from_iterable(tops), len(self.record.own_channels)))
         return self._contrasts.get(channel, lambda: contrast(self.image, channel, fixed.get(channel)))

@@ -15,7 +15,7 @@ router = APIRouter()
 
 
 class SpatialRequest(BaseModel):
-    labels: str
+    classes: str
     settings: SpatialSettings
     name: str | None = None
 
@@ -39,7 +39,8 @@ class Comparison(BaseModel):
 class SpatialReadouts(BaseModel):
     """Pooled over images. The matrices have a column for each class."""
 
-    labels: str
+    labelling: str
+    finding: str
     classes: list[str]
     unit: str
     area_unit: str
@@ -60,14 +61,16 @@ class SpatialJob(JobStatus):
 def start_spatial(request: SpatialRequest, work: Work, jobs: AllJobs) -> Any:
     def compute(runner: Runner) -> SpatialReadouts:
         from phenolens.tissue import matrices
+        from phenolens.tissue.report import finding
         from phenolens.tissue.spatial import spatial
 
-        result = spatial(work, request.labels, request.settings, name=request.name, runner=runner)
+        result = spatial(work, request.classes, request.settings, name=request.name, runner=runner)
         cells, tables = result.cells, result.tables
         neighbourhoods, composition = matrices.composition_matrix(tables, cells.classes)
         readouts = {
             **{name: getattr(cells, name) for name in ("classes", "unit", "area_unit")},
-            "labels": request.labels,
+            "labelling": request.classes,
+            "finding": finding(result),
             "counts": matrices.pooled_counts(tables).rename({"class": "name"}).to_dicts(),
             "enrichment": matrices.enrichment_matrix(tables, cells.classes),
             "distances": matrices.distance_matrix(tables, cells.classes),
