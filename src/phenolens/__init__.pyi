@@ -28,6 +28,7 @@ from .phenotyping.gating.rules import gate as gate
 from .phenotyping.overview import info as info
 from .phenotyping.replaying.replay import replay as replay
 from .phenotyping.workspace import Workspace as Workspace
+from .pipeline.dry_run import dry_run as dry_run
 from .pipeline.quality_control.commands import exclude_fields as exclude_fields
 from .pipeline.quality_control.commands import find_lost_cells as find_lost_cells
 from .pipeline.quality_control.commands import find_outliers as find_outliers

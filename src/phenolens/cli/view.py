@@ -1,26 +1,40 @@
 """Opening the workbench."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import phenolens
-from phenolens.cli.options import StudyFolder
 
 _SWITCH_SECONDS = 0.0005
 """A tile takes the GIL dozens of times, and by default waits 5 ms each time while a job runs Python."""
 
 
 def view(
-    study: StudyFolder,
-    port: Annotated[int | None, typer.Option(metavar="N", min=0, max=65535, help="Default: a free one.")] = None,
+    study: Annotated[
+        Path,
+        typer.Argument(
+            metavar="[STUDY]",
+            help="A study, a new folder for one, or a folder of images. Default: the current folder.",
+            show_default=False,
+        ),
+    ] = Path(),
+    port: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, max=65535, help="Where to serve. Default: the first free one from 8750."),
+    ] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
-    host: Annotated[str, typer.Option(metavar="NAME", help="Where to listen. Traffic is not encrypted.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(metavar="NAME", help="The address to listen on. Traffic is not encrypted.")
+    ] = "127.0.0.1",
 ) -> None:
-    """Open a study in the browser workbench."""
+    """Open a study in the browser workbench, or make one there from images."""
     sys.setswitchinterval(_SWITCH_SECONDS)
     workbench = phenolens.view(study, port=port, host=host, browser=not no_browser)
     typer.echo(workbench.url)
+    if not workbench.has_study:
+        typer.echo(f"There is no study at {study.absolute()} yet. The page offers to make one.", err=True)
     typer.echo("The workbench is at the address above. Every edit is saved as it is made; Ctrl-C stops it.", err=True)
     workbench.wait()

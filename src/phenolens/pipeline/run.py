@@ -23,7 +23,7 @@ from phenolens.pipeline.settings import Inputs, Settings
 from phenolens.study.opening import open_for_work
 from phenolens.study.overview import Overview, info
 from phenolens.study.steps import IMPORT, MEASURE, QUALITY, SEGMENT, Step
-from phenolens.study.study import ILLUMINATION, PROBLEM, RUN, Change, Study
+from phenolens.study.study import ILLUMINATION, PROBLEM, RUN, UNFINISHED, Change, Study
 from phenolens.tasks.progress import Progress
 from phenolens.tasks.runner import Runner
 
@@ -71,14 +71,15 @@ def run(
         opened = opening.create()
         addition.save(opened)
         runner.require_shared(opened.folder)
-        opened.apply(Change(settings={RUN: settings.given}))
+        opened.apply(Change(settings={RUN: settings.given, UNFINISHED: True}))
         for note in dict.fromkeys(job.features.note for job in jobs if job.features.note):
             runner.progress.note(note)
         compile_once(runner.progress)
         jobs, light = _fitted(opened, jobs, lighting, runner)
         jobs, untouched = keeping_outlines(jobs, _outlines_of_tables(opened))
         outcomes, computed = process_images(opened, jobs, runner)
-        opened.apply(replace(_conclusion(outcomes, problems + untouched), settings={ILLUMINATION: light}))
+        conclusion = _conclusion(outcomes, problems + untouched)
+        opened.apply(replace(conclusion, settings={ILLUMINATION: light, UNFINISHED: False}))
         judge(opened, runner)
         overview = info(opened)
         work = {"computed": computed, "reused": len(jobs) - computed}

@@ -28,9 +28,12 @@ _SIZED_FIELDS = 8
 
 
 def segment_image(
-    image: Image, recipe: Recipe, runner: Runner, checkpoints: Path | None = None
+    image: Image, recipe: Recipe, runner: Runner, checkpoints: Path | None = None, *, region: Box | None = None
 ) -> tuple[SegmentedRuns, float | None]:
-    """The cells, and the typical diameter of nuclei that was used. What is fitted holds for the whole image."""
+    """The cells, and the typical diameter of nuclei that was used. What is fitted holds for the whole image.
+
+    With a `region`, only the cells whose nuclei are centred in it are found.
+    """
     bounds = image.bounds
     if bounds.width * bounds.height <= FIELD_PIXELS:
         samples = [read_stains(image, recipe.stains)]
@@ -44,7 +47,7 @@ def segment_image(
     method = recipe.segmenter.method
     diameter = recipe.settings.diameter or method.estimate_diameter(nuclear)
     segmenter = fit(nuclear, cell, recipe.settings, diameter, method)
-    task, grid = partial(segment_tile, segmenter, read, bounds), tiles(bounds, side)
+    task, grid = partial(segment_tile, segmenter, read, bounds), [region] if region else tiles(bounds, side)
     return stitch(resumable_map(runner, task, grid, "Segmenting", checkpoints)), diameter
 
 

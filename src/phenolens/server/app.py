@@ -10,7 +10,7 @@ from fastapi.staticfiles import StaticFiles
 
 from phenolens.errors import InputError
 from phenolens.limits import check_nesting
-from phenolens.phenotyping.workspace import Workspace
+from phenolens.server.desk import Desk
 from phenolens.server.jobs import Jobs
 from phenolens.server.routes import (
     clusters,
@@ -29,15 +29,18 @@ from phenolens.server.routes import (
     screens,
     spatial,
     stains,
+    start,
     study,
     table,
     tree,
 )
-from phenolens.server.security import LOOPBACK, Guard
+from phenolens.server.security import Guard
+from phenolens.tasks.runner import Cancelled
 from phenolens.version import __version__
 
 PAGE = Path(__file__).with_name("static")
 ROUTES = (
+    start,
     study,
     table,
     tree,
@@ -75,15 +78,14 @@ def api() -> FastAPI:
         app.include_router(module.router, prefix="/api")
     app.add_exception_handler(InputError, _refused)
     app.add_exception_handler(OSError, _refused)
+    app.add_exception_handler(Cancelled, _cancelled)
     app.add_exception_handler(RequestValidationError, _malformed)
     return app
 
 
-def create_app(
-    workspace: Workspace, *, token: str, hosts: Collection[str] = LOOPBACK, ticket: str | None = None
-) -> FastAPI:
+def create_app(desk: Desk, *, token: str, hosts: Collection[str], ticket: str) -> FastAPI:
     app = api()
-    app.state.workspace, app.state.jobs = workspace, Jobs()
+    app.state.desk, app.state.jobs, app.state.readings = desk, Jobs(), {}
     app.mount("/", StaticFiles(directory=PAGE, html=True, check_dir=False))
     app.add_middleware(Guard, token=token, hosts=hosts, ticket=ticket)
     return app
@@ -95,6 +97,10 @@ async def _within_limits(request: Request) -> None:
 
 async def _refused(_: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"detail": str(error)}, 400)
+
+
+async def _cancelled(*_: object) -> JSONResponse:
+    return JSONResponse({"detail": "This was cancelled."}, 409)
 
 
 async def _malformed(_: Request, error: Exception) -> JSONResponse:

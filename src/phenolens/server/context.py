@@ -7,14 +7,25 @@ from fastapi import Depends, Request
 
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
+from phenolens.server.desk import Desk
 from phenolens.server.jobs import Jobs
 
 
-async def _workspace(request: Request) -> Workspace:
+async def _desk(request: Request) -> Desk:
+    return cast(Desk, request.app.state.desk)
+
+
+AtDesk = Annotated[Desk, Depends(_desk)]
+
+
+async def _workspace_if_any(request: Request, desk: AtDesk) -> Workspace | None:
+    return await _workspace(request, desk) if desk.has_study else None
+
+
+async def _workspace(request: Request, desk: AtDesk) -> Workspace:
     """Edits are signed with the percent-encoded `X-Author` header, or else by whoever started the server."""
-    workspace = cast(Workspace, request.app.state.workspace)
     author = unquote(request.headers.get("x-author", "")).strip()[:100]
-    return workspace.by(author) if author else workspace
+    return desk.workspace.by(author) if author else desk.workspace
 
 
 async def _jobs(request: Request) -> Jobs:
@@ -22,6 +33,7 @@ async def _jobs(request: Request) -> Jobs:
 
 
 Work = Annotated[Workspace, Depends(_workspace)]
+WorkIfAny = Annotated[Workspace | None, Depends(_workspace_if_any)]
 AllJobs = Annotated[Jobs, Depends(_jobs)]
 
 

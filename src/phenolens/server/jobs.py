@@ -3,7 +3,9 @@
 import itertools
 import logging
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -22,6 +24,8 @@ class JobStatus(BaseModel):
     stage: str
     done: int
     total: int
+    seconds_left: float | None = None
+    """Of this stage, at its pace so far."""
     reason: str | None
     """Why it failed."""
     result: Any
@@ -30,20 +34,27 @@ class JobStatus(BaseModel):
 class _Job(Progress):
     def __init__(self, number: int, title: str, key: str) -> None:
         self.key, self.cancel = key, threading.Event()
+        self._stage_began = time.monotonic()
         self.status = JobStatus(
             id=number, title=title, state="running", stage="", done=0, total=0, reason=None, result=None
         )
 
     def update(self, title: str, done: int, total: int) -> None:
-        self._set(stage=title, done=done, total=total)
+        if done == 0:
+            self._stage_began = time.monotonic()
+        left = (time.monotonic() - self._stage_began) * (total - done) / done if done else None
+        self._set(stage=title, done=done, total=total, seconds_left=left)
 
     def note(self, message: str) -> None:
-        self._set(stage=message)
+        self._set(stage=message, done=0, total=0, seconds_left=None)
+
+    def runner(self) -> Runner:
+        """One core is left for the page's requests."""
+        return Runner(max(1, available_cores() - 1), self, cancel=self.cancel)
 
     def run(self, work: Callable[[Runner], Any]) -> None:
         try:
-            # One core is left for the page's requests.
-            self._set(result=work(Runner(max(1, available_cores() - 1), self, cancel=self.cancel)), state="done")
+            self._set(result=work(self.runner()), state="done")
         except Cancelled:
             self._set(state="cancelled")
         except (InputError, OSError) as error:
@@ -74,6 +85,21 @@ class Jobs:
             self._jobs[job.status.id] = job
         threading.Thread(target=job.run, args=[work], daemon=True).start()
         return job.status
+
+    @contextmanager
+    def awaited(self, title: str) -> Iterator[Runner]:
+        """For work that a request does itself: it is listed while it lasts, and cancels earlier work of that title."""
+        with self._lock:
+            for earlier in self._jobs.values():
+                if earlier.key == title:
+                    earlier.cancel.set()
+            job = _Job(next(self._numbers), title, title)
+            self._jobs[job.status.id] = job
+        try:
+            yield job.runner()
+        finally:
+            with self._lock:
+                del self._jobs[job.status.id]
 
     def statuses(self) -> list[JobStatus]:
         with self._lock:

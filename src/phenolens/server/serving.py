@@ -13,6 +13,7 @@ from phenolens.errors import InputError
 from phenolens.files import PathLike
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.server.app import PAGE, create_app
+from phenolens.server.desk import Desk
 from phenolens.server.security import LOOPBACK
 
 FIRST_PORT = 8750
@@ -23,7 +24,7 @@ class Workbench:
     """A server that runs on a thread until `close`. Its `url` holds the token."""
 
     def __init__(self, study: PathLike, *, port: int | None = None, host: str = "127.0.0.1") -> None:
-        self.workspace = Workspace(study)
+        self._desk = Desk(study, confined=host.lower() not in LOOPBACK)
         if not (PAGE / "index.html").is_file():
             raise InputError(
                 "This installation has no workbench page, because Node.js was missing when it was built. "
@@ -35,11 +36,20 @@ class Workbench:
         hosts = [*LOOPBACK, name, *([socket.getfqdn()] if everywhere else [])]
         address = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
         self.url, self.single_use_url = f"{address}/?token={token}", f"{address}/?ticket={ticket}"
-        self.app = create_app(self.workspace, token=token, hosts=hosts, ticket=ticket)
+        self.app = create_app(self._desk, token=token, hosts=hosts, ticket=ticket)
         config = uvicorn.Config(self.app, log_level="warning", ws="none", lifespan="off", timeout_graceful_shutdown=2)
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
         self._thread.start()
+
+    @property
+    def has_study(self) -> bool:
+        """False until the page has made or opened one."""
+        return self._desk.has_study
+
+    @property
+    def workspace(self) -> Workspace:
+        return self._desk.workspace
 
     def __repr__(self) -> str:
         return f"Workbench({self.url})"
@@ -63,8 +73,11 @@ class Workbench:
         self._thread.join()
 
 
-def view(study: PathLike, *, port: int | None = None, host: str = "127.0.0.1", browser: bool = True) -> Workbench:
-    """Open a study in the workbench, and return at once. A script keeps it open with `.wait()`."""
+def view(study: PathLike = ".", *, port: int | None = None, host: str = "127.0.0.1", browser: bool = True) -> Workbench:
+    """Open a study in the workbench, and return at once. A script keeps it open with `.wait()`.
+
+    If the folder is not a study, the page offers to make one from images, and writes nothing until told to.
+    """
     workbench = Workbench(study, port=port, host=host)
     if browser:
         threading.Thread(target=webbrowser.open, args=[workbench.single_use_url], daemon=True).start()

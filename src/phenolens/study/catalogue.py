@@ -61,6 +61,10 @@ _WAYS_OUT = {
 }
 
 
+def is_study(folder: Path) -> bool:
+    return (folder / FILE_NAME).is_file()
+
+
 class Catalogue:
     """Each transaction has its own connection, so threads and processes can share a study.
 

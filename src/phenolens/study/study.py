@@ -26,6 +26,8 @@ from phenolens.study.verdicts import RULES, VERDICTS, Rule, Verdicts
 
 LEFT_OUT, PROBLEM = "left out: ", "problem: "
 """Beginnings of an origin: a file that was never meant as an image, or something that needs a look."""
+UNFINISHED = "unfinished"
+"""The setting that is true from a run's start until its results stand."""
 RUN, ILLUMINATION = "run", "illumination"
 """The settings that hold the last run's options, and what it did about each plate's light."""
 

@@ -2,15 +2,22 @@
 
 import polars as pl
 from fastapi import APIRouter, Response
+from fastapi.responses import FileResponse
 from pydantic import BaseModel
 
-from phenolens.columns import X
+import phenolens
+from phenolens.columns import PREFIX, X
+from phenolens.errors import InputError, Problem
 from phenolens.phenotyping.palette import PALETTE
 from phenolens.phenotyping.plots.warming import warm_up
-from phenolens.server.context import AllJobs, Now, Work
+from phenolens.server.context import AllJobs, Now, Work, WorkIfAny
 from phenolens.server.jobs import JobStatus
+from phenolens.study.study import UNFINISHED
 
 router = APIRouter()
+
+_REPORT = "report.html"
+_PROBLEMS_LISTED = 200
 
 
 class StudyInfo(BaseModel):
@@ -21,6 +28,18 @@ class StudyInfo(BaseModel):
     first_image: str | None
     has_pixels: bool
     has_wells: bool
+    unmeasured: int
+    """Images whose cells have not been looked for."""
+    unfinished: bool
+    """Whether the latest run has not come to its end."""
+
+
+class Summary(BaseModel):
+    folder: str
+    facts: dict[str, str]
+    problems: list[Problem]
+    unlisted: int
+    has_report: bool
 
 
 class ImageList(BaseModel):
@@ -54,6 +73,7 @@ class Columns(BaseModel):
 class Status(BaseModel):
     """The page asks for this every second, and fetches again what depends on a number that has moved."""
 
+    has_study: bool
     data_revision: int
     edit_revision: int
     undo: str | None
@@ -73,7 +93,28 @@ def study(work: Work, now: Now) -> StudyInfo:
         first_image=next(iter(now.cells.records), None),
         has_pixels=bool(contents.sizes),
         has_wells=contents.wells > 0,
+        unmeasured=now.cells.index.counts["cells"].null_count(),
+        unfinished=bool(work.study.setting(UNFINISHED)),
     )
+
+
+@router.get("/study/summary")
+def summary(work: Work) -> Summary:
+    overview = phenolens.info(work.study)
+    return Summary(
+        folder=str(work.study.folder),
+        facts={heading: text.replace(PREFIX, "") for heading, text in overview.facts().items()},
+        problems=overview.problems[:_PROBLEMS_LISTED],
+        unlisted=len(overview.problems[_PROBLEMS_LISTED:]),
+        has_report=(work.study.folder / _REPORT).is_file(),
+    )
+
+
+@router.get("/study/report", response_class=FileResponse)
+def run_report(work: Work) -> FileResponse:
+    if not (work.study.folder / _REPORT).is_file():
+        raise InputError("There is no report until the cells have been found.")
+    return FileResponse(work.study.folder / _REPORT)
 
 
 @router.get("/study/images", response_model=ImageList)
@@ -104,10 +145,12 @@ def warm_caches(now: Now) -> None:
 
 
 @router.get("/status")
-def status(work: Work, jobs: AllJobs) -> Status:
+def status(work: WorkIfAny, jobs: AllJobs) -> Status:
+    if work is None:
+        return Status(has_study=False, data_revision=0, edit_revision=0, undo=None, redo=None, jobs=jobs.statuses())
     data, edits = work.study.revision()
     undo, redo = (work.describe(stack[-1]) if stack else None for stack in work.history())
-    return Status(data_revision=data, edit_revision=edits, undo=undo, redo=redo, jobs=jobs.statuses())
+    return Status(has_study=True, data_revision=data, edit_revision=edits, undo=undo, redo=redo, jobs=jobs.statuses())
 
 
 @router.delete("/jobs/{job}", status_code=204)
