@@ -13,8 +13,6 @@ from profiling import data_sets
 
 import phenolens
 from phenolens import Inputs, ProfileSettings
-from phenolens.profiling.interpret.findings import interpret
-from phenolens.profiling.report import write_profile_report
 
 
 def reports(screens, folder):
@@ -22,7 +20,7 @@ def reports(screens, folder):
     for name, (source, settings) in sets.items():
         result = phenolens.profile(source, settings)
         start = time.process_time()
-        write_profile_report(folder / name, replace(result, findings=interpret(result)))
+        result.as_report().write(folder / name)
         print(f"{name}: the report of {result.profiles.height:,} wells, {time.process_time() - start:.1f} CPU-s")
     source, settings = next(iter(sets.values()))
     prediction = phenolens.profile(source, replace(settings, predict=settings.truth)).findings.prediction

@@ -3,9 +3,10 @@ from collections import Counter
 import numpy as np
 import polars as pl
 import pytest
+from scipy.spatial.distance import pdist
 from scipy.stats import kstest
 from sklearn.decomposition import PCA
-from sklearn.metrics import silhouette_score
+from sklearn.metrics import davies_bouldin_score, roc_auc_score, silhouette_score
 
 from phenolens import InputError
 from phenolens.profiling.assess.activity import activity, effect_size
@@ -112,3 +113,7 @@ def test_structure_is_scikit_learns():
     expected = silhouette_score(values, wells["Metadata_drug"], metric="cosine")
     assert cluster_quality(wells, "drug")["silhouette"] == pytest.approx(expected)
     np.testing.assert_allclose(cumulative_variance(wells)["share"], PCA().fit(values).explained_variance_ratio_)
+    quality, drugs = cluster_quality(wells, "drug"), wells["Metadata_drug"].to_numpy()
+    assert quality["davies_bouldin"] == pytest.approx(davies_bouldin_score(values, drugs))
+    together = (drugs[:, None] == drugs)[np.triu_indices(len(drugs), 1)]
+    assert quality["pair_auc"] == pytest.approx(roc_auc_score(together, -pdist(values, "cosine")))

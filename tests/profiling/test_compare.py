@@ -93,3 +93,10 @@ def test_inactive_and_toxic_doses_are_left_out_with_their_reasons():
     treatments = pl.DataFrame({"active": [False, True, True, None], "viability": [1.0, 0.9, 0.1, None]})
     kept, left = informative_doses(table(np.eye(4), dose=range(4)), treatments)
     assert (kept["Metadata_dose"].to_list(), left["reason"].to_list()) == (["1", "3"], ["inactive", "toxic"])
+
+
+def test_a_compound_whose_doses_disagree_is_left_out():
+    doses = table(np.array([[1.0, 2, 3], [2, 4, 7], [1, 2, 3], [3, 1, 2]]), drug=list("aabb"))
+    treatments = pl.DataFrame({"viability": [1.0] * 4, "active": [True] * 4})
+    kept, left = informative_doses(doses, treatments, least_agreement=0.5, compound="drug")
+    assert (kept["Metadata_drug"].to_list(), left["reason"].to_list()) == (["a", "a"], ["inconsistent"] * 2)

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from scipy.cluster import hierarchy
 from sklearn.decomposition import PCA
-from sklearn.metrics import silhouette_score
+from sklearn.metrics import precision_recall_fscore_support, silhouette_score
 
 from phenolens.errors import InputError
 from phenolens.profiling.interpret import (
@@ -159,3 +159,33 @@ def test_the_tree_follows_a_progression_and_shows_who_moves_along_it(random):
     assert tree.table.group_by("treatment").agg(pl.sum("cells"))["cells"].to_list() == [700, 700]
     drawn(tree.plot())
     drawn(tree.plot_feature("f0"))
+
+
+def test_three_components_and_the_spanning_tree_are_the_peers(wells):
+    values, space = wells[:, :60].to_numpy(), project(wells, "pca3d")
+    assert space.explained == pytest.approx(PCA(3).fit(values).explained_variance_ratio_, rel=1e-3)
+    tree = project(wells, "mst")
+    lengths = np.linalg.norm(np.subtract(*values[tree.edges.T]), axis=1)
+    assert np.sort(lengths) == pytest.approx(hierarchy.linkage(values, "single")[:, 2], rel=1e-4)
+    assert tree.table["joined_to"].str.split(" ").list.len().sum() == 70
+    drawn(space.plot("moa"))
+    drawn(tree.plot("moa"))
+
+
+def test_holding_out_batches_takes_away_a_score_that_only_the_batch_gave(random):
+    batches = np.repeat(np.arange(12), 4)
+    values = 3 * random.normal(size=(12, 30))[batches] + random.normal(size=(48, 30))
+    wells = table(values, drug=np.arange(48), batch=batches, kind=batches % 2)
+    assert predict(wells, "kind", "drug", folds=4).scores["accuracy"].value > 0.9
+    found = predict(wells, "kind", "drug", group="batch", folds=4)
+    assert found.scores["accuracy"].low < 0.5
+    peer = precision_recall_fscore_support(found.table["known"], found.table["predicted"])
+    assert pytest.approx(np.array(peer[:2])) == found.classes["precision", "recall"].to_numpy().T
+    with pytest.raises(InputError, match="share their compounds"):
+        predict(wells.with_columns(Metadata_drug=np.arange(48) % 4), "kind", "drug", group="batch")
+
+
+def test_a_network_learns_a_number(random):
+    values = random.normal(size=(60, 3))
+    assay = table(values, drug=np.arange(60), potency=1000 + 50 * values[:, 0])
+    assert predict(assay, "potency", "drug", model="mlp", folds=3).scores["r_squared"].value > 0.8

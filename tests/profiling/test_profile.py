@@ -12,7 +12,8 @@ from phenolens import InputError, Inputs, ProfileSettings, Workspace, add, mark_
 from phenolens.cli.app import app
 from phenolens.phenotyping.recipes import Ranked
 from phenolens.profiling import STEPS, Recipe
-from phenolens.profiling.design import CELLS, IS_CONTROL, NAME
+from phenolens.profiling.design import IS_CONTROL, NAME
+from phenolens.profiling.table import CELL_COUNT
 
 SETTINGS = ProfileSettings(controls="drug=DMSO", treatment="drug")
 FEATURES = pl.col("^Cells_.*$")
@@ -82,7 +83,9 @@ def test_the_command_reads_a_plate_map_compares_recipes_and_exports(tmp_path):
     again = profile(wells.filter(plate="001"), replace(SETTINGS, fitted=out))
     first = pl.read_parquet(out / "profiles.parquet").filter(Metadata_Plate="001")
     np.testing.assert_allclose(again.profiles.select(FEATURES), first.select(FEATURES), atol=1e-9)
-    assert "fitted on plates of these names" in problems(again)
+    assert "Activity is not tested on 001" in problems(again)
+    assert profile(wells, replace(SETTINGS, fitted=out)).treatments["p"].count() == 0
+    assert profile(plates(seed=1), replace(SETTINGS, fitted=out)).treatments["p"].count() == 12
 
 
 def test_pycytominers_barcodes_name_the_layouts(tmp_path):
@@ -102,7 +105,7 @@ def test_cells_give_their_wells_medians_and_time_points_stay_apart():
     wells = pl.concat([plates(seed=time, effect=5 * time).with_columns(time=time) for time in (0, 1)])
     result = profile(cells_of(wells), replace(SETTINGS, samples=wells.select("plate", "well", "time", "drug")))
     np.testing.assert_allclose(result.profiles.select(FEATURES), profile(wells, SETTINGS).profiles.select(FEATURES))
-    assert result.profiles[CELLS].to_list() == [5] * 144
+    assert result.profiles[CELL_COUNT].to_list() == [5] * 144
     early, late = result.treatments.group_by("Metadata_Time").agg(pl.mean("active")).sort("Metadata_Time")["active"]
     assert early < 0.2 < late == 1
 
@@ -124,7 +127,7 @@ def test_a_study_is_profiled_as_people_left_it(tmp_path):
     result = profile(work, SETTINGS)
     assert result.raw.height == 11
     assert result.raw["Cells_f1"].max() == 99
-    assert result.raw[CELLS].sum() + result.ledger.filter(kind="cell")["number"].sum() == 60
+    assert result.raw[CELL_COUNT].sum() + result.ledger.filter(kind="cell")["number"].sum() == 60
     assert "is excluded in the workbench" in result.ledger["reason"]
     fractions = profile(work, replace(SETTINGS, classes="kind"))
     assert fractions.features == ["Fraction_flat", "Fraction_round"]
@@ -195,7 +198,7 @@ def test_too_few_controls_to_hold_out_leave_activity_untested():
 def test_a_test_that_no_score_could_pass_calls_nothing_inactive():
     result = profile(plates(controls=3), SETTINGS)
     assert result.treatments["smallest_p"].min() > 0.05
-    assert (result.treatments["active"].count(), "lets none be tested" in result.lead()) == (0, True)
+    assert (result.treatments["active"].count(), "no treatment can be tested" in result.lead()) == (0, True)
 
 
 def test_wells_stay_wells_with_a_cell_line_a_mean_id_and_a_row_and_column():
@@ -222,8 +225,12 @@ def test_a_column_called_batch_gives_nscb_and_unknown_is_no_mechanism():
     wells = pl.concat([first, second.with_columns(pl.col("drug").str.replace("^d", "e"))])
     wells = wells.with_columns(pl.col("moa").replace("m2", "Unknown"))
     settings = replace(SETTINGS, truth="moa")
-    assert profile(wells, settings).scores["nscb"].count == 16
-    assert "No NSCB: name the column" in problems(profile(wells.drop("batch"), settings))
+    wells = wells.with_columns(moa=pl.when(pl.col("drug") != "d000").then("moa"))
+    result = profile(wells, replace(settings, predict="moa", group="batch"))
+    assert result.scores["nscb"].count == 15
+    assert result.treatments.select("nsc_call", "nsc").row(0) == ("m0", None)
+    assert result.findings.prediction.scores["accuracy"].value == 1
+    assert "(NSCB): name the column" in problems(profile(wells.drop("batch"), settings))
 
 
 def test_where_doses_have_one_well_the_scores_are_of_compounds_and_doses_are_compared():

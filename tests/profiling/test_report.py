@@ -6,7 +6,7 @@ import pytest
 
 import phenolens
 from phenolens.demo import run_demo
-from phenolens.profiling.report import correlation_map, layout_map, plate_pairs_plot
+from phenolens.profiling.report import correlation_map, distribution_plot, layout_map, plate_pairs_plot
 from phenolens.profiling.settings import ProfileSettings
 
 HOSTILE = "<script>$\\bad{$"
@@ -40,7 +40,14 @@ def test_the_report_holds_every_part_and_names_stay_text(wells, tmp_path):
     page = result.report.read_text("utf-8")
     assert "<script>" not in page
     assert "right mechanism for 100% of 8 treatments" in page
-    for title in ("Prediction of potency", "Likeness", "sets treatments apart", "A relation", "Plates", "Ledger"):
+    for title in (
+        "Prediction of potency",
+        "Likeness",
+        "sets treatments apart",
+        "A relation",
+        "Plates",
+        "What was left out",
+    ):
         assert title in page
     assert "potency" not in result.features
     assert pl.read_csv(tmp_path / "distributions.csv").height == 20
@@ -51,7 +58,7 @@ def test_the_report_holds_every_part_and_names_stay_text(wells, tmp_path):
 def test_one_well_with_one_feature_still_gets_a_report(wells, tmp_path):
     few = wells.select(f"{HOSTILE}0", "plate", "well", "drug").head(9)
     result = phenolens.profile(few, ProfileSettings(controls="drug=DMSO", treatment="drug"), output=tmp_path)
-    assert "lets none be tested" in result.report.read_text("utf-8")
+    assert "can be tested against the controls" in result.report.read_text("utf-8")
 
 
 def test_plate_plots_show_planted_effects(wells):
@@ -71,4 +78,24 @@ def test_the_demo_finds_the_planted_mechanisms_and_says_that_they_are_simulated(
     assert json.loads((tmp_path / "profile/summary.json").read_text())["nsc"] > 0.8
     page = (tmp_path / "profile/report.html").read_text("utf-8")
     assert "images are simulated" in page
-    assert "A tree of cells" in page
+    assert "Single cells" in page
+
+
+def test_figures_need_no_folder_and_hold_the_results_numbers(wells):
+    result = phenolens.profile(wells.drop("potency"), ProfileSettings(controls="drug=DMSO", treatment="drug"))
+    figures = result.figures()
+    assert not [title for title in figures if title.endswith("(2)")]
+    dots = np.vstack([each.get_offsets() for each in figures["Activity of treatments"].axes[0].collections])
+    assert sorted(map(tuple, dots)) == sorted(result.treatments.select("effect_size", "map").rows())
+    assert "sphere" in str(result.recipe)
+    assert "<script>" not in result.findings.contrast._repr_mimebundle_()["text/html"]
+    assert "Most alike" in str(result.findings)
+
+
+def test_a_cumulative_curve_and_a_histogram_count_the_rows():
+    table = pl.DataFrame({"a": [-1.4826, 0.1, 0.1, 0.1, 1.4826, 99, -99, 2], "b": range(8)})
+    curve = distribution_plot(table, ["b"], kind="cumulative").axes[0].lines[-1]
+    assert curve.get_xdata() == pytest.approx((np.arange(8) - 3.5) / 2 / 1.4826, rel=1e-4)
+    assert curve.get_ydata() == pytest.approx((np.arange(8) + 0.5) / 8)
+    shares = distribution_plot(table, ["a"], kind="histogram").axes[0].patches[-1].get_data().values
+    assert (shares[0], shares[-1], shares.sum()) == (1 / 8, 1 / 8, 1)

@@ -18,7 +18,9 @@ def profile(
     ],
     *,
     settings: ProfileSettings,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the tables and the report.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="A folder for the tables and the report.")
+    ],
     seed: Seed = 0,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -27,4 +29,4 @@ def profile(
     with terminal_runner(workers, scheduler) as runner:
         result = phenolens.profile(paths, settings, output=output, seed=seed, runner=runner)
     print_facts(result.facts())
-    print_problems("Problems", result.problems, everything=True)
+    print_problems("Problems", result.all_problems, everything=True)

@@ -12,12 +12,11 @@ from phenolens.formats.tables.reading import as_text
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.settings import ProfileSettings
 from phenolens.profiling.steps.step import Context
-from phenolens.profiling.table import CELL_COUNT, Mask, Profiles
+from phenolens.profiling.table import Mask, Profiles
 
 NAME = "Metadata_Treatment_Name"
 """A well's treatment in words: the values of all the `--treatment` columns. Missing for a control."""
 IS_CONTROL = "Metadata_Is_Control"
-CELLS = CELL_COUNT
 _UNKNOWN = ("unknown", "na", "n/a", "nan")
 
 

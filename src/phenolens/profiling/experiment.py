@@ -2,25 +2,28 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from phenolens.columns import MAP_CONFLICT, PLATE
+from phenolens.columns import MAP_CONFLICT, PLATE, WELL
 from phenolens.errors import InputError
+from phenolens.profiling.compare.metrics import pairwise
 from phenolens.profiling.compare.rows import Rows, members
-from phenolens.profiling.design import CELLS, IS_CONTROL, NAME, Design, among, read_design
-from phenolens.profiling.fitted import Fit, FittedRecipe, run_steps
+from phenolens.profiling.design import IS_CONTROL, NAME, Design, among, read_design
+from phenolens.profiling.fitted import PROFILES, Fit, FittedRecipe, run_steps
 from phenolens.profiling.inputs import Inputs
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.settings import ProfileSettings
 from phenolens.profiling.steps.aggregating import steps_on_cells
 from phenolens.profiling.steps.consensus import Consensus
 from phenolens.profiling.steps.step import Context
-from phenolens.profiling.table import Mask, Profiles
+from phenolens.profiling.table import CELL_COUNT, Mask, Profiles, as_profiles
 
 FEWEST_HELD_COMPOUNDS = 4
 """With fewer, folds hold out treatments."""
+_SAME_WELL = 0.999  # A cosine that no two measurements reach.
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,23 @@ class Experiment:
         """Of all wells."""
         profiles, fitted = self._run(self.raw, self.ledger)
         return Fit(profiles, replace(fitted, steps=self._summary.steps + fitted.steps + self._last))
+
+    @cached_property
+    def seen_plates(self) -> list[str]:
+        """With `--fitted`, the plates that the earlier run has too. No fold can hold their controls out of its fit.
+
+        A name may have been used again, so the controls must also have the profiles that they had then.
+        """
+        if self.settings.fitted is None or not (path := Path(self.settings.fitted, PROFILES)).is_file():
+            return []
+        now, before, seen = self.fit.profiles, as_profiles(pl.read_parquet(path, glob=False)), []
+        for plate in now.metadata.join(before.metadata, PLATE, "semi")[PLATE].unique().sort():
+            wells = now.metadata.filter(pl.col(PLATE) == plate, IS_CONTROL)
+            old = before.take(among(before.metadata, wells.select(PLATE, WELL))).with_features(now.features)
+            both = np.nan_to_num([*now.take(among(now.metadata, wells)).values, *old.values])
+            if (pairwise(both)[: wells.height, wells.height :] > _SAME_WELL).sum() > wells.height / 2:
+                seen.append(plate)
+        return seen
 
     @property
     def supervised(self) -> bool:
@@ -105,9 +125,11 @@ class Experiment:
 
     def _designed(self, wells: Profiles, ledger: Ledger) -> tuple[Profiles, Design]:
         if fewest := self.settings.min_cells:
-            if CELLS not in wells.metadata.columns:
-                raise InputError(f"--min-cells needs each well's number of cells. Give the tables a column {CELLS}.")
-            few = (wells.metadata[CELLS] < fewest).fill_null(False)
+            if CELL_COUNT not in wells.metadata.columns:
+                raise InputError(
+                    f"--min-cells needs each well's number of cells. Give the tables a column {CELL_COUNT}."
+                )
+            few = (wells.metadata[CELL_COUNT] < fewest).fill_null(False)
             if few.all():
                 raise InputError(f"Every well has fewer than {fewest:,} cells. Lower --min-cells.")
             ledger.wells("design", wells.metadata.filter(few), f"has fewer than {fewest:,} cells")

@@ -8,24 +8,28 @@ from phenolens.errors import InputError, Problem
 from phenolens.formats.discovery.names import safe_name
 from phenolens.formats.tables import write_table
 from phenolens.profiling.design import IS_CONTROL, NAME, well_keys
+from phenolens.profiling.findings import INTERPRETED
+from phenolens.profiling.fitted import PROFILES
 from phenolens.profiling.recipe import Context, Recipe
 from phenolens.profiling.result import ProfileResult
 from phenolens.profiling.steps.normalising import Normalise
 from phenolens.profiling.steps.selecting import Select
 from phenolens.profiling.table import CELL_COUNT, Profiles
 
-PROFILES = "profiles.parquet"
 FILES = (PROFILES, "consensus.parquet", "treatments.csv", "confounding.csv", "recipes.csv", "ledger.csv")
 COMPOUNDS = "doses_pooled.csv"
+OPTIONAL_FILES = (COMPOUNDS, *INTERPRETED)
 
 
 def write_tables(result: ProfileResult, folder: Path) -> None:
     tables = result.profiles, result.consensus, result.treatments, result.confounding, result.comparison, result.ledger
     for name, table in zip(FILES, tables, strict=True):
         write_table(table, folder / name)
-    if result.compounds is None:
-        (folder / COMPOUNDS).unlink(missing_ok=True)  # An earlier run's would pass for this one's.
-    else:
+    for name in OPTIONAL_FILES:  # An earlier run's would pass for this one's.
+        (folder / name).unlink(missing_ok=True)
+    for stem, table in result.findings.tables().items():
+        write_table(table, folder / f"{stem}.csv")
+    if result.compounds is not None:
         write_table(result.compounds, folder / COMPOUNDS)
     result.recipe.save(folder)
 

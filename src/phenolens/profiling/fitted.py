@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from phenolens.display import Described
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike, atomic_path
 from phenolens.profiling.ledger import Ledger
@@ -22,6 +23,8 @@ from phenolens.version import __version__
 
 FORMAT = 1
 STEPS_FILE, ARRAYS_FILE = "recipe.json", "recipe.npz"
+PROFILES = "profiles.parquet"
+"""In an output folder, the wells that its recipe was fitted on."""
 _MOST_LACKING = 0.5
 
 
@@ -61,11 +64,14 @@ class FittedStep:
 
 
 @dataclass(frozen=True)
-class FittedRecipe:
+class FittedRecipe(Described):
     """Steps with what they learned."""
 
     steps: tuple[FittedStep, ...]
     name: str = "recipe"
+
+    def facts(self) -> dict[str, str]:
+        return recipe_facts(self.name, [each.step for each in self.steps])
 
     def apply(self, table: CellsLike, context: Context | None = None) -> Profiles:
         """Profiles of new plates. What belongs to a plate is learned from its own wells, and the rest is reused."""
@@ -112,6 +118,15 @@ class FittedRecipe:
 class Fit(NamedTuple):
     profiles: Profiles
     fitted: FittedRecipe
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        """A tuple cannot be `Described`, so a notebook is shown its two parts."""
+        first, second = (part._repr_mimebundle_() for part in (self.profiles, self.fitted))
+        return {kind: f"{first[kind]}\n{second[kind]}" for kind in first}
+
+
+def recipe_facts(name: str, steps: Sequence[Step]) -> dict[str, str]:
+    return {"Recipe": name} | {f"{number}. {step.name}": step.options for number, step in enumerate(steps, 1)}
 
 
 def run_steps(recipe: FittedRecipe, table: CellsLike, context: Context, on: Mask | None = None) -> Fit:

@@ -16,7 +16,7 @@ from phenolens.formats.tables import TableLike, read_table
 from phenolens.formats.tables.keys import COLUMN, ROW, find_keys, named
 from phenolens.formats.tables.reading import as_text
 from phenolens.phenotyping.workspace import Workspace
-from phenolens.profiling.design import CELLS, among, well_keys
+from phenolens.profiling.design import among, well_keys
 from phenolens.profiling.fitted import Fit, FittedRecipe, FittedStep, run_steps
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.parts import Part
@@ -27,7 +27,7 @@ from phenolens.profiling.sources import CellSource
 from phenolens.profiling.steps.aggregating import Aggregate
 from phenolens.profiling.steps.step import HELD_OUT, Context
 from phenolens.profiling.study_cells import cells_of
-from phenolens.profiling.table import Profiles, numeric_columns
+from phenolens.profiling.table import CELL_COUNT, Profiles, numeric_columns
 from phenolens.tasks.runner import Runner
 from phenolens.wells import well_at
 
@@ -97,10 +97,12 @@ class Inputs:
             raise InputError("The recipe must give one profile for each well. Leave `level` and `by` off its summary.")
         wells = wells.take(np.argsort(wells.groups(keys)[1]))
         metadata = wells.metadata.drop(HELD_OUT, BORDER, LABEL, strict=False)
-        if counts := sorted(named(metadata.columns, _COUNTS), key=lambda name: name != CELLS):
+        if counts := sorted(named(metadata.columns, _COUNTS), key=lambda name: name != CELL_COUNT):
             numbers = (pl.col(name).cast(pl.Float64, strict=False) for name in counts)
-            metadata = metadata.with_columns(pl.coalesce(numbers).round().cast(pl.Int64, strict=False).alias(CELLS))
-            metadata = metadata if metadata[CELLS].count() else metadata.drop(CELLS)
+            metadata = metadata.with_columns(
+                pl.coalesce(numbers).round().cast(pl.Int64, strict=False).alias(CELL_COUNT)
+            )
+            metadata = metadata if metadata[CELL_COUNT].count() else metadata.drop(CELL_COUNT)
         return Fit(replace(wells, metadata=metadata), steps)
 
     def _summarised(self, steps: FittedRecipe, context: Context, held_out: pl.DataFrame | None) -> Fit:

@@ -15,11 +15,12 @@ from phenolens.errors import InputError
 from phenolens.files import PathLike
 from phenolens.profiling.compare.metrics import Matrix, find_metric
 from phenolens.profiling.design import Design
+from phenolens.profiling.findings import raw_contrast
 from phenolens.profiling.interpret.contrasts import Contrast
-from phenolens.profiling.interpret.findings import measured, ranked, raw_contrast, raw_wells
 from phenolens.profiling.interpret.maps import ProfileMap, project
-from phenolens.profiling.result import ProfileResult
+from phenolens.profiling.result import ProfileResult, ranked
 from phenolens.profiling.settings import ProfileSettings
+from phenolens.profiling.table import as_profiles
 from phenolens.study.results import keep_result, kept_result, result_stamp
 
 _DESCRIPTION = "profile.json"
@@ -44,7 +45,7 @@ class KeptProfiles:
     @cached_property
     def prepared(self) -> Matrix:
         """`consensus`, ready for the metric."""
-        return find_metric(self.settings.similarity).prepare(np.ascontiguousarray(measured(self.consensus).values))
+        return find_metric(self.settings.similarity).prepare(np.ascontiguousarray(as_profiles(self.consensus).values))
 
     @cached_property
     def contrast(self) -> Contrast | None:
@@ -57,7 +58,7 @@ class KeptProfiles:
     def map(self) -> ProfileMap | None:
         """Of `consensus`, if it has the rows and the features for one."""
         try:
-            return project(measured(self.consensus), directions=self.settings.by_direction)
+            return project(as_profiles(self.consensus), directions=self.settings.by_direction)
         except InputError:
             return None
 
@@ -65,16 +66,17 @@ class KeptProfiles:
 def keep_profiles(result: ProfileResult, revision: tuple[int, int]) -> None:
     """In a study that cannot be written to, nothing is kept."""
     assert result.study
-    problems = [*result.problems, *(result.findings.problems if result.findings else ())]
     described = {
         "settings": {name: getattr(result.settings, name) for name in _CHOICES},
         "design": asdict(result.design),
         "facts": {heading: text for heading, text in result.facts().items() if heading != "Report"},
-        **{"lead": result.lead(), "problems": list(map(str, problems)), "revision": revision},
+        "lead": result.lead(),
+        "problems": list(map(str, result.all_problems)),
+        "revision": revision,
     }
     files = {_DESCRIPTION: json.dumps(described).encode()}
     files |= {"report.html": result.report.read_bytes()} if result.report else {}
-    tables = {"treatments": ranked(result.treatments), "consensus": result.consensus, "raw": raw_wells(result)}
+    tables = {"treatments": ranked(result.treatments), "consensus": result.consensus, "raw": result.raw_kept}
     for name, table in tables.items():
         table.write_parquet(encoded := io.BytesIO(), compression="lz4", statistics=False)
         files[f"{name}.parquet"] = encoded.getvalue()

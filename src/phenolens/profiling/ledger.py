@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from phenolens.columns import IMAGE, PLATE, TIME, WELL
+from phenolens.display import Described
 from phenolens.errors import counted, listing
 
 Kind = Literal["cell", "well", "feature", "note"]
@@ -23,13 +24,13 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class Ledger:
+class Ledger(Described):
     """Steps add to it as they run.
 
     >>> ledger = Ledger()
     >>> ledger.features("variance", ["Area", "Extent"], "hardly varies")
     >>> print(ledger)
-    variance: dropped 2 features (Area, Extent): hardly varies
+    variance  dropped 2 features (Area, Extent): hardly varies
     """
 
     entries: list[Entry] = field(default_factory=list)
@@ -60,13 +61,14 @@ class Ledger:
         groups = self.to_frame().group_by("step", "kind", "reason", maintain_order=True)
         return groups.agg(pl.sum("number"), subjects=pl.col("subject").unique(maintain_order=True))
 
-    def __str__(self) -> str:
-        return "\n".join(
-            f"{step}: {listing(subjects, 3)}: {reason}"
-            if kind == "note"
-            else f"{step}: dropped {counted(number, kind)} ({listing(subjects, 3)}): {reason}"
-            for step, kind, reason, number, subjects in self.summary().iter_rows()
-        )
+    def facts(self) -> dict[str, str]:
+        """What each step did."""
+        told: dict[str, list[str]] = {}
+        for step, kind, reason, number, subjects in self.summary().iter_rows():
+            some = listing(subjects, 3)
+            what = some if kind == "note" else f"dropped {counted(number, kind)} ({some})"
+            told.setdefault(step, []).append(f"{what}: {reason}")
+        return {step: "; ".join(texts) for step, texts in told.items()} or {"Dropped": "nothing"}
 
 
 def _places(metadata: pl.DataFrame) -> list[tuple[str, int]]:

@@ -81,14 +81,17 @@ def unscored(treatments: pl.DataFrame, design: Design, plates: int) -> Iterator[
         return
     if (unknown := treatments.filter(pl.col(truth).is_null())[NAME]).len():
         subject = f"{counted(len(unknown), 'treatment')} with no {bare(truth)}"
-        yield Problem(subject, f"neither scored nor taken as a neighbour ({listing(unknown, 3)})")
+        yield Problem(subject, f"not scored, but given that of the nearest known treatment ({listing(unknown, 3)})")
     if not treatments["nsc"].count():
-        yield Problem("No NSC", "no two compounds share a mechanism")
+        yield Problem("No score for mechanisms (NSC)", "no two compounds share a mechanism")
     elif design.batch is None:
         way_out = "name the column of the plates that were run together with --batch"
-        yield Problem("No NSCB", way_out if plates > 1 else "it needs plates of several batches")
+        yield Problem("No score across batches (NSCB)", way_out if plates > 1 else "it needs plates of several batches")
     elif not treatments["nscb"].count():
-        yield Problem("No NSCB", f"no two compounds share a mechanism without sharing their {bare(design.batch)}")
+        yield Problem(
+            "No score across batches (NSCB)",
+            f"no two compounds share a mechanism without sharing their {bare(design.batch)}",
+        )
 
 
 def confounded(wells: pl.DataFrame, confounding: pl.DataFrame, matched: float | None) -> Iterator[Problem]:

@@ -1,13 +1,12 @@
 """The job: a profile for each well, how good the profiles are, and which treatments act and are alike."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from phenolens.columns import PLATE
-from phenolens.errors import InputError, Problem, listing
+from phenolens.errors import InputError
 from phenolens.files import PathLike, refuse_overwriting
 from phenolens.formats.tables import check_table_path
 from phenolens.profiling import notices
@@ -15,9 +14,10 @@ from phenolens.profiling.assess.structure import cluster_quality, cumulative_var
 from phenolens.profiling.built_in import choose_recipes
 from phenolens.profiling.design import NAME, among
 from phenolens.profiling.experiment import Experiment
-from phenolens.profiling.export import COMPOUNDS, FILES, PROFILES, export_plates, write_tables
+from phenolens.profiling.export import FILES, OPTIONAL_FILES, export_plates, write_tables
+from phenolens.profiling.findings import interpret
+from phenolens.profiling.fitted import PROFILES
 from phenolens.profiling.inputs import Inputs, Sources
-from phenolens.profiling.interpret.findings import INTERPRETED, interpret
 from phenolens.profiling.kept import keep_profiles
 from phenolens.profiling.result import ProfileResult
 from phenolens.profiling.scoring import SCORES, Assessment
@@ -34,8 +34,9 @@ def profile(
     seed: int = 0,
     runner: Runner | None = None,
 ) -> ProfileResult:
-    """Profile a study, or one or more files or data frames of cells or of wells.
+    """Make a profile of each well, and find which treatments act and which are alike.
 
+    `source` is a study, or one or more files or data frames of cells or of wells.
     `output` is a folder for the tables, the fitted recipe and the report.
     """
     progress, folder = (runner or Runner()).progress, None if output is None else Path(output)
@@ -60,15 +61,13 @@ def profile(
     progress.update("Fitting recipes", len(assessments), len(assessments))
     if folder is not None or settings.interprets:
         cells = inputs.rows if settings.tree else None
-        result = replace(result, findings=interpret(result, cells=cells, seed=seed, tell=progress.note))
+        result.findings = interpret(result, cells=cells, tell=progress.note)
     if folder is None:
         return result
-    from phenolens.profiling.report import write_profile_report
-
     write_tables(result, folder)
     if settings.export:
         result.problems.extend(export_plates(result, folder))
-    result = replace(result, report=write_profile_report(folder, result, seed))
+    result.report = result.as_report().write(folder)
     if revision:
         keep_profiles(result, revision)
     return result
@@ -78,7 +77,7 @@ def _check_output(folder: Path, source: Sources, settings: ProfileSettings) -> N
     check_table_path(folder / PROFILES)
     given = [*(source if isinstance(source, list | tuple) else [source]), settings.samples, settings.annotations]
     paths = [Path(each) for each in given if isinstance(each, str | os.PathLike)]
-    refuse_overwriting((folder / name for name in (*FILES, COMPOUNDS, *INTERPRETED)), paths)
+    refuse_overwriting((folder / name for name in (*FILES, *OPTIONAL_FILES)), paths)
     if settings.export:
         refuse_overwriting((folder / "profiles").rglob("*.csv.gz"), paths)
     if settings.fitted is not None and Path(settings.fitted).resolve() == folder.resolve():
@@ -112,7 +111,6 @@ def _result(assessments: list[Assessment]) -> ProfileResult:
         *notices.lost_wells(experiment.ledger),
         *(problem for each in assessments for problem in notices.unsteady(each.experiment.fit)),
         *notices.dominating(wells),
-        *_fitted_on(profiles.metadata, settings.fitted),
         *(assessment.problems or notices.untested(treatments, settings.rate, pooled=pooled is not None)),
         *notices.unscored(treatments, design, profiles.metadata[PLATE].n_unique()),
         *notices.confounded((pooled or assessment).wells.metadata, confounding, matched),
@@ -134,15 +132,6 @@ def _result(assessments: list[Assessment]) -> ProfileResult:
         recipe=fitted,
         problems=problems,
         compounds=pooled.treatments if pooled else None,
+        seed=experiment.seed,
         study=experiment.inputs.study,
     )
-
-
-def _fitted_on(wells: pl.DataFrame, earlier: PathLike | None) -> list[Problem]:
-    """No fold can hold a control out of a fit that was made before."""
-    if earlier is None or not (path := Path(earlier, PROFILES)).is_file():
-        return []
-    seen = pl.read_parquet(path, columns=[PLATE], glob=False)
-    plates = wells.join(seen, PLATE, "semi")[PLATE].unique().sort()
-    text = "the recipe was fitted on plates of these names. If they are the same plates, activity is overstated"
-    return [Problem(listing(plates), text)] if len(plates) else []

@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 import polars as pl
 from pydantic import Field
 
+from phenolens.display import Described
 from phenolens.errors import InputError
 from phenolens.files import PathLike
-from phenolens.profiling.fitted import Fit, FittedRecipe, FittedStep, run_steps
+from phenolens.profiling.fitted import Fit, FittedRecipe, FittedStep, recipe_facts, run_steps
 from phenolens.profiling.sources import CellsLike
 from phenolens.profiling.steps import step_named
 from phenolens.profiling.steps.step import Context, State, Step, choices
@@ -34,7 +35,7 @@ class Function(Step):
         return changed
 
 
-class Recipe:
+class Recipe(Described):
     """Steps in order. Those before the first that aggregates work on cells.
 
     >>> recipe = Recipe.parse('step = [{name = "normalise", method = "z"}]')
@@ -75,6 +76,9 @@ class Recipe:
     def fit(self, table: CellsLike, context: Context | None = None, *, on: Mask | None = None) -> Fit:
         """The profiles of all rows, and the fitted recipe. With `on`, steps learn from the marked rows alone."""
         return run_steps(FittedRecipe(tuple(map(FittedStep, self.steps)), self.name), table, context or Context(), on)
+
+    def facts(self) -> dict[str, str]:
+        return recipe_facts(self.name, self.steps)
 
     def __repr__(self) -> str:
         return f"Recipe({list(self.steps)!r}, {self.name!r})"

@@ -1,22 +1,28 @@
 """What a profiling experiment found."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
-from phenolens.columns import PLATE, PREFIX
+from phenolens.columns import PLATE
 from phenolens.errors import Problem, counted
 from phenolens.profiling.design import IS_CONTROL, Design
 from phenolens.profiling.settings import ProfileSettings
+from phenolens.profiling.table import feature_names
+from phenolens.report import Report, Reported
 
 if TYPE_CHECKING:
-    from phenolens.profiling.interpret.findings import Findings
+    from phenolens.profiling.findings import Findings
     from phenolens.profiling.recipe import FittedRecipe
 
 OF_MECHANISMS = ("nsc", "nscb")
 """The scores that need no replicates."""
+_MOST_GAPS = 0.2
 
 
 @dataclass(frozen=True)
@@ -37,14 +43,16 @@ class Score:
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
 
 
-@dataclass(frozen=True)
-class ProfileResult:
+@dataclass(eq=False)
+class ProfileResult(Reported):
+    """The profiles of an experiment's wells and treatments, and what they show."""
+
     settings: ProfileSettings
     design: Design
     raw: pl.DataFrame
     """The rows of `profiles`, before the recipe."""
     profiles: pl.DataFrame
-    """A row per well and time: `Metadata_` columns, with `NAME`, `IS_CONTROL` and any `CELLS`, then features."""
+    """A row per well and time: the `Metadata_` columns, among them `NAME` and `IS_CONTROL`, then the features."""
     consensus: pl.DataFrame
     """A row per treatment, without the controls: `NAME`, the design's columns, then features."""
     treatments: pl.DataFrame
@@ -56,7 +64,7 @@ class ProfileResult:
     """Those that the design allows, of `mean_map`, `active`, `replicating`, `retrieval`, `nsc` and `nscb`.
     If there are `compounds`, the first four are of those."""
     statistics: dict[str, float]
-    """Likewise: `silhouette`, `davies_bouldin` (of the truth, or else of replicates), `components_99`, `smallest_p`."""
+    """Likewise: `cluster_quality`'s (of the truth, or else of replicates), `components_99` and `smallest_p`."""
     null: pl.DataFrame
     """The null of percent replicating: `wells` in a random group, and their median `similarity`."""
     confounding: pl.DataFrame
@@ -72,14 +80,40 @@ class ProfileResult:
     problems: list[Problem] = field(default_factory=list)
     compounds: pl.DataFrame | None = None
     """Where most treatments have one well: `treatments` again, with a compound's doses as its replicates."""
-    findings: "Findings | None" = None
-    """The interpretation, if there is an output folder or the settings ask for a part of it."""
+    seed: int = 0
     study: Path | None = None
     report: Path | None = None
 
     @property
     def features(self) -> list[str]:
-        return [name for name in self.profiles.columns if not name.startswith(PREFIX)]
+        return feature_names(self.profiles)
+
+    @cached_property
+    def findings(self) -> "Findings":
+        """The dendrogram, the maps and the rest of the interpretation. They are made when they are first needed."""
+        from phenolens.profiling.findings import interpret
+
+        return interpret(self)
+
+    @property
+    def all_problems(self) -> list[Problem]:
+        """Those of the profiles, and those of their interpretation."""
+        return [*self.problems, *self.findings.problems]
+
+    @cached_property
+    def raw_kept(self) -> pl.DataFrame:
+        """`raw` with the features that the recipe kept or, if it made new ones, with those that few wells lack."""
+        features = feature_names(self.raw)
+        dropped = set(features) - set(self.features)
+        if len(dropped) == len(features):
+            gaps = np.array([self.raw[name].null_count() for name in features])
+            dropped = set(compress(features, gaps > gaps.min() + _MOST_GAPS * self.raw.height))
+        return self.raw.select(pl.selectors.by_name([name for name in self.raw.columns if name not in dropped]))
+
+    def as_report(self) -> Report:
+        from phenolens.profiling.report.page import profile_report
+
+        return profile_report(self)
 
     def summary(self) -> dict[str, object]:
         """The keys of `summary.json`. `percent_replicating` is from 0 to 100, and the other scores from 0 to 1."""
@@ -97,6 +131,7 @@ class ProfileResult:
             "recipes": self.comparison.to_dicts(),
             "confounding": self.confounding.to_dicts(),
             "problems": [str(problem) for problem in self.problems],
+            "seed": self.seed,
             "settings": self.settings.described(),
         }
 
@@ -107,10 +142,10 @@ class ProfileResult:
         if active.count():
             text = f"{active.sum():,} of {counted(active.count(), noun)} differ from the controls"
         else:
-            text = f"{counted(tested.height, noun)} profiled; the design lets none be tested against the controls"
+            text = f"In this design, no {noun} can be tested against the controls"
         if replicating.count():
             among = "" if replicating.count() == active.count() else f" of {replicating.count():,}"
-            text += f", and {replicating.sum():,}{among} replicate"
+            text += f", and the replicates of {replicating.sum():,}{among} are more alike than unrelated wells"
         if self.compounds is not None:
             text = f"Most doses have one well, so a compound's doses serve as its replicates: {text}"
         elif 0 < active.count() < tested.height:
@@ -138,7 +173,16 @@ class ProfileResult:
         for row in self.comparison.to_dicts() if self.comparison.height > 1 else ():
             known = (f"{title} {row[name]:{form}}" for name, (title, form) in _TITLES.items() if row[name] is not None)
             facts[f"Recipe {row['recipe']}"] = ", ".join(known)
+        if self.settings.predict and (predicted := self.findings.prediction):
+            facts |= predicted.facts()
         return facts | ({"Report": str(self.report)} if self.report else {})
+
+
+def ranked(treatments: pl.DataFrame) -> pl.DataFrame:
+    """The active treatments first, and each kind by the size of its effect."""
+    return treatments.sort(
+        pl.col("active").fill_null(False), "effect_size", descending=True, nulls_last=True, maintain_order=True
+    )
 
 
 _TITLES = {

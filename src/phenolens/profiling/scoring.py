@@ -8,18 +8,18 @@ import numpy as np
 import polars as pl
 
 from phenolens.columns import PLATE, WELL
-from phenolens.errors import InputError, Problem
+from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.profiling.assess.activity import activity, effect_size
 from phenolens.profiling.assess.average_precision import AP, average_precision
 from phenolens.profiling.assess.confounding import confounding
 from phenolens.profiling.assess.mechanisms import check_truth, nearest_mechanisms
-from phenolens.profiling.assess.replicating import NULL, percent_replicating
+from phenolens.profiling.assess.replicating import Replicating, percent_replicating
 from phenolens.profiling.compare.rows import Rows
 from phenolens.profiling.compare.similarity import nearest_neighbours
-from phenolens.profiling.design import CELLS, IS_CONTROL, NAME, among
+from phenolens.profiling.design import IS_CONTROL, NAME, among
 from phenolens.profiling.experiment import FEWEST_HELD_COMPOUNDS, Experiment, Fold
 from phenolens.profiling.result import OF_MECHANISMS, Score
-from phenolens.profiling.table import Mask
+from phenolens.profiling.table import CELL_COUNT, Mask
 from phenolens.stats.assay_quality import wilson_interval
 from phenolens.stats.rank_tests import q_values
 
@@ -28,6 +28,7 @@ SCORES = {"mean_map": "map"} | {name: name for name in ("active", "replicating",
 
 _ACTIVITY = ("effect_size", "map", "p", "smallest_p")
 _RESAMPLES, _FEWEST_COMPOUNDS = 2_000, 8
+_ROUNDS = 40  # All resamples at once would fill the memory in a large screen.
 _WARNING_P, _WARNING_SHARE = 0.01, 0.05
 
 
@@ -46,12 +47,19 @@ class Assessment:
         if design.truth:
             check_truth(wells, wells.treatments(NAME, _controls(wells)), design.truth)
         try:
-            return cls(experiment, wells, experiment.folds(), [], design.truth)
+            folds = experiment.folds()
         except InputError as error:
             if experiment.supervised:
                 raise InputError(f"The recipe cannot be fitted on half of the wells, to score it. {error}") from None
-            reason = f"the recipe cannot be fitted on half of the controls. {error}"
+            controls = counted(int(_controls(wells).sum()), "control")
+            reason = (
+                f"half of the {controls} must be kept back to test against, and the recipe needs more than the rest"
+            )
             return cls(experiment, wells, [], [Problem("Activity is not tested", reason)], design.truth)
+        reason = "the recipe was fitted on the same controls. To test these plates too, give --recipe, not --fitted"
+        seen = experiment.seen_plates
+        problems = [Problem(f"Activity is not tested on {listing(seen)}", reason)] if seen else []
+        return cls(experiment, wells, folds, problems, design.truth)
 
     @cached_property
     def pooled(self) -> "Assessment | None":
@@ -78,7 +86,12 @@ class Assessment:
         """In the order of their names."""
         design, rate = self.experiment.design, self.experiment.settings.rate
         table = self._sizes()
-        parts = [self._activity(), self._replicating[0], self._each(self._retrieval), self._each(self._neighbours)]
+        parts = [
+            self._activity(),
+            self._replicating.treatments,
+            self._each(self._retrieval),
+            self._each(self._neighbours),
+        ]
         for part in parts:
             table = table.join(part, NAME, "left", maintain_order="left")
         q = pl.Series("q", q_values(table["p"].to_numpy())).fill_nan(None)
@@ -89,7 +102,7 @@ class Assessment:
 
     @property
     def null(self) -> pl.DataFrame:
-        return self._replicating[1]
+        return self._replicating.null
 
     def scores(self) -> dict[str, Score]:
         """Those that need replicates are `pooled`'s if there is one, and not those of a few positive controls."""
@@ -102,8 +115,7 @@ class Assessment:
 
     def position_matched(self) -> float | None:
         """Percent replicating against groups that share positions as replicates do; None if there are none."""
-        called = self._replicates(WELL)[0]["replicating"].drop_nulls()
-        return 100 * int(called.sum()) / len(called) if len(called) else None
+        return self._replicates(WELL).percent
 
     def confounding(self) -> pl.DataFrame:
         """Among treated replicates; and for a factor in which those do not differ, among a fold's held-out controls."""
@@ -116,7 +128,7 @@ class Assessment:
         complete = before.values[:, np.isfinite(before.values).all(axis=0)]
         spread = complete.std(axis=0)
         before = Rows(before.metadata, complete[:, spread > 0] / spread[spread > 0])
-        cells = CELLS if CELLS in raw.metadata.columns else None
+        cells = CELL_COUNT if CELL_COUNT in raw.metadata.columns else None
         first, second = (
             confounding(
                 rows,
@@ -147,7 +159,7 @@ class Assessment:
 
     def _sizes(self) -> pl.DataFrame:
         design, wells = self.experiment.design, self.wells.metadata
-        count = pl.col(CELLS) if CELLS in wells.columns else pl.lit(None, pl.Int64)
+        count = pl.col(CELL_COUNT) if CELL_COUNT in wells.columns else pl.lit(None, pl.Int64)
         wells = wells.with_columns(cells=count)
         usual = pl.col("cells").filter(IS_CONTROL).median().over(PLATE, *design.context)
         wells = wells.with_columns(viability=pl.col("cells") / pl.when(usual > 0).then(usual)).filter(
@@ -163,7 +175,8 @@ class Assessment:
         design, settings, seed = self.experiment.design, self.experiment.settings, self.experiment.seed
         found = [pl.DataFrame(schema={NAME: pl.String} | dict.fromkeys(_ACTIVITY, pl.Float64))]
         for fold in self.folds:
-            rows = fold.wells.take(fold.held_out)
+            seen = fold.wells.metadata[PLATE].is_in(self.experiment.seen_plates).to_numpy()
+            rows = fold.wells.take(fold.held_out & ~seen)
             if not (controls := _controls(rows)).all():
                 tested = activity(
                     rows,
@@ -180,19 +193,17 @@ class Assessment:
         return pl.concat(found)
 
     @cached_property
-    def _replicating(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _replicating(self) -> Replicating:
         return self._replicates(PLATE)
 
-    def _replicates(self, matched: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _replicates(self, matched: str) -> Replicating:
         design, metric, seed = self.experiment.design, self.experiment.settings.similarity, self.experiment.seed
         held = (fold.wells.take(fold.held_out & ~_controls(fold.wells)) for fold in self._fair)
         found = [
             percent_replicating(rows, NAME, matched=matched, within=design.time, metric=metric, seed=seed)
             for rows in held
         ]
-        return pl.concat(each.treatments for each in found), pl.concat(
-            [pl.DataFrame(schema=NULL), *(each.null for each in found)]
-        )
+        return Replicating(pl.concat(each.treatments for each in found), pl.concat(each.null for each in found))
 
     def _rivals(self, rows: Rows) -> str:
         """Other compounds, since one's own doses need not differ; or other doses, where that is all there is."""
@@ -237,8 +248,8 @@ def _score(table: pl.DataFrame, column: str, compound: str, seed: int) -> Score:
     unit = compound if table[compound].n_unique() >= _FEWEST_COMPOUNDS else NAME
     sums, counts = table.group_by(unit).agg(pl.sum(column), pl.len()).sort(unit).drop(unit).to_numpy().T
     random, value = np.random.default_rng(seed), sums.sum() / counts.sum()
-    draws = (random.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
-    low, high = np.quantile([sums[drawn].sum() / counts[drawn].sum() for drawn in draws], [0.025, 0.975])
+    draws = (random.integers(len(sums), size=(_RESAMPLES // _ROUNDS, len(sums))) for _ in range(_ROUNDS))
+    low, high = np.quantile([sums[drawn].sum(axis=1) / counts[drawn].sum(axis=1) for drawn in draws], [0.025, 0.975])
     if table[column].dtype == pl.Boolean:
         least, most = wilson_interval(value, table.height)
         low, high = min(low, least), max(high, most)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 FDR = 0.05
 RECIPES = ("default", "pycytominer", "unsphered", "fractions", "none")
 METRICS = ("cosine", "pearson", "spearman", "kendall", "euclidean", "manhattan", "mahalanobis")
-MAPS = ("pca", "isomap", "tsne", "umap")
+MAPS = ("pca", "isomap", "tsne", "umap", "pca3d", "mst")
 COMPARISONS = ("treatments", "best-dose", "titration", "classifier")
 MEASURED, TILES, CELL_EMBEDDINGS, FIELD_EMBEDDINGS = FEATURES = (
     "measured",
@@ -29,28 +29,56 @@ MEASURED, TILES, CELL_EMBEDDINGS, FIELD_EMBEDDINGS = FEATURES = (
 
 @dataclass(frozen=True)
 class ProfileSettings:
-    """Columns may be named without their prefix and in any letter case."""
+    """What `profile` needs to know of an experiment, and what it is to do.
 
-    controls: str | None = option(str, "COL=VAL", "The negative controls.")
-    treatment: str | None = option(str, "COL[,COL]", "Wells that share these are replicates. The compound comes first.")
+    Columns may be named without their prefix and in any letter case.
+    """
+
+    controls: str | None = option(str, "COL=VAL", "The negative controls, such as compound=DMSO. Required.")
+    treatment: str | None = option(
+        str, "COL[,COL]", "Wells that share these columns are replicates. The compound comes first. Required."
+    )
     samples: "TableLike | None" = option(str, "TABLE", "A plate map, or pycytominer's barcode_platemap.csv.")
-    annotations: "TableLike | None" = option(str, "TABLE", "More columns, joined on those that the wells have too.")
-    truth: str | None = option(str, "COL", "Known mechanisms, to score the profiles by.")
-    batch: str | None = option(str, "COL", "Plates that were run together, for NSCB. Default: a column 'batch'.")
+    annotations: "TableLike | None" = option(
+        str, "TABLE", "A table of more columns, such as mechanisms, joined on those that the wells have too."
+    )
+    truth: str | None = option(
+        str, "COL", "The column of known mechanisms, to score the profiles by and to suggest for the others."
+    )
+    batch: str | None = option(
+        str, "COL", "The column that says which plates were run together. Default: one called batch, if there is one."
+    )
     recipe: "PathLike | Recipe | Sequence[PathLike | Recipe] | None" = option(
-        list[str], "FILE", f"A TOML file, or: {listing(RECIPES)}. Repeat it to compare; the first gives the results."
+        list[str],
+        "FILE",
+        f"The steps that make the profiles: a TOML file, or one of {listing(RECIPES)}. Repeat it to compare several; "
+        "the first gives the results. Default: default.",
     )
     fitted: PathLike | None = option(str, "DIR", "Apply the fitted recipe of an earlier output folder, unchanged.")
     classes: str | None = option(str, "NAME", "A labelling: a well's profile is its fractions of these classes.")
-    metric: str | None = option(str, "NAME", f"{listing(METRICS)}. Default: {METRICS[0]}.")
+    metric: str | None = option(str, "NAME", f"How profiles are compared: {listing(METRICS)}. Default: {METRICS[0]}.")
     fdr: float | None = option(float, "RATE", f"The false-discovery rate of active treatments. Default: {FDR}.")
-    min_cells: int | None = option(int, "N", "Leave out wells with fewer cells.")
-    features: str | None = option(str, "KIND", f"Of a study: {listing(FEATURES)}. Default: {MEASURED}.")
-    encoder: str | None = option(str, "NAME", "For embeddings: a folder, or a name on the Hugging Face Hub.")
-    maps: str | None = option(str, "A,B", f"Maps of the wells beside PCA: {listing(MAPS[1:])}.")
+    min_cells: int | None = option(int, "N", "Leave out wells with fewer cells. Default: keep all.")
+    features: str | None = option(
+        str, "KIND", f"What a study's profiles are made of: {listing(FEATURES)}. Default: {MEASURED}."
+    )
+    encoder: str | None = option(
+        str, "NAME", "The network for embeddings: a folder, or a name on the Hugging Face Hub. Default: DINOv2-small."
+    )
+    maps: str | None = option(str, "A,B", f"Maps to draw beside PCA: {listing(MAPS[1:])}.")
     compare: str | None = option(str, "A,B", f"Write tables of all against all: {listing(COMPARISONS)}.")
-    tree: bool | None = option(bool, "", "Draw a tree of cell states, and how treatments move cells along it.")
+    tree: bool | None = option(
+        bool, "", "Draw maps of single cells, a tree of their states, and how treatments move cells along it."
+    )
     predict: str | None = option(str, "COL", "Learn this class or number from the profiles, holding out compounds.")
+    model: str | None = option(
+        str,
+        "KIND",
+        "For --predict: a classifier as in train or, for numbers, ridge, forest or mlp. Default: logistic or ridge.",
+    )
+    group: str | None = option(
+        str, "COL", "For --predict: a column to hold out beside the compound, such as the batch."
+    )
     relate: str | None = option(str, "X,Y", "Find the treatments that break the relation between two features.")
     export: bool | None = option(bool, "", "Also write each plate's tables under pycytominer's names.")
 
@@ -75,6 +103,8 @@ class ProfileSettings:
             raise InputError(f"--encoder is for --features {CELL_EMBEDDINGS} or {FIELD_EMBEDDINGS}. Give one of those.")
         if self.classes is not None and self.features not in (None, MEASURED):
             raise InputError("--classes and --features each say what a profile is made of. Give one of them.")
+        if (self.model or self.group) and not self.predict:
+            raise InputError("--model and --group are for --predict. Name the column to predict, or leave them out.")
         if self.relate is not None and len(set(self.related_features)) != 2:
             raise InputError(f"--relate is '{self.relate}'. Give two features, with a comma between them.")
         if unknown := [name for name in self.map_methods if name not in MAPS]:
@@ -120,7 +150,7 @@ class ProfileSettings:
     @property
     def columns(self) -> list[str]:
         """All that are named."""
-        named = (self.controls or "").partition("=")[0], self.truth, self.batch, self.classes, self.predict
+        named = (self.controls or "").partition("=")[0], self.truth, self.batch, self.classes, self.predict, self.group
         return [*self.treatment_columns, *(name.strip() for name in named if name)]
 
     @property

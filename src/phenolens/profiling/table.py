@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phenolens.columns import WELL, bare, find_name
-from phenolens.errors import InputError, listing
+from phenolens.columns import PREFIX, WELL, bare, find_name
+from phenolens.display import Described
+from phenolens.errors import InputError, counted, listing
 from phenolens.formats.tables.reading import as_text, read_table
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.roles import ID_COLUMNS, column_roles
@@ -31,7 +32,7 @@ _TILE = 256
 
 
 @dataclass(frozen=True)
-class Profiles:
+class Profiles(Described):
     """Cells, wells or treatments, one in each row.
 
     >>> wells = Profiles.of(pl.DataFrame({"plate": [7], "well": ["a1"], "Mito_y": [None], "Area": [3]}))
@@ -84,6 +85,14 @@ class Profiles:
         columns = (flat.slice(place * len(self), len(self)).alias(name) for place, name in enumerate(self.features))
         return pl.DataFrame([*self.metadata, *columns])
 
+    def facts(self) -> dict[str, str]:
+        return {
+            "Rows": f"{len(self):,}",
+            "Features": f"{len(self.features):,}: {listing(self.features, 4)}",
+            "Metadata": listing(map(bare, self.metadata.columns), 12) or "none",
+            "Missing": counted(int(np.isnan(self.values).sum()), "value"),
+        }
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -121,6 +130,17 @@ class Profiles:
     def groups(self, by: Sequence[str]) -> tuple[pl.DataFrame, Indices]:
         """The distinct values of these metadata columns, sorted, and the place of each row among them."""
         return group_codes(self.metadata, by)
+
+
+def feature_names(table: pl.DataFrame) -> list[str]:
+    """Of a table that Phenolens made, in which every other column has the prefix of metadata."""
+    return [name for name in table.columns if not name.startswith(PREFIX)]
+
+
+def as_profiles(table: pl.DataFrame) -> Profiles:
+    """Of a table that Phenolens made. Unlike `Profiles.of`, it reads nothing into a feature's name."""
+    features = feature_names(table)
+    return Profiles(table.select(pl.selectors.starts_with(PREFIX)), matrix_of(table, features), tuple(features))
 
 
 def group_codes(metadata: pl.DataFrame, by: Sequence[str]) -> tuple[pl.DataFrame, Indices]:

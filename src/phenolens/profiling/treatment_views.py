@@ -13,8 +13,9 @@ from phenolens.phenotyping.cells import CellAddress, Rows
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.profiling.compare.metrics import find_metric
-from phenolens.profiling.design import CELLS, IS_CONTROL, NAME
+from phenolens.profiling.design import IS_CONTROL, NAME
 from phenolens.profiling.kept import KeptProfiles, latest_profiles
+from phenolens.profiling.table import CELL_COUNT
 from phenolens.stats.robust import robust_spread
 from phenolens.stats.sampling import thinned
 
@@ -106,7 +107,7 @@ def _wells(now: Snapshot, places: pl.DataFrame) -> list[TreatedWell]:
     for row in places.iter_rows(named=True):
         plate, well, time = row[PLATE], row.get(WELL) or "", row.get(TIME)
         own = images.get((plate, well, time)) or images.get((None, well, time), [])
-        wells.append(TreatedWell(plate=plate, well=well, time=time, cells=row.get(CELLS), images=own))
+        wells.append(TreatedWell(plate=plate, well=well, time=time, cells=row.get(CELL_COUNT), images=own))
     return wells
 
 

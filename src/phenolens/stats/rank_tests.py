@@ -45,6 +45,7 @@ def q_values(p: ArrayLike) -> Floats:
     [0.02, nan, 0.04]
     """
     q = np.array(p, np.float64)
-    tested = np.isfinite(q)
-    q[tested] = scipy.stats.false_discovery_control(q[tested])
+    # SciPy has this too, but importing its statistics takes longer than most of the commands that need it.
+    falling = np.argsort(q)[: np.count_nonzero(~np.isnan(q))][::-1]
+    q[falling] = np.minimum.accumulate(q[falling] * len(falling) / np.arange(len(falling), 0, -1))
     return q

@@ -124,6 +124,21 @@ def test_own_steps(screen):
 
 
 def test_steps_declare_what_they_learn_from():
-    supervised = {"weigh", "cca", "lda", "select_mrmr", "select_replicating", "select_residual", "select_svm"}
+    supervised = {
+        "weigh",
+        "cca",
+        "lda",
+        "select_forest",
+        "select_mrmr",
+        "select_replicating",
+        "select_residual",
+        "select_svm",
+    }
     assert {name for name, step in STEPS.items() if step().supervised} == supervised
-    assert {name for name, step in STEPS.items() if step().on_controls} == {"normalise", "sphere", "lda", "select_svm"}
+    assert {name for name, step in STEPS.items() if step().on_controls} == {
+        "normalise",
+        "sphere",
+        "lda",
+        "select_svm",
+        "select_forest",
+    }

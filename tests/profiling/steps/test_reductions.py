@@ -83,3 +83,23 @@ def test_cca_keeps_what_batches_share_and_not_what_sets_them_apart(screen):
     found = values(profiling.cca(shifted, components=4, **DESIGN))
     assert explained(screen[SIGNALS].to_numpy(), found) > 0.9
     assert explained(shifted[["n0"]].to_numpy(), found) < 0.05
+
+
+def test_ica_unmixes_planted_sources():
+    rng = np.random.default_rng(0)
+    sources = rng.laplace(size=(2000, 3))
+    found = profiling.ica(pl.DataFrame(sources @ rng.normal(size=(3, 8))), components=3).to_numpy()
+    assert np.abs(np.corrcoef(sources.T, found.T)[:3, 3:]).max(axis=1).min() > 0.99
+
+
+def test_a_forest_and_the_loadings_keep_the_planted_features(screen):
+    kept = profiling.select_forest(screen, controls="compound=DMSO", treatment="compound", keep=4)
+    assert kept.columns[3:] == ["s0", "s1", "s2", "s3"]
+    triplets = screen.with_columns(n1=pl.col("n0") + 0.1 * pl.col("n1"), n2=0.1 * pl.col("n2") - pl.col("n0"))
+    assert profiling.select_loadings(triplets, keep=3, components=1).columns[3:] == ["n0", "n1", "n2"]
+
+
+def test_balanced_copies_weigh_as_much_as_one_feature(screen):
+    found = profiling.balance(screen.with_columns(n1="n0", n2=-pl.col("n0")))
+    np.testing.assert_allclose(np.linalg.norm(found["n0", "n1", "n2"].to_numpy(), axis=1), screen["n0"].abs())
+    assert found["n3"].equals(screen["n3"])

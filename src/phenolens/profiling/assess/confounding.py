@@ -13,7 +13,6 @@ from phenolens.profiling.compare.rows import Columns, Rows, Source
 from phenolens.profiling.table import Indices, group_sums
 from phenolens.wells import parse_well
 
-CELL_COUNT = "cell count"
 SCHEMA = {"factor": pl.String, "share": pl.Float64, "chance": pl.Float64, "p": pl.Float64, "wells": pl.Int64}
 
 _SHUFFLES, _MOST_WELLS, _MOST_FEATURES = 199, 2_000, 128
@@ -76,7 +75,7 @@ def _factors(rows: Rows, groups: Indices, batch: str | None, cells: str | None) 
     if cells is not None:
         counts = rows.metadata[rows.find(cells)[0]].cast(pl.Float64, strict=False).log1p().fill_nan(None)
         if counts.count():
-            yield CELL_COUNT, _about_groups(counts.fill_null(strategy="mean").to_numpy()[:, None], groups)[:, 0]
+            yield "cell count", _about_groups(counts.fill_null(strategy="mean").to_numpy()[:, None], groups)[:, 0]
 
 
 def _about_groups(values: Matrix, groups: Indices) -> Matrix:

@@ -29,6 +29,7 @@ def nearest_mechanisms(
     Treatments are the means of their wells. A neighbour has a known mechanism and is not of the same compound, which
     is the first `treatment` column. For `nscb_call` and `nscb` it has no well in the same `batch` either. A treatment
     that no permitted neighbour could get right is not scored. Mechanisms written `a|b` are right if they share one.
+    A treatment whose mechanism is not known gets a call too, which is a suggestion.
     """
     wells, measure = Rows.of(table), find_metric(metric)
     groups = wells.treatments(treatment, wells.mask(controls))
@@ -36,14 +37,14 @@ def nearest_mechanisms(
     means = wells.means(groups)
     known = means.metadata[wells.find(truth)[0]]
     labels = [{part.strip() for part in (text or "").split(SEPARATOR)} - {""} for text in known]
-    contexts = np.where([bool(each) for each in labels], means.codes(within, blank_is_value=True), -1)
+    contexts = means.codes(within, blank_is_value=True)
     compounds = means.codes(wells.find(treatment)[0])[:, None]
     rules = {"nsc": [compounds]}
     if batch is not None:
         rules["nscb"] = [compounds, _batches(wells.codes(batch, blank_is_value=True), groups)]
     found = wells.keys(treatment, groups)
     for name, apart in rules.items():
-        neighbours, _ = nearest(means.values, contexts, apart, measure)
+        neighbours, _ = nearest(means.values, contexts, apart, measure, np.array([bool(own) for own in labels]))
         scored = _answerable(labels, contexts, apart) & (neighbours >= 0)
         right = [bool(labels[row] & labels[other]) if scored[row] else None for row, other in enumerate(neighbours)]
         calls = known.gather(pl.Series(neighbours).replace(-1, None)).alias(f"{name}_call")

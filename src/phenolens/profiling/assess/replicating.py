@@ -8,6 +8,8 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from phenolens.columns import PLATE
+from phenolens.display import Described
+from phenolens.errors import counted
 from phenolens.profiling.assess.draws import at_most, groups_like, p_value, sharing
 from phenolens.profiling.compare.metrics import Matrix, Metric, find_metric
 from phenolens.profiling.compare.rows import Columns, Rows, Source, members
@@ -21,7 +23,7 @@ _MOST_WELLS, _LARGEST_POOL = 24, 3_000
 
 
 @dataclass(frozen=True)
-class Replicating:
+class Replicating(Described):
     treatments: pl.DataFrame
     """`replicate_similarity`, the median over pairs of its wells; `null_threshold`, `replicating_p`, `replicating`."""
     null: pl.DataFrame
@@ -32,6 +34,15 @@ class Replicating:
         """Of the treatments that could be tested."""
         called = self.treatments["replicating"].drop_nulls()
         return 100 * int(called.sum()) / len(called) if len(called) else None
+
+    def facts(self) -> dict[str, str]:
+        called = self.treatments["replicating"]
+        share = "" if self.percent is None else f" ({self.percent:.0f}%)"
+        return {
+            "Replicating": f"{called.sum():,} of {counted(called.count(), 'treatment')}{share}",
+            "Not tested": counted(called.null_count(), "treatment"),
+            "Null": f"{counted(self.null.height, 'random group')} of wells",
+        }
 
 
 def percent_replicating(

@@ -4,20 +4,22 @@ import numpy as np
 import polars as pl
 
 from phenolens.profiling.assess.draws import at_most
-from phenolens.profiling.compare.metrics import Metric, find_metric, pairwise
+from phenolens.profiling.compare.metrics import Matrix, Metric, find_metric, pairwise
 from phenolens.profiling.compare.rows import Columns, Rows, Source
+from phenolens.profiling.table import Indices, group_sums
 
 _MOST_ROWS = 3_000
 
 
 def cluster_quality(table: Source, by: Columns, *, metric: str | Metric = "cosine", seed: int = 0) -> dict[str, float]:
-    """`silhouette` (Rousseeuw 1987; higher is better) and `davies_bouldin` (1979; Euclidean, and lower is better).
+    """How well groups separate: `silhouette` (Rousseeuw 1987), `davies_bouldin` (1979) and `pair_auc`.
+
+    Higher is better, but for Davies and Bouldin's index, which is Euclidean. `pair_auc` is the area under the ROC curve
+    of telling pairs within a group from pairs across groups. A similarity s counts as the distance 1 - s.
 
     They are of the groups with two rows or more, and absent without two such groups. Of more than 3,000 rows, whole
-    groups are sampled. A similarity s counts as the distance 1 - s.
+    groups are sampled.
     """
-    from sklearn.metrics import davies_bouldin_score, silhouette_score
-
     rows, measure, random = Rows.of(table), find_metric(metric), np.random.default_rng(seed)
     groups = np.where(np.isfinite(measure.prepare(rows.values)).all(axis=1), rows.codes(by), -1)
     chosen = np.flatnonzero((groups >= 0) & (np.bincount(groups + 1)[groups + 1] > 1))
@@ -27,10 +29,38 @@ def cluster_quality(table: Source, by: Columns, *, metric: str | Metric = "cosin
     chosen = at_most(chosen[np.isin(groups[chosen], names)], _MOST_ROWS, random)
     distances = np.maximum((not measure.is_distance) - pairwise(rows.values[chosen], measure), 0)
     np.fill_diagonal(distances, 0)
+    codes = np.unique(groups[chosen], return_inverse=True)[1]
     return {
-        "silhouette": float(silhouette_score(distances, groups[chosen], metric="precomputed")),
-        "davies_bouldin": float(davies_bouldin_score(rows.values[chosen], groups[chosen])),
+        "silhouette": _silhouette(distances, codes),
+        "davies_bouldin": _davies_bouldin(rows.values[chosen], codes),
+        "pair_auc": _pair_auc(distances, codes),
     }
+
+
+# These are short, and importing scikit-learn for them would take longer than profiling a plate.
+def _silhouette(distances: Matrix, codes: Indices) -> float:
+    sums, sizes, rows = group_sums(distances, codes), np.bincount(codes), np.arange(len(codes))
+    inside, means = sums[codes, rows] / (sizes[codes] - 1).clip(min=1), sums / sizes[:, None]
+    means[codes, rows] = np.inf
+    outside = means.min(axis=0)
+    return float(np.mean((sizes[codes] > 1) * (outside - inside) / np.maximum(inside, outside).clip(min=1e-300)))
+
+
+def _davies_bouldin(values: Matrix, codes: Indices) -> float:
+    sizes = np.bincount(codes)
+    centres = group_sums(values, codes) / sizes[:, None]
+    radii = np.bincount(codes, np.linalg.norm(values - centres[codes], axis=1)) / sizes
+    apart = -pairwise(centres, "euclidean")
+    np.fill_diagonal(apart, 0)
+    return float(((radii[:, None] + radii) / np.where(apart > 0, apart, np.inf)).max(axis=1).mean())
+
+
+def _pair_auc(distances: Matrix, codes: Indices) -> float:
+    """A tie counts a half."""
+    together = codes[:, None] == codes
+    inside, across = np.sort(distances[np.triu(together, 1)]), np.sort(distances[np.triu(~together)])
+    nearer = across.searchsorted(inside) + across.searchsorted(inside, "right")
+    return float(1 - nearer.mean() / 2 / len(across))
 
 
 def cumulative_variance(table: Source) -> pl.DataFrame:

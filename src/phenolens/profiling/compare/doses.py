@@ -5,9 +5,10 @@ import polars as pl
 
 from phenolens.columns import bare
 from phenolens.errors import InputError
-from phenolens.profiling.compare.metrics import Metric, find_metric
+from phenolens.profiling.compare.metrics import Metric, find_metric, pairwise
 from phenolens.profiling.compare.rows import Columns, Rows, Source, members
 from phenolens.profiling.compare.similarity import square_table
+from phenolens.profiling.table import as_profiles
 
 
 def maximum_correlation(table: Source, compound: Columns, *, metric: str | Metric = "pearson") -> pl.DataFrame:
@@ -47,11 +48,17 @@ def titration_invariant(table: Source, compound: Columns, dose: str, *, window: 
 
 
 def informative_doses(
-    consensus: pl.DataFrame, treatments: pl.DataFrame, *, least_viability: float = 0.3
+    consensus: pl.DataFrame,
+    treatments: pl.DataFrame,
+    *,
+    least_viability: float = 0.3,
+    least_agreement: float | None = None,
+    compound: str | None = None,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A result's `consensus` without inactive and toxic doses; and the `treatments` left out, with a `reason`.
 
     Viability is the cell count as a share of the controls'. A dose that could not be tested or counted stays.
+    With `least_agreement`, a `compound` goes altogether if its remaining doses' median correlation is lower.
     """
     if consensus.height != treatments.height:
         raise InputError("The two tables have different rows. Give the consensus and the treatments of one result.")
@@ -59,4 +66,14 @@ def informative_doses(
     judged = treatments.with_columns(
         reason=pl.when(toxic).then(pl.lit("toxic")).when(inactive).then(pl.lit("inactive"))
     )
+    if least_agreement is not None:
+        if compound is None:
+            raise InputError("least_agreement compares a compound's doses. Name the compounds' column as `compound`.")
+        rows, inconsistent = Rows.of(as_profiles(consensus)), np.zeros(consensus.height, np.bool_)
+        for own in members(np.where(judged["reason"].is_null(), rows.codes(compound), -1)).values():
+            pairs = pairwise(rows.values[own], "pearson")[np.triu_indices(len(own), 1)]
+            inconsistent[own] = len(pairs) > 0 and np.median(pairs) < least_agreement
+        judged = judged.with_columns(
+            reason=pl.when(pl.Series(inconsistent)).then(pl.lit("inconsistent")).otherwise("reason")
+        )
     return consensus.filter(judged["reason"].is_null()), judged.drop_nulls("reason")

@@ -28,10 +28,16 @@ def _centred_unit(values: Matrix) -> Matrix:
     return _unit(shifted - shifted.mean(axis=1, keepdims=True))
 
 
-def _ranks(values: Matrix) -> Matrix:
-    from scipy.stats import rankdata
+def ranks(values: Matrix) -> Matrix:
+    """Within each row, from 1. Ties share their mean rank, and a row with a missing value has none.
 
-    return np.asarray(rankdata(values, axis=1))
+    >>> ranks(np.array([[5, 3, 5], [1, np.nan, 2]])).tolist()
+    [[2.5, 1.0, 2.5], [nan, nan, nan]]
+    """
+    order, found = np.argsort(values, axis=1), np.empty(values.shape)
+    for row, places, own in zip(np.take_along_axis(values, order, axis=1), order, found, strict=True):
+        own[places] = np.nan if np.isnan(row[-1]) else (row.searchsorted(row) + row.searchsorted(row, "right") + 1) / 2
+    return found
 
 
 def _centred(values: Matrix) -> Matrix:
@@ -83,7 +89,7 @@ def _kendall(left: Matrix, right: Matrix) -> Matrix:
 
 
 def _varying_ranks(values: Matrix) -> Matrix:
-    return np.where(np.ptp(values, axis=1, keepdims=True) > 0, _ranks(values), np.nan)
+    return np.where(np.ptp(values, axis=1, keepdims=True) > 0, ranks(values), np.nan)
 
 
 @dataclass(frozen=True)
@@ -98,7 +104,7 @@ class Metric:
 METRICS = {
     "cosine": Metric(_dot, _unit),
     "pearson": Metric(_dot, _centred_unit),
-    "spearman": Metric(_dot, lambda values: _centred_unit(_ranks(values))),
+    "spearman": Metric(_dot, lambda values: _centred_unit(ranks(values))),
     "kendall": Metric(_kendall, _varying_ranks),
     "euclidean": Metric(_euclidean, _centred, is_distance=True),
     "manhattan": Metric(_manhattan, is_distance=True),

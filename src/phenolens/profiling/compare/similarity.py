@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from phenolens.columns import unique_names
 from phenolens.profiling.compare.metrics import Matrix, Metric, find_metric, pairwise, whitened
 from phenolens.profiling.compare.rows import Columns, Rows, Source
+from phenolens.profiling.table import Mask
 
 _PAIRS_AT_ONCE = 2**22
 
@@ -53,11 +54,15 @@ def nearest_neighbours(
 
 
 def nearest(
-    values: Matrix, contexts: NDArray[np.intp], apart: list[NDArray[np.intp]], metric: Metric
+    values: Matrix,
+    contexts: NDArray[np.intp],
+    apart: list[NDArray[np.intp]],
+    metric: Metric,
+    eligible: Mask | None = None,
 ) -> tuple[NDArray[np.intp], Matrix]:
     """Each row's nearest of its own context, or -1. Each of `apart` has a row of codes for each, padded with -1.
 
-    Rows that have a code in common are no neighbours, and nor are those of context -1.
+    Rows that have a code in common are no neighbours, and only rows that are `eligible` can be one.
     """
     prepared, count = metric.prepare(values), len(values)
     found, best = np.full(count, -1), np.full(count, np.nan)
@@ -65,7 +70,9 @@ def nearest(
     for start in range(0, count, step):
         own = np.arange(start, min(start + step, count))
         similarity = metric.between(prepared[own], prepared)
-        barred = np.isnan(similarity) | (contexts[own, None] != contexts) | (contexts < 0)
+        barred = np.isnan(similarity) | (contexts[own, None] != contexts)
+        if eligible is not None:
+            barred |= ~eligible
         barred[own - start, own] = True
         for codes in apart:
             held = np.zeros((len(own), codes.max() + 2), np.bool_)

@@ -10,9 +10,9 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from phenolens.columns import find_name
-from phenolens.errors import InputError, counted
+from phenolens.errors import InputError, counted, listing
 from phenolens.profiling.compare.rows import Columns
-from phenolens.profiling.interpret.drawing import name_rows, shortened
+from phenolens.profiling.interpret.drawing import ORANGE, Plotted, name_rows, shortened
 from phenolens.profiling.interpret.rows import Groups, groups_of
 from phenolens.profiling.table import Floats, Indices, Mask, Profiles, ProfilesLike, group_sums
 from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, MUTED, new_figure
@@ -27,11 +27,12 @@ ALIKE = 0.9
 UNIT = "Standard deviations of the controls"
 _CANDIDATES, _SAMPLED_ROWS = 300, 256
 _LINEAR_WITHIN = 200
-_LOWER = "#d55e00"
 
 
 @dataclass(frozen=True, eq=False)
-class Contrast:
+class Contrast(Plotted):
+    """Each well against its controls, feature by feature."""
+
     profiles: Profiles
     groups: Groups
     centres: Floats
@@ -76,13 +77,29 @@ class Contrast:
         found = {"shift": shifts, "t": t, "p": p, "q": q_values(p), "wells": total.astype(int)}
         return pl.DataFrame([named, *(pl.Series(name, column[order]) for name, column in found.items())])
 
-    def plot(self, treatment: str, most: int = 8) -> "Figure":
-        """A bar for each of its leading features, and a dot for each well."""
+    @cached_property
+    def strongest(self) -> str:
+        """The treatment whose wells lie farthest from their controls."""
+        treated = self.groups.codes >= 0
+        sizes, codes = np.nansum(np.abs(self.scores(treated)), axis=1), self.groups.codes[treated]
+        return self.groups.names[(np.bincount(codes, sizes) / np.bincount(codes)).argmax()]
+
+    def facts(self) -> dict[str, str]:
+        treatments, controls = len(self.groups.names), int(self.groups.is_control.sum())
+        return {
+            "Compared": f"{counted(treatments, 'treatment')} with {counted(controls, 'control')}",
+            "Features": f"{np.isfinite(self.spreads).sum():,} that vary among the controls",
+            "Strongest": f"{self.strongest}, in {listing(self.features(self.strongest, 3)['feature'])}",
+        }
+
+    def plot(self, treatment: str | None = None, most: int = 8) -> "Figure":
+        """A bar for each leading feature of a treatment, by default the strongest, and a dot for each well."""
+        treatment = treatment or self.strongest
         found = self.features(treatment, most).sort(-pl.col("shift").abs(), maintain_order=True)
         figure, axes = new_figure(x_label=UNIT, size=(HALF_WIDTH, 1.1 + 0.2 * max(found.height, 3)))
         figure.suptitle(shortened(treatment, 50), x=0.01, ha="left", color=INK, fontweight="bold", parse_math=False)
         shifts, columns = found["shift"].to_numpy(), [self.profiles.features.index(name) for name in found["feature"]]
-        axes.barh(range(found.height), shifts, 0.7, color=np.where(shifts > 0, BLUE, _LOWER), alpha=0.75)
+        axes.barh(range(found.height), shifts, 0.7, color=np.where(shifts > 0, BLUE, ORANGE), alpha=0.75)
         wells = self.scores(thinned(self.rows_of(treatment), 50))[:, columns]
         axes.plot(wells.ravel(), np.tile(range(found.height), len(wells)), ".", color=INK, markersize=3)
         axes.set_title(f"dots: {counted(len(wells), 'well')}", loc="right", color=MUTED, fontsize=8)

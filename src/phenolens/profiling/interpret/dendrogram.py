@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from phenolens.errors import InputError
 from phenolens.profiling.compare.metrics import Metric, find_metric, pairwise
 from phenolens.profiling.compare.rows import Columns
-from phenolens.profiling.interpret.drawing import add_legend, class_colours, name_rows
+from phenolens.profiling.interpret.drawing import Plotted, class_colours, colour_legend, name_rows
 from phenolens.profiling.interpret.rows import completed, groups_of
 from phenolens.profiling.table import Floats, Indices, ProfilesLike, group_sums
 from phenolens.report.figures import FAINT, INK, MUTED, new_figure
@@ -27,7 +27,9 @@ _MOST_LEAVES = 5000
 
 
 @dataclass(frozen=True, eq=False)
-class Dendrogram:
+class Dendrogram(Plotted):
+    """Treatments or features, joined from the most alike on."""
+
     names: list[str]
     similarity: Floats
     """Of each leaf to each, in the order of `names`. A distance is negated."""
@@ -55,7 +57,14 @@ class Dendrogram:
         columns = {"size": self.linkage[:, 3].astype(int), "height": self.linkage[:, 2], "support": self.support}
         return pl.DataFrame(columns | {"members": members[len(self.names) :]}, nan_to_null=True)
 
-    def plot(self, title: str = "") -> "Figure":
+    def facts(self) -> dict[str, str]:
+        nearest = " and ".join(self.names[leaf] for leaf in self.linkage[0, :2].astype(int))
+        facts = {"Leaves": f"{len(self.names):,}, by {self.measure.lower()}", "Most alike": nearest}
+        if np.isfinite(support := self.support[:-1]).any():
+            facts["Firm branches"] = f"{(support >= FIRM).sum()} of {len(support)} recur in {FIRM:.0%} of the resamples"
+        return facts
+
+    def plot(self, title: str = "Dendrogram") -> "Figure":
         count, order = len(self.names), self.order
         side = float(np.clip(2 + 0.085 * count, 3.2, 7.4))
         names = [self.names[leaf] for leaf in order] if count <= _MOST_NAMED else []
@@ -81,7 +90,7 @@ class Dendrogram:
         for name in axes.get_yticklabels():
             name.set_parse_math(False)
         branches = figure.add_axes(box(0.05, 0.9, 1.08, side))
-        branches.set_title(title, loc="left", fontsize=11, fontweight="bold", color=INK, parse_math=False)
+        figure.suptitle(title, x=0.01, y=0.995, ha="left", fontsize=11, fontweight="bold", color=INK, parse_math=False)
         self._draw_branches(branches)
         bar = figure.colorbar(picture, figure.add_axes(box(side + 1.4, 0.55, 1.6, 0.1)), orientation="horizontal")
         bar.set_label(self.measure, fontsize=8, color=INK)
@@ -94,7 +103,7 @@ class Dendrogram:
             strip.set_axis_off()
             columns = -(-len(legend) // 4)
             most = int(_LETTERS / 8 * (side / columns - 0.3))
-            add_legend(
+            colour_legend(
                 strip,
                 legend,
                 most=most,
@@ -124,7 +133,7 @@ class Dendrogram:
         axes.set_axis_off()
         if np.isfinite(self.support).all():
             legend = {f"{FIRM:.0%} or more": INK, "less": FAINT}
-            add_legend(axes, legend, "Support", loc="upper left", bbox_to_anchor=(-0.1, 0))
+            colour_legend(axes, legend, "Support", loc="upper left", bbox_to_anchor=(-0.1, 0))
 
 
 def dendrogram(

@@ -1,5 +1,6 @@
 """What the plots of profiles share. Users' names are never read as maths."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -7,14 +8,31 @@ import numpy as np
 import polars as pl
 
 from phenolens.columns import bare
+from phenolens.display import Described
 from phenolens.phenotyping.palette import PALETTE
+from phenolens.profiling.table import Floats
 from phenolens.report.figures import FAINT, MUTED
+from phenolens.report.page import plot_uri
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _LONGEST = 34
 OTHERS = "Others"
+ORANGE = "#d55e00"
+
+
+class Plotted(Described):
+    """A notebook shows its facts and its plot."""
+
+    @abstractmethod
+    def plot(self) -> "Figure":
+        """As a matplotlib figure."""
+
+    def _html(self) -> str:
+        figure = self.plot()
+        return f'{super()._html()}<img src="{plot_uri(figure)}" alt="" style="width: {figure.get_figwidth()}in">'
 
 
 def shortened(name: str, most: int = _LONGEST) -> str:
@@ -36,7 +54,9 @@ def class_colours(labels: pl.Series, first: Sequence[str] = ()) -> tuple[list[st
     return colours, legend | ({OTHERS: FAINT} if FAINT in colours else {})
 
 
-def add_legend(axes: "Axes", colours: Mapping[str, str], title: str = "", most: int = _LONGEST, **where: Any) -> None:
+def colour_legend(
+    axes: "Axes", colours: Mapping[str, str], title: str = "", most: int = _LONGEST, **where: Any
+) -> None:
     """Dots and their names, by default to the right of the plot."""
     from matplotlib.lines import Line2D
 
@@ -55,6 +75,11 @@ def name_rows(
     axes.set_yticks(
         places or range(len(names)), [shortened(name, most) for name in names], parse_math=False, fontsize=size
     )
+
+
+def add_shares(axes: "Axes", values: Floats, edges: Floats, colour: str, label: str) -> None:
+    """A histogram of shares, through which others can be seen."""
+    axes.stairs(np.histogram(values, edges)[0] / len(values), edges, fill=True, alpha=0.5, color=colour, label=label)
 
 
 def dot_size(count: int) -> float:

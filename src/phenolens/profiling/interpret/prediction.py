@@ -1,6 +1,6 @@
 """Predicting a mechanism, or the outcome of another assay, from profiles. Whole compounds are held out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,12 +8,15 @@ import numpy as np
 import polars as pl
 
 from phenolens.columns import PREFIX, bare, find_name
-from phenolens.errors import InputError
-from phenolens.learning import Assessment, Validation, cross_validate, make_folds, train_classifier
+from phenolens.errors import InputError, counted
+from phenolens.learning import Assessment, Validation, make_folds
 from phenolens.learning.assessment import Estimate
-from phenolens.learning.classifier import Scaling
+from phenolens.learning.classifier import Scaling, encode_labels
+from phenolens.learning.folds import Folds
 from phenolens.learning.matrix import Matrix
-from phenolens.profiling.interpret.drawing import dot_size, shortened
+from phenolens.learning.validation import matrix_hold_out
+from phenolens.profiling.compare.metrics import pairwise
+from phenolens.profiling.interpret.drawing import Plotted, dot_size, shortened
 from phenolens.profiling.table import Floats, Indices, Mask, Profiles, ProfilesLike, group_rows
 from phenolens.report.class_plots import matrix_map
 from phenolens.report.figures import BLUE, FAINT, new_figure
@@ -25,10 +28,19 @@ KNOWN, PREDICTED, PROBABILITY, SCORED = "known", "predicted", "probability", "sc
 _FEWEST_COMPOUNDS = 4
 _RESAMPLES = 500
 MOST_CLASSES = 20
+SCORE_TITLES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "macro_f1": "Macro-F1",
+    "r_squared": "R²",
+    "spearman": "Spearman",
+}
 
 
 @dataclass(frozen=True, eq=False)
-class Prediction:
+class Prediction(Plotted):
+    """A class or a number, learned from profiles and tested on compounds that were held out."""
+
     target: str
     table: pl.DataFrame
     """Each row's metadata, what is `known` and what is `predicted`; for classes, its `probability`.
@@ -37,10 +49,27 @@ class Prediction:
     `scored` marks the rows that `scores` are of: a class with one compound cannot be tested.
     """
     scores: dict[str, Estimate]
-    """`accuracy`, `balanced_accuracy` and `macro_f1`, or `r_squared` and `spearman`. Intervals are over compounds."""
+    """`accuracy`, `balanced_accuracy` and `macro_f1`, or `r_squared` and `spearman`, with 95% intervals."""
+    held_out: str = "compound"
+    """What no prediction has seen, in words."""
+
+    @property
+    def classes(self) -> pl.DataFrame | None:
+        """A row per `class`: how many rows are `scored`, its `precision` and its `recall`. None for numbers."""
+        if PROBABILITY not in self.table.columns:
+            return None
+        calls = self.table.filter(SCORED).select(KNOWN, PREDICTED, right=pl.col(KNOWN) == pl.col(PREDICTED))
+        precision = calls.group_by(pl.col(PREDICTED).alias("class")).agg(precision=pl.mean("right"))
+        recall = calls.group_by(pl.col(KNOWN).alias("class")).agg(scored=pl.len(), recall=pl.mean("right"))
+        return recall.join(precision, "class", "left").select("class", SCORED, "precision", "recall").sort("class")
+
+    def facts(self) -> dict[str, str]:
+        tested = f"{counted(int(self.table[SCORED].sum()), 'profile')}, each predicted without its {self.held_out}"
+        scores = ", ".join(f"{SCORE_TITLES[name]} {score}" for name, score in self.scores.items())
+        return {f"Prediction of {bare(self.target)}": f"{scores}; of {tested}"}
 
     def plot(self) -> "Figure":
-        scored, title = self.table.filter(SCORED), f"{bare(self.target)}, with compounds held out"
+        scored, title = self.table.filter(SCORED), f"Predictions of {bare(self.target)}"
         if PROBABILITY not in scored.columns:
             return _scatter(scored[KNOWN].to_numpy(), scored[PREDICTED].to_numpy(), bare(self.target), title)
         return confusion_plot(scored[KNOWN], scored[PREDICTED], title)
@@ -80,7 +109,16 @@ def _forest(seed: int) -> Any:
     return RandomForestRegressor(max_features="sqrt", random_state=seed)
 
 
-REGRESSORS: dict[str, Callable[[int], Any]] = {"ridge": _ridge, "forest": _forest}
+def _perceptron(seed: int) -> Any:
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.neural_network import MLPRegressor
+    from sklearn.preprocessing import StandardScaler
+
+    net = MLPRegressor(hidden_layer_sizes=(64,), alpha=1, learning_rate_init=0.01, max_iter=2000, random_state=seed)
+    return TransformedTargetRegressor(net, transformer=StandardScaler())
+
+
+REGRESSORS: dict[str, Callable[[int], Any]] = {"ridge": _ridge, "forest": _forest, "mlp": _perceptron}
 
 
 def predict(
@@ -88,6 +126,7 @@ def predict(
     target: str,
     compound: str,
     *,
+    group: str | None = None,
     numbers: bool | None = None,
     model: str | None = None,
     folds: int = 10,
@@ -97,8 +136,13 @@ def predict(
 
     It is taken as `numbers` if it holds more than two different ones and no text, and otherwise as classes. `model`
     is one of `learning.CLASSIFIERS` (by default logistic), or of `REGRESSORS` (by default ridge).
+
+    Folds hold out whole compounds. With a `group`, such as the batch, they hold out its values instead, and their
+    compounds are kept out of the training too.
     """
-    profiles = Profiles.of(table, metadata=() if isinstance(table, Profiles) else [target, compound])
+    profiles = Profiles.of(
+        table, metadata=() if isinstance(table, Profiles) else [target, compound, *filter(None, [group])]
+    )
     column = profiles.column(target)
     texts = column.cast(pl.String).str.strip_chars().replace(["", "NaN", "nan", "NA", "N/A"], None)
     known, parsed = texts.is_not_null().to_numpy(), texts.cast(pl.Float64, strict=False)
@@ -110,14 +154,17 @@ def predict(
         raise InputError(f"{bare(column.name)} holds numbers, but also '{odd[0]}'. Make that a number, or a blank.")
     if numbers is None:
         numbers = not len(odd) and parsed.drop_nulls().n_unique() > 2
-    task = _Task(profiles.values.astype(np.float32), known, compounds, folds, seed)
+    groups = profiles.groups([group or compound])[1]
+    if len(np.unique(groups[known])) < 2:
+        raise InputError(f"All that is known has the same {group}, so none can be held out. Choose another --group.")
+    task = _Task(profiles.values.astype(np.float32), known, compounds, groups, folds, seed)
     if numbers:
         kind = REGRESSORS[find_name(model or "ridge", list(REGRESSORS), kind="model of numbers", where="Phenolens")]
         columns, scores = task.regress(parsed.to_numpy(), kind)
     else:
         columns, scores = task.classify(texts.to_numpy(), model or "logistic", column.name.removeprefix(PREFIX))
     found = profiles.metadata.with_columns((parsed if numbers else texts).alias(KNOWN), *pl.DataFrame(columns))
-    return Prediction(column.name, found, scores)
+    return Prediction(column.name, found, scores, f"compound or its {bare(group)}" if group else "compound")
 
 
 @dataclass(frozen=True)
@@ -125,53 +172,62 @@ class _Task:
     matrix: Matrix
     known: Mask
     compounds: Indices
+    groups: Indices
     folds: int
     seed: int
 
     def classify(self, labels: Any, kind: str, target: str) -> tuple[dict[str, Any], dict[str, Estimate]]:
-        seen, groups, labels = self.matrix[self.known], self.compounds[self.known], labels[self.known]
-        pairs = pl.DataFrame({"label": labels.astype(str), "group": groups})
-        testable = pairs.select(pl.col("group").n_unique().over("label") > 1).to_series().to_numpy()
-        if not testable.any():
-            raise InputError(f"No two compounds share a value of {target}, so no prediction of it can be tested.")
-        held = cross_validate(seen, labels, groups=groups, kind=kind, folds=self.folds, seed=self.seed)
-        probabilities = np.empty((len(self.matrix), len(held.classes)), np.float32)
-        probabilities[self.known] = held.probabilities
-        if not self.known.all():
-            final = train_classifier(seen, labels, kind=kind, seed=self.seed)
-            probabilities[~self.known] = final.probabilities(self.matrix[~self.known])
-        folds = replace(held.folds, of_row=held.folds.of_row[testable], units=held.folds.units[testable])
-        tested = Assessment([Validation(held.classes, held.truth[testable], held.probabilities[testable], folds)])
-        scored = self.known.copy()
-        scored[self.known] = testable
-        called = np.take(held.classes, probabilities.argmax(axis=1))
+        truth = np.full(len(labels), -1)
+        classes, truth[self.known] = encode_labels(labels[self.known], int(self.known.sum()))
+        dealt, hold_out = self._dealt(labels[self.known]), matrix_hold_out(self.matrix, truth, kind, self.seed)
+        probabilities, scored = np.zeros((len(labels), len(classes)), np.float32), np.zeros(len(labels), np.bool_)
+        for seen, held in self._splits(dealt):
+            learned = np.unique(truth[seen])
+            probabilities[np.ix_(held, learned)] = hold_out(seen, held) if len(learned) > 1 else 1
+            scored[held] = np.isin(truth[held], learned)
+        own = scored[self.known]
+        if len(np.unique(dealt.units[own])) < 2:
+            raise InputError(f"No value of {target} recurs among what is held out, so no prediction can be tested.")
+        folds = replace(dealt, of_row=dealt.of_row[own], units=dealt.units[own])
+        tested = Assessment([Validation(classes, truth[scored], probabilities[scored], folds)])
+        called = np.take(classes, probabilities.argmax(axis=1))
         columns = {PREDICTED: called, PROBABILITY: probabilities.max(axis=1), SCORED: scored}
         return columns, {name: tested.score(name) for name in ("accuracy", "balanced_accuracy", "macro_f1")}
 
     def regress(self, values: Floats, kind: Callable[[int], Any]) -> tuple[dict[str, Any], dict[str, Estimate]]:
-        truth, groups = values[self.known], self.compounds[self.known]
+        truth, predicted = values[self.known], np.empty(len(values))
         # Folds are dealt by class, and these two give each fold both high and low values.
-        dealt = make_folds(truth > truth.mean(), groups=groups, folds=self.folds, seed=self.seed)
-        fold_of, predicted = np.full(len(values), -1), np.empty(len(values))
-        fold_of[self.known] = dealt.of_row
-        for fold in np.unique(fold_of):
-            held, seen = fold_of == fold, self.known & (fold_of != fold)
+        dealt = self._dealt(truth > truth.mean())
+        for seen, held in self._splits(dealt):
             scaling = Scaling.fit(self.matrix[seen])
             fitted = kind(self.seed).fit(np.arcsinh(scaling.apply(self.matrix[seen])), values[seen])
             predicted[held] = fitted.predict(np.arcsinh(scaling.apply(self.matrix[held])))
         scores = _agreement(truth, predicted[self.known], group_rows(dealt.units), self.seed)
         return {PREDICTED: predicted, SCORED: self.known}, scores
 
+    def _dealt(self, classes: Any) -> Folds:
+        return make_folds(classes, groups=self.groups[self.known], folds=self.folds, seed=self.seed)
+
+    def _splits(self, dealt: Folds) -> Iterator[tuple[Indices, Indices]]:
+        """The rows to learn from and the rows to predict: for each fold, and then for the rows that are not known."""
+        known = np.flatnonzero(self.known)
+        for fold in range(len(dealt)):
+            held = known[dealt.of_row == fold]
+            if len(seen := known[~np.isin(self.compounds[known], self.compounds[held])]) < 2:
+                raise InputError("The groups share their compounds, so nothing is left to learn from. Drop --group.")
+            yield seen, held
+        if not self.known.all():
+            yield known, np.flatnonzero(~self.known)
+
 
 def _agreement(truth: Floats, predicted: Floats, compounds: list[Indices], seed: int) -> dict[str, Estimate]:
     """With percentile intervals from resampled compounds."""
-    from scipy.stats import rankdata
 
     def scores(rows: Indices) -> tuple[float, float]:
         x, y = truth[rows], predicted[rows]
         if not np.ptp(x) or not np.ptp(y):
             return np.nan, np.nan
-        return float(1 - np.mean((x - y) ** 2) / x.var()), float(np.corrcoef(rankdata(x), rankdata(y))[0, 1])
+        return float(1 - np.mean((x - y) ** 2) / x.var()), float(pairwise(np.array([x, y]), "spearman")[0, 1])
 
     draws = np.random.default_rng(seed).integers(len(compounds), size=(_RESAMPLES, len(compounds)))
     again = [scores(np.concatenate([compounds[each] for each in drawn])) for drawn in draws]

@@ -9,10 +9,10 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from phenolens.columns import find_name
-from phenolens.errors import InputError
+from phenolens.errors import InputError, listing
 from phenolens.profiling.compare.rows import Columns
 from phenolens.profiling.interpret.contrasts import contrast
-from phenolens.profiling.interpret.drawing import add_legend, dot_size, shortened
+from phenolens.profiling.interpret.drawing import ORANGE, Plotted, colour_legend, dot_size, shortened
 from phenolens.profiling.table import Floats, Indices, Profiles, ProfilesLike
 from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, new_figure
 from phenolens.stats.rank_tests import q_values
@@ -20,11 +20,13 @@ from phenolens.stats.rank_tests import q_values
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MARKED = ("#d55e00", "#009e73", "#cc79a7", "#e69f00")
+_MARKED = (ORANGE, "#009e73", "#cc79a7", "#e69f00")
 
 
 @dataclass(frozen=True, eq=False)
-class Relation:
+class Relation(Plotted):
+    """How one feature follows another in the controls, and which treatments depart from that."""
+
     x: str
     y: str
     slope: float
@@ -38,11 +40,18 @@ class Relation:
     groups: Indices
     """Each point's row of `table`, and -1 for a control."""
 
+    def facts(self) -> dict[str, str]:
+        departing = self.table.filter(pl.col("q") <= 0.05)["treatment"]
+        return {
+            "Relation": f"{self.y} on {self.x}, with r = {self.slope:.2f} among the controls",
+            "Departing": f"{len(departing):,} of {self.table.height:,} at q ≤ 0.05: {listing(departing, 4) or 'none'}",
+        }
+
     def plot(self) -> "Figure":
         x_label, y_label = (
             f"{shortened(name, 44)}\n(standard deviations of the controls)" for name in (self.x, self.y)
         )
-        title = f"r = {self.slope:.2f} among the controls"
+        title = f"Relation of two features: r = {self.slope:.2f} among the controls"
         figure, axes = new_figure(title=title, x_label=x_label, y_label=y_label, size=(1.5 * HALF_WIDTH, 4.2))
         farthest = dict(zip(self.table["treatment"], _MARKED, strict=False))
         dots = partial(axes.scatter, s=0.7 * dot_size(len(self.points)), linewidths=0)
@@ -51,7 +60,7 @@ class Relation:
         for place, colour in enumerate(farthest.values()):
             dots(*self.points[self.groups == place].T, color=colour, s=26)
         axes.axline((0, 0), slope=self.slope, color=INK, linewidth=1)
-        add_legend(axes, {"Controls, with their line": BLUE, **farthest, "Other treatments": FAINT})
+        colour_legend(axes, {"Controls, with their line": BLUE, **farthest, "Other treatments": FAINT})
         return figure
 
 

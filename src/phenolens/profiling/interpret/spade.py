@@ -9,12 +9,13 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from phenolens.columns import find_name
-from phenolens.errors import InputError, counted
+from phenolens.errors import InputError, counted, listing
 from phenolens.learning.clustering.prototypes import Prototypes
 from phenolens.learning.matrix import Matrix
 from phenolens.profiling.compare.rows import Columns
-from phenolens.profiling.interpret.drawing import shortened
-from phenolens.profiling.interpret.maps import classical_scaling, leading_components, standardised
+from phenolens.profiling.interpret.drawing import Plotted, shortened
+from phenolens.profiling.interpret.layouts import spanning_tree, tree_layout
+from phenolens.profiling.interpret.maps import leading_components, standardised
 from phenolens.profiling.interpret.rows import groups_of
 from phenolens.profiling.table import Floats, Indices, Profiles, ProfilesLike, group_sums
 from phenolens.report.figures import FAINT, HALF_WIDTH, INK, add_colour_bar, new_figure
@@ -33,7 +34,9 @@ _LARGEST_SHIFT = 3
 
 
 @dataclass(frozen=True, eq=False)
-class CellTree:
+class CellTree(Plotted):
+    """Cells in states that a tree joins, and how many each treatment has in each state."""
+
     cells: Profiles
     nodes: Indices
     """Of each cell."""
@@ -64,17 +67,29 @@ class CellTree:
     def _shares(self) -> Floats:
         return np.asarray(self.counts / self.counts.sum(axis=1, keepdims=True))
 
+    @property
+    def _most_moving(self) -> list[int]:
+        """The treatments, by how many cells they move beyond chance."""
+        by_chance = np.sqrt(2 / np.pi * self.expected * (1 - self.expected) / self.counts.sum(axis=1, keepdims=True))
+        return list(np.argsort((by_chance - np.abs(self._shares - self.expected)).sum(axis=1), kind="stable"))
+
+    def facts(self) -> dict[str, str]:
+        return {
+            "Tree": f"{counted(len(self.cells), 'cell')} in {len(self.places)} states",
+            "Moving most cells": listing((self.names[each] for each in self._most_moving), 4),
+        }
+
     def plot(self, treatments: Sequence[str] | None = None) -> "Figure":
         """The tree for each treatment, by default the eight that move most cells beyond chance. Area shows cells."""
         from phenolens.report.canvas import Canvas
 
-        by_chance = np.sqrt(2 / np.pi * self.expected * (1 - self.expected) / self.counts.sum(axis=1, keepdims=True))
-        moved = np.argsort((by_chance - np.abs(self._shares - self.expected)).sum(axis=1), kind="stable")[:8].tolist()
+        moved = self._most_moving[:8]
         if treatments is not None:
             moved = [self.names.index(find_name(name, self.names, kind="treatment")) for name in treatments]
         columns = min(len(moved), 4)
         rows = -(-len(moved) // columns)
-        figure = Canvas(figsize=(2.4 * columns + 1, 2.3 * rows), layout="compressed")
+        figure = Canvas(figsize=(2.4 * columns + 1, 2.3 * rows + 0.3), layout="compressed")
+        figure.suptitle("Where treatments move cells", x=0.01, ha="left", fontsize=11, fontweight="bold", color=INK)
         for place, treatment in enumerate(moved):
             axes = figure.add_subplot(rows, columns, place + 1)
             title = f"{shortened(self.names[treatment], 28)}\n{counted(int(self.counts[treatment].sum()), 'cell')}"
@@ -82,7 +97,7 @@ class CellTree:
             style = {"cmap": "RdBu_r", "vmin": -_LARGEST_SHIFT, "vmax": _LARGEST_SHIFT}
             dots = self._draw(axes, self._shares[treatment], self.shifts[treatment], **style)
             if place == columns - 1:
-                add_colour_bar(axes, dots, "log2 of share / controls'")
+                add_colour_bar(axes, dots, "log2 of the share over the controls'")
         return figure
 
     def plot_feature(self, feature: str) -> "Figure":
@@ -90,7 +105,7 @@ class CellTree:
         name = find_name(feature, self.cells.features, kind="feature")
         values = pl.DataFrame({"node": self.nodes, "value": self.cells.values[:, self.cells.features.index(name)]})
         medians = dict(values.fill_nan(None).group_by("node").median().rows())
-        figure, axes = new_figure(title=shortened(name, 48), size=(HALF_WIDTH, 3.8))
+        figure, axes = new_figure(title=f"Tree by {shortened(name, 40)}", size=(HALF_WIDTH, 3.8))
         shares = np.bincount(self.nodes, minlength=len(self.places)) / len(self.nodes)
         colours = np.array([medians.get(node) for node in range(len(self.places))], np.float64)
         add_colour_bar(axes, self._draw(axes, 2 * shares, colours), "Median, as measured")
@@ -121,8 +136,6 @@ def cell_tree(
     the controls that agree with them in `within`: by default, those of their plate.
     """
     from scipy.cluster.hierarchy import fcluster, ward
-    from scipy.sparse.csgraph import minimum_spanning_tree
-    from scipy.spatial.distance import cdist
 
     profiles = Profiles.of(cells)
     names, groups, is_control, strata = groups_of(profiles, treatment, controls, within)
@@ -141,7 +154,7 @@ def cell_tree(
         raise InputError("These cells are too alike for a tree. Give more features.")
     centres = group_sums(even, clusters, nodes) / np.bincount(clusters)[:, None]
     of_cell = Prototypes(centres, np.arange(nodes)).assign(matrix)[0].astype(np.intp)
-    edges = np.argwhere(minimum_spanning_tree(cdist(centres, centres)).toarray())
+    edges = spanning_tree(centres)
 
     def tally(rows: Indices, columns: Indices, shape: tuple[int, int]) -> Floats:
         return np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape).astype(np.float64)
@@ -151,7 +164,7 @@ def cell_tree(
     weights = tally(groups[treated], strata[treated], (len(names), count))
     expected = weights @ (tally(own, of_cell[is_control], (count, nodes)) / sizes.clip(min=1))
     expected /= np.where(expected.any(axis=1), expected.sum(axis=1), np.nan)[:, None]
-    return CellTree(profiles, of_cell, edges, _laid_out(edges), names, counts, expected)
+    return CellTree(profiles, of_cell, edges, tree_layout(edges), names, counts, expected)
 
 
 def _evened(matrix: Matrix, random: np.random.Generator) -> Matrix:
@@ -165,21 +178,3 @@ def _evened(matrix: Matrix, random: np.random.Generator) -> Matrix:
     reach = KDTree(sample).query(sample, [_NEIGHBOURS + 1])[0][:, 0]
     sparse, lonely = np.quantile(reach, [1 - _SPARSE, 1 - _OUTLIERS])
     return np.asarray(sample[(reach <= lonely) & (random.random(len(sample)) * sparse**3 <= reach**3)])
-
-
-def _laid_out(edges: Indices) -> Floats:
-    """Places whose distances follow the number of edges between them, by stress majorisation (Gansner et al. 2004)."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import shortest_path
-    from scipy.spatial.distance import cdist
-
-    count = len(edges) + 1
-    steps = shortest_path(coo_array((np.ones(count - 1), edges.T), (count, count)).toarray(), directed=False)
-    weights = 1 / np.where(steps > 0, steps, np.inf) ** 2
-    inverse = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights)
-    # Scaling alone puts the leaves of one node in the same place.
-    places = classical_scaling(steps) + np.random.default_rng(0).normal(0, 0.1, (count, 2))
-    for _ in range(200):
-        pulls = weights * steps / cdist(places, places).clip(min=1e-9)
-        places = inverse @ (np.diag(pulls.sum(axis=1)) - pulls) @ places
-    return np.asarray(places)

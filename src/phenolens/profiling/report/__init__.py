@@ -1,7 +1,6 @@
 """The report of a profiling experiment, and the plots in it that are functions of any table."""
 
 from phenolens.profiling.report.distributions import distribution_plot, skew_plot
-from phenolens.profiling.report.page import write_profile_report
 from phenolens.profiling.report.plates import correlation_map, layout_map, plate_pairs_plot
 
 __all__ = [
@@ -10,5 +9,4 @@ __all__ = [
     "layout_map",
     "plate_pairs_plot",
     "skew_plot",
-    "write_profile_report",
 ]

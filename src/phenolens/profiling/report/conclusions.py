@@ -6,9 +6,9 @@ from phenolens.columns import PLATE, bare
 from phenolens.errors import counted
 from phenolens.profiling.assess.mechanisms import SEPARATOR
 from phenolens.profiling.design import IS_CONTROL, NAME
+from phenolens.profiling.findings import MOST_TREATMENTS, Findings
 from phenolens.profiling.interpret.contrasts import ALIKE
 from phenolens.profiling.interpret.dendrogram import FIRM
-from phenolens.profiling.interpret.findings import MOST_TREATMENTS, Findings, ranked
 from phenolens.profiling.interpret.prediction import (
     KNOWN,
     MOST_CLASSES,
@@ -20,7 +20,7 @@ from phenolens.profiling.interpret.prediction import (
 )
 from phenolens.profiling.report.headings import heading, table_of
 from phenolens.profiling.report.scores import null_plot, precision_plot
-from phenolens.profiling.result import ProfileResult
+from phenolens.profiling.result import ProfileResult, ranked
 from phenolens.profiling.settings import FIELD_EMBEDDINGS, TILES
 from phenolens.report import Block, KeyFigures, Plot, Section
 
@@ -76,6 +76,9 @@ def mechanisms(result: ProfileResult) -> Section | None:
         blocks.append(table_of(found.sort(-(pl.col("right") / pl.col("treatments")), truth), caption="By mechanism."))
     if (wrong := called.filter(~pl.col("nsc"))).height:
         blocks.append(table_of(wrong, NAME, truth, "nsc_call", "nscb_call", "active", caption="Wrong calls.", shown=6))
+    if (new := ranked(result.treatments).filter(pl.col(truth).is_null())).height:
+        caption = "Suggestions for treatments whose mechanism is not known. That of an inactive one means little."
+        blocks.append(table_of(new, NAME, "nsc_call", "nscb_call", "active", caption=caption, shown=6))
     return Section("Mechanisms", text, blocks)
 
 
@@ -83,7 +86,7 @@ def likeness(result: ProfileResult, found: Findings) -> Section | None:
     blocks: list[Block] = []
     if tree := found.dendrogram:
         count = len(tree.names)
-        title = "Treatments" if count == result.treatments.height else f"The {count} strongest treatments"
+        title = "Dendrogram of " + ("treatments" if count == result.treatments.height else f"the {count} strongest")
         caption = (
             f"Average linkage of mean profiles. {(tree.support[:-1] >= FIRM).sum()} of {count - 2} branches recur in "
             f"{FIRM:.0%} or more of 100 resamples of wells and features."
@@ -95,10 +98,14 @@ def likeness(result: ProfileResult, found: Findings) -> Section | None:
     if result.profiles[PLATE].n_unique() > 1:
         colours.append(design.batch or PLATE)
     for each in found.maps:
-        title = f"{each.method} of {counted(len(each.points), 'well')}"
-        controls = each.profiles.metadata[IS_CONTROL].to_numpy()
-        blocks.append(Plot(each.plot(kind, title, controls=controls, first=strongest)))
-        blocks += [Plot(each.plot(colour, title)) for colour in dict.fromkeys(colours)]
+        if each.edges is not None:
+            caption = "The shortest lines that join all treatments. Only the lines have a meaning, not the places."
+            blocks.append(Plot(each.plot(kind, "Spanning tree of treatments", first=strongest), caption))
+            continue
+        title, controls = f"{each.method} of wells, by ", each.profiles.metadata[IS_CONTROL].to_numpy()
+        caption = f"{len(each.points):,} of the wells." if len(each.points) < result.profiles.height else ""
+        blocks.append(Plot(each.plot(kind, title + bare(kind), controls=controls, first=strongest), caption))
+        blocks += [Plot(each.plot(colour, title + bare(colour))) for colour in dict.fromkeys(colours)]
     text = "Treatments that act alike lie together. Plates and batches should not."
     if result.settings.by_direction:
         text += " On the maps every profile has the length 1, so that direction counts and not strength."
@@ -120,7 +127,11 @@ def features(result: ProfileResult, found: Findings) -> Section | None:
         )
     )
     if found.related:
-        blocks.append(Plot(found.related.plot("The leading features"), "How they rise and fall together over wells."))
+        blocks.append(
+            Plot(
+                found.related.plot("Dendrogram of the leading features"), "How they rise and fall together over wells."
+            )
+        )
     text = (
         "Features as they were measured, in standard deviations of the plate's controls, the surest first. "
         f"One that correlates by {ALIKE} or more with a feature above it is passed over."
@@ -142,11 +153,15 @@ def prediction(found: Prediction | None) -> Section | None:
     if not found:
         return None
     table, target = found.table, bare(found.target)
-    text = f"Scores are of {counted(int(table[SCORED].sum()), 'treatment')}, each predicted without its compound. "
+    text = (
+        f"Scores are of {counted(int(table[SCORED].sum()), 'profile')}, each predicted without its {found.held_out}. "
+    )
     if untested := table[KNOWN].count() - table[SCORED].sum():
-        text += f"{untested:,} more are of a class that no other compound has, and cannot be tested. "
+        text += f"{untested:,} more are of a class that was then left with no example, and cannot be tested. "
     figures = [(heading(name), str(score)) for name, score in found.scores.items()]
     blocks: list[Block] = [KeyFigures(figures), Plot(found.plot())]
+    if found.classes is not None:
+        blocks.append(table_of(found.classes, caption="By class.", shown=6))
     if (new := table.filter(pl.col(KNOWN).is_null())).height:
         new = new.sort(PROBABILITY if PROBABILITY in new.columns else PREDICTED, descending=True, maintain_order=True)
         blocks.append(table_of(new, NAME, PREDICTED, PROBABILITY, caption=f"Treatments whose {target} is not known."))
@@ -162,9 +177,12 @@ def cells(result: ProfileResult, found: Findings) -> Section | None:
     )
     if row := _NOT_CELLS.get(result.settings.features):
         text += f" Here a {row} stands in for a cell."
-    blocks = [Plot(tree.plot())]
+    blocks, own = [Plot(tree.plot())], []
     if found.features is not None:
         leading = found.features.group_by("treatment", maintain_order=True).first()["feature"]
         own = [name for name in leading.unique(maintain_order=True) if name in tree.cells.features]
         blocks += [Plot(tree.plot_feature(name)) for name in own[:2]]
-    return Section("A tree of cells", text, blocks)
+    for each in found.cell_maps:
+        caption = f"{counted(len(each.points), 'cell')} of all treatments."
+        blocks.append(Plot(each.plot(next(iter(own), None), f"{each.method} of cells"), caption))
+    return Section("Single cells", text, blocks)

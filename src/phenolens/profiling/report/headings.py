@@ -4,13 +4,15 @@ import polars as pl
 
 from phenolens.columns import bare
 from phenolens.profiling.design import NAME
+from phenolens.profiling.interpret.prediction import SCORE_TITLES
 from phenolens.report import Table
 
 _HEADINGS = {
     **{NAME: "Treatment", "map": "mAP", "mean_map": "Mean mAP", "p": "p", "q": "q", "x": "x", "y": "y"},
     **{"replicate_similarity": "Among replicates", "neighbour": "Nearest", "neighbour_similarity": "Similarity"},
     **{"nsc": "NSC", "nscb": "NSCB", "nsc_call": "NSC call", "nscb_call": "NSCB call"},
-    **{"macro_f1": "Macro-F1", "r_squared": "R²"},
+    **{"before": "Before the recipe", "after": "After the recipe", "chance": "By chance", "shift": "Shift, in SDs"},
+    **SCORE_TITLES,
 }
 
 

@@ -1,25 +1,16 @@
 """Putting the report together."""
 
-from pathlib import Path
-
-from phenolens.formats.tables import write_table
-from phenolens.pipeline.run_report import SIMULATED
-from phenolens.profiling.interpret.findings import INTERPRETED, interpret
 from phenolens.profiling.report import checks, conclusions
 from phenolens.profiling.result import ProfileResult
 from phenolens.report import Report, Section, Table
+from phenolens.report.page import SIMULATED
 from phenolens.study.study import Study
 
 _NOTICES = 8
 
 
-def write_profile_report(folder: Path, result: ProfileResult, seed: int = 0) -> Path:
-    """Write `report.html`, `summary.json` and the tables of the interpretation."""
-    found, sample = result.findings or interpret(result, seed=seed), checks.stages(result)
-    for name in INTERPRETED:  # An earlier run's would pass for this one's.
-        (folder / name).unlink(missing_ok=True)
-    for stem, table in found.tables().items():
-        write_table(table, folder / f"{stem}.csv")
+def profile_report(result: ProfileResult) -> Report:
+    found, sample = result.findings, checks.stages(result)
     sections = [
         conclusions.treatments(result),
         conclusions.mechanisms(result),
@@ -34,8 +25,8 @@ def write_profile_report(folder: Path, result: ProfileResult, seed: int = 0) -> 
         checks.recipes(result),
         checks.ledger(result),
     ]
-    notices = [f"{str(problem).rstrip('.')}." for problem in (*result.problems, *found.problems)]
-    summary = result.summary() | {"seed": seed, "problems": list(map(str, (*result.problems, *found.problems)))}
+    notices = [f"{str(problem).rstrip('.')}." for problem in result.all_problems]
+    summary = result.summary() | {"problems": list(map(str, result.all_problems))}
     if result.study and any(each.pixels and each.pixels.simulated for each in Study(result.study).images()):
         notices.insert(0, SIMULATED)
     if len(notices) > _NOTICES:
@@ -44,4 +35,4 @@ def write_profile_report(folder: Path, result: ProfileResult, seed: int = 0) -> 
     if found.prediction:
         summary["prediction"] = {name: score._asdict() for name, score in found.prediction.scores.items()}
     held = [section for section in sections if section]
-    return Report(title="Profiles", lead=result.lead(), sections=held, summary=summary, notices=notices).write(folder)
+    return Report(title="Profiles", lead=result.lead(), sections=held, summary=summary, notices=notices)

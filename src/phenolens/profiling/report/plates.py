@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from phenolens.columns import PLATE, WELL, bare
 from phenolens.profiling.compare.metrics import pairwise
-from phenolens.profiling.interpret.drawing import name_rows
+from phenolens.profiling.interpret.drawing import ORANGE, add_shares, name_rows
 from phenolens.profiling.interpret.rows import completed
 from phenolens.profiling.table import Floats, Profiles, ProfilesLike, group_rows
 from phenolens.report.figures import BLUE, HALF_WIDTH, INK, add_colour_bar, new_figure, plate_heat_map
@@ -34,7 +34,7 @@ def layout_map(wells: pl.Series, values: ArrayLike, *, title: str, label: str) -
     return figure
 
 
-def correlation_map(table: ProfilesLike, by: str = PLATE, *, title: str = "") -> "Figure":
+def correlation_map(table: ProfilesLike, by: str = PLATE, *, title: str = "All wells") -> "Figure":
     """Each well against each, sorted by the column `by` and then by plate and well. Blocks are effects of batches."""
     profiles, correlations = _correlated(table, by)
     keys, codes = profiles.groups([by])
@@ -51,7 +51,7 @@ def correlation_map(table: ProfilesLike, by: str = PLATE, *, title: str = "") ->
     return figure
 
 
-def plate_pairs_plot(table: ProfilesLike, compound: str, *, title: str = "") -> "Figure":
+def plate_pairs_plot(table: ProfilesLike, compound: str, *, title: str = "Plate effects") -> "Figure":
     """Correlations of wells with different compounds, on one plate and on two. Without plate effects they agree."""
     profiles, correlations = _correlated(table, PLATE)
     plates, compounds = (profiles.groups([name])[1] for name in (PLATE, compound))
@@ -60,11 +60,9 @@ def plate_pairs_plot(table: ProfilesLike, compound: str, *, title: str = "") -> 
         plates[:, None] == plates,
     )
     figure, axes = new_figure(title=title, x_label="Pearson's r of two wells", y_label="Share of the pairs")
-    for name, pairs, colour in (("Across plates", ~together, BLUE), ("Within a plate", together, "#d55e00")):
+    for name, pairs, colour in (("Across plates", ~together, BLUE), ("Within a plate", together, ORANGE)):
         if (values := correlations[unrelated & pairs]).size:
-            counts, edges = np.histogram(values, 40, (-1, 1))
-            label = f"{name}: median {np.median(values):.2f}"
-            axes.stairs(counts / values.size, edges, fill=True, alpha=0.5, color=colour, label=label)
+            add_shares(axes, values, np.linspace(-1, 1, 41), colour, f"{name}: median {np.median(values):.2f}")
     if unrelated.any():
         axes.legend(frameon=False, fontsize=8, loc="upper left")
     axes.margins(y=0.25)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from phenolens.profiling.interpret.drawing import dot_size
+from phenolens.profiling.interpret.drawing import add_shares, dot_size
 from phenolens.report.figures import BLUE, FAINT, INK, MUTED, new_figure
 
 if TYPE_CHECKING:
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 def precision_plot(treatments: pl.DataFrame, title: str) -> "Figure":
     """Each tested treatment's mean average precision against the size of its effect."""
     tested = treatments.drop_nulls(["map", "effect_size", "active"])
-    figure, axes = new_figure(title=title, x_label="Effect size", y_label="mAP against the controls")
+    figure, axes = new_figure(
+        title=title, x_label="Effect size (a typical control is 1)", y_label="mAP against the controls"
+    )
     for name, active, colour in (("Not active", False, FAINT), ("Active", True, BLUE)):
         own = tested.filter(pl.col("active") == active)
         size, label = dot_size(tested.height), f"{name} ({own.height:,})"
@@ -39,11 +41,9 @@ def null_plot(treatments: pl.DataFrame, null: pl.DataFrame, measure: str, title:
     edges = np.histogram_bin_edges(np.concatenate(list(known.values())), 36)
     for (name, values), colour in zip(known.items(), (MUTED, BLUE), strict=True):
         if values.size:
-            axes.stairs(
-                np.histogram(values, edges)[0] / values.size, edges, fill=True, alpha=0.5, color=colour, label=name
-            )
+            add_shares(axes, values, edges, colour, name)
     axes.axvline(
-        np.median(tested["null_threshold"]), color=INK, linewidth=1, linestyle="--", ymax=0.88, label="95% of the null"
+        np.median(tested["null_threshold"]), color=INK, linewidth=1, linestyle="--", ymax=0.88, label="95% of random"
     )
     axes.margins(y=0.2)
     axes.legend(frameon=False, fontsize=8, loc="upper left", ncols=3, columnspacing=1)

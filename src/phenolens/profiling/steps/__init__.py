@@ -10,8 +10,9 @@ from phenolens.profiling.steps.harmony import Harmony
 from phenolens.profiling.steps.layout import MedianPolish, PolynomialSurface, RunningAverage
 from phenolens.profiling.steps.missing import DropCells, DropFeatures, Impute
 from phenolens.profiling.steps.normalising import Normalise
-from phenolens.profiling.steps.projections import Cca, FactorAnalysis, Lda, Pca
+from phenolens.profiling.steps.projections import Cca, FactorAnalysis, Ica, Lda, Pca
 from phenolens.profiling.steps.quantiles import QuantileNormalise
+from phenolens.profiling.steps.ranking import SelectForest, SelectLoadings
 from phenolens.profiling.steps.replicate_selection import SelectMrmr, SelectReplicating, SelectResidual
 from phenolens.profiling.steps.selecting import Select
 from phenolens.profiling.steps.sphering import Sphere
@@ -19,7 +20,7 @@ from phenolens.profiling.steps.step import Step, choices
 from phenolens.profiling.steps.subpopulations import Subpopulations
 from phenolens.profiling.steps.svm_rfe import SelectSvm
 from phenolens.profiling.steps.transforming import Transform
-from phenolens.profiling.steps.weighting import Weigh
+from phenolens.profiling.steps.weighting import Balance, Weigh
 
 STEPS: dict[str, type[Step]] = {
     step.name: step
@@ -27,8 +28,9 @@ STEPS: dict[str, type[Step]] = {
         *(DropCells, DropFeatures, Impute),
         *(MedianPolish, PolynomialSurface, RunningAverage),
         *(Transform, Normalise, QuantileNormalise, Sphere, Cca, Harmony),
-        *(Select, SelectReplicating, SelectResidual, SelectMrmr, SelectSvm, Weigh),
-        *(Pca, FactorAnalysis, Lda, Autoencoder),
+        *(Select, SelectReplicating, SelectResidual, SelectMrmr, SelectSvm, SelectForest, SelectLoadings),
+        *(Weigh, Balance),
+        *(Pca, Ica, FactorAnalysis, Lda, Autoencoder),
         *(Aggregate, Subpopulations, Consensus),
     )
 }

@@ -1,5 +1,6 @@
 """Taking the effects of a well's place out of each plate. All of it belongs to the plate, so nothing is saved."""
 
+from abc import abstractmethod
 from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
@@ -33,8 +34,9 @@ class LayoutStep(Step):
     by: Names | None = None
     """The columns that make a plate. By default plate and time."""
 
+    @abstractmethod
     def corrected(self, plate: Plate, context: Context) -> Floats:
-        raise NotImplementedError
+        """The plate's (wells, features), less the effects of place."""
 
     def apply(self, data: Profiles, state: State, context: Context) -> Profiles:
         typed = data.column(WELL).to_list()

@@ -1,5 +1,7 @@
-"""Fewer features, each a weighted sum of the old ones: PCA, factor analysis, LDA and CCA."""
+"""Fewer features, each a weighted sum of the old ones: PCA, ICA, factor analysis, LDA and CCA."""
 
+import warnings
+from abc import abstractmethod
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -29,9 +31,9 @@ class Reduction(Step):
     components: Count = 50
     standardise: bool = True
 
+    @abstractmethod
     def learn(self, values: Floats, data: Profiles, context: Context) -> State:
         """Gives `weights`, as (components, features), unless `project` is overridden."""
-        raise NotImplementedError
 
     def project(self, values: Floats, state: State) -> Floats:
         return np.asarray((state["weights"] @ values.T).T)
@@ -61,6 +63,25 @@ class Pca(Reduction):
         lengths, directions = principal_axes(values)
         shares = np.cumsum(lengths**2) / (lengths**2).sum()
         return {"weights": directions[: shares.searchsorted(self.variance) + 1 if self.variance else self.components]}
+
+
+class Ica(Reduction):
+    """Independent components of the leading principal ones, by scikit-learn's FastICA (Hyvärinen and Oja 2000)."""
+
+    name: ClassVar[str] = "ica"
+    prefix: ClassVar[str] = "IC"
+
+    def learn(self, values: Floats, data: Profiles, context: Context) -> State:
+        from sklearn.decomposition import FastICA
+        from sklearn.exceptions import ConvergenceWarning
+
+        lengths, directions = (each[: self.components] for each in principal_axes(values))
+        whitening = directions * np.sqrt(len(values)) / lengths[:, None]
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model = FastICA(whiten=False, random_state=context.seed).fit(values @ whitening.T)
+        if model.n_iter_ == model.max_iter:
+            context.ledger.note(self.name, "components", "did not all settle, as normally distributed ones never do")
+        return {"weights": signed(model.components_ @ whitening)}
 
 
 class FactorAnalysis(Reduction):
@@ -102,9 +123,7 @@ class Lda(Reduction):
         return True
 
     def learn(self, values: Floats, data: Profiles, context: Context) -> State:
-        codes = (Context(treatment=[self.labels]) if self.labels else context).treatments(data)
-        if context.controls and not self.labels:
-            codes[context.is_control(data.metadata)] = codes.max() + 1
+        codes = (Context(treatment=[self.labels]) if self.labels else context).classes(data)
         values, codes = values[codes >= 0], codes[codes >= 0]
         sizes = np.bincount(codes)
         if len(sizes) < 2 or (sizes - 1).sum() < 2:

@@ -1,6 +1,8 @@
 """What a step is: its options, what it learns from some rows, and how it then changes any rows."""
 
 import difflib
+import json
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -87,6 +89,13 @@ class Context:
         codes[treated] = np.unique(data.groups(names)[1][treated], return_inverse=True)[1]
         return codes
 
+    def classes(self, data: Profiles) -> Indices:
+        """As `treatments`, with the controls as one more."""
+        codes = self.treatments(data)
+        if self.controls:
+            codes[self.is_control(data.metadata)] = codes.max() + 1
+        return codes
+
     @property
     def treatment_columns(self) -> tuple[str, ...]:
         return tuple(listed(self.treatment))
@@ -123,6 +132,12 @@ class Step(BaseModel):
         """Whether it learns from treatments or labels, and so must be fitted inside a fold."""
         return False
 
+    @property
+    def options(self) -> str:
+        """As a recipe writes them."""
+        given = self.model_dump(mode="json", exclude_none=True)
+        return ", ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in given.items())
+
     def fit(self, data: Profiles, context: Context) -> State:
         """Learn from these rows. Held-out rows are never among them."""
         return {}
@@ -131,9 +146,9 @@ class Step(BaseModel):
         """The state for new plates: what belongs to a plate is learned again, and what is shared is kept."""
         return state
 
+    @abstractmethod
     def apply(self, data: Profiles, state: State, context: Context) -> Profiles:
         """Change any rows. Their features are those that `fit` saw, in the same order."""
-        raise NotImplementedError
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:

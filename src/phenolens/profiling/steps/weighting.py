@@ -1,15 +1,42 @@
-"""Feature weights that are learned from groups which are known to belong together."""
+"""Weights for the features: by how well they keep known groups together, or by how many others say the same."""
 
 from typing import ClassVar
 
 import numpy as np
 
 from phenolens.errors import InputError
-from phenolens.profiling.steps.step import Context, State, Step
+from phenolens.profiling.steps.correlations import pearson
+from phenolens.profiling.steps.step import Context, Share, State, Step
 from phenolens.profiling.table import Profiles, group_rows
 
 
-class Weigh(Step):
+class Weighting(Step):
+    """A step whose `fit` gives `weights`, one for each feature."""
+
+    def apply(self, data: Profiles, state: State, context: Context) -> Profiles:
+        return data.with_values(data.values * state["weights"])
+
+
+class Balance(Weighting):
+    """Scale each group of correlated features so that together they count as one. Normalise first.
+
+    In a group, every pair correlates by `min_correlation` or more, either way. Their squared weights add up to 1.
+    """
+
+    name: ClassVar[str] = "balance"
+    min_correlation: Share = 0.9
+
+    def fit(self, data: Profiles, context: Context) -> State:
+        from scipy.cluster.hierarchy import complete, fcluster
+
+        if len(data.features) == 1:
+            return {"weights": np.ones(1)}
+        pairs = np.nan_to_num(pearson(data.values)[np.triu_indices(len(data.features), 1)])
+        groups = fcluster(complete((1 - np.abs(pairs)).clip(min=0)), 1 - self.min_correlation, "distance")
+        return {"weights": 1 / np.sqrt(np.bincount(groups)[groups])}
+
+
+class Weigh(Weighting):
     """Scale the features so that replicates, or the rows of each class in the column `labels`, are alike by any metric.
 
     A feature's weight is the share of its variance that lies between the groups (the intraclass correlation, at least
@@ -37,6 +64,3 @@ class Weigh(Step):
         total = np.where(signal > 0, signal + inside, 1)
         # A feature that is constant within groups would otherwise be the only one to count.
         return {"weights": signal / total / np.sqrt(np.maximum(inside, 0.01 * total))}
-
-    def apply(self, data: Profiles, state: State, context: Context) -> Profiles:
-        return data.with_values(data.values * state["weights"])
