@@ -21,6 +21,8 @@ from phenolens import (
     screen,
 )
 from phenolens.formats.tables import read_table
+from phenolens.phenotyping.choosing import chosen_cells
+from phenolens.phenotyping.computed import Assignment
 from phenolens.phenotyping.recipes import InImage, Range
 from phenolens.simulate.screen import Screen
 
@@ -49,6 +51,7 @@ def test_the_command_writes_scores_curves_and_text_as_text(cli, study_of, series
     assert (flat["unit"], flat["fit"], flat["ec50"]) == ("uM", "no fit", None)
     assert wells["b_score"].is_null().all()
     assert min(row["accuracy"] for row in summary["comparison"]) > 0.9
+    assert [row["auc"] > 0.95 for row in summary["comparison"][2:]] == [True] * 4
     assert set(pl.read_csv(out / "hits.csv")["treatment"]) == {"'=1+1"}
     assert set(fastexcel.read_excel(out / "screen.xlsx").load_sheet("hits").to_polars()["treatment"]) == {"=1+1"}
     assert "<td>&lt;b&gt;</td>" in (out / "report.html").read_text("utf-8").replace(' class=""', "")
@@ -127,6 +130,20 @@ def test_hit_rates_of_a_ruler_leave_out_ignored_and_excluded_cells(study_of, ser
     assert by_well(result) == pytest.approx(dict(rates.rows()))
     wells = result.tables["wells"]
     assert wells["score"].is_between(wells["score_low"] - 1e-9, wells["score_high"] + 1e-9).all()
+
+
+def test_classes_are_counted_and_control_cells_that_were_learned_from_are_not_scored(study_of, series):
+    work = Workspace(study_of(series, cells=10))
+    rows, names = np.arange(480), ["plain", "hit / weak", "hit / strong"]
+    codes = np.tile([1, 2, 2, 2, 0, 0, 0, 0, 0, 0], 48)
+    assignment = Assignment(rows, names, codes, trained_on=rows % 10 < 2)
+    everywhere, _ = chosen_cells(work.now(), None)
+    work.add_labelling(work.now(), "Metadata_Called", assignment, method="classifier", settings={}, within=everywhere)
+    result = screen(work, replace(RATIO, readout=None, classes="Called", hits="hit"))
+    assert [by_well(result)[well] for well in ("A01", "A02", "A12")] == [2 / 8, 4 / 10, 2 / 8]
+    counts = result.tables["classes"].filter(Metadata_Well="A02").select("class", "cells", "share").rows()
+    assert counts == [("plain", 6, 0.6), ("hit", 4, 0.4), ("hit / weak", 1, 0.1), ("hit / strong", 3, 0.3)]
+    assert result.figures()["Classes"].axes[0].images[0].get_array()[1].tolist() == pytest.approx([40] * 3)
 
 
 def test_marks_and_corrections_count_and_can_be_undone(study_of, series):

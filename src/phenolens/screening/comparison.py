@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from phenolens.columns import PLATE, TIME
 from phenolens.errors import InputError
@@ -16,15 +17,18 @@ from phenolens.learning.estimators import QUICK, TITLES
 from phenolens.learning.fitting import capped_sample
 from phenolens.learning.folds import make_folds
 from phenolens.learning.information_gain import best_features
+from phenolens.learning.scores import averaged_roc
 from phenolens.phenotyping.classifying.inputs import read_matrix
 from phenolens.phenotyping.labellings import NONE, Labelling
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE
 from phenolens.screening.design import ASSAY, EXPERIMENT, NUMBER, Design, parts
+from phenolens.screening.figures import ROC
 from phenolens.screening.layout import IMAGES
 from phenolens.screening.learned import Learned, learnable_features, some_cells
 from phenolens.screening.readouts import HitRate, Readout
 from phenolens.screening.well_cells import Matrix, WellReader
 from phenolens.stats.assay_quality import z_prime
+from phenolens.tasks.runner import Runner
 
 Floats = NDArray[np.float64]
 
@@ -33,8 +37,9 @@ _FOLDS = 4
 _KINDS = ("bayes", QUICK)
 _SCHEMA: dict[str, Any] = {
     **dict.fromkeys([ASSAY, TIME, "readout", "accuracy_on"], pl.String),
-    **dict.fromkeys(["accuracy", "z_prime"], pl.Float64),
+    **dict.fromkeys(["accuracy", "auc", "z_prime"], pl.Float64),
     "chosen": pl.Boolean,
+    **dict.fromkeys(ROC, pl.List(pl.Float64)),
 }
 _CONTROL_CELLS = "control cells"
 
@@ -47,7 +52,7 @@ class _Cells:
     hits: NDArray[np.bool_]
 
 
-def compare(reader: WellReader, design: Design, chosen: Readout, seed: int) -> pl.DataFrame:
+def compare(reader: WellReader, design: Design, chosen: Readout, seed: int, runner: Runner) -> pl.DataFrame:
     """On the control wells of a few plates. Z' is the median over those, and all that is learned is held out by well.
 
     Classifiers learn from people's labels if the hit rate has any, and else from the control cells.
@@ -76,9 +81,8 @@ def compare(reader: WellReader, design: Design, chosen: Readout, seed: int) -> p
         if not features:
             continue
         cells = _control_cells(reader, controls, features)
-        for title, accuracy, scores in _classifiers(examples or cells, cells, controls, seed):
-            found = {"readout": title, "accuracy": accuracy, "accuracy_on": basis, "chosen": False}
-            rows.append(experiment | found | {"z_prime": _typical_z_prime(controls, scores)})
+        for found in _classifiers(examples or cells, cells, controls, seed, runner):
+            rows.append(experiment | found | {"accuracy_on": basis, "chosen": False})
     return pl.DataFrame(rows, schema=_SCHEMA).fill_nan(None)
 
 
@@ -124,35 +128,47 @@ def _control_cells(reader: WellReader, controls: pl.DataFrame, features: list[st
 
 
 def _classifiers(
-    examples: _Cells, cells: _Cells, controls: pl.DataFrame, seed: int
-) -> Iterator[tuple[str, float, Floats]]:
-    """Each one's title, its accuracy, and its hit rate in each control well."""
+    examples: _Cells, cells: _Cells, controls: pl.DataFrame, seed: int, runner: Runner
+) -> Iterator[dict[str, Any]]:
+    """For each, how well it calls the `examples`, and the Z' of its hit rates among the control wells' `cells`."""
     wells, first = np.unique(np.r_[examples.wells, cells.wells], return_index=True)
     kinds = np.r_[examples.hits, cells.hits][first]
     if kinds.all() or not kinds.any():
         return
     fold_of = make_folds(kinds, folds=_FOLDS, seed=seed).of_row
     example_folds, cell_folds = (fold_of[np.searchsorted(wells, each.wells)] for each in (examples, cells))
+    folds = np.unique(fold_of).tolist()
+    if any(len(np.unique(examples.hits[example_folds != fold])) < 2 for fold in folds):
+        return
     count = cells.values.shape[1]
     trials = [(kind, most) for most in sorted({min(2, count), count}) for kind in _KINDS]
-    on_examples, on_cells = (np.zeros((len(trials), len(each.hits)), np.bool_) for each in (examples, cells))
-    for fold in np.unique(fold_of):
+    on_examples, on_cells = (np.zeros((len(trials), len(each.hits))) for each in (examples, cells))
+
+    def hold_out(fold: int) -> None:
+        """Fill in the probability of a hit for the fold's own cells."""
         seen = np.flatnonzero(example_folds != fold)
-        if len(np.unique(examples.hits[seen])) < 2:
-            return
         seen = seen[capped_sample(examples.hits[seen].astype(np.intp), _MOST_EXAMPLES, seed)]
         values, hits = examples.values[seen], examples.hits[seen]
         best = best_features(np.nan_to_num(values), hits.astype(np.intp), min(2, count))
         for trial, (kind, most) in enumerate(trials):
             columns = best if most < count else np.arange(count)
             model = train_classifier(values[:, columns], hits, kind=kind, seed=seed)
-            for calls, own, held in ((on_examples, examples, example_folds), (on_cells, cells, cell_folds)):
-                calls[trial, held == fold] = model.predict(own.values[held == fold][:, columns]) == "True"
+            for found, own, held in ((on_examples, examples, example_folds), (on_cells, cells, cell_folds)):
+                found[trial, held == fold] = model.probabilities(own.values[held == fold][:, columns])[:, 1]
+
+    with threadpool_limits(1, "blas"):
+        list(runner.local.map(hold_out, folds, "Comparing classifiers"))
     members = cells.wells == controls[NUMBER].to_numpy()[:, None]
-    for (kind, most), called, calls in zip(trials, on_examples, on_cells, strict=True):
-        rates = (members & calls).sum(axis=1) / np.where(members.any(axis=1), members.sum(axis=1), np.nan)
-        title = f"{TITLES[kind]} on {f'the best {most}' if most < count else f'all {count}'} features"
-        yield title, float((called == examples.hits).mean()), rates
+    sizes = np.where(members.any(axis=1), members.sum(axis=1), np.nan)
+    for (kind, most), of_examples, of_cells in zip(trials, on_examples, on_cells, strict=True):
+        roc = averaged_roc(examples.hits, of_examples[None])
+        yield {
+            "readout": f"{TITLES[kind]} on {f'the best {most}' if most < count else f'all {count}'} features",
+            "accuracy": float(((of_examples > 0.5) == examples.hits).mean()),
+            "auc": roc.auc,
+            "z_prime": _typical_z_prime(controls, (members & (of_cells > 0.5)).sum(axis=1) / sizes),
+            **{name: getattr(roc, name).tolist() for name in ROC},
+        }
 
 
 def _accuracy(

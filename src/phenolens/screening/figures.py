@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from phenolens.columns import TIME
-from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, new_figure
+from phenolens.report.class_plots import matrix_map
+from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, add_legend, new_figure
 from phenolens.report.page import shown
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE, SAMPLE
 from phenolens.screening.curves import FITTED
@@ -15,16 +16,20 @@ from phenolens.screening.design import ASSAY, DOSE, TREATMENT, UNIT
 from phenolens.stats.dose_response import logistic
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.figure import Figure
+
+ROC = ("false_positive_rates", "true_positive_rates")
+"""The columns of the comparison that hold a classifier's ROC curve."""
 
 _ORANGE, _GREEN = "#d55e00", "#009e73"
 _MOST_DOTS = 20_000
 
 
-def all_wells(wells: pl.DataFrame, label: str) -> "Figure":
+def all_wells(wells: pl.DataFrame) -> "Figure":
     """Every well's score in the order of the plates, which shows drift, failed plates and hits at a glance."""
     figure, axes = new_figure(
-        title="All wells", x_label="Well, plate by plate", y_label=label, size=(2 * HALF_WIDTH, 3.2)
+        title="All wells", x_label="Well, plate by plate", y_label="Score", size=(2 * HALF_WIDTH, 3.2)
     )
     placed, size = wells.with_row_index("place"), float(np.clip(300 / wells.height**0.5, 3, 22))
     kinds = {
@@ -47,15 +52,41 @@ def dose_curve(curve: Mapping[str, Any], wells: pl.DataFrame) -> "Figure":
     figure, axes = new_figure(title=curve_name(curve), x_label=f"Dose{unit}", y_label=response, size=(HALF_WIDTH, 3))
     dosed = wells.filter(pl.col(DOSE) > 0)
     doses = dosed[DOSE].to_numpy()
-    axes.plot(doses, dosed[curve["response"]].to_numpy(), "o", color=BLUE, markersize=5, alpha=0.75, markeredgewidth=0)
+    marks: list[Artist] = [
+        *axes.plot(
+            doses, dosed[curve["response"]].to_numpy(), "o", color=BLUE, markersize=5, alpha=0.75, markeredgewidth=0
+        )
+    ]
     if curve["fit"] == FITTED:
         along = np.geomspace(doses.min(), doses.max(), 200)
-        axes.plot(along, logistic(along, curve["start"], curve["end"], curve["ec50"], curve["slope"]), color=INK)
-        axes.axvspan(curve["ec50_low"], curve["ec50_high"], color=_ORANGE, alpha=0.2, linewidth=0)
+        marks += axes.plot(
+            along, logistic(along, curve["start"], curve["end"], curve["ec50"], curve["slope"]), color=INK
+        )
+        marks.append(axes.axvspan(curve["ec50_low"], curve["ec50_high"], color=_ORANGE, alpha=0.2, linewidth=0))
+    add_legend(axes, marks, ["a well", "the fit", "EC50, 95% interval"][: len(marks)], "best")
     if len(doses):
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.tick_params(which="minor", length=0, labelbottom=False)
+    return figure
+
+
+def class_shares(classes: pl.DataFrame) -> "Figure":
+    """Each class's mean share of a well's cells, for each kind of well."""
+    roles = {NEGATIVE: "Negative controls", SAMPLE: "Samples", POSITIVE: "Positive controls"}
+    names = classes["class"].unique(maintain_order=True).to_list()
+    shares = [[classes.filter(pl.col("class") == name, role=role)["share"].mean() for role in roles] for name in names]
+    percent = 100 * np.array(shares, np.float64)
+    return matrix_map(percent, names, list(roles.values()), label="% of a well's cells", title="Classes")
+
+
+def roc_curves(classifiers: pl.DataFrame, title: str) -> "Figure":
+    """A line for each row of the comparison."""
+    figure, axes = new_figure(title=title, x_label="Non-hits called as hits (share)", y_label="Hits found (share)")
+    lines = [axes.plot(*rates)[0] for rates in classifiers.select(ROC).rows()]
+    names = [f"{name} (AUC {auc:.3f})" for name, auc in classifiers.select("readout", "auc").rows()]
+    lines += axes.plot([0, 1], [0, 1], "--", color=FAINT, zorder=0)
+    add_legend(axes, lines, [*names, "Chance"], "lower right")
     return figure
 
 

@@ -106,14 +106,14 @@ class Learned:
         return Scores.of(self.map_cells(reader, wells, score_well), self.problems)
 
 
-def thinned(values: Matrix, most: int) -> Matrix:
-    """Evenly spaced rows, as a copy that does not keep the others in memory."""
+def evenly_spaced(values: Matrix, most: int) -> Matrix:
+    """At most so many rows, as a copy that does not keep the others in memory."""
     return values[np.linspace(0, len(values), min(most, len(values)), endpoint=False).astype(np.intp)]
 
 
 def some_cells(most: int, _well: int, cells: WellCells) -> Matrix:
     """The task of `WellReader.map` that thins."""
-    return thinned(cells.values, most)
+    return evenly_spaced(cells.values, most)
 
 
 def _of_scores(
@@ -131,7 +131,9 @@ def _sample(
     logarithms: Logarithms, described: Sequence[tuple[str, str]], most: int, well: int, cells: WellCells
 ) -> WellSample:
     values, (role, plate) = logarithms.apply(cells.values), described[well]
-    return WellSample(role == POSITIVE, plate, _mean(values).astype(np.float64), len(values), thinned(values, most))
+    return WellSample(
+        role == POSITIVE, plate, _mean(values).astype(np.float64), len(values), evenly_spaced(values, most)
+    )
 
 
 def _read_controls(

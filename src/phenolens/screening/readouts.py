@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from phenolens.columns import bare, find_name
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.phenotyping.choosing import find_feature
-from phenolens.phenotyping.labellings import Labelling
+from phenolens.phenotyping.labellings import NONE, Labelling
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE
 from phenolens.screening.layout import IMAGES
@@ -119,7 +119,10 @@ class Measured:
 
 @dataclass(frozen=True)
 class HitRate:
-    """Hits / (hits + non-hits). Cells with no class, or with an ignored one, are neither."""
+    """Hits / (hits + non-hits). Cells with no class, or with an ignored one, are neither.
+
+    In control wells, nor are the cells that the labelling's classifier learned from, since they would flatter Z'.
+    """
 
     labelling: Labelling
     hits: tuple[str, ...]
@@ -148,7 +151,10 @@ class HitRate:
         return np.array([*calls, math.nan])
 
     def map_cells(self, reader: WellReader, wells: pl.DataFrame, task: Callable[[int, Floats], Result]) -> list[Result]:
-        return reader.map(partial(_of_calls, self.by_class, task), wells, [], "Scoring wells", classes=self.labelling)
+        classes, (seen, is_most) = self.labelling, self._seen_controls(reader.now, wells)
+        if seen.any() and not is_most:
+            classes = replace(classes, codes=np.where(seen, NONE, classes.codes))
+        return reader.map(partial(_of_calls, self.by_class, task), wells, [], "Scoring wells", classes=classes)
 
     def score(self, reader: WellReader, wells: pl.DataFrame) -> Scores:
         table = Scores.of(self.map_cells(reader, wells, score_well)).table
@@ -157,12 +163,20 @@ class HitRate:
         # Anscombe's transform gives a proportion the same noise near 0 and 1 as between them.
         steady = 2 * np.arcsin(np.sqrt((rates * counts + 3 / 8) / (counts + 3 / 4)))
         table = table.with_columns(score_low=low, score_high=high, steady=steady, cell_sd=1.0).fill_nan(None)
-        leaked = 0
-        if (seen := self.labelling.trained_on) is not None:
-            images = wells.filter(pl.col(ROLE).is_in([POSITIVE, NEGATIVE]))[IMAGES].to_list()
-            leaked = sum(int(seen[reader.now.cells.images[image]].sum()) for own in images for image in own)
-        warning = f"its classifier learned from {counted(leaked, 'cell')} of control wells, which flatters Z'"
-        return Scores(table, [Problem(bare(self.labelling.name), warning)] * bool(leaked))
+        seen, is_most = self._seen_controls(reader.now, wells)
+        learned = f"its classifier learned from {counted(int(seen.sum()), 'cell')} of control wells"
+        outcome = "which is most of them, so Z' is flattered" if is_most else "which take no part in their scores"
+        return Scores(table, [Problem(bare(self.labelling.name), f"{learned}, {outcome}")] * bool(seen.any()))
+
+    def _seen_controls(self, now: Snapshot, wells: pl.DataFrame) -> tuple[NDArray[np.bool_], bool]:
+        """The control cells that were learned from, and whether they are too many to leave out."""
+        controls = np.zeros(len(now.cells), np.bool_)
+        if self.labelling.trained_on is None:
+            return controls, False
+        for image in wells.filter(pl.col(ROLE).is_in([POSITIVE, NEGATIVE]))[IMAGES].explode():
+            controls[now.cells.rows_of(image)] = True
+        seen = controls & self.labelling.trained_on
+        return seen, bool(seen.sum() > _MOST_LOST * controls.sum())
 
 
 def _of_calls(by_class: Floats, task: Callable[[int, Floats], Result], well: int, cells: WellCells) -> Result:

@@ -11,7 +11,7 @@ from phenolens.errors import counted
 from phenolens.report import Block, KeyFigures, Plot, Report, Section, Table, plate_heat_map
 from phenolens.screening import figures
 from phenolens.screening.curves import FITTED
-from phenolens.screening.design import ASSAY, DOSE, GENE, TREATMENT, UNIT, parts
+from phenolens.screening.design import ASSAY, DOSE, EXPERIMENT, GENE, TREATMENT, UNIT, parts
 from phenolens.screening.hits import NUMBERS
 from phenolens.screening.normalising import METHOD
 from phenolens.screening.settings import B_SCORE
@@ -26,7 +26,7 @@ _HEADINGS = {
     **{"percent": "% of control", "b_score": "B-score", "z": "z", "p": "p", "q": "q", "readout": "Read-out"},
     **{"z_prime": "Z'", "robust_z_prime": "Robust Z'", "ssmd": "SSMD", "v_factor": "V", "interval": "95% interval"},
     **{"positive_cv": "CV positive", "negative_cv": "CV negative", "ec50": "EC50", "r_squared": "R²"},
-    **{"ec50_low": "From", "ec50_high": "To", "accuracy_on": "Of"},
+    **{"ec50_low": "From", "ec50_high": "To", "accuracy_on": "Accuracy of", "auc": "AUC"},
 }
 
 
@@ -39,8 +39,11 @@ def screen_report(result: "ScreenResult") -> Report:
         sections.insert(1, Section("Genes", text, [_table(tables["genes"], *columns)]))
     if "curves" in tables:
         sections.insert(2, _curves(result, tables))
-    if "comparison" in tables:
-        sections.append(_comparison(tables["comparison"]))
+    if "classes" in tables:
+        text = "A main class counts its subclasses' cells too. classes.csv has the counts of each well."
+        sections.append(Section("Classes", text, [Plot(figures.class_shares(tables["classes"]))]))
+    if "comparison" in tables and tables["comparison"].height:
+        sections.append(_comparison(result.frames["comparison"]))
     notices = [
         f"{str(problem).rstrip('.')}{'' if problem.reason.endswith('?') else '.'}" for problem in result.problems
     ]
@@ -85,7 +88,7 @@ def _hits(result: "ScreenResult", tables: Mapping[str, pl.DataFrame]) -> Section
     columns = TREATMENT, GENE, DOSE, UNIT, PLATE, WELL, TIME, "wells", "percent", "b_score", "z", "q", "viability"
     blocks: list[Block] = [
         KeyFigures([*counts.items(), ("Flagged wells", wells["flags"].count())]),
-        Plot(figures.all_wells(result.frames["wells"], "Score")),
+        Plot(figures.all_wells(result.frames["wells"]), f"The score: {result.readout}."),
     ]
     return Section("Hits", text, [*blocks, _table(hits, *columns, "flags")] if hits.height else blocks)
 
@@ -120,7 +123,7 @@ def _curves(result: "ScreenResult", tables: Mapping[str, pl.DataFrame]) -> Secti
     wells = result.frames["wells"]
     plots = [Plot(figures.dose_curve(curve, wells[curve[NUMBERS]]), figures.curve_caption(curve)) for curve in drawn]
     columns = TREATMENT, ASSAY, TIME, "fit", "ec50", UNIT, "ec50_low", "ec50_high", "slope", "r_squared", "reason"
-    text = "Four-parameter fits with a point for each well. The band is the EC50's 95% interval."
+    text = "Four-parameter fits with a point for each well."
     return Section("Dose response", text, [*plots, _table(tables["curves"], *columns)])
 
 
@@ -131,10 +134,12 @@ def _comparison(comparison: pl.DataFrame) -> Section:
         "is its hit rate, which saturates: its Z' can be high though it tells little between weak and strong doses. "
         "Accuracy is of single cells."
     )
-    table = _table(
-        comparison.with_columns(readout=marked), ASSAY, TIME, "readout", "accuracy", "accuracy_on", "z_prime"
-    )
-    return Section("Read-outs compared", text, [table])
+    columns = ASSAY, TIME, "readout", "accuracy", "accuracy_on", "auc", "z_prime"
+    blocks: list[Block] = [_table(comparison.with_columns(readout=marked), *columns)]
+    for name, own in parts(comparison.drop_nulls("auc"), EXPERIMENT):
+        title = "ROC curves" + f": {name}" * any(own.select(EXPERIMENT).row(0))
+        blocks.append(Plot(figures.roc_curves(own, title)))
+    return Section("Read-outs compared", text, blocks)
 
 
 def _table(frame: pl.DataFrame, *columns: str) -> Table:

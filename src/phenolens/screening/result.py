@@ -13,6 +13,7 @@ from phenolens.errors import Problem, counted
 from phenolens.report import Report, Reported
 from phenolens.screening.curves import FITTED
 from phenolens.screening.design import ASSAY, DOSE, GENE, TREATMENT, UNIT
+from phenolens.screening.figures import ROC
 from phenolens.screening.hits import NUMBERS
 from phenolens.screening.report import screen_report
 from phenolens.screening.settings import ScreenSettings
@@ -40,10 +41,10 @@ class ScreenResult(Reported):
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
-        """`hits`, `wells`, `plates` and `treatments`; where asked for, `genes`, `curves` and `comparison`."""
+        """`hits`, `wells`, `plates` and `treatments`; where asked for, `genes`, `classes`, `curves`, `comparison`."""
         frames = {"hits": self.frames["treatments"].filter("hit"), **self.frames}
         unused = [name for name in _OPTIONAL if not self.frames["wells"][name].count()]
-        tables = {title: frame.drop(NUMBERS, *unused, strict=False) for title, frame in frames.items()}
+        tables = {title: frame.drop(NUMBERS, *ROC, *unused, strict=False) for title, frame in frames.items()}
         return {
             title: table.select(*(name for name in _FIRST if name in table.columns), pl.exclude(_FIRST))
             for title, table in tables.items()

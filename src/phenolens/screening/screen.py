@@ -12,6 +12,7 @@ from phenolens.formats.tables import check_table_path, write_table
 from phenolens.formats.tables.writing import write_workbook
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
+from phenolens.screening.class_counts import count_classes
 from phenolens.screening.comparison import compare
 from phenolens.screening.controls import ROLE
 from phenolens.screening.curves import fit_curves
@@ -35,7 +36,7 @@ _OF_A_WELL = (
     *(*KEYS, ASSAY, TREATMENT, DOSE, UNIT, GENE, ROLE, "score", "score_low", "score_high", "percent", "robust_z"),
     *("b_score", "p", "q", "hit", FLAGS, "cells", "scored_cells", "viability", "fields", "bad_fields", METHOD),
 )
-_OPTIONAL_TABLES = ("genes", "curves", "comparison")
+_OPTIONAL_TABLES = ("genes", "classes", "curves", "comparison")
 
 
 def screen(
@@ -70,11 +71,12 @@ def screen(
     problems = [*doubtful, *turned, *calls.problems, *scores.problems, *empty, *design.layout.problems]
     if settings.gene:
         frames["genes"] = summarise_genes(calls.treatments, settings.rate)
+    if isinstance(readout, HitRate):
+        frames["classes"] = count_classes(reader, design.wells, readout.labelling)
     if curves is not None:
         frames["curves"] = curves
     if not settings.brief:
-        runner.progress.note("Comparing read-outs and classifiers")
-        frames["comparison"] = compare(reader, design, readout, seed)
+        frames["comparison"] = compare(reader, design, readout, seed, runner)
     result = ScreenResult(readout.title, settings, frames, problems + work.study.problems(PROBLEM), revision, seed)
     files = {} if output is None else _write(result, Path(output))
     try:

@@ -143,6 +143,7 @@ function Results({ screened }: { screened: Screened }) {
             "Read-out": (row) => row.readout,
             Accuracy: (row) => percent(row.accuracy),
             Of: (row) => row.accuracy_on,
+            AUC: (row) => fixed(row.auc ?? null, 3),
             "Z'": (row) => fixed(row.z_prime),
           }}
         />

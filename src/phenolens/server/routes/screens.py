@@ -78,6 +78,7 @@ class ComparedReadout(_OfPart):
     chosen: bool
     accuracy: float | None
     accuracy_on: str | None
+    auc: float | None = None
     z_prime: float | None
 
 
