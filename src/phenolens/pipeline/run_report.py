@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import TypeVar
@@ -16,6 +17,7 @@ from phenolens.pipeline.nuclear_stain import stain_name
 from phenolens.pipeline.plan import Recipe
 from phenolens.pipeline.previews import outlined_sample, thumbnail
 from phenolens.pipeline.quality_control.report import cell_section, field_section
+from phenolens.pipeline.run_findings import count_objects, findings
 from phenolens.pipeline.segmenters import WATERSHED
 from phenolens.pipeline.settings import Settings
 from phenolens.report import (
@@ -30,8 +32,12 @@ from phenolens.report import (
     histogram,
     plate_heat_map,
 )
+from phenolens.report.page import SIMULATED
+from phenolens.report.page import PAGE, SUMMARY, write_text
+from phenolens.report.summary import summary_json
 from phenolens.study.cell_table import cell_count
 from phenolens.study.field_table import Current
+from phenolens.study.fingerprint import fingerprint
 from phenolens.study.overview import Overview
 from phenolens.study.records import ImageRecord
 from phenolens.study.steps import MEASURE, SEGMENT
@@ -40,72 +46,64 @@ from phenolens.wells import Well, parse_well
 
 Item = TypeVar("Item")
 
-SIMULATED = "These images are simulated. Nothing here comes from an experiment."
 _MOST_PLATES, _MOST_SLIDES, _SAMPLES, _SIZED_IMAGES = 12, 4, 6, 48
-_AREAS = {"Nuclei_AreaShape_Area": "Nucleus", "Cells_AreaShape_Area": "Cell", "Area": "Cell"}
+_AREAS = {"Nuclei_AreaShape_Area": "Size of nuclei", "Cells_AreaShape_Area": "Size of cells", "Area": "Size of cells"}
 
 
-def write_run_report(study: Study, overview: Overview, summary: Mapping[str, object] | None = None) -> Path:
+def write_run_report(study: Study, overview: Overview, work: Mapping[str, int] | None = None) -> Path:
+    """Drawing the page is most of the time of a run with nothing to do, so it is kept while it shows the same."""
+    summary, page, beside = _summary(study, overview), study.folder / PAGE, study.folder / SUMMARY
+    images = study.images()
+    results = {name: sorted(done.step.fingerprint for done in own.values()) for name, own in study.current().items()}
+    shown = fingerprint(summary_json(summary), study.folder.name, repr(images), results, study.setting(ILLUMINATION))
+    summary |= {"fingerprint": shown} | ({"work": work} if work else {})
+    if page.exists() and beside.exists() and shown.encode() in beside.read_bytes():
+        write_text(beside, summary_json(summary))
+        return page
+    return replace(run_report(study, overview), summary=summary).write(study.folder)
+
+
+def run_report(study: Study, overview: Overview) -> Report:
     """It shows the study as it stands, so any command that changes that can write it again."""
-    current = study.current()
+    current, verdicts = study.current(), overview.checks.verdicts
     recipes = {name: Recipe.of(done[SEGMENT].step) for name, done in current.items() if SEGMENT in done}
     records = [record for record in study.images() if cell_count(current.get(record.name, {})) is not None]
     filled = [record for record in records if cell_count(current[record.name])]
-    counts = {
-        "border_cells": _total(current, MEASURE, "border"),
-        "too_small": _total(current, SEGMENT, "too_small"),
-        "too_large": _total(current, SEGMENT, "too_large"),
-    }
+    counts = count_objects(current)
     sections = [
-        Section("Counts", _count_text(counts), [_key_figures(overview, counts), *_size_plots(study, filled)]),
+        Section("Problems", blocks=[Table.from_problems(overview.problems)] if overview.problems else []),
+        Section("Cells", _count_text(counts), [_key_figures(overview, counts), *_size_plots(study, filled)]),
+        _outlines(study, filled, recipes),
         _plates(records, current),
         _slides(study, [record for record in filled if not record.well]),
-        _outlines(study, filled, recipes),
         illumination_section(study.setting(ILLUMINATION) or ()),
-        field_section(records, current, overview.checks.verdicts),
-        cell_section(current, overview.checks.verdicts),
-        Section(
-            "Problems and files left out",
-            blocks=[
-                Table(["What", "Why"], [(each.subject, each.reason) for each in found], caption)
-                for found, caption in ((overview.problems, "Problems"), (overview.left_out, "Left out"))
-                if found
-            ],
-        ),
+        field_section(records, current, verdicts),
+        cell_section(current, verdicts),
+        Section("Files left out", blocks=[Table.from_problems(overview.left_out)] if overview.left_out else []),
         Section(
             "Images and method",
             blocks=[Table(["Item", "Value"], _method(overview, records, recipes, current), shown=30)],
         ),
     ]
-    contents = overview.contents
-    wells = f" from {counted(contents.wells, 'well')}" if contents.wells else ""
-    notices = [SIMULATED] * contents.simulated
-    if overview.problems:
-        notices.append(f"{counted(len(overview.problems), 'problem')} came up; see the list below.")
-    if flagged := len(overview.checks.flagged_fields):
-        notices.append(f"{counted(flagged, 'field')} flagged for quality, but not excluded; see below.")
-    if excluded := overview.checks.excluded_cells:
-        notices.append(f"{counted(excluded, 'cell')} excluded from exported tables, but counted on this page.")
-    settings = {"settings": vars(Settings(**study.setting(RUN) or {}))}
+    lead, notices = findings(overview, records, current)
     return Report(
         title=f"Cells of {study.folder.name}",
-        lead=f"{counted(overview.cells, 'cell')} in {counted(overview.measured_images, 'image')}{wells}.",
+        lead=lead,
         sections=[section for section in sections if section.blocks],
-        summary=overview.summary() | counts | settings | dict(summary or {}),
-        notices=notices,
-    ).write(study.folder)
+        summary=_summary(study, overview),
+        notices=[SIMULATED] * overview.contents.simulated + notices,
+    )
 
 
-def _total(current: Current, kind: str, fact: str) -> int:
-    return sum(done[kind].result[fact] or 0 for done in current.values() if kind in done)
+def _summary(study: Study, overview: Overview) -> dict[str, object]:
+    settings = {"settings": vars(Settings(**study.setting(RUN) or {}))}
+    return {**overview.summary(), **count_objects(study.current()), **settings}
 
 
 def _count_text(counts: Mapping[str, int]) -> str:
-    text = "Cells that the image's edge cuts stay in the table, marked in Metadata_Border."
-    if counts["too_small"] or counts["too_large"]:
-        text += f" The size limits dropped {counted(counts['too_small'], 'object')} as too small to be nuclei"
-        text += f" and {counts['too_large']:,} as too large."
-    return text
+    text = "Cells that an image's edge cuts stay in the table, marked in the column Metadata_Border."
+    dropped = [f"{counts[fact]:,} too {size}" for fact, size in (("too_small", "small"), ("too_large", "large")) if counts[fact]]
+    return text + (f" Objects that were dropped as no nuclei: {' and '.join(dropped)}." if dropped else "")
 
 
 def _key_figures(overview: Overview, counts: Mapping[str, int]) -> KeyFigures:
@@ -135,8 +133,11 @@ def _size_plots(study: Study, records: Sequence[ImageRecord]) -> list[Block]:
     )
     caption = "The diameter of the circle with the same area"
     caption += f", in {len(chosen)} of the images." if len(chosen) < len(records) else "."
-    unit = "µm" if microns else "pixels"
-    return [Plot(histogram(diameters[name], label=f"{_AREAS[name]} diameter ({unit})"), caption) for name in areas]
+    label = f"Diameter ({'µm' if microns else 'pixels'})"
+    return [
+        Plot(histogram(diameters[name], label=label, title=_AREAS[name]), f"{caption} The line is the median.")
+        for name in areas
+    ]
 
 
 def _plates(records: Sequence[ImageRecord], current: Current) -> Section:
@@ -144,12 +145,12 @@ def _plates(records: Sequence[ImageRecord], current: Current) -> Section:
     timed = len({record.time for record in records}) > 1
     for record in records:
         if well := parse_well(record.well or ""):
-            title = (record.plate or "Plate") + (f", time point {record.time}" if timed and record.time else "")
+            title = (record.plate or "the plate") + (f", time point {record.time}" if timed and record.time else "")
             done = current[record.name]
             border = done[MEASURE].result["border"] if MEASURE in done else 0
             plates[title][well] += (cell_count(done) or 0) - border
     plots: list[Block] = [
-        Plot(plate_heat_map(plates[title], title=title, label="Cells")) for title in list(plates)[:_MOST_PLATES]
+        Plot(plate_heat_map(plates[title], title=f"Cells in {title}", label="Cells per well")) for title in list(plates)[:_MOST_PLATES]
     ]
     text = "Cells in each well, over all its sites, without those that a field's edge cuts."
     if len(plates) > _MOST_PLATES:
@@ -173,8 +174,8 @@ def _slides(study: Study, records: Sequence[ImageRecord]) -> Section:
                 title=record.name,
             )
             plots.append(Plot(figure, counted(len(x), "cell")))
-    text = "Where the cells lie" + (f", in {len(plots)} of the images." if len(plots) < len(records) else ".")
-    return Section("Overview", text, plots)
+    text = f"These are {len(plots)} of the {len(records):,} images." * (len(plots) < len(records))
+    return Section("Where the cells lie", text, plots)
 
 
 def _outlines(study: Study, records: Sequence[ImageRecord], recipes: Mapping[str, Recipe]) -> Section:
@@ -187,7 +188,7 @@ def _outlines(study: Study, records: Sequence[ImageRecord], recipes: Mapping[str
     ]
     text = "Nuclei are outlined in yellow and cells in white. If they look wrong, run again with --diameter, "
     text += "--segmenter or --cell-channel."
-    text = text if recipes else "The given masks: nuclei in yellow and cells in white."
+    text = text if recipes else "These are the masks that you gave. Cells are outlined in white, and any nuclei in yellow."
     text = "The central object of each crop." if all(record.sheet for record in chosen) else text
     return Section("Outlines", text, [Gallery(pictures)] if pictures else [])
 
