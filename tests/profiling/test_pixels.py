@@ -71,7 +71,8 @@ def test_fields_and_cells_are_embedded_once(plate, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="has no cells"):
         phenolens.profile(study, cells)
     phenolens.run(study, Inputs(mask=plate.masks), Settings(features="basic"))
-    first = [phenolens.profile(study, each).raw for each in (fields, cells)]
+    with Elsewhere(1) as executor:
+        first = [phenolens.profile(study, each, runner=Runner(executor=executor)).raw for each in (fields, cells)]
     measured = phenolens.Study(study).cells()
     for raw, counted in zip(first, (measured, measured.filter(~pl.col("Metadata_Border"))), strict=True):
         assert dict(raw.select("Metadata_Well", "Metadata_Object_Count").rows()) == dict(

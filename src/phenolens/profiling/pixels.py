@@ -5,6 +5,7 @@ Each function yields tables like those of cells, an image at a time. What it com
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +17,7 @@ from phenolens.errors import InputError
 from phenolens.features.selection import MARKERS, Selection
 from phenolens.features.tiles import EMPTY, TILE_SIDE, in_tiles, measure_tiles
 from phenolens.files import PathLike
+from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.changes import WellMark
 from phenolens.phenotyping.pixels.describing import embed_cells
 from phenolens.phenotyping.pixels.framing import Framing
@@ -50,7 +52,7 @@ TILE = "Metadata_Tile"
 """Counts a field's tiles from 1, row by row."""
 EMBEDDED_SIDE = 192
 """Pixels across the tiles of a field that an encoder sees."""
-_IMAGES_AT_ONCE = 64
+_IMAGES_AT_ONCE, _IMAGES_A_TASK = 64, 8
 
 
 def pixel_source(work: Workspace, settings: ProfileSettings, ledger: Ledger, runner: Runner) -> CellSource:
@@ -119,7 +121,7 @@ def cell_embeddings(
     runner: Runner | None = None,
 ) -> Iterator[pl.DataFrame]:
     """A row for each cell that is neither excluded nor cut by its field's edge, as `train --model encoder` sees it."""
-    now, ledger = Workspace.of(study).now(), ledger or Ledger()
+    now, ledger, runner = Workspace.of(study).now(), ledger or Ledger(), runner or Runner()
     cells, samples = now.cells, now.cells.study.samples().partition_by(IMAGE, as_dict=True)
     cut = cells.column(BORDER).fill_null(False).to_numpy() if BORDER in cells.schema else now.mask_of([])
     if not len(rows := np.flatnonzero(now.included & ~cut)):
@@ -130,13 +132,25 @@ def cell_embeddings(
     framing, net, images = Framing.of(cells, rows), _encoder(encoder), list(cells.by_image(rows).items())
     for note in framing.check(cells, rows):
         ledger.note("read", "images", note)
+    if runner.executor:
+        runner.require_shared(cells.study.folder)
+        task = partial(_embed_elsewhere, cells.study.folder.absolute(), framing, net.name, net.identity)
+        shares = [images[start : start + _IMAGES_A_TASK] for start in range(0, len(images), _IMAGES_A_TASK)]
+        list(
+            runner.map(task, [np.concatenate([own for _, own in each]) for each in shares], f"Encoding with {net.name}")
+        )
     for start in range(0, len(images), _IMAGES_AT_ONCE):
         some = dict(images[start : start + _IMAGES_AT_ONCE])
-        values = embed_cells(cells, np.concatenate(list(some.values())), framing, net, (runner or Runner()).local)
+        values = embed_cells(cells, np.concatenate(list(some.values())), framing, net, runner.local)
         blocks = np.split(values, np.cumsum([len(own) for own in some.values()])[:-1])
         for (image, own), block in zip(some.items(), blocks, strict=True):
             places = pl.DataFrame(cells.take(own, [name for name in (LABEL, X, Y) if name in cells.schema]))
             yield _joined(samples[image,], places.hstack(_embedded(block, "Cells")))
+
+
+def _embed_elsewhere(study: Path, framing: Framing, encoder: str, identity: str, rows: Rows) -> None:
+    """A worker opens the study for itself, and leaves the embeddings there for the command to read."""
+    embed_cells(Workspace.of(study).now().cells, rows, framing, _workers_encoder(encoder, identity), Runner(workers=1))
 
 
 def _of_fields(

@@ -1,5 +1,7 @@
 """Aggregation against polars and SciPy, however the cells are stored."""
 
+from scipy import stats
+from phenolens import profiling
 import numpy as np
 import polars as pl
 import pytest
@@ -153,3 +155,16 @@ def test_fractions_of_a_labelling_whose_classes_are_in_different_files():
 def test_modz_gives_a_missing_values_weight_to_the_others():
     wells = pl.DataFrame({"compound": ["a", "a", "b"], "p": [1, 3, 5], "q": [2, 4, 6], "r": [None, 9, None]})
     assert consensus(wells, treatment="compound", method="modz")["p", "q", "r"].rows() == [(2, 3, 9), (5, 6, None)]
+
+
+def test_rank_statistics_and_the_bootstrap_median_follow_their_definitions(cells):
+    names = "mann_whitney,anderson_darling,bootstrap_median"
+    for well in profiling.aggregate(cells, statistics=names, controls="compound=DMSO").to_dicts():
+        plate = cells.filter(Metadata_Plate=well["Metadata_Plate"]).drop_nulls("f4")
+        own = plate.filter(Metadata_Well=well["Metadata_Well"])["f4"].sort().to_numpy()
+        others = plate.filter(pl.col("Metadata_Well") != well["Metadata_Well"], Metadata_compound="DMSO")["f4"]
+        assert well["f4"] == pytest.approx(2 * stats.mannwhitneyu(own, others).statistic / len(own) / len(others) - 1)
+        assert well["f4_bootstrap_median"] == pytest.approx(stats.mstats.hdquantiles(own, 0.5)[0])
+        shares = (stats.percentileofscore(others, own, "mean") / 100 * len(others) + 0.5) / (len(others) + 1)
+        squared = -1 - np.arange(1, 2 * len(own), 2) @ np.log(shares * (1 - shares[::-1])) / len(own) ** 2
+        assert well["f4_anderson_darling"] == pytest.approx(np.sign(well["f4"]) * np.sqrt(squared))

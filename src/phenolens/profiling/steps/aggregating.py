@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice, product
+from operator import methodcaller
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -16,13 +17,13 @@ from phenolens.errors import InputError
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.parts import Part
 from phenolens.profiling.sources import CellSource, JoinedParts
+from phenolens.profiling.steps.against_controls import DISTANCES, against_controls
 from phenolens.profiling.steps.grouped import Grouped, Grouping
-from phenolens.profiling.steps.ks import signed_ks
 from phenolens.profiling.steps.step import HELD_OUT, Context, Names, State, Step, listed
 from phenolens.profiling.table import CELL_COUNT, Floats, Indices, Profiles, group_codes, group_names
 from phenolens.tasks.runner import Runner
 
-Statistic = Literal["median", "mean", "sd", "mad", "ks"]
+Statistic = Literal["median", "mean", "sd", "mad", "bootstrap_median", "ks", "mann_whitney", "anderson_darling"]
 
 _LEVELS = {"well": (PLATE, WELL, TIME), "image": (PLATE, WELL, TIME, SITE, IMAGE), "replicate": (PLATE, TIME)}
 _CACHED_VALUES, _FEWEST_COLUMNS = 1 << 20, 4
@@ -80,7 +81,8 @@ class Aggregate(Summary):
     """Summarise each feature over a group's cells, passing over missing values.
 
     The first of `statistics` keeps the features' names, and the others add theirs: `Area_mad`. `sd` is the sample SD,
-    `mad` is scaled by 1.4826, and `ks` is the signed Kolmogorov-Smirnov distance from the plate's other control cells.
+    and `mad` is scaled by 1.4826. `ks`, `mann_whitney` and `anderson_darling` are signed distances from the plate's
+    other control cells.
     """
 
     name: ClassVar[str] = "aggregate"
@@ -88,7 +90,7 @@ class Aggregate(Summary):
 
     @property
     def on_controls(self) -> bool:
-        return "ks" in self.statistics
+        return any(name in DISTANCES for name in self.statistics)
 
     def summarise(self, cells: CellSource, context: Context) -> Profiles:
         features, statistics = cells.features, list(dict.fromkeys(self.statistics))
@@ -148,13 +150,13 @@ class Aggregate(Summary):
     def _statistic(
         self, name: Statistic, rows: pl.DataFrame, grouping: Grouping, context: Context
     ) -> Callable[[Grouped], Floats]:
-        if name != "ks":
-            return {"median": Grouped.median, "mean": Grouped.mean, "sd": Grouped.sd, "mad": Grouped.mad}[name]
+        if name not in DISTANCES:
+            return methodcaller(name)
         firsts = rows[grouping.order[grouping.bounds[:-1]]]
         plates, codes = group_codes(firsts, context.plates(firsts))
         controls = context.reference(firsts, "controls")
         context.require(self, group_names(plates), np.bincount(codes[controls], minlength=len(plates)), 1, "controls")
-        return lambda some: signed_ks(some, codes, controls)
+        return lambda some: against_controls(name, some, codes, controls)
 
 
 def _linked(parts: Sequence[Part], groups: Iterable[Sequence[Hashable]]) -> list[list[Part]]:

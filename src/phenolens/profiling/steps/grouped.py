@@ -75,6 +75,19 @@ class Grouped:
 
         return run_medians(self._block, self.grouping.bounds)
 
+    def bootstrap_median(self) -> Floats:
+        """The mean of the median over all resamples, with no need to draw any (Harrell and Davis 1982).
+
+        It is steadier than the median where cells are few or their values are whole numbers.
+        """
+        from scipy.special import betainc
+
+        counts = np.repeat(self.counts, self.grouping.sizes, axis=1).clip(min=1)
+        ranks, half = np.arange(counts.shape[1]) - np.repeat(self.starts, self.grouping.sizes), (counts + 1) / 2
+        low, high = (betainc(half, half, np.minimum((ranks + step) / counts, 1)) for step in (0, 1))
+        sums = np.add.reduceat(np.nan_to_num(self.ordered) * (high - low), self.starts, axis=1)
+        return np.where(self.counts > 0, sums, np.nan)
+
     def mad(self) -> Floats:
         """Scaled to be the standard deviation of normal values."""
         return MAD_TO_SD * Grouped(np.abs(self._deviations(self.median())), self.grouping).median()
