@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -68,15 +70,16 @@ def test_nonlinear_kinds_learn_a_chequerboard_and_bear_a_class_of_one(kind):
     np.testing.assert_allclose(model.probabilities(points).sum(axis=1), 1, atol=1e-4)
 
 
-def test_the_perceptrons_gradients_are_pytorchs(monkeypatch):
+def test_the_perceptrons_gradients_are_pytorchs():
     import torch
 
-    monkeypatch.setattr("phenolens.learning.perceptron._DROPOUT", 0)
     random = np.random.default_rng(0)
     features, truth = random.normal(size=(9, 4)).astype(np.float32), np.arange(9) % 3
     ours = Perceptron(hidden=(5, 6), most_steps=3).fit(features, truth, np.ones(9))
     w1, w2, w3, b1, b2, b3 = theirs = [torch.tensor(each, requires_grad=True) for each in ours.weights + ours.biases]
-    scores = ((torch.tensor(features) @ w1 + b1).relu() @ w2 + b2).relu() @ w3 + b3
+    twin = copy.deepcopy(random)
+    first, second = (torch.tensor(twin.random((9, units), np.float32) >= 0.2) / 0.8 for units in (5, 6))
+    scores = (((torch.tensor(features) @ w1 + b1).relu() * first) @ w2 + b2).relu() * second @ w3 + b3
     torch.nn.functional.cross_entropy(scores, torch.tensor(truth)).backward()
     for gradient, parameter in zip(ours._gradients(features, truth, random), theirs, strict=True):
         np.testing.assert_allclose(gradient, parameter.grad, atol=1e-6)

@@ -1,10 +1,13 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from sklearn import metrics
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.naive_bayes import GaussianNB
 
 from phenolens import InputError
@@ -16,6 +19,7 @@ from phenolens.learning import (
     save_classifier,
     train_classifier,
 )
+from phenolens.learning.tree_growing import grow_tree
 
 
 @pytest.fixture
@@ -54,6 +58,35 @@ def test_a_saved_model_finds_its_features_by_name(cells, kind, tmp_path):
         loaded.predict(table.drop("noise"))
 
 
+def test_the_default_model_is_applied_without_the_libraries_that_are_slow_to_import(cells, tmp_path):
+    save_classifier(train_classifier(*cells), tmp_path)
+    code = "import sys, phenolens.learning as it; it.load_classifier(sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True, check=True).stdout
+    assert not {"sklearn", "skops", "numba", "scipy"} & {*loaded.split()}
+
+
+def test_a_tree_is_scikit_learns():
+    random = np.random.default_rng(0)
+    binned = random.integers(20, size=(500, 3), dtype=np.uint8)
+    target = np.sin(binned[:, 0] / 3) + (binned[:, 1] > 12) + random.normal(0, 0.1, 500)
+    target -= target.mean()
+    options = {"max_iter": 1, "learning_rate": 1, "l2_regularization": 1, "max_leaf_nodes": 8, "min_samples_leaf": 5}
+    splits, steps = grow_tree(binned, -target, np.ones(500), np.ones((7, 2, 3), bool), 5)
+    leaf_of = np.zeros(500, int)
+    for new, (leaf, feature, cut) in enumerate(splits, start=1):
+        leaf_of[(leaf_of == leaf) & (binned[:, feature] > cut)] = new
+    expected = HistGradientBoostingRegressor(**options).fit(binned, target).predict(binned)
+    assert steps[leaf_of] == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_blend_of_many_rows_keeps_every_row_of_a_rare_class(monkeypatch):
+    monkeypatch.setattr("phenolens.learning.blend._PLENTY", 300)
+    random = np.random.default_rng(0)
+    labels = np.repeat([0, 1, 2], [200, 200, 3])
+    features = 6 * np.eye(3)[labels] + random.normal(size=(403, 3))
+    assert train_classifier(features, labels).predict(6 * np.eye(3)).tolist() == ["0", "1", "2"]
+
+
 def test_a_users_own_type_is_loaded_only_if_trusted(cells, tmp_path):
     save_classifier(train_classifier(*cells, kind=lambda seed: Nearest()), tmp_path)
     with pytest.raises(InputError, match="Nearest"):
@@ -65,7 +98,7 @@ def test_folders_that_cannot_be_read_say_why(cells, tmp_path):
     with pytest.raises(InputError, match="not a classifier's folder"):
         load_classifier(tmp_path)
     save_classifier(train_classifier(*cells, kind="logistic"), tmp_path)
-    (tmp_path / "classifier.skops").write_bytes(b"half a file")
+    (tmp_path / "classifier.safetensors").write_bytes(b"half a file")
     with pytest.raises(InputError, match="damaged"):
         load_classifier(tmp_path)
     (tmp_path / "classifier.json").write_text(json.dumps({"format": 99, "phenolens": "9.0"}))

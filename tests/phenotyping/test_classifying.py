@@ -14,6 +14,7 @@ from phenolens.cli.app import app
 from phenolens.learning.familiarity import Drift, Ranges
 from phenolens.learning.rules import Rule
 from phenolens.phenotyping.anchors import anchor
+from phenolens.phenotyping.classes.editing import merge_classes
 from phenolens.phenotyping.classifying import inputs, on_features
 from phenolens.phenotyping.classifying.examples import find_examples
 from phenolens.phenotyping.classifying.folder import ModelFolder
@@ -119,6 +120,19 @@ def test_a_column_that_gives_the_labels_away_stays_out_after_corrections(tmp_pat
     assert prepared(work, labels="type")[0].names == ["CD3", "CD8", "spots"]
 
 
+def test_a_column_of_class_numbers_stays_out_after_classes_were_merged(tmp_path):
+    number = np.random.default_rng(1).integers(12, size=360)
+    columns = {"code": number, "fine": [f"c{each}" for each in number], "coarse": np.take(["a", "b", "b"], number % 3)}
+    work = study_of(tmp_path / "study", planted().with_columns(**{k: pl.Series(v) for k, v in columns.items()}))
+    assert prepared(work, labels="coarse")[0].names == ["CD3", "CD8"]
+    merge_classes(work, "fine", [f"c{each}" for each in range(6)], "low")
+    merge_classes(work, "fine", [f"c{each}" for each in range(6, 12)], "high")
+    assert prepared(work, labels="fine")[0].names == ["CD3", "CD8"]
+    label(work, np.flatnonzero(number < 6), "few spots")  # As a count that was gated, the same column is a feature.
+    label(work, np.flatnonzero(number >= 6), "many spots")
+    assert "code" in prepared(work, labels="mine")[0].names
+
+
 @pytest.mark.parametrize(
     ("name", "lists"),
     [
@@ -211,7 +225,9 @@ def test_numbers_nodes_and_peoples_labels_can_be_learned(trained, work):
 def test_a_class_of_two_cells_is_trained_with_a_notice(work):
     label(work, np.flatnonzero(planted()["CD3"] > 10)[:20], "T")
     label(work, np.flatnonzero(planted()["CD3"] < 10)[:2], "B")
-    found = phenolens.train(work, Training(labels="mine", model="quick", repeats=1, brief=True)).findings
+    result = phenolens.train(work, Training(labels="mine", model="quick", repeats=1, brief=True))
+    found, squares = result.findings, result.figures()["Confusion matrix"].axes[0].texts
+    assert [int(each.get_text()) for each in squares] == [count for row in found.confusion for count in row if count]
     assert found.held_out == "spatial blocks"
     assert "under 5 cells" in found.notices[0]
 

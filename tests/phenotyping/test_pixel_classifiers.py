@@ -1,4 +1,10 @@
 import json
+import pickle
+import shutil
+import sqlite3
+from concurrent.futures import Executor, Future
+from dataclasses import replace
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -13,9 +19,11 @@ from phenolens import Inputs, Training
 from phenolens.errors import InputError
 from phenolens.nets.encoders import Encoder
 from phenolens.phenotyping.classifying.folder import ModelFolder
+from phenolens.phenotyping.pixels.cutting import Cutter
 from phenolens.phenotyping.pixels.describing import embed_cells
-from phenolens.phenotyping.pixels.framing import Cutter, Framing
+from phenolens.phenotyping.pixels.framing import Framing
 from phenolens.phenotyping.workspace import Workspace
+from phenolens.simulate import Plate
 from phenolens.tasks.runner import Runner
 
 
@@ -57,7 +65,9 @@ def write_tissue(folder, seed, *, zoom=1, channels="A,B", gain=1):
     grown = [array.repeat(zoom, -1).repeat(zoom, -2).astype(np.uint16) for array in (pixels, mask)]
     tifffile.imwrite(folder / "slide.ome.tif", grown[0], metadata={"axes": "CYX"})
     tifffile.imwrite(folder / "mask.tif", grown[1])
-    cells = pl.DataFrame({"CellID": range(1, 145), "Kind": np.take(["a", "b"], kinds.ravel())})
+    cells = pl.DataFrame(
+        {"CellID": range(1, 145), "Kind": np.take(["a", "b"], kinds.ravel()), "Noise": rng.random(144)}
+    )
     files = {"mask": folder / "mask.tif", "cells": cells, "channels": channels, "pixel_size": 1 / zoom}
     phenolens.add(folder / "study", Inputs(folder / "slide.ome.tif", **files))
     return folder / "study", cells["Kind"].to_list()
@@ -151,11 +161,56 @@ def test_a_failed_download_names_the_way_out(monkeypatch):
         Encoder.find("some/encoder")
 
 
+class Elsewhere(Executor):
+    """As a cluster's worker does, it gets a copy of each task, and cannot open the catalogue."""
+
+    tasks = 0
+
+    def submit(self, task, *arguments):
+        task, arguments = pickle.loads(pickle.dumps((task, arguments)))
+        self.tasks += bool(getattr(task, "__name__", "") != "is_dir")
+        with patch.object(sqlite3, "connect", None):
+            (future := Future()).set_result(task(*arguments))
+        return future
+
+
+@pytest.mark.parametrize("kind", ["cnn", "crops", "logistic"])
+def test_every_family_classifies_on_workers_as_it_does_here(cnn, tmp_path, kind):
+    study, model = write_tissue(tmp_path / "tissue", 1)[0], cnn.folder
+    if kind != "cnn":
+        encoder = tiny_encoder(tmp_path / "encoder") if kind == "crops" else None
+        settings = Training(labels="Kind", model=kind, encoder=encoder, folds=2, repeats=1, brief=True)
+        model = phenolens.train(study, settings).folder
+    here, workers = phenolens.classify(study, model, "here").labelling, Elsewhere()
+    shutil.rmtree(study / "embeddings", ignore_errors=True)
+    there = phenolens.classify(study, model, "there", runner=Runner(executor=workers)).labelling
+    assert workers.tasks == {"cnn": 1, "crops": 144 // 16 + 1, "logistic": 1}[kind]
+    assert np.array_equal(there.probabilities, here.probabilities)
+
+
+def test_new_models_see_a_plate_in_the_light_that_its_cells_were_measured_in(tmp_path):
+    files = Plate(wells=24, size=128, channels=("DNA", "GFP"), nucleus_diameter=10, shading=0.3).write(
+        tmp_path / "plate", masks=True
+    )
+    inputs = Inputs(files.images, channels=files.channels, mask=files.masks)
+    phenolens.run(tmp_path / "study", inputs, phenolens.Settings(features="markers"))
+    cells = Workspace(tmp_path / "study").now().cells
+    image, rows = next(iter(cells.by_image(np.arange(len(cells))).items()))
+
+    def means(framing):
+        cutter = Cutter.of(cells, image, rows, replace(framing, side=64, size=64))
+        return np.average(cutter.pictures()[:, 0], (1, 2), cutter.outlines() == cutter.labels[:, None, None])
+
+    framing, measured = Framing.of(cells, rows), cells.values("DNA")[rows]
+    assert means(framing) == pytest.approx(measured, rel=1e-4)
+    assert means(replace(framing, corrected=False)) != pytest.approx(measured, rel=0.02)
+
+
 def test_each_cell_is_embedded_once(tmp_path, monkeypatch):
     cells = Workspace.of(write_tissue(tmp_path / "tissue", 0)[0]).now().cells
     encoder, everyone = Encoder.find(tiny_encoder(tmp_path / "encoder")), np.arange(144)
-    framing, counts, embed = Framing.of(cells, everyone), [], encoder.embed
-    monkeypatch.setattr(encoder, "embed", lambda crops: counts.append(len(crops)) or embed(crops))
+    framing, counts, embed = Framing.of(cells, everyone), [], Encoder.embed
+    monkeypatch.setattr(Encoder, "embed", lambda self, crops: counts.append(len(crops)) or embed(self, crops))
     some = embed_cells(cells, everyone[::3], framing, encoder, Runner())
     assert np.array_equal(embed_cells(cells, everyone, framing, encoder, Runner())[::3], some)
     assert sum(counts) == 144

@@ -31,7 +31,9 @@ def classify(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that train wrote.", show_default=False)],
     *,
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="The labelling to make.")],
-    within: Annotated[str | None, typer.Option(metavar="NODE", help="Classify only this node's cells.")] = None,
+    within: Annotated[
+        str | None, typer.Option(metavar="NODE", help="Classify only this node's cells. Default: all.")
+    ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:

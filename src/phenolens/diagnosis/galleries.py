@@ -9,7 +9,8 @@ from phenolens.diagnosis.cohort import Cohort
 from phenolens.learning.bags.bags import Bags, Floats, Positions
 from phenolens.learning.classifier import Scaling
 from phenolens.learning.fitting import tamed
-from phenolens.phenotyping.pixels.framing import Cutter, Framing
+from phenolens.phenotyping.pixels.cutting import Cutter
+from phenolens.phenotyping.pixels.framing import Framing
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.report import Block, Gallery, Table, composite, display_range, enlarge
 from phenolens.report.pictures import Rgb
@@ -62,7 +63,7 @@ def _painted(now: Snapshot, rows: Positions, seen: Framing | None) -> tuple[list
     """The cells on one scale of brightness, and which channel has which colour."""
     framing = Framing.of(now.cells, np.sort(rows), seen.channels if seen else ())
     images = now.cells.column(IMAGE).gather(rows)
-    cut = [Cutter(now.cells, image, framing).pictures(rows[[at]])[0] for at, image in enumerate(images)]
+    cut = [Cutter.of(now.cells, image, rows[[at]], framing).pictures()[0] for at, image in enumerate(images)]
     pixels, key = np.stack(cut)[:, :_MOST_CHANNELS], ""
     if framing.rgb:
         painted = [composite(each, [(255, 0, 0), (0, 255, 0), (0, 0, 255)], [(0, pixels.max())] * 3) for each in pixels]

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from phenolens.display import Described
 from phenolens.errors import InputError
 from phenolens.learning.classifier import encode_labels
 from phenolens.learning.estimators import DEFAULT_KIND, Kind
 from phenolens.learning.folds import Folds, make_folds
 from phenolens.learning.matrix import Features, feature_matrix
-from phenolens.learning.scores import SCORES, Roc, averaged_roc, confusion_matrix
+from phenolens.learning.scores import SCORE_TITLES, SCORES, Roc, averaged_roc, confusion_matrix
 from phenolens.learning.validation import Validation, matrix_hold_out, validate
 
 _MOST_BUNDLES = 100
@@ -43,7 +44,7 @@ def wilson(share: float, count: float) -> Estimate:
 
 
 @dataclass(frozen=True, eq=False)
-class Assessment:
+class Assessment(Described):
     """Cross-validations of the same rows, dealt into folds in different ways."""
 
     repeats: Sequence[Validation]
@@ -71,6 +72,9 @@ class Assessment:
         least = wilson(value, rows)
         low, high = np.clip([min(value - reach, least.low), max(value + reach, least.high)], 0, 1).tolist()
         return Estimate(value, low, high)
+
+    def facts(self) -> dict[str, str]:
+        return self.first.facts() | {title: str(self.score(name)) for name, title in SCORE_TITLES.items()}
 
     def roc(self, code: int) -> Roc:
         """Of one class against all others."""

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from phenolens.display import Described
 from phenolens.errors import InputError, counted, listing
-from phenolens.learning.estimators import DEFAULT_KIND, Kind, new_estimator
+from phenolens.learning.estimators import DEFAULT_KIND, TITLES, Kind, new_estimator
 from phenolens.learning.fitting import Estimator
 from phenolens.learning.matrix import Features, feature_matrix
 
@@ -41,7 +42,7 @@ class Scaling:
 
 
 @dataclass(frozen=True, eq=False)
-class Classifier:
+class Classifier(Described):
     """What `train_classifier` gives. Classes are text, in sorted order."""
 
     kind: str
@@ -50,6 +51,10 @@ class Classifier:
     scaling: Scaling
     estimator: Estimator
     seed: int = 0
+
+    def facts(self) -> dict[str, str]:
+        title = TITLES.get(self.kind, self.kind)
+        return {"Model": title, "Classes": listing(self.classes), "Features": listing(self.features)}
 
     def probabilities(self, features: Features) -> NDArray[np.float32]:
         """(rows, classes). A table's columns are found by name; an array's must be in the order of `features`."""

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from phenolens.columns import find_name
 from phenolens.learning.blend import Blend
-from phenolens.learning.boosting import Boosting
+from phenolens.learning.boosting import BoostedTrees
 from phenolens.learning.fitting import Estimator, Selected, Weighted
+from phenolens.learning.logistic import Logistic
 from phenolens.learning.perceptron import Perceptron
 from phenolens.learning.support_vectors import SupportVectors
 
@@ -20,9 +21,7 @@ def naive_bayes(seed: int) -> Estimator:
 
 
 def logistic_regression(seed: int, freedom: float = 0.5) -> Estimator:
-    from sklearn.linear_model import LogisticRegression
-
-    return Weighted(LogisticRegression(C=freedom, tol=1e-3, max_iter=2000, random_state=seed))
+    return Weighted(Logistic(freedom))
 
 
 def support_vector_machine(seed: int) -> Estimator:
@@ -37,7 +36,7 @@ def random_forest(seed: int) -> Estimator:
 
 
 def gradient_boosting(seed: int) -> Estimator:
-    return Selected(Boosting(seed), 100)
+    return Selected(BoostedTrees(seed), 100)
 
 
 def multilayer_perceptron(seed: int) -> Estimator:

@@ -78,13 +78,14 @@ class Drift:
 
     def warnings(self, ranges: Ranges, names: Sequence[str]) -> list[str]:
         """What differs by more than chance would make it, given how many rows and features there are."""
-        from scipy.special import betaincinv
-
         _, low, high, _ = ranges.columns
         used = ~np.isnan(low)
-        # Few training rows leave much outside their range by chance, and few new rows give a noisy share.
-        by_chance = betaincinv(2, max(ranges.rows - 1, 1), 1 - _FALSE_ALARMS / used.sum())
-        shifted = self.outside / self.rows > max(_LEAST_SHIFT, by_chance) + 1 / np.sqrt(self.rows)
+        outside = self.outside / self.rows - 1 / np.sqrt(self.rows)  # Few new rows give a noisy share.
+        if (shifted := outside > _LEAST_SHIFT).any():
+            from scipy.special import betaincinv
+
+            # Few training rows leave much outside their range by chance.
+            shifted &= outside > betaincinv(2, max(ranges.rows - 1, 1), 1 - _FALSE_ALARMS / used.sum())
         lost = used & (self.missing / self.rows - ranges.missing > _LEAST_SHIFT)
         # In other units, such as 0 to 1 for 0 to 65,535, all new values fit inside the old range.
         shrunken = self.greatest - self.least < _SHRUNKEN * (high - low)

@@ -81,5 +81,10 @@ class Selected:
         return self.estimator.predict_proba(features[:, self.columns])
 
 
+def softmax(scores: Matrix, axis: int = 1) -> Matrix:
+    odds = np.exp(np.maximum(scores - scores.max(axis=axis, keepdims=True), -30))
+    return np.asarray(odds / odds.sum(axis=axis, keepdims=True))
+
+
 def tamed(features: Matrix) -> Matrix:
     return np.asarray(np.arcsinh(features / _LINEAR_WITHIN) * _LINEAR_WITHIN)

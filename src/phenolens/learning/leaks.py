@@ -24,6 +24,7 @@ _BY_NAME = {
     ),
 }
 _ENOUGH_ROWS = 30
+_ROWS_A_NUMBER, _NUMBERS_A_RUN = 10, 4
 _STRAYS = 0.15  # Lets about one label in twenty have been corrected since the column was written.
 
 
@@ -40,11 +41,14 @@ def leak_in_name(name: str) -> str | None:
 def leaks_in_values(
     matrix: NDArray[np.float32], codes: NDArray[np.intp], bookkeeping: Mapping[str, NDArray[np.floating]]
 ) -> dict[int, str]:
-    """By column: those that number the classes, and those that are one of `bookkeeping` in other units."""
+    """By column: those that number the classes or their subclasses, and copies of `bookkeeping` in other units."""
     if len(matrix) < _ENOUGH_ROWS:
         return {}
     leaks = dict.fromkeys(_numbering(matrix, codes).tolist(), "has one value for each class, or nearly")
     some = slice(None, None, 1 + len(matrix) // 2000)
+    whole = np.flatnonzero(~(np.abs(matrix[some] - matrix[some].round()) > 0).any(axis=0)).tolist()
+    finer = [at for at in whole if at not in leaks and _numbers_subclasses(matrix[some, at], codes[some])]
+    leaks |= dict.fromkeys(finer, "numbers classes that were merged into these")
     columns = _unit_length(matrix[some])
     for name, values in bookkeeping.items():
         copies = np.abs(_unit_length(values[some]) @ columns) > 0.999
@@ -61,6 +65,22 @@ def _numbering(matrix: NDArray[np.float32], codes: NDArray[np.intp]) -> NDArray[
         return np.empty(0, np.intp)
     within = (np.diff(matrix[by_class], axis=0) != 0)[classmates].mean(axis=0)
     return np.flatnonzero(within < _STRAYS * (np.diff(matrix[shuffled], axis=0) != 0).mean(axis=0))
+
+
+def _numbers_subclasses(values: NDArray[np.float32], codes: NDArray[np.intp]) -> bool:
+    """Whether each of a few values stands for one class.
+
+    A count on which the classes were gated does too, but in it the class stays the same over long runs of values.
+    """
+    distinct, places = np.unique(values, return_inverse=True)
+    if not 1 < len(distinct) <= len(values) / _ROWS_A_NUMBER:
+        return False
+    classes = np.unique(codes, return_inverse=True)[1]
+    counts = np.zeros((len(distinct), classes.max() + 1))
+    np.add.at(counts, (places, classes), 1)
+    runs = 1 + np.count_nonzero(np.diff(counts.argmax(axis=1)))
+    strays, strays_without = len(values) - counts.max(axis=1).sum(), len(values) - counts.sum(axis=0).max()
+    return bool(len(distinct) <= _NUMBERS_A_RUN * runs and strays < _STRAYS * strays_without)
 
 
 def _unit_length(values: NDArray[np.floating]) -> NDArray[np.float64]:

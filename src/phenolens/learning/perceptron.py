@@ -11,12 +11,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens.learning.fitting import softmax
 from phenolens.learning.matrix import Matrix
 
 _BATCH = 128
 _RATE = 0.01
-_DECAY = 0.1
-_DROPOUT = 0.2
 _EPOCHS = 30
 _FEWEST_STEPS = 200
 
@@ -33,11 +32,13 @@ class Perceptron:
 
     def fit(self, features: Matrix, classes: NDArray[np.intp], sample_weight: NDArray[np.floating]) -> Self:
         """Rows are drawn in proportion to their weights."""
+        from phenolens.learning.perceptron_steps import adamw_step
+
         random = np.random.default_rng(self.seed)
         sizes = list(pairwise([features.shape[1], *self.hidden, int(classes.max()) + 1]))
         self.weights = [random.standard_normal(size, np.float32) / math.sqrt(size[0]) for size in sizes]
         self.biases = [np.zeros(outputs, np.float32) for _, outputs in sizes]
-        parameters = [*self.weights, *self.biases]
+        parameters = [each.ravel() for each in (*self.weights, *self.biases)]
         means, squares = ([np.zeros_like(each) for each in parameters] for _ in range(2))
         steps = min(max(_EPOCHS * len(features) // _BATCH, _FEWEST_STEPS), self.most_steps)
         shape = steps, min(_BATCH, len(features))
@@ -47,33 +48,27 @@ class Perceptron:
             rate = peak * min(1, 20 * step / steps) * (1 + math.cos(math.pi * step / steps)) / 2
             gradients = self._gradients(features[batch], classes[batch], random)
             for parameter, gradient, mean, square in zip(parameters, gradients, means, squares, strict=True):
-                gradient += 1e-12  # Keeps the averages of dead units from turning subnormal, which is slow.
-                mean += 0.1 * (gradient - mean)
-                square += 0.01 * (gradient * gradient - square)
-                parameter *= 1 - rate * _DECAY
-                parameter -= rate * math.sqrt(1 - 0.99**step) / (1 - 0.9**step) * mean / (np.sqrt(square) + 1e-8)
+                adamw_step(parameter, gradient.ravel(), mean, square, rate, step)
         return self
 
     def predict_proba(self, features: Matrix) -> Matrix:
         for weight, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
             features = np.maximum(features @ weight + bias, 0)
-        return _softmax(features @ self.weights[-1] + self.biases[-1])
+        return softmax(features @ self.weights[-1] + self.biases[-1])
 
     def _gradients(self, features: Matrix, classes: NDArray[np.intp], random: np.random.Generator) -> list[Matrix]:
         """Of the mean cross-entropy, for the weights and then the biases."""
+        from phenolens.learning.perceptron_steps import activate, pass_back
+
         layers = [features]
         for weight, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
-            active = np.maximum(layers[-1] @ weight + bias, 0)
-            layers.append(active * (random.random(active.shape, np.float32) >= _DROPOUT) / (1 - _DROPOUT))
-        error = _softmax(layers[-1] @ self.weights[-1] + self.biases[-1])
+            layers.append(layers[-1] @ weight)
+            activate(layers[-1], bias, random.random(layers[-1].shape, np.float32))
+        error = softmax(layers[-1] @ self.weights[-1] + self.biases[-1])
         error[np.arange(len(classes)), classes] -= 1
         errors = [error / len(classes)]
         for weight, layer in zip(self.weights[:0:-1], layers[:0:-1], strict=True):
-            errors.insert(0, (errors[0] @ weight.T) * (layer > 0) / (1 - _DROPOUT))
+            errors.insert(0, errors[0] @ weight.T)
+            pass_back(errors[0], layer)
         of_weights = [np.asarray(layer.T @ error, np.float32) for layer, error in zip(layers, errors, strict=True)]
         return [*of_weights, *(error.sum(axis=0) for error in errors)]
-
-
-def _softmax(scores: Matrix) -> Matrix:
-    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))

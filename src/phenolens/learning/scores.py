@@ -33,6 +33,7 @@ SCORES: dict[str, Callable[[Confusion], float]] = {
     "balanced_accuracy": lambda confusion: float(np.nanmean(recall(confusion))),
     "macro_f1": lambda confusion: float(np.mean(f1(confusion)[confusion.sum(axis=1) > 0])),
 }
+SCORE_TITLES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "macro_f1": "Macro-F1"}
 
 
 def balanced_accuracy_by_luck(counts: NDArray[np.intp]) -> float:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from phenolens.display import Described
 from phenolens.learning.classifier import Scaling, encode_labels
 from phenolens.learning.estimators import DEFAULT_KIND, Kind, new_estimator
 from phenolens.learning.folds import Folds, make_folds
 from phenolens.learning.matrix import Features, feature_matrix
-from phenolens.learning.scores import SCORES, confusion_matrix
+from phenolens.learning.scores import SCORE_TITLES, SCORES, confusion_matrix
 
 Positions = NDArray[np.intp]
 HoldOut = Callable[[Positions, Positions], NDArray[np.floating]]
@@ -20,7 +21,7 @@ Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
+class Validation(Described):
     """Out-of-fold probabilities of (rows, classes), with each row's true class as a position in `classes`."""
 
     classes: tuple[str, ...]
@@ -50,6 +51,10 @@ class Validation:
     @property
     def macro_f1(self) -> float:
         return SCORES["macro_f1"](self.confusion)
+
+    def facts(self) -> dict[str, str]:
+        scores = {title: f"{SCORES[name](self.confusion):.3f}" for name, title in SCORE_TITLES.items()}
+        return {"Folds": f"{len(self.folds)}, {self.folds.scheme}", **scores}
 
     def summary(self) -> dict[str, object]:
         """The scores and how they were got, in JSON's types."""

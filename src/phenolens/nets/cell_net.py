@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from phenolens.nets.devices import best_device
 from phenolens.nets.training import Objective, Schedule, train
 from phenolens.nets.unet import Layout, UNet
 
@@ -24,6 +25,7 @@ JITTER = 4
 _BATCH = 16
 _MOSTLY = 0.8  # The share of a neighbour that must be in the window for it to count.
 _LINEAR_WITHIN = 3  # Standard deviations.
+_MOVING = threading.Lock()
 _SEEDING = threading.Lock()  # A network's first weights come from a generator that all threads share.
 
 Pictures = NDArray[np.float32]
@@ -46,7 +48,9 @@ class CellNet:
         `owners` gives each (tile, y, x) pixel's cell, or -1. A cell with no pixel gets NaN. Uses one thread.
         """
         torch.set_num_threads(1)
-        device = next(self.net.parameters()).device
+        device = best_device()
+        with _MOVING:
+            self.net.to(device)
         with torch.inference_mode():
             scores = self.net(torch.from_numpy(self.scaled(pictures)).to(device))
             return _pooled(scores, torch.from_numpy(owners).to(device), cells).softmax(dim=1).cpu().numpy()

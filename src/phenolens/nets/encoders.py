@@ -5,7 +5,8 @@ import inspect
 import math
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -40,7 +41,7 @@ class _Net(NamedTuple):
     """Gives the (batch, feature, place) of its middle layers."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class Encoder:
     """A vision transformer or a convolutional network in the format of `transformers`, loaded when first used."""
 
@@ -48,7 +49,6 @@ class Encoder:
     folder: Path
     identity: str
     """A hash of its files."""
-    _net: _Net | None = field(default=None, repr=False)
 
     @classmethod
     def find(cls, name: str = DEFAULT_ENCODER) -> "Encoder":
@@ -81,7 +81,8 @@ class Encoder:
         return torch.cat(rows).numpy()
 
     def _averaged(self, colours: Tensor, views: int, central: bool) -> Tensor:
-        net = self._loaded()
+        with _LOADING:
+            net = _load(self)
         pictures = functional.interpolate(colours, net.side, mode="bicubic", antialias=colours.shape[-1] > net.side)
         pictures = (pictures - torch.tensor(_MEAN).view(3, 1, 1)) / torch.tensor(_DEVIATION).view(3, 1, 1)
         pictures = pictures.to(*_placement())
@@ -91,12 +92,6 @@ class Encoder:
             maps = net.maps(turned.flip(3) if view > 1 else turned)
             rows.append(torch.cat([_central(each) if central else each.mean(dim=2) for each in maps], dim=1))
         return torch.stack(rows).mean(dim=0).cpu()
-
-    def _loaded(self) -> _Net:
-        with _LOADING:
-            if self._net is None:
-                self._net = _load(self.folder, self.name)
-        return self._net
 
 
 def _of_tokens(layers: Iterable[Tensor], depth: int) -> list[Tensor]:
@@ -145,7 +140,10 @@ def _placement() -> tuple[torch.device, torch.dtype]:
         return device, torch.bfloat16 if torch.is_autocast_enabled(device.type) else torch.float32
 
 
-def _load(folder: Path, name: str) -> _Net:
+@lru_cache(1)
+def _load(encoder: Encoder) -> _Net:
+    """Once in a process, though each task on a worker brings its own copy of the `Encoder`."""
+    folder, name = encoder.folder, encoder.name
     try:
         if net := Dinov2.load(folder, *_placement()):
             return _Net(_PATCHES * net.patch, lambda pictures: _of_tokens(net.layers(pictures), net.depth))

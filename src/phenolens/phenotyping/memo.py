@@ -16,6 +16,10 @@ class Memo:
         self._entries: OrderedDict[Hashable, tuple[threading.Lock, list[Any]]] = OrderedDict()
         self._lock = threading.Lock()
 
+    def __reduce__(self) -> tuple[type["Memo"], tuple[int]]:
+        """A copy that is sent to another process starts empty."""
+        return Memo, (self._most,)
+
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         with self._lock:
             computing, result = self._entries.setdefault(key, (threading.Lock(), []))

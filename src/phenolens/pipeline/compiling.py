@@ -14,6 +14,7 @@ def compile_once(progress: Progress) -> None:
     from phenolens import features
     from phenolens.imaging import segmentation
     from phenolens.imaging.polygons import inside_polygon
+    from phenolens.learning import perceptron_steps, tree_growing
     from phenolens.stats import histograms
 
     progress.note("Compiling the kernels. This happens once after installing, and takes under a minute.")
@@ -21,6 +22,8 @@ def compile_once(progress: Progress) -> None:
     segmentation.compile_kernels()
     inside_polygon([0], [0], [(0, 0), (1, 0), (0, 1)])
     histograms.compile_kernels()
+    perceptron_steps.compile_kernels()
+    tree_growing.compile_kernels()
     _receipt().touch()
 
 

@@ -116,7 +116,7 @@ def _correct(
     if lighting.method == NONE:
         return None, "off", ()
     if not _is_correctable(first):
-        return None, "off for slides and colour pictures", ()
+        return None, "off: a slide must be corrected before it is stitched, and a colour picture by its scanner", ()
     if given := lighting.given:
         with suppress(InputError), first.open() as image:
             return given, _GIVEN[lighting.method], given.of(image)
@@ -143,7 +143,8 @@ def _plate_shadings(study: Study, sample: Sequence[ImageRecord], runner: Runner)
         title = "Judging the light" + (f" of {sample[0].plate}" if sample[0].plate else "")
         surveys = list(filter(None, runner.map(_survey, sample, title)))
         done = step.finish({"channels": [asdict(shading) for shading in fit_shading(surveys)]})
-    study.record([done])
+    if step.note.exists():  # Otherwise the catalogue has it already, and the study may be read-only.
+        study.record([done])
     return [Shading(tuple(each["coefficients"]), each["offset"], each["shape"]) for each in done.result["channels"]]
 
 

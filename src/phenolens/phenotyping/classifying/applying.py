@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.columns import bare
+from phenolens.display import Described
 from phenolens.errors import InputError, counted
 from phenolens.files import PathLike
 from phenolens.phenotyping.choosing import Within, chosen_cells, refuse_replacing
@@ -20,7 +21,9 @@ from phenolens.tasks.runner import Runner
 
 
 @dataclass(frozen=True)
-class Classified:
+class Classified(Described):
+    """The labelling that a model made, and what to know before trusting it."""
+
     labelling: Labelling
     counts: dict[str, int]
     """The model's calls, before people's labels."""
@@ -50,8 +53,10 @@ def classify(
     folder, now, name = ModelFolder.open(model), workspace.now(), workspace.free_labelling(name)
     recipe, rows = chosen_cells(now, within)
     refuse_replacing(now, recipe, name)
+    runner = runner or Runner()
+    runner.require_shared(workspace.study.folder)
     warnings: list[str] = []
-    codes, sure = _likeliest(folder, folder.load().predict(now, rows, runner or Runner(), warnings))
+    codes, sure = _likeliest(folder, folder.load().predict(now, rows, runner, warnings))
     if unmeasured := int(np.isnan(sure).sum()):
         codes[np.isnan(sure)] = NONE
         warnings.append(f"{counted(unmeasured, 'cell')} had none of the model's inputs, and got no class.")

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.columns import bare
+from phenolens.columns import bare, names_in
 from phenolens.errors import InputError, counted, listing
 from phenolens.learning.fitting import capped_sample
 from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.choosing import chosen_cells, column_classes, find_column
-from phenolens.phenotyping.classifying.settings import METHOD, Training, names_in
+from phenolens.phenotyping.classifying.settings import METHOD, Training
 from phenolens.phenotyping.labellings import NONE, Labelling
 from phenolens.phenotyping.problems import why_outdated
 from phenolens.phenotyping.snapshot import Snapshot

@@ -50,7 +50,7 @@ def gain_figure(features: Sequence[RankedFeature]) -> "Figure":
 
 
 def models_figure(trials: Sequence[TrialScore]) -> "Figure":
-    figure, axes = new_figure(title="Kinds of model", x_label="Out of fold, with 95% intervals")
+    figure, axes = new_figure(title="Kinds of model", x_label="Score out of fold, with its 95% interval")
     marks = []
     for shift, colour, scores in _series(trials):
         value, low, high = scores.T
@@ -64,7 +64,9 @@ def models_figure(trials: Sequence[TrialScore]) -> "Figure":
 
 
 def feature_count_figure(trials: Sequence[TrialScore]) -> "Figure":
-    figure, axes = new_figure(title="Numbers of features", x_label="Best features, chosen inside each fold")
+    figure, axes = new_figure(
+        title="Numbers of features", x_label="Best features, chosen inside each fold", y_label="Score, out of fold"
+    )
     counts, lines = [each.features for each in trials], []
     for _, colour, scores in _series(trials):
         axes.fill_between(counts, scores[:, 1], scores[:, 2], color=colour, alpha=0.15, linewidth=0)
@@ -91,6 +93,8 @@ def regions_figure(
     size = (7.5, 4.4) if flat else (max(3.5 * len(slices), HALF_WIDTH), 3.4)
     figure, first = new_figure(size=size)
     first.remove()
+    title = f"Decision regions on the best {len(names)} features"
+    figure.suptitle(title, x=0.01, ha="left", color=INK, fontsize=11, fontweight="bold")
     colours = to_rgba_array(examples.colours)
     nearest = np.abs(points[:, -1:] - [each.level or 0 for each in slices]).argmin(axis=1)
     for index, (x, y, level, called) in enumerate(slices):

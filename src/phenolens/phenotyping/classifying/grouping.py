@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from phenolens.columns import IMAGE, PLATE, WELL, bare
 from phenolens.errors import InputError, counted, listing
 from phenolens.learning.assessment import repeated_folds
+from phenolens.learning.estimators import DEFAULT_KIND
 from phenolens.learning.folds import Folds
 from phenolens.phenotyping.choosing import column_classes, find_column
 from phenolens.phenotyping.classifying.examples import Examples
@@ -24,6 +25,7 @@ _FEW_GROUPS = 3
 _MOST_IN_A_GROUP = 0.8  # Holding out a larger share would leave too little to learn from.
 _MOST_UNLEARNED = 0.1  # The share of classes that may lie in one group only.
 _REPEATS_UP_TO = {500: 5, 2000: 3, 10_000: 2}
+_BLEND_REPEATS_UP_TO = {300: 3, 1000: 2}  # It trains several models in each fold.
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ def choose_grouping(now: Snapshot, examples: Examples, settings: Training) -> Gr
         groups, notices = _given(now, examples, column)
     placed = None if now.cells.has_crops else now.cells.positions()
     positions = np.column_stack([axis[examples.rows] for axis in placed]) if placed else None
-    by_size = next((count for most, count in _REPEATS_UP_TO.items() if len(examples.rows) <= most), 1)
+    up_to = _BLEND_REPEATS_UP_TO if settings.model == DEFAULT_KIND else _REPEATS_UP_TO
+    by_size = next((count for most, count in up_to.items() if len(examples.rows) <= most), 1)
     repeats = repeated_folds(
         np.take(examples.classes, examples.codes),
         groups=groups,

@@ -1,29 +1,33 @@
 """How rows of the cell table become a classifier's inputs."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from phenolens.columns import LABEL, X, Y, bare
+from phenolens.columns import LABEL, X, Y, bare, names_in
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.learning.leaks import leak_in_name, leaks_in_values
+from phenolens.learning.matrix import Matrix
 from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.choosing import find_feature
 from phenolens.phenotyping.classifying.examples import Examples
-from phenolens.phenotyping.classifying.settings import Training, names_in
+from phenolens.phenotyping.classifying.settings import Training
+from phenolens.phenotyping.edited_cells import EditedCells
+from phenolens.phenotyping.labellings import Labelling
 from phenolens.phenotyping.snapshot import Snapshot
 
-Matrix = NDArray[np.float32]
+Block = list[tuple[EditedCells, Rows]]
+"""Some images, each with ascending places among its cells. A task can carry it."""
 
 _VALUES_AT_ONCE = 2**24
 
 
 def candidate_features(now: Snapshot, settings: Training, taken: Sequence[str]) -> tuple[list[str], list[Problem]]:
     """The features that were asked for or that their names allow, and the others. `taken` hold labels and groups."""
-    names = now.cells.features
+    if not (names := now.cells.features):
+        raise InputError(f"{now.cells.study.folder} has no features. Add a table that has some, or give --model cnn.")
     reasons = dict.fromkeys(_matching(now, names_in(settings.without)), "was left out on request")
     if settings.using is None:
         channels = set(now.cells.channel_features.values())
@@ -43,6 +47,9 @@ def useless_features(now: Snapshot, examples: Examples, matrix: Matrix, *, leaks
     if leaks:
         own = {bare(name): now.values(name)[examples.rows] for name in (X, Y, LABEL) if name in now.cells.schema}
         reasons = leaks_in_values(matrix, examples.codes, own)
+        if examples.name in now.cells.categories and now.class_edits(examples.name):
+            unmerged = Labelling.of_column(now.cells.column(examples.name)).codes[examples.rows]
+            reasons |= leaks_in_values(matrix, unmerged.astype(np.intp), {})
     for column in np.flatnonzero(~(np.fmin.reduce(matrix) < np.fmax.reduce(matrix))).tolist():
         reasons[column] = "is missing in every labelled cell" if np.isnan(matrix[:, column]).all() else "does not vary"
     return reasons
@@ -60,32 +67,30 @@ def require_features(now: Snapshot, names: Sequence[str]) -> None:
 
 
 def read_matrix(now: Snapshot, rows: Rows, names: Sequence[str]) -> Matrix:
-    return np.concatenate([read_run(now, run, names) for run in runs(now, rows, len(names))])
+    """(rows, features) of ascending rows, as `read_block` gives them."""
+    return np.concatenate([read_block(block, names) for block in blocks(now, rows, len(names))])
 
 
-def runs(now: Snapshot, rows: Rows, features: int) -> list[Rows]:
+def blocks(now: Snapshot, rows: Rows, features: int) -> list[Block]:
     """Ascending rows in parts whose stretch of the table holds a bounded number of values."""
     step = max(_VALUES_AT_ONCE // max(features, 256), 1)
-    return [run for run in np.split(rows, np.searchsorted(rows, np.arange(step, len(now.cells), step))) if len(run)]
+    parts: dict[int, Block] = {}
+    for image, own in now.cells.by_image(rows).items():
+        cells = EditedCells.of(now, image)
+        for piece in np.split(own, np.flatnonzero(np.diff(own // step)) + 1):
+            parts.setdefault(piece[0] // step, []).append((cells, piece - cells.first_row))
+    return list(parts.values())
 
 
-def read_run(now: Snapshot, rows: Rows, names: Sequence[str]) -> Matrix:
+def read_block(block: Block, names: Sequence[str]) -> Matrix:
     """(rows, features) with people's corrections, straight from the study's files. Infinite values are missing."""
-    matrix = np.concatenate(list(_pieces(now, rows, names)))
-    for column, name in enumerate(names):
-        for row, value in now.corrections.get(name, {}).items():
-            matrix[rows == row, column] = value
+    pieces = []
+    for cells, places in block:
+        table, _ = cells.read_all(names, slice(int(places[0]), int(places[-1]) + 1))
+        pieces.append(table[places - places[0]].cast(pl.Float32).to_numpy(order="c"))
+    matrix = np.concatenate(pieces)
     matrix[np.isinf(matrix)] = np.nan
     return matrix
-
-
-def _pieces(now: Snapshot, rows: Rows, names: Sequence[str]) -> Iterator[Matrix]:
-    for image, span in now.cells.images.items():
-        if span.start <= rows[-1] and span.stop > rows[0]:
-            own = rows[slice(*np.searchsorted(rows, [span.start, span.stop]))] - span.start
-            if len(own):
-                block = now.cells.block(image, names, slice(int(own[0]), int(own[-1]) + 1))[list(names)]
-                yield block[own - own[0]].cast(pl.Float32).to_numpy(order="c")
 
 
 def _matching(now: Snapshot, patterns: Sequence[str]) -> list[str]:

@@ -6,10 +6,10 @@ from phenolens.learning import CLASSIFIERS, Classifier, Folds, information_gain,
 from phenolens.learning.comparison import Trial, decision_regions, feature_counts
 from phenolens.learning.estimators import DEFAULT_KIND, QUICK, TITLES
 from phenolens.learning.fitting import capped_sample
+from phenolens.learning.matrix import Matrix
 from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.figures import regions_figure
 from phenolens.phenotyping.classifying.findings import ModelComparison, RankedFeature, TrialScore
-from phenolens.phenotyping.classifying.inputs import Matrix
 from phenolens.report import Plot
 from phenolens.tasks.runner import Runner
 

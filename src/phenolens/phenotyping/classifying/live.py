@@ -13,10 +13,10 @@ from phenolens.errors import InputError
 from phenolens.learning import Classifier, train_classifier
 from phenolens.learning.estimators import QUICK
 from phenolens.learning.information_gain import best_features
+from phenolens.learning.matrix import Matrix
 from phenolens.phenotyping.cells import Cells, Rows
 from phenolens.phenotyping.classifying import inputs
 from phenolens.phenotyping.classifying.examples import MOST_CLASSES, Examples, teaching
-from phenolens.phenotyping.classifying.inputs import Matrix
 from phenolens.phenotyping.classifying.settings import Training
 from phenolens.phenotyping.labellings import NONE, Labelling
 from phenolens.phenotyping.memo import Memo

@@ -1,7 +1,7 @@
 """The family of models that learn from columns of the cell table."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -14,13 +14,13 @@ from phenolens.learning import Classifier, Folds, load_classifier, save_classifi
 from phenolens.learning.blend import Blend
 from phenolens.learning.estimators import DEFAULT_KIND
 from phenolens.learning.familiarity import Drift, Ranges
+from phenolens.learning.matrix import Matrix
 from phenolens.learning.validation import Positions, matrix_hold_out
 from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.choosing import find_column
 from phenolens.phenotyping.classifying import inputs
 from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.findings import Insights
-from phenolens.phenotyping.classifying.inputs import Matrix
 from phenolens.phenotyping.classifying.insights import compare, rank_features
 from phenolens.phenotyping.classifying.models import CellModel
 from phenolens.phenotyping.classifying.settings import Training
@@ -40,18 +40,19 @@ class FeatureModel:
     def predict(self, now: Snapshot, rows: Rows, runner: Runner, warnings: list[str]) -> Iterator[NDArray[np.float32]]:
         names = self.classifier.features
         inputs.require_features(now, names)
-
-        def work(run: Rows) -> tuple[Drift, NDArray[np.float32]]:
-            matrix = inputs.read_run(now, run, names)
-            probabilities = self.classifier.probabilities(matrix)
-            probabilities[np.isnan(matrix).all(axis=1)] = np.nan
-            return Drift.of(matrix, self.ranges), probabilities
-
         drifts = []
-        for drift, probabilities in runner.map(work, inputs.runs(now, rows, len(names)), "Classifying"):
+        for drift, probabilities in runner.map(
+            self.classify_block, inputs.blocks(now, rows, len(names)), "Classifying"
+        ):
             drifts.append(drift)
             yield probabilities
         warnings += Drift.together(drifts).warnings(self.ranges, names)
+
+    def classify_block(self, block: inputs.Block) -> tuple[Drift, Matrix]:
+        matrix = inputs.read_block(block, self.classifier.features)
+        probabilities = self.classifier.probabilities(matrix)
+        probabilities[np.isnan(matrix).all(axis=1)] = np.nan
+        return Drift.of(matrix, self.ranges), probabilities
 
     def save(self, folder: Path) -> None:
         save_classifier(self.classifier, folder)
@@ -59,15 +60,12 @@ class FeatureModel:
 
 
 @dataclass(frozen=True)
-class MatrixLearner:
-    """Learns from any (examples, features) matrix, wherever that came from."""
-
+class FeatureLearner:
     examples: Examples
     matrix: Matrix
     names: list[str]
     settings: Training
     left_out: list[Problem] = field(default_factory=list)
-    build: Callable[[Classifier, Ranges], FeatureModel] = FeatureModel
 
     def hold_out(self, seen: Positions, held: Positions, /) -> NDArray[np.floating]:
         return matrix_hold_out(self.matrix, self.examples.codes, self._kind, self._seed)(seen, held)
@@ -75,7 +73,7 @@ class MatrixLearner:
     def fit(self) -> FeatureModel:
         labels = np.take(self.examples.classes, self.examples.codes)
         classifier = train_classifier(self.matrix, labels, kind=self._kind, names=self.names, seed=self._seed)
-        return self.build(classifier, Ranges.fit(self.matrix))
+        return FeatureModel(classifier, Ranges.fit(self.matrix))
 
     def insights(self, model: CellModel, folds: Folds, runner: Runner) -> Insights:
         assert isinstance(model, FeatureModel)
@@ -100,7 +98,7 @@ class MatrixLearner:
         return self.settings.seed or 0
 
 
-def prepare(now: Snapshot, examples: Examples, settings: Training, runner: Runner) -> MatrixLearner:
+def prepare(now: Snapshot, examples: Examples, settings: Training, runner: Runner) -> FeatureLearner:
     taken = [examples.name, *([find_column(now, settings.group)] if settings.group else [])]
     names, left_out = inputs.candidate_features(now, settings, taken)
     examples = examples.at_most(min(MOST_CELLS, _MOST_VALUES // len(names)), settings.seed or 0)
@@ -109,7 +107,7 @@ def prepare(now: Snapshot, examples: Examples, settings: Training, runner: Runne
     dropped = [Problem(names[column], reason) for column, reason in useless.items()]
     if not (kept := [column for column in range(len(names)) if column not in useless]):
         raise InputError(f"No feature can be learned from ({listing(dropped)}). Name others with --using.")
-    return MatrixLearner(examples, matrix[:, kept], [names[column] for column in kept], settings, left_out + dropped)
+    return FeatureLearner(examples, matrix[:, kept], [names[column] for column in kept], settings, left_out + dropped)
 
 
 def load(folder: Path) -> FeatureModel:

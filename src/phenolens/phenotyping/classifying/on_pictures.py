@@ -10,21 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from phenolens.columns import names_in
 from phenolens.errors import InputError
 from phenolens.learning import Classifier, Folds, load_classifier, save_classifier, train_classifier
 from phenolens.learning.averaging import Averaged
 from phenolens.learning.estimators import logistic_regression, multilayer_perceptron
 from phenolens.learning.familiarity import Drift, Ranges
 from phenolens.learning.fitting import Estimator
+from phenolens.learning.matrix import Matrix
 from phenolens.learning.validation import Positions, matrix_hold_out
 from phenolens.phenotyping.cells import Cells, Rows
 from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.findings import Insights
-from phenolens.phenotyping.classifying.inputs import Matrix
 from phenolens.phenotyping.classifying.models import CellModel
-from phenolens.phenotyping.classifying.settings import ENCODER, MEASURED, Training, names_in
+from phenolens.phenotyping.classifying.settings import ENCODER, MEASURED, Training
 from phenolens.phenotyping.pixels.describing import embed_cells, measure_cells
-from phenolens.phenotyping.pixels.framing import Framing, in_parts
+from phenolens.phenotyping.pixels.framing import Framing
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.tasks.runner import Runner
 
@@ -69,7 +70,7 @@ class PictureModel:
     def predict(self, now: Snapshot, rows: Rows, runner: Runner, warnings: list[str]) -> Iterator[Matrix]:
         warnings += self.describer.framing.check(now.cells, rows)
         step, drifts = max(_AT_ONCE // len(self.describer.framing.channels), 1), []
-        for part in in_parts(rows, step):
+        for part in np.split(rows, range(step, len(rows), step)):
             matrix, names = self.describer.read(now.cells, part, runner)
             drifts.append(Drift.of(matrix[:, -len(names) :], self.ranges))
             yield self.classifier.probabilities(matrix)

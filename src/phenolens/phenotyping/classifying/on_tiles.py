@@ -1,6 +1,5 @@
 """`--model cnn`: a network that reads only the tiles that hold the labelled cells, or the cells that are asked for."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from phenolens.columns import names_in
 from phenolens.errors import InputError, counted
 from phenolens.imaging.tiling import Box
 from phenolens.learning.familiarity import Drift, Ranges
@@ -21,8 +21,9 @@ from phenolens.phenotyping.cells import Cells, Rows
 from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.findings import Insights
 from phenolens.phenotyping.classifying.models import CellModel
-from phenolens.phenotyping.classifying.settings import FOLDS, Training, names_in
-from phenolens.phenotyping.pixels.framing import Cutter, Framing, Pictures, batches, in_parts
+from phenolens.phenotyping.classifying.settings import FOLDS, Training
+from phenolens.phenotyping.pixels.cutting import Cutter, Pictures, cutters
+from phenolens.phenotyping.pixels.framing import Framing
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.tasks.runner import Cancelled, Runner
 
@@ -53,26 +54,11 @@ class TileModel:
 
     def predict(self, now: Snapshot, rows: Rows, runner: Runner, warnings: list[str]) -> Iterator[Pictures]:
         warnings += self.framing.check(now.cells, rows)
-        ready = replace(self.network, net=self.network.net.frozen().to(best_device()))
-        layout = ready.net.layout
-        tasks = [
-            (image, part) for image, own in now.cells.by_image(rows).items() for part in self._parts(now, image, own)
-        ]
-
-        def work(task: tuple[str, Rows]) -> tuple[Pictures, Drift]:
-            cutter, part = Cutter(now.cells, task[0], self.framing), task[1]
-            if cutter.record.sheet:
-                pictures, labels = cutter.pictures(part), cutter.outlines(part)
-            else:
-                box = _around(cutter.centres(part), self.framing.size // 2 + layout.reach // 2, layout.step)
-                pictures, labels = cutter.pixels(box)[None], cutter.labels(box)[None]
-            owners = _positions(labels, now.cells.labels[part])
-            drift = Drift.of(_means(pictures, owners, len(part)), self.ranges)
-            return ready.probabilities(pictures, owners, len(part)), drift
-
-        probabilities, drifts = np.empty((len(rows), layout.outputs), np.float32), []
-        for (_, part), (found, drift) in zip(tasks, runner.map(work, tasks, "Classifying"), strict=True):
-            probabilities[np.searchsorted(rows, part)] = found
+        ready = replace(self, network=replace(self.network, net=self.network.net.frozen()))
+        tasks = [part for cutter in cutters(now.cells, rows, self.framing) for part in self._parts(cutter)]
+        probabilities, drifts = np.empty((len(rows), self.network.net.layout.outputs), np.float32), []
+        for part, (found, drift) in zip(tasks, runner.map(ready.classify_part, tasks, "Classifying"), strict=True):
+            probabilities[np.searchsorted(rows, part.rows)] = found
             drifts.append(drift)
         warnings += Drift.together(drifts).warnings(self.ranges, self.framing.channels)
         yield probabilities
@@ -83,13 +69,24 @@ class TileModel:
         about = _Description(framing=self.framing, ranges=self.ranges, steps=self.steps, **scaling)
         (folder / _DESCRIPTION).write_text(about.model_dump_json(indent=2), "utf-8")
 
-    def _parts(self, now: Snapshot, image: str, rows: Rows) -> list[Rows]:
+    def _parts(self, cutter: Cutter) -> list[Cutter]:
         """An image's cells by the tile of a grid in which their centres lie. Empty tiles are never visited."""
-        if now.cells.records[image].sheet:
-            return in_parts(rows, _CELLS_A_TASK)
-        squares = Cutter(now.cells, image, self.framing).centres(rows) // (_TILE * self.network.net.layout.fold)
+        if cutter.record.sheet:
+            return cutter.batches(_CELLS_A_TASK)
+        squares = cutter.centres() // (_TILE * self.network.net.layout.fold)
         _, tile, counts = np.unique(squares[:, ::-1], axis=0, return_inverse=True, return_counts=True)
-        return np.split(rows[np.argsort(tile, kind="stable")], np.cumsum(counts)[:-1])
+        return list(map(cutter.only, np.split(np.argsort(tile, kind="stable"), np.cumsum(counts)[:-1])))
+
+    def classify_part(self, cutter: Cutter) -> tuple[Pictures, Drift]:
+        layout, count = self.network.net.layout, len(cutter.rows)
+        if cutter.record.sheet:
+            pictures, labels = cutter.pictures(), cutter.outlines()
+        else:
+            box = _around(cutter.centres(), self.framing.size // 2 + layout.reach // 2, layout.step)
+            pictures, labels = cutter.pixels(box)[None], cutter.mask(box)[None]
+        owners = _positions(labels, cutter.labels)
+        drift = Drift.of(_means(pictures, owners, count), self.ranges)
+        return self.network.probabilities(pictures, owners, count), drift
 
 
 @dataclass(frozen=True)
@@ -105,29 +102,27 @@ class TileLearner:
 
     def hold_out(self, seen: Positions, held: Positions, /) -> NDArray[np.floating]:
         quiet = Runner(1, cancel=self.runner.cancel)
-        (probabilities,) = self._trained(seen, quiet).predict(self.now, self.examples.rows[held], quiet, [])
+        (probabilities,) = self._trained(seen).predict(self.now, self.examples.rows[held], quiet, [])
         return np.nan_to_num(probabilities, nan=1 / probabilities.shape[1])
 
     def fit(self) -> TileModel:
-        return self._trained(np.arange(len(self.tiles)), self.runner)
+        return self._trained(np.arange(len(self.tiles)))
 
     def insights(self, model: CellModel, folds: Folds, runner: Runner) -> Insights:
         assert isinstance(model, TileModel)
         return Insights(method=self.framing.facts() | {"steps": model.steps, "device": best_device().type})
 
-    def _trained(self, seen: Positions, runner: Runner) -> TileModel:
+    def _trained(self, seen: Positions) -> TileModel:
         classes, weights = np.zeros(len(self.tiles), np.intp), np.zeros(len(self.tiles))
         classes[seen] = np.unique(self.examples.codes[seen], return_inverse=True)[1]
         weights[seen] = row_weights(classes[seen])
 
-        def progress(steps: int, share: float) -> None:
-            if runner.cancel.is_set():
+        def stop_if_cancelled(steps: int, share: float) -> None:
+            if self.runner.cancel.is_set():
                 raise Cancelled
-            runner.progress.update("Training the network", math.ceil(99 * share) + (share == 1), 100)
 
-        runner.progress.update("Training the network", 0, 100)
         network, steps = train_cell_net(
-            self.tiles, self.owners, classes, weights, self.schedule, fold=self.fold, progress=progress
+            self.tiles, self.owners, classes, weights, self.schedule, fold=self.fold, progress=stop_if_cancelled
         )
         own = np.where(self.owners == np.arange(len(self.tiles))[:, None, None], self.owners, -1)
         return TileModel(network, self.framing, Ranges.fit(_means(self.tiles, own, len(self.tiles))[seen]), steps)
@@ -174,15 +169,17 @@ def _read_tiles(cells: Cells, rows: Rows, framing: Framing, runner: Runner) -> t
     """A tile around each cell, and the position among `rows` of each pixel's cell, or -1."""
     tiles = np.empty((len(rows), len(framing.channels), framing.size, framing.size), np.float32)
     owners = np.empty((len(rows), framing.size, framing.size), np.int32)
-
-    def read(task: tuple[str, Rows]) -> None:
-        cutter, span, places = Cutter(cells, task[0], framing), cells.images[task[0]], np.searchsorted(rows, task[1])
+    tasks = [batch for cutter in cutters(cells, rows, framing) for batch in cutter.batches(_CELLS_A_TASK)]
+    for task, (pictures, outlines) in zip(tasks, runner.map(_cut, tasks, "Reading tiles"), strict=True):
+        span, places = cells.images[task.record.name], np.searchsorted(rows, task.rows)
         first, last = np.searchsorted(rows, [span.start, span.stop])
-        found = _positions(cutter.outlines(task[1]), cells.labels[rows[first:last]])
-        tiles[places], owners[places] = cutter.pictures(task[1]), np.where(found < 0, -1, found + first)
-
-    list(runner.map(read, batches(cells, rows, _CELLS_A_TASK), "Reading tiles"))
+        found = _positions(outlines, cells.labels[rows[first:last]])
+        tiles[places], owners[places] = pictures, np.where(found < 0, -1, found + first)
     return tiles, owners
+
+
+def _cut(cutter: Cutter) -> tuple[Pictures, NDArray[np.uint32]]:
+    return cutter.pictures(), cutter.outlines()
 
 
 def _around(centres: NDArray[np.intp], margin: int, step: int) -> Box:

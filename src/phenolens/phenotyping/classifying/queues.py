@@ -9,9 +9,9 @@ from phenolens.errors import InputError
 from phenolens.learning import cross_validate
 from phenolens.learning.classifier import Scaling
 from phenolens.learning.estimators import QUICK
+from phenolens.learning.matrix import Matrix
 from phenolens.learning.queues import most_similar, most_uncertain, most_unlike
 from phenolens.phenotyping.cells import Rows
-from phenolens.phenotyping.classifying.inputs import Matrix
 from phenolens.phenotyping.classifying.live import (
     MOST_FEATURES,
     LiveModel,

@@ -1,18 +1,16 @@
 """A model's `report.html` and `summary.json`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from phenolens.errors import counted
+from phenolens.learning.scores import SCORE_TITLES
 from phenolens.phenotyping.classifying import figures
 from phenolens.phenotyping.classifying.findings import Findings, ModelComparison
 from phenolens.phenotyping.classifying.settings import Training
 from phenolens.report import Block, KeyFigures, Plot, Report, Section, Table
 
-_SCORE_TITLES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "macro_f1": "Macro-F1"}
 
-
-def write_training_report(folder: Path, found: Findings, regions: Sequence[Plot], settings: Training) -> None:
+def training_report(found: Findings, regions: Sequence[Plot], settings: Training) -> Report:
     sections = [_scores(found), _classes(found)]
     if found.method:
         sections.append(Section("Method", "What the model looks at.", [Table(["", "Value"], [*found.method.items()])]))
@@ -23,22 +21,22 @@ def write_training_report(folder: Path, found: Findings, regions: Sequence[Plot]
     if regions:
         sections.append(Section("Decision regions", "The class that would be called at each point.", regions))
     headline = {name: score.value for name, score in found.scores.items()}
-    Report(
+    return Report(
         title=f"Classifier of {found.labels}",
         lead=f"{found.scores['accuracy'].value:.1%} of {counted(found.cells, 'labelled cell')} got the right one of "
         f"{len(found.per_class)} classes, in {found.validation}.",
         sections=sections,
         summary={**headline, "classes": [each.name for each in found.per_class], **vars(found), "settings": settings},
         notices=found.notices,
-    ).write(folder)
+    )
 
 
 def _scores(found: Findings) -> Section:
-    key = [(title, f"{found.scores[name].value:.3f}") for name, title in _SCORE_TITLES.items()]
+    key = [(title, f"{found.scores[name].value:.3f}") for name, title in SCORE_TITLES.items()]
     levels = {"Classes": found.scores}
     if found.main_classes:
         levels = {"Main classes": found.main_classes, "Subclasses": found.scores}
-    rows = [(level, *(str(scores[name]) for name in _SCORE_TITLES)) for level, scores in levels.items()]
+    rows = [(level, *(str(scores[name]) for name in SCORE_TITLES)) for level, scores in levels.items()]
     blend = ", ".join(f"{weight:.0%} {name}" for name, weight in found.blend.items())
     return Section(
         "Scores",
@@ -47,7 +45,7 @@ def _scores(found: Findings) -> Section:
         f"{found.commonest_share:.3f}.",
         [
             KeyFigures([*key, ("Labelled cells", found.cells), ("Classes", len(found.per_class))]),
-            Table(["", *_SCORE_TITLES.values()], rows, "With 95% intervals, by a jackknife over what was held out."),
+            Table(["", *SCORE_TITLES.values()], rows, "With 95% intervals, by a jackknife over what was held out."),
         ],
     )
 

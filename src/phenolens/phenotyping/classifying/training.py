@@ -1,8 +1,11 @@
 """`train`: from labelled cells to a validated model that stands alone."""
 
-from dataclasses import dataclass
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -17,18 +20,25 @@ from phenolens.phenotyping.classifying.examples import Examples, find_examples
 from phenolens.phenotyping.classifying.findings import ClassScore, Findings, Insights
 from phenolens.phenotyping.classifying.folder import DESCRIPTION, scratch_folder, write_model
 from phenolens.phenotyping.classifying.grouping import Grouping, choose_grouping
-from phenolens.phenotyping.classifying.models import KIND_TITLES, family, family_for, settled
-from phenolens.phenotyping.classifying.report import write_training_report
+from phenolens.phenotyping.classifying.models import KIND_TITLES, CellModel, Learner, family, family_for, settled
+from phenolens.phenotyping.classifying.report import training_report
 from phenolens.phenotyping.classifying.settings import Training
 from phenolens.phenotyping.workspace import Workspace
+from phenolens.report import Report, Reported
 from phenolens.study.models import keep_model, kept_model
 from phenolens.tasks.runner import Runner
 
 
 @dataclass(frozen=True)
-class Trained:
+class Trained(Reported):
+    """Where a model lies, and what its validation found."""
+
     folder: Path
     findings: Findings
+    report: Report = field(repr=False)
+
+    def as_report(self) -> Report:
+        return self.report
 
     def facts(self) -> dict[str, str]:
         found = self.findings
@@ -50,8 +60,7 @@ def train(
     study: PathLike | Workspace, settings: Training, output: PathLike | None = None, *, runner: Runner | None = None
 ) -> Trained:
     """Cross-validate a model, train it on all the labelled cells, and write it to `output` or else into the study."""
-    workspace = Workspace.of(study)
-    runner = (runner or Runner()).local  # Folds share their inputs, so they run on threads.
+    workspace, runner = Workspace.of(study), runner or Runner()
     settings = settled(now := workspace.now(), settings)
     examples, family_name = find_examples(now, settings), family_for(settings)
     learner = family(family_name).prepare(now, examples, settings, runner)
@@ -59,22 +68,35 @@ def train(
     grouping = choose_grouping(now, examples, settings)
     if output is not None:
         _make_room(Path(output))
-    run = partial(runner.map, title="Cross-validating")
     with threadpool_limits(1, "blas"):  # The folds are the parallelism, and a pool under each would only spin.
-        assessment = Assessment(validate(learner.hold_out, examples.classes, examples.codes, grouping.repeats, run))
-        runner.progress.note("Training on all labelled cells")
-        model, kind = learner.fit(), settings.model or DEFAULT_KIND
-        insights = learner.insights(model, grouping.repeats[0], runner)
+        model, assessment = _fit_and_validate(learner, grouping, runner.local)
+        insights = learner.insights(model, grouping.repeats[0], runner.local)
+    kind = settings.model or DEFAULT_KIND
     findings = _findings(examples, KIND_TITLES.get(kind, kind), grouping, assessment, insights)
+    report = training_report(findings, insights.plots, settings)
     with scratch_folder() as scratch:
-        write_training_report(scratch, findings, insights.plots, settings)
+        report.write(scratch)
         made = write_model(
             scratch, model, now.cells, examples, family=family_name, kind=kind, validation=assessment.first
         )
         if output is None:
-            return Trained(kept_model(workspace.study.folder, keep_model(workspace.study.folder, made.files)), findings)
-        copy_together(made.files, Path(output))
-    return Trained(Path(output), findings)
+            output = kept_model(workspace.study.folder, keep_model(workspace.study.folder, made.files))
+        else:
+            copy_together(made.files, Path(output))
+    return Trained(Path(output), findings, report)
+
+
+def _fit_and_validate(learner: Learner, grouping: Grouping, runner: Runner) -> tuple[CellModel, Assessment]:
+    """The model of all the examples trains beside those of the folds, on threads, as they share their inputs."""
+    models: list[CellModel] = []
+
+    def run(hold_out: Callable[[Any], None], folds: Sequence[Any]) -> Iterator[None]:
+        fits = [lambda: models.append(learner.fit()), *(partial(hold_out, fold) for fold in folds)]
+        return runner.map(operator.call, fits, "Training and cross-validating")
+
+    examples = learner.examples
+    tested = validate(learner.hold_out, examples.classes, examples.codes, grouping.repeats, run)
+    return models[0], Assessment(tested)
 
 
 def _findings(examples: Examples, model: str, grouping: Grouping, tested: Assessment, insights: Insights) -> Findings:

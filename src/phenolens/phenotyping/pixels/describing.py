@@ -1,7 +1,8 @@
 """Cells' pictures as rows of numbers: an encoder's embeddings, and measurements. Neither is fitted to any data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from phenolens.phenotyping.cells import Cells, Rows
-from phenolens.phenotyping.pixels.framing import Cutter, Framing, Pictures, batches, in_parts
+from phenolens.phenotyping.pixels.cutting import Cutter, Pictures, cutters
+from phenolens.phenotyping.pixels.framing import Framing
 from phenolens.study.embeddings import load_embeddings, save_embeddings
 from phenolens.study.fingerprint import digest, fingerprint
 from phenolens.study.records import IMAGE
@@ -26,50 +28,55 @@ _ENCODED_A_TASK = 16  # So few that one patient's cells keep every core busy.
 
 def embed_cells(cells: Cells, rows: Rows, framing: Framing, encoder: "Encoder", runner: Runner) -> NDArray[np.float32]:
     """A row for each of the ascending rows. They are kept in the study, so work that was stopped goes on from there."""
-    files = list(_files(cells, rows, framing, encoder))
-    kept = {name: load_embeddings(cells.study.folder, name) for _, _, name in files}
+    parts = [part for cutter in cutters(cells, rows, framing) for part in _by_file(cells, cutter)]
+    files = [(_fingerprint(cells, part, encoder), part) for part in parts]
+    kept = {name: load_embeddings(cells.study.folder, name) for name, _ in files}
     tasks = [
-        (image, batch, name)
-        for image, part, name in files
-        for batch in in_parts(part[~np.isin(cells.labels[part], list(kept[name]))], _ENCODED_A_TASK)
+        (name, batch)
+        for name, part in files
+        for batch in part.only(np.flatnonzero(~np.isin(part.labels, list(kept[name])))).batches(_ENCODED_A_TASK)
     ]
-
-    def embed(task: tuple[str, Rows, str]) -> NDArray[np.float16]:
-        pictures = Cutter(cells, task[0], framing).pictures(task[1])
-        return encoder.embed(_stretched(pictures, framing)).astype(np.float16)
-
-    last_task = {name: index for index, (_, _, name) in enumerate(tasks)}
-    for index, embedded in enumerate(runner.map(embed, tasks, f"Encoding with {encoder.name}")):
-        _, batch, name = tasks[index]
-        kept[name] |= dict(zip(cells.labels[batch].tolist(), embedded, strict=True))
-        if index == last_task[name]:
+    last_batch = dict(tasks)
+    results = runner.map(partial(_embedded, encoder), [batch for _, batch in tasks], f"Encoding with {encoder.name}")
+    for (name, batch), embedded in zip(tasks, results, strict=True):
+        kept[name] |= dict(zip(batch.labels.tolist(), embedded, strict=True))
+        if batch is last_batch[name]:
             save_embeddings(cells.study.folder, name, kept[name])
-    return np.array([kept[name][label] for _, part, name in files for label in cells.labels[part].tolist()], np.float32)
+    return np.array([kept[name][label] for name, part in files for label in part.labels.tolist()], np.float32)
 
 
 def measure_cells(cells: Cells, rows: Rows, framing: Framing, runner: Runner, *, in_full: bool = True) -> pl.DataFrame:
     """A row for each of the ascending rows: how bright each channel is and, `in_full`, what `measure_crops` finds."""
+    if not in_full:
+        return pl.concat(runner.map(partial(_measured, None), _tasks(cells, rows, framing), "Measuring"))
     from phenolens.features.crops import measure_crops  # These two load numba, which embedding does not need.
     from phenolens.pipeline.compiling import compile_once
 
-    def measure(task: tuple[str, Rows]) -> pl.DataFrame:
-        pictures = Cutter(cells, task[0], framing).pictures(task[1])
-        table = _brightness(pictures, framing)
-        return table.hstack(measure_crops(_stretched(pictures, framing), framing.channels)) if in_full else table
-
-    if in_full:
-        compile_once(runner.progress)
-    return pl.concat(runner.map(measure, batches(cells, rows, _CELLS_A_TASK), "Measuring"))
+    compile_once(runner.progress)
+    return pl.concat(runner.map(partial(_measured, measure_crops), _tasks(cells, rows, framing), "Measuring"))
 
 
 def cut_cells(cells: Cells, rows: Rows, framing: Framing, runner: Runner) -> NDArray[np.uint8]:
     """The (cell, channel, y, x) of the ascending rows, each stretched to its own peak."""
+    return np.concatenate(list(runner.map(_as_bytes, _tasks(cells, rows, framing), "Cutting out cells")))
 
-    def cut(task: tuple[str, Rows]) -> NDArray[np.uint8]:
-        pictures = Cutter(cells, task[0], framing).pictures(task[1])
-        return (_stretched(pictures, framing) * 255).round().astype(np.uint8)
 
-    return np.concatenate(list(runner.map(cut, batches(cells, rows, _CELLS_A_TASK), "Cutting out cells")))
+def _tasks(cells: Cells, rows: Rows, framing: Framing) -> list[Cutter]:
+    return [batch for cutter in cutters(cells, rows, framing) for batch in cutter.batches(_CELLS_A_TASK)]
+
+
+def _embedded(encoder: "Encoder", cutter: Cutter) -> NDArray[np.float16]:
+    return encoder.embed(_stretched(cutter.pictures(), cutter.framing)).astype(np.float16)
+
+
+def _measured(measure: Callable[[Pictures, Sequence[str]], pl.DataFrame] | None, cutter: Cutter) -> pl.DataFrame:
+    pictures, framing = cutter.pictures(), cutter.framing
+    table = _brightness(pictures, framing)
+    return table.hstack(measure(_stretched(pictures, framing), framing.channels)) if measure else table
+
+
+def _as_bytes(cutter: Cutter) -> NDArray[np.uint8]:
+    return (_stretched(cutter.pictures(), cutter.framing) * 255).round().astype(np.uint8)
 
 
 def _stretched(pictures: Pictures, framing: Framing) -> Pictures:
@@ -89,18 +96,18 @@ def _brightness(pictures: Pictures, framing: Framing) -> pl.DataFrame:
     )
 
 
-def _files(cells: Cells, rows: Rows, framing: Framing, encoder: "Encoder") -> Iterator[tuple[str, Rows, str]]:
-    """The rows by the file that keeps their embeddings: its image, those rows, and its fingerprint."""
-    for image, own in cells.by_image(rows).items():
-        blocks, starts = np.unique((own - cells.images[image].start) // _CELLS_A_FILE, return_index=True)
-        for block, part in zip(blocks.tolist(), np.split(own, starts[1:]), strict=True):
-            yield image, part, _fingerprint(cells, image, block, framing, encoder)
+def _by_file(cells: Cells, cutter: Cutter) -> list[Cutter]:
+    """An image's cells by the file that keeps their embeddings."""
+    blocks = (cutter.rows - cells.images[cutter.record.name].start) // _CELLS_A_FILE
+    return [cutter.only(np.flatnonzero(blocks == block)) for block in np.unique(blocks)]
 
 
-def _fingerprint(cells: Cells, image: str, block: int, framing: Framing, encoder: "Encoder") -> str:
-    record, span = cells.records[image], cells.images[image]
-    rows = slice(span.start + block * _CELLS_A_FILE, min(span.start + (block + 1) * _CELLS_A_FILE, span.stop))
+def _fingerprint(cells: Cells, part: Cutter, encoder: "Encoder") -> str:
+    record, span, light = part.record, cells.images[part.record.name], part.files.light
+    start = part.rows[0] - (part.rows[0] - span.start) % _CELLS_A_FILE
+    rows = slice(start, min(start + _CELLS_A_FILE, span.stop))
     places = () if record.sheet else cells.positions() or ()
     which = [digest(column[rows].tobytes()) for column in (cells.labels, *places)]
-    pixels = record.contents[IMAGE], record.channels, record.pixel_size
-    return fingerprint(pixels, which, asdict(framing), encoder.identity, __version__)
+    pixels = record.contents[IMAGE], record.channels, record.pixel_size, *([light.fingerprint] if light else [])
+    framing = {name: value for name, value in asdict(part.framing).items() if name != "corrected"}
+    return fingerprint(pixels, which, framing, encoder.identity, __version__)
