@@ -16,9 +16,9 @@ from phenolens.learning.folds import Folds, make_folds
 from phenolens.learning.matrix import Features, feature_matrix
 from phenolens.learning.scores import SCORE_TITLES, SCORES, Roc, averaged_roc, confusion_matrix
 from phenolens.learning.validation import Validation, matrix_hold_out, validate
+from phenolens.stats.assay_quality import wilson_interval
 
 _MOST_BUNDLES = 100
-_Z = 1.96
 
 
 class Estimate(NamedTuple):
@@ -38,9 +38,8 @@ def wilson(share: float, count: float) -> Estimate:
     >>> str(wilson(1, 10))
     '1.000 (0.722 to 1.000)'
     """
-    centre = (count * share + _Z**2 / 2) / (count + _Z**2)
-    half = _Z * (count * share * (1 - share) + _Z**2 / 4) ** 0.5 / (count + _Z**2)
-    return Estimate(share, max(centre - half, 0.0), min(centre + half, 1.0))
+    low, high = wilson_interval(share, count)
+    return Estimate(share, float(low), float(high))
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,7 @@ from phenolens.learning.information_gain import best_features
 from phenolens.learning.scores import averaged_roc
 from phenolens.phenotyping.classifying.inputs import read_matrix
 from phenolens.phenotyping.labellings import NONE, Labelling
+from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE
 from phenolens.screening.design import ASSAY, EXPERIMENT, NUMBER, Design, parts
 from phenolens.screening.figures import ROC
@@ -52,18 +53,19 @@ class _Cells:
     hits: NDArray[np.bool_]
 
 
-def compare(reader: WellReader, design: Design, chosen: Readout, seed: int, runner: Runner) -> pl.DataFrame:
+def compare(now: Snapshot, design: Design, chosen: Readout, seed: int, runner: Runner) -> pl.DataFrame:
     """On the control wells of a few plates. Z' is the median over those, and all that is learned is held out by well.
 
     Classifiers learn from people's labels if the hit rate has any, and else from the control cells.
     """
+    reader = WellReader(now, runner)
     experiments = [_some_controls(own) for _, own in parts(design.wells, EXPERIMENT)]
     experiments = [own for own in experiments if own.height][-_MOST_EXPERIMENTS:]
     few = Design(pl.concat([design.wells.clear(), *experiments]), design.layout, design.columns)
     rates = [chosen, *_rivals(reader, chosen)] if isinstance(chosen, HitRate) else []
     readouts: list[Readout] = [chosen, *(rate for rate in rates[1:] if (rate.labelling.original != NONE).any())]
     try:
-        features = learnable_features(reader.now, design)
+        features = learnable_features(now, design)
         readouts += [] if isinstance(chosen, Learned) or not experiments else [Learned.fit(reader, few, seed)]
     except InputError:  # Nothing can be learned from these cells, which a chosen read-out does not need.
         features = []

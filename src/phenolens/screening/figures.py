@@ -99,5 +99,9 @@ def curve_name(curve: Mapping[str, Any]) -> str:
 def curve_caption(curve: Mapping[str, Any]) -> str:
     if curve["fit"] != FITTED:
         return f"No fit: {curve['reason']}."
+    return f"EC50 {ec50_words(curve)}, slope {shown(curve['slope'])}."
+
+
+def ec50_words(curve: Mapping[str, Any]) -> str:
     ec50 = f"{shown(curve['ec50'])} {curve[UNIT] or ''}".strip()
-    return f"EC50 {ec50} ({shown(curve['ec50_low'])} to {shown(curve['ec50_high'])}), slope {shown(curve['slope'])}."
+    return f"{ec50} ({shown(curve['ec50_low'])} to {shown(curve['ec50_high'])})"

@@ -24,9 +24,21 @@ _MAPS, _CURVES, _NOTICES = 6, 12, 12
 _HEADINGS = {
     **{PLATE: "Plate", WELL: "Well", TIME: "Time", ASSAY: "Assay", TREATMENT: "Treatment", DOSE: "Dose", UNIT: "Unit"},
     **{"percent": "% of control", "b_score": "B-score", "z": "z", "p": "p", "q": "q", "readout": "Read-out"},
-    **{"z_prime": "Z'", "robust_z_prime": "Robust Z'", "ssmd": "SSMD", "v_factor": "V", "interval": "95% interval"},
+    **{
+        "z_prime": "Z'",
+        "robust_z_prime": "Robust Z'",
+        "ssmd": "SSMD",
+        "v_factor": "V factor",
+        "interval": "95% interval",
+    },
     **{"positive_cv": "CV positive", "negative_cv": "CV negative", "ec50": "EC50", "r_squared": "R²"},
-    **{"ec50_low": "From", "ec50_high": "To", "accuracy_on": "Accuracy of", "auc": "AUC"},
+    **{
+        "ec50_low": "EC50 from",
+        "ec50_high": "EC50 to",
+        "controls": "Controls, + and -",
+        "accuracy_on": "Accuracy of",
+        "auc": "AUC",
+    },
 }
 
 
@@ -70,10 +82,11 @@ def screen_report(result: "ScreenResult") -> Report:
 def _lead(result: "ScreenResult") -> str:
     treatments, z_prime = result.frames["treatments"], result.facts()["Z'"]
     hits = treatments["hit"].sum()
-    return (
+    lead = (
         f"Of {result.tested}, {f'{hits:,}' if hits else 'none'} moved towards the positive controls, at a "
         f"false-discovery rate of {100 * result.settings.rate:g}%. The assay's Z' is {z_prime}."
     )
+    return f"{lead} The EC50 is {result.ec50s}." if result.ec50s else lead
 
 
 def _hits(result: "ScreenResult", tables: Mapping[str, pl.DataFrame]) -> Section:
@@ -88,15 +101,18 @@ def _hits(result: "ScreenResult", tables: Mapping[str, pl.DataFrame]) -> Section
     columns = TREATMENT, GENE, DOSE, UNIT, PLATE, WELL, TIME, "wells", "percent", "b_score", "z", "q", "viability"
     blocks: list[Block] = [
         KeyFigures([*counts.items(), ("Flagged wells", wells["flags"].count())]),
-        Plot(figures.all_wells(result.frames["wells"]), f"The score: {result.readout}."),
+        Plot(figures.all_wells(result.frames["wells"])),
     ]
     return Section("Hits", text, [*blocks, _table(hits, *columns, "flags")] if hits.height else blocks)
 
 
 def _quality(result: "ScreenResult", tables: Mapping[str, pl.DataFrame]) -> Section:
+    ends = tables["plates"].select("z_prime_low", "z_prime_high").rows()
     plates = tables["plates"].with_columns(
-        interval=pl.format("{} to {}", pl.col("z_prime_low").round(2), pl.col("z_prime_high").round(2)),
-        controls=pl.format("{} + {}", "positive_wells", "negative_wells"),
+        interval=pl.Series(
+            [None if low is None else f"{low:.2f} to {high:.2f}" for low, high in ends], dtype=pl.String
+        ),
+        controls=pl.format("{} and {}", "positive_wells", "negative_wells"),
     )
     text = "Z' above 0.5 is excellent, and below 0 the controls overlap. The V factor asks the same of every dose."
     if result.settings.readout is None and result.settings.classes is None:

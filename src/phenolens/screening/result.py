@@ -13,13 +13,14 @@ from phenolens.errors import Problem, counted
 from phenolens.report import Report, Reported
 from phenolens.screening.curves import FITTED
 from phenolens.screening.design import ASSAY, DOSE, GENE, TREATMENT, UNIT
-from phenolens.screening.figures import ROC
+from phenolens.screening.figures import ROC, curve_name, ec50_words
 from phenolens.screening.hits import NUMBERS
 from phenolens.screening.report import screen_report
 from phenolens.screening.settings import ScreenSettings
 from phenolens.study.results import keep_result, kept_result
 
 WHOLE_PLATE = "all"
+_SPELLED_OUT = 4  # Of more plates or curves, the facts give only a summary.
 _DESCRIPTION = "screen.json"
 _OPTIONAL = (TIME, ASSAY, TREATMENT, DOSE, UNIT, GENE)
 _FIRST = (PLATE, WELL, *_OPTIONAL)
@@ -55,8 +56,15 @@ class ScreenResult(Reported):
         """How many tests there were, and of what."""
         treatments = self.frames["treatments"].drop_nulls("p")
         if treatments[DOSE].count():
-            return f"{counted(treatments.height, 'treatment')}, counting each dose"
+            return counted(treatments.height, "treatment") + " and doses" * (treatments.height > 1)
         return counted(treatments.height, "treatment" if treatments[TREATMENT].count() else "well")
+
+    @property
+    def ec50s(self) -> str:
+        """In words, if there are only a few."""
+        fitted = self.frames["curves"].filter(fit=FITTED).to_dicts() if "curves" in self.frames else []
+        each = (f"{ec50_words(curve)} for {curve_name(curve)}" for curve in fitted)
+        return "; ".join(each) if len(fitted) <= _SPELLED_OUT else ""
 
     def by_plate(self, *columns: str) -> dict[str, dict[str, object]]:
         """A column of `plates`, or a list of several, by plate and then by assay and time."""
@@ -80,6 +88,8 @@ class ScreenResult(Reported):
             facts["Genes"] = f"{genes['hit'].sum():,} of {genes.height:,} have two reagents that act"
         if (curves := self.frames.get("curves")) is not None:
             facts["Curves"] = f"{(curves['fit'] == FITTED).sum():,} of {curves.height:,} fitted"
+        if self.ec50s:
+            facts["EC50"] = self.ec50s
         return facts | ({"Report": str(self.report)} if self.report else {})
 
     def as_report(self) -> Report:
@@ -103,7 +113,7 @@ class ScreenResult(Reported):
 
     def _z_primes(self) -> str:
         known = self.frames["plates"].drop_nulls("z_prime")
-        if known.height > 4:
+        if known.height > _SPELLED_OUT:
             low, middle, high = (known["z_prime"].quantile(share, "linear") for share in (0, 0.5, 1))
             return f"{middle:.2f} in the median, from {low:.2f} to {high:.2f}"
         telling = [name for name in (PLATE, ASSAY, TIME) if self.frames["plates"][name].n_unique() > 1]

@@ -28,6 +28,7 @@ from phenolens.screening.result import ScreenResult
 from phenolens.screening.settings import FEWEST_CELLS, LOG_MEAN, ScreenSettings
 from phenolens.screening.well_cells import WellReader
 from phenolens.study.study import PROBLEM
+from phenolens.tasks.progress import Progress
 from phenolens.tasks.runner import Runner
 
 WORKBOOK = "screen.xlsx"
@@ -76,7 +77,8 @@ def screen(
     if curves is not None:
         frames["curves"] = curves
     if not settings.brief:
-        frames["comparison"] = compare(reader, design, readout, seed, runner)
+        runner.progress.note("Comparing read-outs and classifiers")
+        frames["comparison"] = compare(now, design, readout, seed, replace(runner, progress=Progress()))
     result = ScreenResult(readout.title, settings, frames, problems + work.study.problems(PROBLEM), revision, seed)
     files = {} if output is None else _write(result, Path(output))
     try:
