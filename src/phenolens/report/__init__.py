@@ -1,6 +1,6 @@
 """The report page and its figures."""
 
-from phenolens.report.blocks import Block, Gallery, KeyFigure, KeyFigures, Picture, Plot, Section, Table
+from phenolens.report.blocks import Block, Gallery, KeyFigures, Picture, Plot, Section, Table
 from phenolens.report.figures import cell_map, histogram, new_figure, plate_heat_map
 from phenolens.report.page import Report
 from phenolens.report.pictures import (
@@ -19,7 +19,6 @@ __all__ = [
     "Block",
     "Colour",
     "Gallery",
-    "KeyFigure",
     "KeyFigures",
     "Picture",
     "Plot",

@@ -7,19 +7,16 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens.errors import Problem
+
 if TYPE_CHECKING:
     import polars as pl
     from matplotlib.figure import Figure
 
 
-class KeyFigure(NamedTuple):
-    label: str
-    value: object
-
-
 @dataclass(frozen=True)
 class KeyFigures:
-    """A row of large numbers: `KeyFigure`s or plain (label, value) pairs."""
+    """A row of large numbers: (label, value) pairs."""
 
     figures: Sequence[tuple[str, object]]
 
@@ -37,6 +34,10 @@ class Table:
     @classmethod
     def from_frame(cls, frame: "pl.DataFrame", caption: str = "") -> Self:
         return cls(frame.columns, frame.rows(), caption)
+
+    @classmethod
+    def from_problems(cls, problems: Sequence[Problem]) -> Self:
+        return cls(["What", "Why"], [(each.subject, each.reason) for each in problems])
 
 
 @dataclass(frozen=True)

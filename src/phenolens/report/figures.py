@@ -35,7 +35,9 @@ def new_figure(
 
     figure = Canvas(figsize=size, layout="compressed")
     axes = figure.add_subplot()
-    axes.set_title(title, loc="left", **_TEXT).set(fontsize=11, fontweight="bold")
+    # Left to place a title itself, matplotlib measures every tick again. No "1e6" above the axis can be in its way.
+    axes.set_title(title, loc="left", y=1, **_TEXT).set(fontsize=11, fontweight="bold")
+    axes.ticklabel_format(axis="y", style="plain", useOffset=False)
     axes.set_xlabel(x_label, **_TEXT)
     axes.set_ylabel(y_label, **_TEXT)
     axes.spines[["top", "right"]].set_visible(False)
@@ -46,6 +48,8 @@ def new_figure(
 
 def plate_heat_map(values: Mapping[Well, float], *, title: str, label: str) -> "Figure":
     """The smallest standard plate that holds the wells. One that is absent or NaN is a grey cross."""
+    from matplotlib.transforms import ScaledTranslation
+
     rows, columns = plate_shape(values)
     grid = np.full((rows, columns), np.nan)
     for well, value in values.items():
@@ -62,13 +66,16 @@ def plate_heat_map(values: Mapping[Well, float], *, title: str, label: str) -> "
     absent_rows, absent_columns = np.nonzero(~np.isfinite(grid))
     axes.plot(absent_columns, absent_rows, "x", color=FAINT, markersize=min(6, 130 / columns))
     step = 2 if columns > 24 else 1
+    axes.tick_params(left=False, bottom=False, length=0)
     axes.set_xticks(range(0, columns, step), [str(column + 1) for column in range(0, columns, step)])
     axes.set_yticks(range(0, rows, step), ROW_NAMES[:rows:step])
     axes.set(aspect="equal", xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
-    axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
+    # As with the title: a label that has its place costs no measuring of ticks.
+    axes.xaxis.set_label_coords(1, 0, axes.transAxes + ScaledTranslation(0, -0.25, figure.dpi_scale_trans))
+    axes.yaxis.set_label_coords(0, 0)
     if len(absent_rows):
-        axes.set_xlabel(f"× no value ({counted(len(absent_rows), 'well')})", color=MUTED, fontsize=9, loc="right")
+        axes.set_xlabel(f"× no value ({counted(len(absent_rows), 'well')})", color=MUTED, fontsize=9, ha="right")
     if len(absent_rows) < grid.size:
         add_colour_bar(axes, mesh, label)
     return figure
@@ -92,7 +99,7 @@ def histogram(values: ArrayLike, *, label: str, counting: str = "Cells", title: 
             notes.append(f"{beyond:,} beyond the axis")
     if missing := given.size - finite.size:
         notes.append(f"{missing:,} missing")
-    axes.set_title(", ".join(notes) or "no values", loc="right", color=MUTED, fontsize=9)
+    axes.set_title(", ".join(notes) or "no values", loc="right", y=1, color=MUTED, fontsize=9)
     return figure
 
 
@@ -155,6 +162,7 @@ def add_colour_bar(axes: "Axes", colours: "ScalarMappable", label: str) -> None:
     bar = axes.figure.colorbar(colours, cax=axes.inset_axes((1.03, 0, 0.03, 1)))
     bar.set_label(label, **_TEXT)
     bar.ax.spines[:].set_visible(False)
+    bar.ax.xaxis.set_visible(False)
     bar.ax.tick_params(color=FAINT, labelcolor=MUTED, labelsize=9)
     bar.ax.locator_params(nbins=5)
 

@@ -3,6 +3,7 @@
 import base64
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,7 +24,10 @@ from phenolens.version import __version__
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+PAGE, SUMMARY = "report.html", "summary.json"
 MISSING = "–"
+SIMULATED = "These images are simulated. Nothing here comes from an experiment."
+_TYPED = re.compile(r"`(phenolens [^`]+)`|(?<![\w-])(--[a-z][a-z-]*)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,10 +42,10 @@ class Report:
 
     def write(self, folder: Path) -> Path:
         """Write `report.html`, which stands alone, and `summary.json`; return the path of the first."""
-        for name, text in {"summary.json": summary_json(self.summary), "report.html": self._page()}.items():
-            with atomic_path(folder / name) as temporary:
-                temporary.write_text(text, "utf-8", errors="backslashreplace")
-        return folder / "report.html"
+        summary = summary_json(self.summary)
+        write_text(folder / PAGE, self._page())
+        write_text(folder / SUMMARY, summary)
+        return folder / PAGE
 
     def figures(self) -> dict[str, "Figure"]:
         """The plots in order, each under its own title or else its section's. Repeated titles are numbered."""
@@ -60,11 +64,22 @@ class Report:
             autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
         environment.filters.update(
-            shown=shown, counted=counted, runs=_runs, numeric=_numeric, plot_uri=plot_uri, picture_uri=_picture_uri
+            shown=shown,
+            counted=counted,
+            with_code=_with_code,
+            runs=_runs,
+            numeric=_numeric,
+            plot_uri=plot_uri,
+            picture_uri=_picture_uri,
         )
         assets = resources.files("phenolens.report")
         template = environment.from_string((assets / "report.html.jinja").read_text("utf-8"))
         return template.render(vars(self), version=__version__, style=(assets / "report.css").read_text("utf-8"))
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_text(text, "utf-8", errors="backslashreplace")
 
 
 def shown(value: object) -> str:
@@ -83,6 +98,11 @@ def shown(value: object) -> str:
             return MISSING
         return f"{number:,.0f}" if 100 <= abs(number) < 1e15 else f"{number:.3g}"
     return MISSING if value is None else str(value)
+
+
+def _with_code(escaped: str) -> str:
+    """Commands and options are set as code, so that they do not break at their hyphens."""
+    return _TYPED.sub(lambda found: f"<code>{found[1] or found[2]}</code>", escaped)
 
 
 def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
