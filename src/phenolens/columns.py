@@ -76,6 +76,15 @@ def find_position(typed: str, names: Sequence[str], *, kind: str, where: str) ->
     return names.index(find_name(typed, names, kind=kind, where=where))
 
 
+def names_in(typed: str | Sequence[str] | None) -> list[str]:
+    """The names in an option that lists them with commas. From Python, they may come as a list.
+
+    >>> names_in("CD3, CD8,"), names_in(["CD4, total"]), names_in(None)
+    (['CD3', 'CD8'], ['CD4, total'], [])
+    """
+    return [name.strip() for name in typed.split(",") if name.strip()] if isinstance(typed, str) else list(typed or ())
+
+
 def unique_names(names: Sequence[str]) -> tuple[str, ...]:
     """Number the names that repeat, as MCMICRO does.
 

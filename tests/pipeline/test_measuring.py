@@ -14,7 +14,8 @@ from phenolens.features import FEATURE_SETS, measure, selection
 from phenolens.formats.images import open_image, open_mask
 from phenolens.imaging.runs import trace
 from phenolens.pipeline import measuring
-from phenolens.pipeline.measuring import MaskChannel, Masks, measure_image
+from phenolens.pipeline.masks import MaskChannel, Masks
+from phenolens.pipeline.measuring import measure_image
 from phenolens.tasks.runner import Runner
 
 NAMES = ["A", "B", "C"]

@@ -130,3 +130,15 @@ def test_the_report_stands_alone_and_keeps_text_as_text(plate, study):
     assert page.count('src="data:image/png') == page.count("src=") >= 7
     summary = json.loads((study / "summary.json").read_text())
     assert (summary["cells"], summary["simulated"]) == (result.study.cells().height, True)
+
+
+def test_the_figures_hold_the_counts_and_the_page_follows_the_study(inputs, study):
+    result = run(study, inputs, Settings(segmenter="watershed", features="markers"))
+    whole = (
+        result.study.cells().filter(~pl.col("Metadata_Border")).group_by("Metadata_Well").len().sort("Metadata_Well")
+    )
+    assert result.figures()["Cells in P1"].axes[0].collections[0].get_array().ravel().tolist() == whole["len"].to_list()
+    drawn = result.report.stat().st_mtime_ns
+    assert run(study).report.stat().st_mtime_ns == drawn
+    assert json.loads((study / "summary.json").read_text())["work"] == {"computed": 0, "reused": 6}
+    assert "0.123 µm" in run(study, Inputs(pixel_size=0.123)).report.read_text("utf-8")

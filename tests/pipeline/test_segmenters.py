@@ -48,6 +48,7 @@ def test_whole_images_are_held_out(tuned):
     assert (len(validation["scored_on"]), validation["steps"]) == (1, 2)
     assert validation["baselines"]["net"] > 0.8
     assert "held-out nuclei" in tuned.report.read_text("utf-8")
+    assert tuned.figures()["Held-out scores"].axes[0].lines[0].get_ydata().tolist() == [validation["accuracy"]]
 
 
 def test_a_model_stands_alone_and_its_weights_name_the_step(tuned, drawn, tmp_path, monkeypatch):

@@ -9,8 +9,8 @@ import typer
 import phenolens
 from phenolens.cli.options import Seed, StudyFolder, Workers
 from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
+from phenolens.columns import names_in
 from phenolens.errors import InputError
-from phenolens.phenotyping.classifying.settings import names_in
 
 if TYPE_CHECKING:
     from phenolens.phenotyping.outcome import Outcome

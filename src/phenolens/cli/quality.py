@@ -12,34 +12,48 @@ from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
 if TYPE_CHECKING:
     from phenolens.study.overview import Overview
 
-Labels = Annotated[Path | None, typer.Option(metavar="TABLE", help="Examples, with a column 'quality': good or bad.")]
-Model = Annotated[str, typer.Option(metavar="KIND", help="The classifier that learns from the labels.")]
+Examples = Annotated[
+    Path | None,
+    typer.Option(metavar="TABLE", help="Some that you have judged, with a column 'quality' that says good or bad."),
+]
+Model = Annotated[
+    str, typer.Option(metavar="KIND", help="The classifier that learns from --examples, such as logistic.")
+]
 _STOPPED = "Stopped; the study is unchanged."
 
 
 def exclude_fields(
     study: StudyFolder,
-    flagged: Annotated[bool, typer.Option("--flagged", help="Those that a run flags as outlying.")] = False,
+    flagged: Annotated[bool, typer.Option("--flagged", help="Exclude the fields that run has flagged.")] = False,
     where: Annotated[
-        list[str] | None, typer.Option(metavar="THRESHOLD", help="As 'PercentMaximal_DNA > 0.5'. May be repeated.")
+        list[str] | None,
+        typer.Option(
+            metavar="THRESHOLD",
+            help="Exclude the fields for which this holds, such as 'PercentMaximal_DNA > 0.5'. May be repeated.",
+        ),
     ] = None,
-    labels: Labels = None,
+    examples: Examples = None,
     model: Model = "forest",
     seed: Seed = 0,
 ) -> None:
     """Exclude bad fields by their flags, by thresholds or by a classifier."""
     with terminal_runner(None, if_stopped=_STOPPED) as runner:
         overview = phenolens.exclude_fields(
-            study, flagged=flagged, where=where or (), labels=labels, model=model, seed=seed, runner=runner
+            study, flagged=flagged, where=where or (), examples=examples, model=model, seed=seed, runner=runner
         )
     _print(overview)
 
 
 def lost_cells(
     study: StudyFolder,
-    dna: Annotated[str | None, typer.Option(metavar="A,B", help="Each cycle's DNA channel. Default: by name.")] = None,
-    below: Annotated[float, typer.Option(metavar="SHARE", help="Lost is under this share of the usual signal.")] = 0.5,
-    action: Annotated[str, typer.Option(metavar="WHAT", help="flag or exclude.")] = "flag",
+    dna: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="Each cycle's DNA channel, in order. Default: found by their names."),
+    ] = None,
+    below: Annotated[
+        float, typer.Option(metavar="SHARE", help="A cell is lost if its DNA falls under this share of the usual.")
+    ] = 0.5,
+    action: Annotated[str, typer.Option(metavar="WHAT", help="What to do with lost cells: flag or exclude.")] = "flag",
 ) -> None:
     """Flag or exclude cells whose DNA signal is lost between cycles."""
     with terminal_runner(None, if_stopped=_STOPPED) as runner:
@@ -50,18 +64,34 @@ def lost_cells(
 def outliers(
     study: StudyFolder,
     method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="z (default), boxplot, mahalanobis, regression or classifier.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="z, boxplot, mahalanobis, regression or classifier. Default: z, or classifier with --examples.",
+        ),
     ] = None,
     using: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Features; * matches anything. Regression explains the first.")
+        str | None,
+        typer.Option(
+            metavar="A,B",
+            help="The features to judge by, where * matches anything. A regression explains the first by the rest. "
+            "Default: all that describe the cell or, of CellProfiler's, the areas and mean intensities.",
+        ),
     ] = None,
     limit: Annotated[
-        float | None, typer.Option(metavar="X", help="A robust z (5), or box plot whiskers (1.5).")
+        float | None,
+        typer.Option(
+            metavar="X", help="How far out an outlier lies. Default: a robust z of 5, or whiskers of 1.5 for boxplot."
+        ),
     ] = None,
-    labels: Labels = None,
+    examples: Examples = None,
     model: Model = "forest",
-    action: Annotated[str, typer.Option(metavar="WHAT", help="flag, exclude or winsorise.")] = "flag",
-    name: Annotated[str, typer.Option("--name", metavar="NAME", help="Of the rule and its column.")] = "Outlier",
+    action: Annotated[
+        str, typer.Option(metavar="WHAT", help="What to do with outliers: flag, exclude or winsorise.")
+    ] = "flag",
+    name: Annotated[
+        str, typer.Option("--name", metavar="NAME", help="The name of the rule and of its column.")
+    ] = "Outlier",
     seed: Seed = 0,
 ) -> None:
     """Flag, exclude or Winsorise outlying cells. Take care: they may be the phenotype."""
@@ -71,7 +101,7 @@ def outliers(
             method,
             using=using,
             limit=limit,
-            labels=labels,
+            examples=examples,
             model=model,
             action=action,
             name=name,
@@ -83,7 +113,9 @@ def outliers(
 
 def restore(
     study: StudyFolder,
-    rules: Annotated[list[str] | None, typer.Argument(metavar="[RULE...]", help="Default: all of them.")] = None,
+    rules: Annotated[
+        list[str] | None, typer.Argument(metavar="[RULE...]", help="The rules to take back. Default: all of them.")
+    ] = None,
 ) -> None:
     """Take back exclusions and Winsorising."""
     with terminal_runner(None, if_stopped=_STOPPED) as runner:

@@ -9,7 +9,7 @@ import phenolens
 from phenolens.cli.options import Scheduler, Workers
 from phenolens.cli.terminal import terminal_runner
 from phenolens.errors import counted
-from phenolens.pipeline.settings import COLOCALISE_HELP, COSTES_HELP, MASK_PLANES_HELP
+from phenolens.pipeline.settings import COLOCALISE_HELP, COSTES_HELP, EXTRA_HELP, MASK_PLANES_HELP
 
 
 def quantify(
@@ -19,14 +19,23 @@ def quantify(
     ],
     *,
     mask: Annotated[Path, typer.Option(metavar="PATH", help="The cells' label mask.")],
-    nuclei_mask: Annotated[Path | None, typer.Option(metavar="PATH", help="Nuclei, with their cells' labels.")] = None,
+    nuclei_mask: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="A mask of nuclei, each with its cell's label.")
+    ] = None,
     mask_planes: Annotated[str | None, typer.Option(metavar="CELLS[,NUCLEI]", help=MASK_PLANES_HELP)] = None,
-    markers: Annotated[Path | None, typer.Option(metavar="TABLE", help="MCMICRO's markers.csv.")] = None,
-    channels: Annotated[str | None, typer.Option(metavar="A,B", help="Names of the channels, in order.")] = None,
-    features: Annotated[str, typer.Option(metavar="SET", help="markers, basic or full.")] = "markers",
+    markers: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Names of the channels, as in MCMICRO's markers.csv.")
+    ] = None,
+    channels: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Names of the channels, in order. Default: from the files.")
+    ] = None,
+    features: Annotated[str, typer.Option(metavar="SET", help="What to measure: markers, basic or full.")] = "markers",
     colocalise: Annotated[str | None, typer.Option(metavar="A,B", help=COLOCALISE_HELP)] = None,
     costes: Annotated[bool, typer.Option("--costes", help=COSTES_HELP)] = False,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="TABLE", help=".csv, .tsv, .xlsx or .parquet.")],
+    extra: Annotated[str | None, typer.Option(metavar="A,B", help=EXTRA_HELP)] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="TABLE", help="The cell table: .csv, .tsv, .xlsx or .parquet.")
+    ],
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -47,6 +56,7 @@ def quantify(
             features=features,
             colocalise=colocalise,
             costes=costes,
+            extra=extra,
             runner=runner,
         )
         write_table(cells, output)

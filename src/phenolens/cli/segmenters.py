@@ -19,15 +19,25 @@ def train_segmenter(
     ] = None,
     scribbles: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", help="The same with a few strokes: 1 background, 2 nucleus, 3 boundary."),
+        typer.Option(
+            metavar="PATH", help="In place of --mask, a few strokes: 1 is background, 2 nucleus and 3 boundary."
+        ),
     ] = None,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model's folder.")],
-    nuclei: Annotated[str | None, typer.Option(metavar="CHANNEL", help="The nuclear stain, as for run.")] = None,
-    channels: Annotated[str | None, typer.Option(metavar="A,B", help="Names of the channels, in order.")] = None,
-    markers: Annotated[Path | None, typer.Option(metavar="TABLE", help="MCMICRO's markers.csv.")] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The folder to write the model to.")],
+    nuclei: Annotated[
+        str | None, typer.Option(metavar="CHANNEL", help="The channel that shows the nuclei. Default: by its name.")
+    ] = None,
+    channels: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Names of the channels, in order. Default: from the files.")
+    ] = None,
+    markers: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Names of the channels, as in MCMICRO's markers.csv.")
+    ] = None,
     pattern: Annotated[str | None, typer.Option(metavar="REGEX", help="How to read file names, as for run.")] = None,
-    steps: Annotated[int | None, typer.Option(metavar="N", help="Train the network so long. Default: 1500.")] = None,
-    minutes: Annotated[float | None, typer.Option(metavar="N", help="Or so long.")] = None,
+    steps: Annotated[
+        int | None, typer.Option(metavar="N", help="Train the network for this many steps. Default: 1500.")
+    ] = None,
+    minutes: Annotated[float | None, typer.Option(metavar="N", help="Train the network for this long instead.")] = None,
     seed: Seed = 0,
     workers: Workers = None,
     scheduler: Scheduler = None,

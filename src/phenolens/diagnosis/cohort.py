@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.columns import SITE, bare, find_name
+from phenolens.columns import SITE, bare, find_name, names_in
 from phenolens.diagnosis.patients import Column, Patients, as_typed, lacking, named
 from phenolens.diagnosis.settings import DiagnosisSettings
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.learning.bags.bags import Positions
 from phenolens.learning.classifier import encode_labels
 from phenolens.phenotyping.choosing import column_classes, find_column
-from phenolens.phenotyping.classifying.settings import names_in
 from phenolens.phenotyping.snapshot import Snapshot
 
 FEWEST_PATIENTS = 3  # One to hold out, and two for the folds within the fold.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens.columns import names_in
 from phenolens.diagnosis.cohort import Cohort
 from phenolens.diagnosis.settings import AUTOENCODER, END_TO_END, MEASURED, OF_THE_PAPER, DiagnosisSettings
 from phenolens.errors import InputError, Problem, listing
@@ -14,7 +15,7 @@ from phenolens.learning.bags.bags import Bags
 from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.choosing import find_column
 from phenolens.phenotyping.classifying.inputs import candidate_features, read_matrix, require_features
-from phenolens.phenotyping.classifying.settings import Training, names_in
+from phenolens.phenotyping.classifying.settings import Training
 from phenolens.phenotyping.pixels.describing import cut_cells, embed_cells, measure_cells
 from phenolens.phenotyping.pixels.framing import Framing
 from phenolens.phenotyping.snapshot import Snapshot

@@ -1,6 +1,5 @@
-"""Measurements of cells: pure functions of pixels and masks."""
+"""Measurements of cells: pure functions of pixels and masks. `__init__.pyi` lists the public names."""
 
-from phenolens.features.field import compile_kernels, measure
-from phenolens.features.selection import FEATURE_SETS
+import lazy_loader
 
-__all__ = ["FEATURE_SETS", "compile_kernels", "measure"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

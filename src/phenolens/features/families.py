@@ -12,6 +12,7 @@ from phenolens.features.area_shape import area_shape
 from phenolens.features.colocalisation import colocalisation
 from phenolens.features.costes import Thresholds, costes_thresholds
 from phenolens.features.cytoplasm import cytoplasm
+from phenolens.features.gabor import gabor
 from phenolens.features.granularity import field_openings, granularity
 from phenolens.features.intensity import intensity
 from phenolens.features.moments import moments
@@ -19,10 +20,11 @@ from phenolens.features.neighbours import touching
 from phenolens.features.objects import Channel, Columns, Objects
 from phenolens.features.pixels import full_scale, gather_pixels
 from phenolens.features.radial import radial_distribution
-from phenolens.features.selection import BASIC, FULL, Selection
+from phenolens.features.selection import BASIC, FULL, GABOR, VESICLES, Selection
 from phenolens.features.speckles import speckles
 from phenolens.features.table import Block, all_labels
 from phenolens.features.texture import texture
+from phenolens.features.vesicles import vesicle_distances
 from phenolens.features.zernike import zernike
 from phenolens.imaging.runs import Runs
 from phenolens.imaging.tiling import Box
@@ -86,6 +88,8 @@ def measure_families(
         name: _Compartment(Objects(runs, bounds, selection.whole_field), (around or found)[name], selection)
         for name, runs in found.items()
     }
+    if VESICLES in selection.extra and (part := parts.get("Cytoplasm")):
+        part.families.append(partial(vesicle_distances, part.objects, parts["Nuclei"].objects))
     scale, planes = full_scale(dtype), {}
     for batch in batches:
         gathered = {
@@ -113,7 +117,9 @@ class _Compartment:
 
     def __init__(self, objects: Objects, around: Runs, selection: Selection) -> None:
         self.objects, self._selection = objects, selection
-        self._families = [prepare(objects) for prepare in CHANNEL_FAMILIES[selection.name]]
+        self.families = [prepare(objects) for prepare in CHANNEL_FAMILIES[selection.name]]
+        if GABOR in selection.extra:
+            self.families.append(partial(gabor, objects))
         self._colocalised: list[Channel] = []
         self._columns: Columns = {}
         for family in SHAPE_FAMILIES[selection.name]:
@@ -122,7 +128,7 @@ class _Compartment:
             self._columns |= touching(objects, around)
 
     def measure(self, channel: Channel) -> None:
-        for family in self._families:
+        for family in self.families:
             self._columns |= family(channel)
         if channel.name in self._selection.colocalised:
             self._colocalised.append(channel._replace(openings=None))

@@ -32,6 +32,7 @@ def measure(
     features: str = MARKERS,
     colocalise: Sequence[str] | str | None = None,
     costes: bool = False,
+    extra: str | None = None,
     per_cell: bool = False,
 ) -> "pl.DataFrame":
     """The cell table of (channel, y, x) `pixels`: a row for each label in either (y, x) mask, ascending.
@@ -41,6 +42,7 @@ def measure(
 
     `full` pairs the channels in `colocalise`: by default all of up to eight, and none of more. `costes` adds
     Costes's coefficients. With `per_cell`, a field is measured as a slide always is: each cell from its own pixels.
+    `extra` adds families to `full`: `gabor`, `vesicles` or both, with a comma between them.
 
     >>> table = measure(np.array([[[2, 4, 9]]]), np.array([[7, 7, 0]]), channels=["CD3"])
     >>> table.select("Metadata_Label", "Metadata_X", "CD3", "Area").rows()
@@ -52,7 +54,9 @@ def measure(
             "Give them as (channel, y, x), with a name for each channel."
         )
     bounds = Box(0, 0, pixels.shape[2], pixels.shape[1])
-    selection = select_features(features, channels, bounds, colocalise=colocalise, costes=costes, per_cell=per_cell)
+    selection = select_features(
+        features, channels, bounds, colocalise=colocalise, costes=costes, extra=extra, per_cell=per_cell
+    )
     cell_runs = None if cells is None else _trace_labels(cells, "cell", pixels.shape[1:])
     nuclear_runs = None if nuclei is None else _trace_labels(nuclei, "nuclear", pixels.shape[1:])
     runs = outermost(cell_runs, nuclear_runs)

@@ -11,7 +11,7 @@ from phenolens.features import adjacency
 from phenolens.features.depth import squared_depths
 from phenolens.features.ellipse import Ellipses, fit_ellipses
 from phenolens.features.hull import Hulls, convex_hulls
-from phenolens.imaging.runs import LEFT, RIGHT, Runs
+from phenolens.imaging.runs import LEFT, RIGHT, Runs, Y
 from phenolens.imaging.tiling import Box
 
 Columns = dict[str, NDArray[Any]]
@@ -99,6 +99,17 @@ class Objects:
         left, top, right, bottom = self.runs.boxes.T
         areas: NDArray[np.int64] = (right - left).astype(np.int64) * (bottom - top)
         return areas
+
+    @cached_property
+    def places(self) -> NDArray[np.float64]:
+        """The (x, y) of each pixel."""
+        spans, lengths = self.runs.spans, np.diff(self.span_offsets)
+        x = np.arange(self.span_offsets[-1]) + np.repeat(spans[:, LEFT] - self.span_offsets[:-1], lengths)
+        return np.column_stack([x, np.repeat(spans[:, Y], lengths)]).astype(np.float64)
+
+    @cached_property
+    def centroids(self) -> NDArray[np.float64]:
+        return self.total(self.places) / self.runs.areas[:, None]
 
     def select(self, keep: NDArray[np.bool_]) -> "Objects":
         """The objects of only the pixels that `keep` marks."""

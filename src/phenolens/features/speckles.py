@@ -1,5 +1,7 @@
 """The Speckles family: small bright spots, such as foci and vesicles, found in each object's own pixels."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +15,23 @@ _NOISE_MULTIPLE = 3.0
 _LEAST_SHARE = 0.1
 
 
+class Speckles(NamedTuple):
+    counts: NDArray[np.float64]
+    contrasts: NDArray[np.float64]
+    """Each object's number of speckles, and the sum of their contrasts. NaN where its noise is not known."""
+    peaks: NDArray[np.bool_]
+    """Which pixels are speckles."""
+
+
 def speckles(objects: Objects, channel: Channel) -> Columns:
+    found = find_speckles(objects, channel)
+    return {
+        f"Speckles_Count_{channel.name}": found.counts,
+        f"Speckles_IntegratedContrast_{channel.name}": found.contrasts / channel.scale,
+    }
+
+
+def find_speckles(objects: Objects, channel: Channel) -> Speckles:
     """A speckle is the brightest pixel of a 7 x 7 window, off the object's outline, and clear of the window's rim.
 
     Its contrast, over the rim's brightest pixel, must exceed a tenth of its value and three times the object's
@@ -22,12 +40,10 @@ def speckles(objects: Objects, channel: Channel) -> Columns:
     noise = _noise(channel.values, objects.neighbours, objects.offsets)
     if channel.scale > 1:
         noise = np.maximum(noise, 0.5)  # Rounding to whole numbers is noise too.
-    thresholds = _NOISE_MULTIPLE * noise
-    counts, contrasts = _speckles(channel.values, objects.offsets, objects.neighbours, objects.links, thresholds)
-    return {
-        f"Speckles_Count_{channel.name}": np.where(np.isfinite(noise), counts, np.nan),
-        f"Speckles_IntegratedContrast_{channel.name}": np.where(np.isfinite(noise), contrasts / channel.scale, np.nan),
-    }
+    thresholds, peaks = _NOISE_MULTIPLE * noise, np.zeros(len(channel.values), np.bool_)
+    found = _speckles(channel.values, objects.offsets, objects.neighbours, objects.links, thresholds, peaks)
+    counts, contrasts = np.where(np.isfinite(noise), found, np.nan)
+    return Speckles(counts, contrasts, peaks)
 
 
 @kernel_with_fast_sums
@@ -52,8 +68,9 @@ def _speckles(
     neighbours: NDArray[np.uint8],
     links: NDArray[np.int32],
     thresholds: NDArray[np.float64],
+    peaks: NDArray[np.bool_],
 ) -> NDArray[np.float64]:
-    """Rows: how many there are, and the sum of their contrasts."""
+    """Rows: how many there are, and the sum of their contrasts. They are marked in `peaks`."""
     found = np.zeros((2, len(thresholds)))
     for index in range(len(thresholds)):
         own, bits = values[offsets[index] : offsets[index + 1]], neighbours[offsets[index] :]
@@ -70,6 +87,7 @@ def _speckles(
                 if values[pixel + links[0, pixel]] < values[pixel] >= values[pixel + links[1, pixel]]:
                     contrast = _contrast(values, neighbours, links, pixel)
                     if contrast > max(threshold, _LEAST_SHARE * values[pixel]):
+                        peaks[pixel] = True
                         found[0, index] += 1
                         found[1, index] += contrast
     return found

@@ -12,7 +12,9 @@ FEWEST_FIELDS = 8
 
 _LEAST_SOFTENING, _LEAST_STEEPENING, _SPREADS = 0.7, 0.4, 3.5
 _NOISE_SLOPE, _MOSTLY_NOISE = -0.5, 1 - 2 * VISIBLE
-_LEAST_SATURATED, _TIMES_USUAL = 0.25, 4
+LEAST_SATURATED = 0.25
+"""The percentage of pixels at the greatest value that chance does not explain."""
+_TIMES_USUAL = 4
 
 
 def field_faults(
@@ -38,9 +40,9 @@ def field_faults(
 
 def _blurred(measures: dict[str, NDArray[np.float64]], *, steady: bool) -> Iterator[tuple[int, str]]:
     """Where noise is what a measure usually shows, a field that departs from it is only brighter."""
-    judged_by_detail = _usual(measures["NoiseShare"]) < _MOSTLY_NOISE
+    judged_by_detail = usual(measures["NoiseShare"]) < _MOSTLY_NOISE
     shows_detail = judged_by_detail & (measures["NoiseShare"] < _MOSTLY_NOISE)
-    if _usual(measures["PowerLogLogSlope"]) < _NOISE_SLOPE:
+    if usual(measures["PowerLogLogSlope"]) < _NOISE_SLOPE:
         steep = _fallen("slope", measures["PowerLogLogSlope"], _LEAST_STEEPENING, 1 if steady else 2)
         yield from ((index, fault) for index, fault in steep if not shows_detail[index])
     if judged_by_detail:
@@ -48,18 +50,19 @@ def _blurred(measures: dict[str, NDArray[np.float64]], *, steady: bool) -> Itera
 
 
 def _fallen(name: str, values: NDArray[np.float64], least: float, leeway: float) -> Iterator[tuple[int, str]]:
-    usual = _usual(values)
-    sharper = values[values >= usual] - usual  # Blurred fields hardly widen this side.
+    typical = usual(values)
+    sharper = values[values >= typical] - typical  # Blurred fields hardly widen this side.
     fall = leeway * max(least, _SPREADS * robust_spread([*sharper, *-sharper]))
-    for index in np.flatnonzero(values < usual - fall).tolist():
-        yield index, f"is blurred ({name} {values[index]:.2f}, usually {usual:.2f})"
+    for index in np.flatnonzero(values < typical - fall).tolist():
+        yield index, f"is blurred ({name} {values[index]:.2f}, usually {typical:.2f})"
 
 
 def _saturated(maximal: NDArray[np.float64]) -> Iterator[tuple[int, str]]:
-    for index in np.flatnonzero(maximal > max(_LEAST_SATURATED, _TIMES_USUAL * _usual(maximal))).tolist():
+    for index in np.flatnonzero(maximal > max(LEAST_SATURATED, _TIMES_USUAL * usual(maximal))).tolist():
         yield index, "is blank" if maximal[index] == 100 else f"is saturated ({maximal[index]:.3g}% of its pixels)"
 
 
-def _usual(values: NDArray[np.float64]) -> float:
+def usual(values: NDArray[np.float64]) -> float:
+    """The median of the finite values; NaN if there are none."""
     known = finite(values)
     return float(np.median(known)) if known.size else np.nan

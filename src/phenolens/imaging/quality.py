@@ -1,6 +1,7 @@
-"""A field's focus and saturation, as CellProfiler's MeasureImageQuality defines them, and two measures more."""
+"""Focus and saturation: a field's as CellProfiler's MeasureImageQuality defines them, and a slide's from patches."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -36,6 +37,17 @@ class FieldQuality(NamedTuple):
     """
     NoiseShare: float
     """Not CellProfiler's: how much of the power at periods of 4 to 8 px is noise, from 0 to about 1."""
+    MeanOverSD: float = math.nan
+    """Not CellProfiler's: the pixels' mean over their standard deviation, which blur raises. Older studies lack it."""
+
+
+class SlideQuality(NamedTuple):
+    """One channel's measures in some patches of a slide. CellProfiler's are of a whole image, so are not among them."""
+
+    Sharpness: float
+    NoiseShare: float
+    PatchPercentMaximal: float
+    """Of the patches' pixels, those with the greatest value in any of them."""
 
 
 def quality_column(measure: str, channel: str) -> str:
@@ -66,7 +78,23 @@ def field_quality(plane: NDArray[Any]) -> FieldQuality:
         return FieldQuality(math.nan, focus, math.nan, math.nan, maximal, minimal, math.nan, math.nan)
     correlation = _correlation(above, float(high) - float(low))
     slope = _power_slope(above)
-    return FieldQuality(slope, focus / scale, local_focus / scale, correlation, maximal, minimal, *_sharpness(above))
+    mean = float(above.mean(dtype=np.float64)) + float(low)
+    ratio = math.copysign(math.sqrt(mean / focus), mean) if mean * focus > 0 else math.nan
+    return FieldQuality(
+        slope, focus / scale, local_focus / scale, correlation, maximal, minimal, *_sharpness(above), ratio
+    )
+
+
+def slide_quality(patches: Sequence[NDArray[Any]]) -> SlideQuality:
+    """The measures of (y, x) patches of one width. Sharpness is taken along rows, so their seams do not count.
+
+    >>> slide_quality([np.array([[1, 9]]), np.array([[2, 3]])]).PatchPercentMaximal
+    25.0
+    """
+    rows = np.vstack(patches)
+    if not np.isfinite(rows).all():
+        return SlideQuality(math.nan, math.nan, math.nan)
+    return SlideQuality(*_sharpness(rows.astype(np.float32)), 100 * float(np.mean(rows == rows.max())))
 
 
 def _focus_scores(above: NDArray[np.float32], pedestal: float) -> tuple[float, float]:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from phenolens.display import Described
 from phenolens.errors import Problem, counted, listing
 from phenolens.pipeline.cell_import import ImportedCells
 from phenolens.study import steps
@@ -19,10 +21,11 @@ if TYPE_CHECKING:
 
 FILES_READ = "files read"
 """The setting that holds every addition's `read`."""
+_SHOWN_PROBLEMS = 12
 
 
 @dataclass
-class Addition:
+class Addition(Described):
     """What was understood of some inputs. The study is untouched until `save`."""
 
     known: dict[str, ImageRecord]
@@ -62,6 +65,11 @@ class Addition:
         if stale := sum(bool(self.outdated(name) and self.earlier(name, steps.MEASURE)) for name in self.records):
             facts["To measure again"] = f"{counted(stale, 'changed image')}, with `phenolens run`"
         return facts
+
+    def _html(self) -> str:
+        problems = "".join(f"<li>{escape(str(each))}</li>" for each in self.problems[:_SHOWN_PROBLEMS])
+        heading = f"<p>{counted(len(self.problems), 'problem')}, all in <code>.problems</code>:</p>"
+        return super()._html() + f'{heading}<ul class="tex2jax_ignore mathjax_ignore">{problems}</ul>' * bool(problems)
 
     def in_microns(self, name: str) -> bool:
         """Whether an image's positions will stay in microns, for want of its pixels."""

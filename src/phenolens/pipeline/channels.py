@@ -25,19 +25,8 @@ def given_names(channels: Sequence[str] | str | None, markers: PathLike | None) 
     return unique_names(names)
 
 
-def channel_names(
-    own: Sequence[str],
-    *,
-    channels: Sequence[str] | str | None = None,
-    markers: PathLike | None = None,
-    where: str,
-) -> tuple[str, ...]:
-    """The names of the channels of the image `where`: the given ones, in order, or else its `own`."""
-    return renamed(own, given_names(channels, markers), where=where, origin=str(markers or "--channels"))
-
-
 def renamed(own: Sequence[str], given: Sequence[str] | None, *, where: str, origin: str) -> tuple[str, ...]:
-    """The same for names that have been read already, from `origin`."""
+    """The names of the channels of the image `where`: those `given` by `origin`, in order, or else its `own`."""
     if given is None:
         return tuple(own)
     if len(given) != len(own):

@@ -20,11 +20,13 @@ def illumination_section(plates: Sequence[dict[str, Any]]) -> Section:
     blocks: list[Block] = [Table(["Plate", "Fields", "Correction"], rows)]
     pictures = [_picture(plate["plate"], function) for plate in plates for function in plate["functions"]]
     if pictures:
-        caption = f"Light over the field: blue is less than the mean and orange more, in bands of {_BAND:.1%}."
+        caption = (
+            f"The light over the field. Blue is dimmer than the mean and orange brighter, in bands of {_BAND:.1%}."
+        )
         if any("alone" in plate["how"] for plate in plates):
             caption += " Each image has its own functions; these are the first one's."
         blocks.append(Gallery(pictures, caption, columns=5))
-    text = "Where there is a correction, cells are segmented and measured with the light divided out."
+    text = "Where the light is corrected, cells are segmented and measured with it divided out." * bool(pictures)
     return Section("Illumination", text, blocks)
 
 
@@ -35,10 +37,10 @@ def _picture(plate: str | None, function: dict[str, Any]) -> Picture:
     size = _WIDTH, max(1, _WIDTH * light.shape[0] // light.shape[1])
     bands = np.round((cv2.resize(light, size, interpolation=cv2.INTER_LINEAR) - 1) / _BAND)
     colours = [np.interp(bands, (-_BANDS, 0, _BANDS), ends) for ends in zip(_DIM, _EVEN, _BRIGHT, strict=True)]
-    said = function["shape"]
+    said = f"the light is {function['shape']}"
     if light.min() < light.max():
-        said = f"{light.min():.2f} to {light.max():.2f}; its shape is {said}"
-        said += f"; offset {function['offset']:.3g}" if function["offset"] else ""
+        said = f"{light.min():.2f} to {light.max():.2f} times the mean"
+        said += f"; camera offset {function['offset']:.3g}" if function["offset"] else ""
     return Picture(
         np.dstack(colours).astype(np.uint8), f"{', '.join(filter(None, (plate, function['channel'])))}: {said}"
     )

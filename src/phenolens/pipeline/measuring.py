@@ -24,14 +24,12 @@ from phenolens.features.table import Block, all_labels, cell_table
 from phenolens.formats.images.image import Image
 from phenolens.imaging.runs import LEFT, Runs, Y, split
 from phenolens.imaging.tiling import Box, tiles
-from phenolens.pipeline.masks import TILE_SIZE, MaskChannel, Masks, tile_shape, trace_mask, trace_masks
+from phenolens.pipeline.masks import TILE_SIZE, Masks, tile_shape, trace_masks
 from phenolens.tasks.checkpoints import Arrays, resumable_map
 from phenolens.tasks.runner import Runner
 
 if TYPE_CHECKING:
     import polars as pl
-
-__all__ = ["MaskChannel", "Masks", "measure_image", "trace_mask"]
 
 _BATCH_PIXELS = 1 << 24  # What one read may hold, over all its channels.
 _SHAPES_PER_TASK = 8192

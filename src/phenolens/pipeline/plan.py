@@ -54,9 +54,9 @@ class Job:
 
     @property
     def quality(self) -> Step | None:
-        """A slide or a sheet of crops is not a field, and has none."""
-        judged = is_field(self.record) and not self.record.sheet
-        return Step(self.study, QUALITY, {}, self.record.pixel_contents) if judged else None
+        """A sheet of crops has none."""
+        settings = {} if is_field(self.record) else {"patches": True}
+        return None if self.record.sheet else Step(self.study, QUALITY, settings, self.record.pixel_contents)
 
     @property
     def _light(self) -> tuple[str, ...]:
@@ -121,7 +121,13 @@ def keeping_outlines(jobs: Sequence[Job], outlined: Mapping[str, Step]) -> tuple
 def _selection(record: ImageRecord, settings: Settings) -> Selection:
     name, costes = settings.features or (FULL if record.well else MARKERS), bool(settings.costes)
     return select_features(
-        name, record.channels, record.bounds, colocalise=settings.colocalise, costes=costes, where=record.name
+        name,
+        record.channels,
+        record.bounds,
+        colocalise=settings.colocalise,
+        costes=costes,
+        extra=settings.extra,
+        where=record.name,
     )
 
 

@@ -1,6 +1,5 @@
 """The work on each image: its quality, its segmentation and its measurements."""
 
-import math
 import time
 from collections.abc import Sequence
 
@@ -8,13 +7,12 @@ from phenolens.errors import InputError
 from phenolens.features.crops import without_places
 from phenolens.features.pixels import full_scale
 from phenolens.features.selection import MARKERS
-from phenolens.formats.images import Image
 from phenolens.formats.images.held import held
-from phenolens.imaging.quality import field_quality
 from phenolens.pipeline.corrected import CorrectedImage
 from phenolens.pipeline.masks import Masks
 from phenolens.pipeline.measuring import measure_image
 from phenolens.pipeline.plan import Job
+from phenolens.pipeline.quality_control.measures import measure_quality
 from phenolens.pipeline.scheduling import map_images, runner_for
 from phenolens.pipeline.segmenting import segment_image
 from phenolens.study.cell_table import save_cells
@@ -62,7 +60,7 @@ def _process(work: tuple[Job, Outcome], runner: Runner) -> Outcome:
     with record.open() as opened:
         raw = held(opened)
         if (checked := job.quality) and QUALITY not in outcome:
-            outcome[QUALITY] = checked.finish({"channels": _quality(raw)})
+            outcome[QUALITY] = checked.finish(measure_quality(record, raw))
         image = scaled = raw
         if job.illumination:
             corrections = job.illumination.of(raw)
@@ -86,8 +84,3 @@ def _process(work: tuple[Job, Outcome], runner: Runner) -> Outcome:
                 )
             outcome[MEASURE] = save_cells(step, without_places(cells) if record.sheet else cells)
     return outcome
-
-
-def _quality(image: Image) -> list[list[float | None]]:
-    measured = (field_quality(image.read(channels=[channel])[0]) for channel in range(len(image.channels)))
-    return [[float(value) if math.isfinite(value) else None for value in channel] for channel in measured]

@@ -15,7 +15,7 @@ from phenolens.features.selection import MARKERS, select_features
 from phenolens.files import PathLike
 from phenolens.formats.images import Source, image_stem, open_image, open_mask
 from phenolens.formats.images.reader import as_source
-from phenolens.pipeline.channels import channel_names
+from phenolens.pipeline.channels import given_names, renamed
 from phenolens.pipeline.masks import Masks, given_masks
 from phenolens.pipeline.measuring import measure_image
 from phenolens.tasks.runner import Runner
@@ -32,21 +32,24 @@ def quantify(
     features: str = MARKERS,
     colocalise: Sequence[str] | str | None = None,
     costes: bool = False,
+    extra: str | None = None,
     runner: Runner | None = None,
 ) -> pl.DataFrame:
-    """Measure the cells of `mask` in an image of any size. Several `images` are the channels of one field.
+    """Measure the cells of a mask in an image of any size, with no study.
 
+    Several `images` are the channels of one field.
     The channels are named by `channels`, by the marker table `markers`, or else by the files. The `markers`
     features come as mcquant's table, with `CellID` first; any other set begins with `Metadata_Image`.
-    `colocalise` and `costes` are as in `phenolens.features.measure`, and `mask_planes` as in `Inputs`.
+    `colocalise`, `costes` and `extra` are as in `phenolens.features.measure`, and `mask_planes` as in `Inputs`.
     """
     runner = runner or Runner()
     paths = [as_path(path) for path in ([images] if isinstance(images, str | os.PathLike) else images)]
     with ExitStack() as stack:
         image = stack.enter_context(open_image(_field(paths)))
-        names = channel_names(image.channels, channels=channels, markers=markers, where=str(paths[0]))
+        given_by = str(markers or "--channels")
+        names = renamed(image.channels, given_names(channels, markers), where=str(paths[0]), origin=given_by)
         selection = select_features(
-            features, names, image.bounds, colocalise=colocalise, costes=costes, where=str(paths[0])
+            features, names, image.bounds, colocalise=colocalise, costes=costes, extra=extra, where=str(paths[0])
         )
         if selection.note:
             runner.progress.note(selection.note)

@@ -16,10 +16,11 @@ from phenolens.pipeline.illumination import Description, Lighting, check_lightin
 from phenolens.pipeline.plan import Job, keeping_outlines, plan
 from phenolens.pipeline.processing import Outcome, process_images
 from phenolens.pipeline.quality_control.judging import judge
-from phenolens.pipeline.run_report import write_run_report
+from phenolens.pipeline.run_report import run_report, write_run_report
 from phenolens.pipeline.segmenters import located
 from phenolens.pipeline.segmenting import is_blank, sized_by_plate
 from phenolens.pipeline.settings import Inputs, Settings
+from phenolens.report import Report, Reported
 from phenolens.study.opening import open_for_work
 from phenolens.study.overview import Overview, info
 from phenolens.study.steps import IMPORT, MEASURE, QUALITY, SEGMENT, Step
@@ -32,7 +33,9 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class RunResult:
+class RunResult(Reported):
+    """What a run did. Its report and its figures show the study as it is when they are asked for."""
+
     study: Study
     overview: Overview
     report: Path
@@ -48,6 +51,9 @@ class RunResult:
         work = f"{counted(self.computed, 'image')} processed, {self.reused:,} already done"
         read_as = {"Read as": ", ".join(self.namings)} if self.namings else {}
         return read_as | self.overview.facts() | {"Work": work, "Report": str(self.report)}
+
+    def as_report(self) -> Report:
+        return run_report(self.study, info(self.study))
 
 
 def run(
@@ -82,8 +88,10 @@ def run(
         opened.apply(replace(conclusion, settings={ILLUMINATION: light, UNFINISHED: False}))
         judge(opened, runner)
         overview = info(opened)
+        if overview.measured_images:
+            opened.table().gather_leading(runner)
         work = {"computed": computed, "reused": len(jobs) - computed}
-        report = write_run_report(opened, overview, {"work": work})
+        report = write_run_report(opened, overview, work)
     return RunResult(opened, overview, report, **work, namings=addition.namings, regions=addition.regions)
 
 

@@ -32,8 +32,7 @@ from phenolens.report import (
     histogram,
     plate_heat_map,
 )
-from phenolens.report.page import SIMULATED
-from phenolens.report.page import PAGE, SUMMARY, write_text
+from phenolens.report.page import PAGE, SIMULATED, SUMMARY, write_text
 from phenolens.report.summary import summary_json
 from phenolens.study.cell_table import cell_count
 from phenolens.study.field_table import Current
@@ -102,7 +101,11 @@ def _summary(study: Study, overview: Overview) -> dict[str, object]:
 
 def _count_text(counts: Mapping[str, int]) -> str:
     text = "Cells that an image's edge cuts stay in the table, marked in the column Metadata_Border."
-    dropped = [f"{counts[fact]:,} too {size}" for fact, size in (("too_small", "small"), ("too_large", "large")) if counts[fact]]
+    dropped = [
+        f"{counts[fact]:,} too {size}"
+        for fact, size in (("too_small", "small"), ("too_large", "large"))
+        if counts[fact]
+    ]
     return text + (f" Objects that were dropped as no nuclei: {' and '.join(dropped)}." if dropped else "")
 
 
@@ -150,7 +153,8 @@ def _plates(records: Sequence[ImageRecord], current: Current) -> Section:
             border = done[MEASURE].result["border"] if MEASURE in done else 0
             plates[title][well] += (cell_count(done) or 0) - border
     plots: list[Block] = [
-        Plot(plate_heat_map(plates[title], title=f"Cells in {title}", label="Cells per well")) for title in list(plates)[:_MOST_PLATES]
+        Plot(plate_heat_map(plates[title], title=f"Cells in {title}", label="Cells per well"))
+        for title in list(plates)[:_MOST_PLATES]
     ]
     text = "Cells in each well, over all its sites, without those that a field's edge cuts."
     if len(plates) > _MOST_PLATES:
@@ -188,7 +192,9 @@ def _outlines(study: Study, records: Sequence[ImageRecord], recipes: Mapping[str
     ]
     text = "Nuclei are outlined in yellow and cells in white. If they look wrong, run again with --diameter, "
     text += "--segmenter or --cell-channel."
-    text = text if recipes else "These are the masks that you gave. Cells are outlined in white, and any nuclei in yellow."
+    text = (
+        text if recipes else "These are the masks that you gave. Cells are outlined in white, and any nuclei in yellow."
+    )
     text = "The central object of each crop." if all(record.sheet for record in chosen) else text
     return Section("Outlines", text, [Gallery(pictures)] if pictures else [])
 

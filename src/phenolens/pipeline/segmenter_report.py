@@ -2,29 +2,29 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.errors import Problem, counted
+from phenolens.errors import counted
 from phenolens.imaging.segmentation import Method, segment
 from phenolens.imaging.tiling import Box
 from phenolens.pipeline.annotations import Annotated
-from phenolens.pipeline.segmenters import FORMAT, NET, WATERSHED
+from phenolens.pipeline.segmenters import NET, WATERSHED
 from phenolens.report import (
     Gallery,
     KeyFigures,
     Picture,
     Plot,
-    Report,
     Section,
     Table,
     composite,
     draw_outlines,
     new_figure,
 )
+from phenolens.report.class_plots import matrix_map, strip_plot
+from phenolens.report.figures import BLUE
 
 if TYPE_CHECKING:
     from phenolens.learning import Validation
@@ -55,29 +55,38 @@ def mask_findings(
     """`scores` has each segmenter's TP / (TP + FP + FN) on each image of `scoring`."""
     means = {name: float(np.nanmean([row[name] for row in scores])) for name in _HEADINGS}
     counts = [int(np.count_nonzero(np.unique(each.labels))) for each in scoring]
+    rival = max(NET, WATERSHED, key=lambda name: means[name])
+    better = round(means[TRAINED], 3) > round(means[rival], 3)
     verdict = (
-        f"The model scores {means[TRAINED]:.3f} on {sum(counts):,} held-out nuclei ({scheme}), where the built-in "
+        f"The model outlines your nuclei {'better' if better else 'no better'} than the built-in segmenters. "
+        f"It scores {means[TRAINED]:.3f} out of 1 on {sum(counts):,} held-out nuclei ({scheme}), where the built-in "
         f"net scores {means[NET]:.3f} and the watershed {means[WATERSHED]:.3f}."
     )
     notices = []
-    rival = max(NET, WATERSHED, key=lambda name: means[name])
-    if means[TRAINED] <= means[rival]:
-        notices.append(f"It does no better than --segmenter {rival}. Check that the masks outline every nucleus.")
+    if not better:
+        notices.append(f"Use --segmenter {rival}, or check that the masks outline every nucleus and train for longer.")
     if sum(counts) < _ENOUGH_NUCLEI:
         notices.append("With so few nuclei held out, the scores are rough.")
+    by_segmenter = {heading: [row[name] for row in scores] for name, heading in _HEADINGS.items()}
+    dots = strip_plot(by_segmenter, label="Score (0 to 1)", title="Held-out scores")
     rows = [(each.name, count, *row.values()) for each, count, row in zip(scoring, counts, scores, strict=True)]
     sections = [
         Section(
             "Score",
-            "TP / (TP + FP + FN), where a found nucleus matches a given one if their intersection over union "
-            "exceeds 0.5. The model never saw these pixels.",
+            "The score is the matched nuclei over the matched, missed and false ones together. A found nucleus matches "
+            "a given one if their intersection over union exceeds 0.5. The model never saw these pixels.",
             [
                 KeyFigures([(heading, means[name]) for name, heading in _HEADINGS.items()]),
+                Plot(dots, "Each dot is an image, and the bar is the median."),
+                _curve(losses, len(training)),
                 Table(["Image", "Nuclei", *_HEADINGS.values()], rows),
             ],
         ),
-        Section("Outlines", "Held out: the mask in blue and the model in yellow.", [_gallery(method, scoring, True)]),
-        Section("Training", f"{counted(len(losses), 'step')} on {counted(len(training), 'image')}.", [_curve(losses)]),
+        Section(
+            "Outlines",
+            "These images were held out. Your mask is outlined in blue, and the model's nuclei in yellow.",
+            [_gallery(method, scoring, with_masks=True)],
+        ),
     ]
     validation = {
         "held_out": scheme,
@@ -92,36 +101,33 @@ def mask_findings(
 
 def scribble_findings(method: Method, drawn: Sequence[Annotated], validation: "Validation") -> Findings:
     verdict = (
-        f"The classifier has a balanced accuracy of {validation.balanced_accuracy:.3f} on scribbled pixels, "
-        f"with {_SCHEMES[validation.folds.scheme]} held out in turn."
+        f"The classifier tells the scribbled classes apart with a balanced accuracy of "
+        f"{validation.balanced_accuracy:.3f}, with {_SCHEMES[validation.folds.scheme]} held out in turn."
     )
-    notice = "Strokes lie where the answer is plain, so this says little of the outlines. Look at those in the report."
-    rows = [(name, *counts) for name, counts in zip(validation.classes, validation.confusion.tolist(), strict=True)]
+    notice = "Strokes lie where the answer is plain, so judge the model by its outlines in the report."
+    counts, classes = validation.confusion, validation.classes
+    confusion = matrix_map(
+        100 * counts / counts.sum(axis=1, keepdims=True),
+        classes,
+        classes,
+        label="Share of the row (%)",
+        title="Held-out pixels",
+        x_label="Classified as",
+        y_label="Drawn as",
+        counts=counts.tolist(),
+    )
     sections = [
         Section(
             "Outlines",
-            "On the scribbled images. Where they are wrong, draw there and train again.",
-            [_gallery(method, drawn, False)],
+            "The model's nuclei are outlined in yellow. Where they are wrong, draw there and train again.",
+            [_gallery(method, drawn, with_masks=False)],
         ),
-        Section("Score", "Held-out pixels, by the class that they got.", [Table(["Drawn", *validation.classes], rows)]),
+        Section("Score", blocks=[Plot(confusion, "The numbers count pixels.")]),
     ]
     return Findings(verdict, validation.summary() | {"trained_on": [each.name for each in drawn]}, [notice], sections)
 
 
-def write_findings(
-    folder: Path, findings: Findings, settings: Mapping[str, object], problems: Sequence[Problem]
-) -> Path:
-    table = Table(["What", "Why"], [(problem.subject, problem.reason) for problem in problems])
-    return Report(
-        title=f"Segmenter {folder.resolve().name}",
-        lead=findings.verdict,
-        notices=findings.notices,
-        sections=findings.sections + [Section("Left out", blocks=[table])] * bool(problems),
-        summary={"format": FORMAT, "settings": settings, "validation": findings.validation, "problems": problems},
-    ).write(folder)
-
-
-def _gallery(method: Method, annotated: Sequence[Annotated], with_masks: bool) -> Gallery:
+def _gallery(method: Method, annotated: Sequence[Annotated], *, with_masks: bool) -> Gallery:
     pictures = []
     for each in annotated[:_PICTURES]:
         window = _window(each.labels).slices()
@@ -142,9 +148,9 @@ def _window(labels: NDArray[np.uint32]) -> Box:
     return Box(left, top, left + _WINDOW, top + _WINDOW)
 
 
-def _curve(losses: NDArray[np.float32]) -> Plot:
+def _curve(losses: NDArray[np.float32], images: int) -> Plot:
     span = math.ceil(len(losses) / 40)
     means = losses[: len(losses) // span * span].reshape(-1, span).mean(axis=1)
-    figure, axes = new_figure(x_label="Step", y_label="Loss")
-    axes.plot(span * np.arange(1, len(means) + 1), means)
-    return Plot(figure, f"Means of {counted(span, 'step')}.")
+    figure, axes = new_figure(title="Training", x_label="Step", y_label="Loss (lower is better)")
+    axes.plot(span * np.arange(1, len(means) + 1), means, color=BLUE)
+    return Plot(figure, f"{counted(len(losses), 'step')} on {counted(images, 'image')}.")

@@ -14,9 +14,11 @@ from phenolens.imaging.segmentation import Method, Net, Watershed, matching_scor
 from phenolens.imaging.segmentation.net import BUILT_IN
 from phenolens.pipeline.annotations import Annotated, hold_out, read_annotated
 from phenolens.pipeline.compiling import compile_once
-from phenolens.pipeline.segmenter_report import TRAINED, Findings, mask_findings, scribble_findings, write_findings
-from phenolens.pipeline.segmenters import DESCRIPTION, NET, PIXELS, WATERSHED, WEIGHTS, Model
+from phenolens.pipeline.segmenter_report import TRAINED, Findings, mask_findings, scribble_findings
+from phenolens.pipeline.segmenters import DESCRIPTION, FORMAT, NET, PIXELS, WATERSHED, WEIGHTS, Model
 from phenolens.pipeline.settings import Inputs
+from phenolens.report import Report, Reported, Section, Table
+from phenolens.report.page import PAGE
 from phenolens.tasks.runner import Cancelled, Runner
 
 STEPS = 1500
@@ -24,18 +26,37 @@ LEARNING_RATE = 7e-4  # A third of that which the built-in weights started with,
 
 
 @dataclass(frozen=True)
-class TrainedSegmenter:
+class TrainedSegmenter(Reported):
+    """A model's folder, for `Settings(segmenter=...)`, and how the model did on what it had not seen."""
+
     folder: Path
-    verdict: str
-    validation: dict[str, Any]
-    """As in `summary.json`."""
-    notices: Sequence[str]
+    findings: Findings
+    settings: dict[str, object]
     problems: Sequence[Problem]
-    report: Path
+
+    @property
+    def validation(self) -> dict[str, Any]:
+        """As in `summary.json`."""
+        return self.findings.validation
+
+    @property
+    def report(self) -> Path:
+        return self.folder / PAGE
 
     def facts(self) -> dict[str, str]:
-        notices = {"Note": " ".join(self.notices)} if self.notices else {}
-        return {"Held out": self.verdict, **notices, "Model": str(self.folder), "Report": str(self.report)}
+        notices = {"Note": " ".join(self.findings.notices)} if self.findings.notices else {}
+        return {"Result": self.findings.verdict, **notices, "Model": str(self.folder), "Report": str(self.report)}
+
+    def as_report(self) -> Report:
+        left_out = [Section("Left out", blocks=[Table.from_problems(self.problems)])] if self.problems else []
+        summary = {"format": FORMAT, "settings": self.settings, "validation": self.validation}
+        return Report(
+            title=f"Segmenter {self.folder.resolve().name}",
+            lead=self.findings.verdict,
+            notices=self.findings.notices,
+            sections=self.findings.sections + left_out,
+            summary={**summary, "problems": self.problems},
+        )
 
 
 def train_segmenter(
@@ -50,8 +71,9 @@ def train_segmenter(
     seed: int = 0,
     runner: Runner | None = None,
 ) -> TrainedSegmenter:
-    """Fine-tune the built-in network on a `mask` of all nuclei, or train a pixel classifier on `scribbles`.
+    """Teach a segmenter your own nuclei, and write it to the folder `output`.
 
+    A `mask` of all nuclei fine-tunes the built-in network, and `scribbles` train a pixel classifier.
     Either is one label image, or a folder of them named like the images. In scribbles, 1 is background, 2 is
     nucleus, 3 is the boundary between two nuclei, and 0 is not drawn on.
     """
@@ -71,9 +93,10 @@ def train_segmenter(
         findings = _from_masks(annotated, folder, steps, minutes, seed, runner)
     else:
         findings = _from_scribbles(annotated, folder, seed, runner)
-    settings = {"images": inputs.path_list, "mask": mask, "scribbles": scribbles, "nuclei": annotated[0].channel}
-    report = write_findings(folder, findings, settings | {"steps": steps, "minutes": minutes, "seed": seed}, problems)
-    return TrainedSegmenter(folder, findings.verdict, findings.validation, findings.notices, problems, report)
+    given = {"images": inputs.path_list, "mask": mask, "scribbles": scribbles, "nuclei": annotated[0].channel}
+    trained = TrainedSegmenter(folder, findings, {**given, "steps": steps, "minutes": minutes, "seed": seed}, problems)
+    trained.as_report().write(folder)
+    return trained
 
 
 def _from_masks(

@@ -16,9 +16,12 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-COLOCALISE_HELP = "The channels that full pairs up, or all or none. Default: all, if there are up to 8."
+COLOCALISE_HELP = (
+    "The channels whose colocalisation the full features measure, or all or none. Default: all, if at most 8."
+)
 MASK_PLANES_HELP = "Which planes of the mask's file hold cells and nuclei, by name or number from 1."
-COSTES_HELP = "Add Costes's coefficients to full's colocalisation, which is slower."
+EXTRA_HELP = "Add these to full: gabor (periodic texture), vesicles (their distance from the nucleus). Default: none."
+COSTES_HELP = "Add Costes's coefficients to the colocalisation, which is slower."
 
 _LENGTH = re.compile(r"\s*([0-9]*\.?[0-9]+)\s*(px|[uµμ]m)?\s*", re.IGNORECASE)
 
@@ -33,22 +36,30 @@ class Inputs:
     """Files to add to a study. With no `paths`, the rest applies to the images that the study has."""
 
     paths: PathLike | Sequence[PathLike] = ()
-    channels: str | Sequence[str] | None = option(str, "A,B", "Names of the channels, in order.")
+    channels: str | Sequence[str] | None = option(
+        str, "A,B", "Names of the channels, in order. Default: from the files."
+    )
     markers: PathLike | None = option(Path, "TABLE", "Names of the channels, as in MCMICRO's markers.csv.")
     samples: "PathLike | pl.DataFrame | pd.DataFrame | None" = option(
         Path, "TABLE", "A plate map, or a table with a row for each image."
     )
     mask: PathLike | None = option(Path, "PATH", "A cell mask, or a folder of masks named like the images.")
-    nuclei_mask: PathLike | None = option(Path, "PATH", "The same for nuclei, with their cells' labels.")
+    nuclei_mask: PathLike | None = option(
+        Path, "PATH", "A mask of nuclei, or a folder of them. Each nucleus has its cell's label."
+    )
     mask_planes: str | None = option(str, "CELLS[,NUCLEI]", MASK_PLANES_HELP)
-    cells: "PathLike | pl.DataFrame | pd.DataFrame | None" = option(Path, "TABLE", "Cells that another tool measured.")
+    cells: "PathLike | pl.DataFrame | pd.DataFrame | None" = option(
+        Path, "TABLE", "A table of the images' cells that another tool measured."
+    )
     positions_from_mask: bool | None = option(
         bool,
         "",
         "The cell table's ids are right but its X and Y are not in the image's pixels: use the mask's.",
     )
     pattern: str | None = option(
-        str, "REGEX", "How to read file names: groups plate, well (or row, column), site, channel, z, time."
+        str,
+        "REGEX",
+        "How to read file names, with the groups plate, well (or row and column), site, channel, z and time.",
     )
     plate: str | None = option(str, "NAME", "A name for the plate, in place of the one that its files give.")
     zarr_labels: str | None = option(
@@ -83,20 +94,45 @@ class Settings:
     A length is in microns where the pixel size is known and in pixels where not, unless it ends in `px` or `um`.
     """
 
-    illumination: str | None = option(str, "HOW", "plate (the default on plates), reference, single or none.")
-    flat: PathLike | None = option(Path, "IMAGE", "An evenly lit sample, to correct the illumination by.")
+    illumination: str | None = option(
+        str,
+        "HOW",
+        "How to correct uneven light: plate, reference, single or none. Default: plate on plates, else none.",
+    )
+    flat: PathLike | None = option(Path, "IMAGE", "A picture of an evenly lit sample, to correct the illumination by.")
     dark: PathLike | float | None = option(str, "IMAGE", "A picture with no light, or the camera's offset as a number.")
-    nuclei: str | None = option(str, "CHANNEL", "A name, a number or hematoxylin. Default: by its name.")
-    cell_channel: str | None = option(str, "CHANNEL", "Grow cells on this channel. Default: a ring.")
-    segmenter: str | None = option(str, "NAME", "net (default), watershed, cellpose or a model's folder.")
-    features: str | None = option(str, "SET", "markers, basic or full. Default: full on plates, markers on slides.")
+    nuclei: str | None = option(
+        str, "CHANNEL", "The channel that shows the nuclei: a name, a number or hematoxylin. Default: by its name."
+    )
+    cell_channel: str | None = option(
+        str, "CHANNEL", "Grow cells over this channel's stain. Default: a cell is a ring around its nucleus."
+    )
+    segmenter: str | None = option(
+        str, "NAME", "What finds the nuclei: net, watershed, cellpose or a model's folder. Default: net."
+    )
+    features: str | None = option(
+        str, "SET", "What to measure: markers, basic or full. Default: full on plates, markers on slides."
+    )
     colocalise: str | Sequence[str] | None = option(str, "A,B", COLOCALISE_HELP)
     costes: bool | None = option(bool, "", COSTES_HELP)
-    diameter: float | str | None = option(str, "LENGTH", "Of a typical nucleus, as 9um or 14px. Default: estimated.")
-    min_diameter: float | str | None = option(str, "LENGTH", "Smaller nuclei are dropped, and counted.")
-    max_diameter: float | str | None = option(str, "LENGTH", "Larger nuclei are dropped, and counted.")
-    cell_radius: float | str | None = option(str, "LENGTH", "How far a cell may reach beyond its nucleus.")
-    threshold: float | str | None = option(str, "HOW", "The watershed's: auto, global, adaptive or a value.")
+    extra: str | None = option(str, "A,B", EXTRA_HELP)
+    diameter: float | str | None = option(
+        str, "LENGTH", "The diameter of a typical nucleus, such as 9um or 14px. Default: estimated."
+    )
+    min_diameter: float | str | None = option(
+        str, "LENGTH", "Smaller nuclei are dropped, and counted. Default: a third of the typical diameter."
+    )
+    max_diameter: float | str | None = option(
+        str, "LENGTH", "Larger nuclei are dropped, and counted. Default: 3.5 typical diameters."
+    )
+    cell_radius: float | str | None = option(
+        str,
+        "LENGTH",
+        "How far a cell reaches beyond its nucleus. Default: 0.2 diameters, or up to 3 with --cell-channel.",
+    )
+    threshold: float | str | None = option(
+        str, "HOW", "The watershed's threshold: auto, global, adaptive or an intensity. Default: auto."
+    )
 
     @property
     def given(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
-from phenolens.columns import find_name
+from phenolens.columns import find_name, names_in
 from phenolens.errors import InputError, Problem, listing
 from phenolens.formats.discovery.masks import label_roles
 from phenolens.formats.images import Source, open_mask
@@ -39,7 +39,7 @@ def attach_labels(addition: Addition, labels: Mapping[str, dict[str, Source]], t
 def _chosen(names: list[str], typed: str | None, record: ImageRecord) -> list[str | None]:
     """The labels of cells, then of nuclei."""
     if typed is not None:
-        return [find_name(each.strip(), names, kind="label image", where=record.name) for each in typed.split(",")]
+        return [find_name(each, names, kind="label image", where=record.name) for each in names_in(typed)]
     if not any(roles := label_roles(names)):
         raise InputError(f"The label images ({listing(names)}) are not used. Name that of cells with --zarr-labels.")
     return list(roles)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.errors import InputError, listing
+from phenolens.files import PathLike
 from phenolens.imaging.tiling import Box
 from phenolens.simulate.culture import CELL_PAINTING, DYES, grow
 from phenolens.simulate.limits import require
@@ -123,11 +124,12 @@ class Plate:
         types = {"mechanism": pl.String, "ec50": pl.Float64, "hill_slope": pl.Float64}
         return pl.DataFrame(rows, schema_overrides=types)
 
-    def write(self, folder: Path, *, wells: Iterable[Well | str] | None = None, masks: bool = False) -> PlateFiles:
+    def write(self, folder: PathLike, *, wells: Iterable[Well | str] | None = None, masks: bool = False) -> PlateFiles:
         """Write a TIFF for each field and channel into `folder/name`, and those wells' tables beside it."""
         from phenolens.formats.images import write_tiff
         from phenolens.formats.tables import write_table
 
+        folder = Path(folder)
         chosen = sorted(self._layout if wells is None else set(map(self._well, wells)))
         files = PlateFiles(
             images=folder / self.name,

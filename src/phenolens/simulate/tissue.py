@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens.files import PathLike
 from phenolens.imaging.tiling import Box
 from phenolens.simulate.anatomy import Anatomy, Landscape
 from phenolens.simulate.cells import Cells, Outlines
@@ -100,13 +101,14 @@ class Tissue:
             self._scene.cells.identifiers() | {TYPE: types} | dict(zip(self.channels, planted, strict=True))
         )
 
-    def write(self, folder: Path, *, name: str = "simulated-tissue", pyramid: bool = True) -> TissueFiles:
+    def write(self, folder: PathLike, *, name: str = "simulated-tissue", pyramid: bool = True) -> TissueFiles:
         """Write the image and its masks tile by tile, with the markers and the truth."""
         import polars as pl
 
         from phenolens.formats.images import write_ome_tiff
         from phenolens.formats.tables import write_table
 
+        folder = Path(folder)
         files = TissueFiles(
             image=folder / f"{name}.ome.tif",
             cell_mask=folder / "masks" / f"{name}_cells.ome.tif",

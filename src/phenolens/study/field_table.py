@@ -1,6 +1,7 @@
 """A row for each image: its sample data, its quality measures and what quality control made of it."""
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 
 import polars as pl
 
@@ -15,11 +16,10 @@ COUNT = "Count_Cells"
 Current = Mapping[str, Mapping[str, Finished]]
 
 
-def stored_quality(done: Finished) -> list[FieldQuality]:
-    """Of each channel. JSON holds NaN as null."""
-    return [
-        FieldQuality(*(float("nan") if value is None else value for value in row)) for row in done.result["channels"]
-    ]
+def stored_quality(done: Finished) -> list[dict[str, float | None]]:
+    """Each channel's measures by name. A slide's step names its own, and an older study lacks the last."""
+    names = done.result.get("measures", FieldQuality._fields)
+    return [dict(zip_longest(names, row)) for row in done.result["channels"]]
 
 
 def field_measures(records: Sequence[ImageRecord], current: Current) -> pl.DataFrame:
@@ -28,11 +28,8 @@ def field_measures(records: Sequence[ImageRecord], current: Current) -> pl.DataF
     rows: list[dict[str, float | None]] = [{} for _ in records]
     for record, row in zip(records, rows, strict=True):
         if done := current.get(record.name, {}).get(QUALITY):
-            for channel, values in zip(record.channels, done.result["channels"], strict=True):
-                row |= {
-                    quality_column(name, channel): value
-                    for name, value in zip(FieldQuality._fields, values, strict=True)
-                }
+            for channel, measures in zip(record.channels, stored_quality(done), strict=True):
+                row |= {quality_column(name, channel): value for name, value in measures.items()}
     names = sorted({name for row in rows for name in row})
     return pl.DataFrame(
         [

@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from phenolens.columns import IMAGE
-from phenolens.errors import Problem, StorageError, counted
+from phenolens.display import Described
+from phenolens.errors import Problem, StorageError, counted, listing
 from phenolens.files import PathLike
 from phenolens.study.catalogue import FORMAT_VERSION
 from phenolens.study.contents import Contents
@@ -36,7 +37,7 @@ class Checks:
         return [*self.verdicts.unapplied, *notes]
 
     def facts(self) -> dict[str, str]:
-        return {verdict.rule.name: str(verdict) for verdict in self.verdicts.standing}
+        return {verdict.rule.heading: str(verdict) for verdict in self.verdicts.standing}
 
     def summary(self) -> dict[str, object]:
         rules = {
@@ -59,7 +60,7 @@ class Checks:
 
 
 @dataclass(frozen=True)
-class Overview:
+class Overview(Described):
     contents: Contents
     cells: int
     measured_images: int
@@ -86,6 +87,10 @@ class Overview:
             | self.checks.facts()
             | ({"Edits": f"{self.edits:,}"} if self.edits else {})
         )
+
+    def shown(self) -> dict[str, str]:
+        lists = {"Left out": self.left_out, "Problems": self.problems}
+        return self.facts() | {heading: listing(map(str, own), 5) for heading, own in lists.items() if own}
 
     def summary(self) -> dict[str, object]:
         """As `info --json` and `summary.json` give it."""

@@ -22,6 +22,13 @@ RULES, VERDICTS = "rules", "verdicts"
 FLAG, EXCLUDE, WINSORISE = ACTIONS = ("flag", "exclude", "winsorise")
 QC = f"{PREFIX}QC_"
 EXCLUDED = f"{QC}Excluded"
+_HEADINGS = {
+    "FlaggedField": "Faulty fields",
+    "BeyondThreshold": "Thresholds",
+    "BadField": "Bad fields",
+    "LostInCycles": "Lost cells",
+    "Outlier": "Outliers",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,10 @@ class Rule:
     @property
     def column(self) -> str:
         return QC + self.name
+
+    @property
+    def heading(self) -> str:
+        return _HEADINGS.get(self.name, f"Outliers ({self.name})")
 
     def step(self, study: Path, basis: str) -> Step:
         """The action is no part of it, so flags are accepted without finding them again."""
@@ -79,8 +90,8 @@ class Verdict:
     def __str__(self) -> str:
         done = {FLAG: "flagged", EXCLUDE: "excluded", WINSORISE: "Winsorised"}[self.rule.action]
         if self.finding.fields is not None:
-            return f"{counted(len(self.finding.fields), 'field')} {done}: {self.finding.about}"
-        return f"{counted(sum(self.finding.cells.values()), 'cell')} {done}: {self.finding.about}"
+            return f"{counted(len(self.finding.fields), 'field')} {done} (the test: {self.finding.about})"
+        return f"{counted(sum(self.finding.cells.values()), 'cell')} {done} (the test: {self.finding.about})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,6 +164,11 @@ class Verdicts:
     def columns(self) -> list[str]:
         """A Boolean column for each rule, and one more for all that exclude."""
         return [verdict.rule.column for verdict in self.standing] + [EXCLUDED] * bool(self.acting(EXCLUDE))
+
+    @property
+    def images(self) -> set[str]:
+        """Those in which any rule flagged the field or a cell."""
+        return {image for each in self.standing for image in (*(each.finding.fields or ()), *each.finding.cells)}
 
     def of_image(self, image: str) -> ImageVerdicts:
         return ImageVerdicts(

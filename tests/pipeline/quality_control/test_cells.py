@@ -95,7 +95,7 @@ def test_winsorising_keeps_the_originals_and_rules_combine(study, cells):
 def test_verdicts_follow_a_changed_table_and_labels_follow_their_cells(study, cells, tmp_path):
     labels = cells.filter(pl.col("CellID") % 2 == 0, pl.col("CellID") < 40)
     labels = labels.select("well", "CellID", quality=pl.col("clump").replace({"yes": "bad", "no": "good"}))
-    phenolens.find_outliers(study, labels=labels, model="logistic", action="exclude")
+    phenolens.find_outliers(study, examples=labels, model="logistic", action="exclude")
     assert study.cells()[OUTLIER].to_list() == clumps(study)
 
     cells.with_columns(CellID=101 - pl.col("CellID"), X_centroid=pl.col("X_centroid") + 1).write_csv(
@@ -125,11 +125,11 @@ def test_a_rule_that_is_not_in_force_is_never_passed_over(study, cells, tmp_path
     ("options", "message"),
     [
         ({"method": "mahalanobis", "action": "winsorise"}, "Only z and boxplot"),
-        ({"method": "classifier"}, "needs --labels"),
+        ({"method": "classifier"}, "needs --examples"),
         ({"method": "regression", "using": "Area"}, "at least two"),
         ({"limit": 0}, "above 0"),
         ({"name": "excluded"}, "cannot be called"),
-        ({"labels": pl.DataFrame({"well": "A01", "CellID": [1, 999], "quality": ["good", "bad"]})}, "999"),
+        ({"examples": pl.DataFrame({"well": "A01", "CellID": [1, 999], "quality": ["good", "bad"]})}, "999"),
     ],
 )
 def test_bad_requests_set_no_rule(study, options, message):

@@ -2,13 +2,15 @@ import json
 import shutil
 
 import cv2
+import numpy as np
 import polars as pl
 import pytest
 import tifffile
 
 import phenolens
 from phenolens import Inputs, Settings, Study
-from phenolens.simulate import Plate
+from phenolens.pipeline import scheduling
+from phenolens.simulate import Plate, Tissue
 
 BLURRED, SATURATED = ["A02", "B03", "C04", "D05"], "B01"
 
@@ -79,9 +81,24 @@ def test_a_classifier_finds_the_other_blurred_fields(study, tmp_path):
         *(f"{well};good" for well in ("A1", "A3", "B1", "B2", "C1", "D6")),
     ]
     (tmp_path / "labels.csv").write_text("\n".join(rows))
-    overview = phenolens.exclude_fields(study, labels=tmp_path / "labels.csv", model="logistic")
+    overview = phenolens.exclude_fields(study, examples=tmp_path / "labels.csv", model="logistic")
     assert wells(study.fields(), "Metadata_QC_BadField") == BLURRED
     assert overview.summary()["rules"]["BadField"]["validation"]["held_out"] == "groups"
+
+
+def test_slides_are_compared_too_and_a_channel_that_is_always_saturated_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(scheduling, "FIELD_PIXELS", 0)
+    for seed in range(8):
+        dna, marker = Tissue(160 + seed, 160, markers=2, seed=seed).render()
+        marker = np.minimum(marker, int(np.quantile(marker, 0.9)))
+        pixels = np.stack([cv2.GaussianBlur(dna, (0, 0), 3) if seed == 5 else dna, marker])
+        tifffile.imwrite(tmp_path / f"slide{seed}.tif", pixels)
+    result = phenolens.run(tmp_path / "study", Inputs(tmp_path, channels="DNA,panCK"), Settings(segmenter="watershed"))
+    slides = result.study.fields()
+    assert slides.filter("Metadata_QC_FlaggedField")["Metadata_Image"].to_list() == ["slide5"]
+    assert slides["ImageQuality_PatchPercentMaximal_panCK"].to_numpy() == pytest.approx(10, abs=0.2)
+    assert "ImageQuality_FocusScore_DNA" not in slides.columns
+    assert "1 flagged field, 1 saturated channel" in result.report.read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -90,15 +107,15 @@ def test_a_classifier_finds_the_other_blurred_fields(study, tmp_path):
         ((), "Say which fields"),
         (("--where", "blurry"), "not a threshold"),
         (("--where", "Focus_DNA < 1"), "FocusScore_DNA"),
-        (("--labels", "well,quality\nA01,good\nA02,meh"), "as meh"),
-        (("--labels", "well,quality\nA01,good\nA02,good"), "calls nothing bad"),
-        (("--labels", "well,quality\nA01,good\nA02,bad\nH12,bad"), "H12"),
+        (("--examples", "well,quality\nA01,good\nA02,meh"), "as meh"),
+        (("--examples", "well,quality\nA01,good\nA02,good"), "calls nothing bad"),
+        (("--examples", "well,quality\nA01,good\nA02,bad\nH12,bad"), "H12"),
     ],
 )
 def test_bad_requests_change_nothing(cli, study, tmp_path, options, message):
-    if "--labels" in options:
+    if "--examples" in options:
         (tmp_path / "labels.csv").write_text(options[1])
-        options = "--labels", tmp_path / "labels.csv"
+        options = "--examples", tmp_path / "labels.csv"
     before = study.revision()
     called = cli("exclude-fields", study.folder, *options)
     assert (called.status, study.revision()) == (2, before)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.buckets import as_path
+from phenolens.display import Described
+from phenolens.errors import counted, listing
 from phenolens.imaging.tiling import Box
 
 SIMULATED_MARKER = "Simulated by Phenolens"
@@ -111,7 +113,7 @@ class Level(NamedTuple):
     chunk_height: int
 
 
-class Image(ABC):
+class Image(Described):
     """An open image. Nothing is decoded until `read`, which several threads may call at once."""
 
     source: Source
@@ -130,6 +132,16 @@ class Image(ABC):
     @property
     def bounds(self) -> Box:
         return Box(0, 0, self.levels[0].width, self.levels[0].height)
+
+    def facts(self) -> dict[str, str]:
+        facts = {
+            "Files": listing(self.source.paths, 3),
+            "Size": f"{self.bounds.width:,} x {self.bounds.height:,} px, in {counted(len(self.levels), 'level')}",
+            "Channels": f"{len(self.channels)} ({listing(self.channels, most=60)})",
+            "Pixels": f"{self.dtype}, as a colour picture" if self.rgb else str(self.dtype),
+            "Pixel size": f"{self.pixel_size:.4g} µm" if self.pixel_size else "unknown",
+        }
+        return facts | ({"Z planes": f"{self.z_planes}, projected by their maximum"} if self.z_planes > 1 else {})
 
     @abstractmethod
     def read(self, region: Box | None = None, *, level: int = 0, channels: Sequence[int] | None = None) -> NDArray[Any]:

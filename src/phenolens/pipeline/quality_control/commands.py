@@ -2,19 +2,19 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from phenolens.columns import find_name
+from phenolens.columns import find_name, names_in
 from phenolens.errors import InputError, listing
 from phenolens.files import PathLike
 from phenolens.formats.tables import TableLike
 from phenolens.imaging.cycles import LOST_BELOW
 from phenolens.learning.estimators import DEFAULT_KIND
 from phenolens.pipeline.quality_control.evidence import Evidence
+from phenolens.pipeline.quality_control.examples import read_cell_examples, read_field_examples
 from phenolens.pipeline.quality_control.judging import FLAGGED_FIELD, LOST_IN_CYCLES, gather, judge
-from phenolens.pipeline.quality_control.labels import read_cell_labels, read_field_labels
 from phenolens.pipeline.quality_control.outliers import CLASSIFIER, METHODS
 from phenolens.pipeline.run_report import write_run_report
 from phenolens.study.opening import open_for_work
@@ -33,17 +33,19 @@ def exclude_fields(
     *,
     flagged: bool = False,
     where: str | Sequence[str] = (),
-    labels: "TableLike | None" = None,
+    examples: "TableLike | None" = None,
     model: str = DEFAULT_KIND,
     seed: int = 0,
     runner: Runner | None = None,
 ) -> Overview:
-    """Exclude the `flagged` fields, those beyond any threshold in `where`, or those like the bad ones in `labels`.
+    """Exclude bad fields from a study, by their flags, by thresholds or by a classifier.
 
-    A threshold is written `PercentMaximal_DNA > 0.5`. Each of the three ways replaces its own earlier use.
+    `flagged` excludes those that `run` flagged. `where` takes thresholds such as `PercentMaximal_DNA > 0.5`.
+    `examples` is a table of wells or images whose column `quality` says good or bad, for the classifier `model`.
+    Each of the three ways replaces its own earlier use.
     """
-    if not (flagged or where or labels is not None):
-        raise InputError("Say which fields to exclude, with --flagged, --where or --labels.")
+    if not (flagged or where or examples is not None):
+        raise InputError("Say which fields to exclude, with --flagged, --where or --examples.")
 
     def rules(evidence: Evidence) -> Iterator[Rule]:
         if flagged:
@@ -52,8 +54,8 @@ def exclude_fields(
             yield Rule(
                 _BEYOND_THRESHOLD, "thresholds", EXCLUDE, {"where": [where] if isinstance(where, str) else list(where)}
             )
-        if labels is not None:
-            options = {"labels": read_field_labels(labels, evidence), "model": model, "seed": seed}
+        if examples is not None:
+            options = {"labels": read_field_examples(examples, evidence), "model": model, "seed": seed}
             yield Rule(_BAD_FIELD, "field classifier", EXCLUDE, options)
 
     return _set_rules(study, rules, runner)
@@ -67,17 +69,18 @@ def find_lost_cells(
     action: str = FLAG,
     runner: Runner | None = None,
 ) -> Overview:
-    """Flag or exclude the cells whose DNA falls `below` this share of the usual in a later cycle.
+    """Flag or exclude the cells that cyclic imaging lost.
 
+    A cell is lost if its DNA in a later cycle is `below` this share of the usual.
     `dna` names the channel or column of each cycle, in order. By default they are found by their names.
     """
-    names = _names(dna)
+    names = names_in(dna) or None
     if not 0 < below < 1:
         raise InputError(f"--below is {below:g}. Give a share between 0 and 1, such as {LOST_BELOW}.")
     if names and len({name.casefold() for name in names}) < max(len(names), 2):
         raise InputError(f"--dna names {listing(names)}. Give the DNA channel of each cycle once, for at least two.")
     rule = replace(LOST_IN_CYCLES, action=_action(action, (FLAG, EXCLUDE)), options={"dna": names, "below": below})
-    return _set_rules(study, lambda _: iter([rule]), runner)
+    return _set_rules(study, lambda _: [rule], runner)
 
 
 def find_outliers(
@@ -86,29 +89,30 @@ def find_outliers(
     *,
     using: str | Sequence[str] | None = None,
     limit: float | None = None,
-    labels: "TableLike | None" = None,
+    examples: "TableLike | None" = None,
     model: str = DEFAULT_KIND,
     action: str = FLAG,
     name: str = "Outlier",
     seed: int = 0,
     runner: Runner | None = None,
 ) -> Overview:
-    """Flag, exclude or Winsorise outlying cells, as the rule `name`, which replaces an earlier one of that name.
+    """Flag, exclude or Winsorise outlying cells.
 
-    `method` is z (the default), boxplot, mahalanobis, regression, or classifier (the default with `labels`).
+    The rule is called `name`, and replaces an earlier one of that name.
+    `method` is z (the default), boxplot, mahalanobis, regression, or classifier (the default with `examples`).
     `using` names features, where `*` stands for anything; a regression explains the first by the rest. Among
     CellProfiler's features, the default is the areas and mean intensities, or all of them to Winsorise or classify.
     `limit` is a robust z (5), or the length of the box plot's whiskers (1.5).
     """
-    method = method or ("z" if labels is None else CLASSIFIER)
+    method = method or ("z" if examples is None else CLASSIFIER)
     method = find_name(method, [*METHODS, CLASSIFIER], kind="method", where="Phenolens")
     action = _action(action, ACTIONS)
     if action == WINSORISE and method not in ("z", "boxplot"):
         raise InputError(
             f"Only z and boxplot give each feature limits to Winsorise to. With {method}, flag or exclude."
         )
-    if (method == CLASSIFIER) != (labels is not None) or (method == CLASSIFIER and limit is not None):
-        raise InputError("The classifier needs --labels and takes no --limit; the other methods take no --labels.")
+    if (method == CLASSIFIER) != (examples is not None) or (method == CLASSIFIER and limit is not None):
+        raise InputError("The classifier needs --examples and takes no --limit; the other methods take no --examples.")
     if method == "regression" and not using:
         raise InputError("A regression needs --using, with the feature to explain and then those that explain it.")
     if limit is not None and not 0 < limit < math.inf:
@@ -119,34 +123,30 @@ def find_outliers(
         )
 
     def rules(evidence: Evidence) -> Iterator[Rule]:
-        options = {"using": _names(using), "seed": seed}
-        if labels is None:
+        options = {"using": names_in(using) or None, "seed": seed}
+        if examples is None:
             width = float(limit or (1.5 if method == "boxplot" else 5))
             detector = {"detector": method, "limit": width, "every_feature": action == WINSORISE}
             yield Rule(name, "outliers", action, {**options, **detector})
         else:
-            yield Rule(
-                name,
-                "cell classifier",
-                action,
-                {**options, "labels": read_cell_labels(labels, evidence), "model": model},
-            )
+            taught = {"labels": read_cell_examples(examples, evidence), "model": model}
+            yield Rule(name, "cell classifier", action, {**options, **taught})
 
     return _set_rules(study, rules, runner)
 
 
 def restore(study: PathLike, rules: str | Sequence[str] | None = None, *, runner: Runner | None = None) -> Overview:
-    """Drop the rules with these names, or all. What they excluded or Winsorised is as it was measured again."""
+    """Take back the rules of quality control with these names, or all of them."""
     with _locked(study) as opened:
         held = {rule.name: rule for rule in opened.rules()}
         if not held:
             raise InputError(f"{opened.folder} has no rules to drop: nothing is excluded.")
-        dropped = {find_name(name, list(held), kind="rule", where="the study") for name in _names(rules) or held}
+        dropped = {find_name(name, list(held), kind="rule", where="the study") for name in names_in(rules) or held}
         judge(opened, runner or Runner(), [rule for name, rule in held.items() if name not in dropped])
         return _reported(opened)
 
 
-def _set_rules(study: PathLike, make: Callable[[Evidence], Iterator[Rule]], runner: Runner | None) -> Overview:
+def _set_rules(study: PathLike, make: Callable[[Evidence], Iterable[Rule]], runner: Runner | None) -> Overview:
     runner = runner or Runner()
     with _locked(study) as opened:
         new = list(make(gather(opened, runner)))
@@ -165,12 +165,6 @@ def _reported(study: Study) -> Overview:
     overview = info(study)
     write_run_report(study, overview)
     return overview
-
-
-def _names(typed: str | Sequence[str] | None) -> list[str] | None:
-    return [
-        name.strip() for name in (typed.split(",") if isinstance(typed, str) else typed or ()) if name.strip()
-    ] or None
 
 
 def _action(typed: str, allowed: Sequence[str]) -> str:

@@ -10,11 +10,13 @@ import polars as pl
 from phenolens.columns import IMAGE, find_name
 from phenolens.errors import InputError, counted, listing
 from phenolens.imaging.faults import FEWEST_FIELDS, field_faults
-from phenolens.imaging.quality import FieldQuality, quality_column
+from phenolens.imaging.quality import FieldQuality, SlideQuality, quality_column
 from phenolens.imaging.stains import nuclear_channel
 from phenolens.pipeline.quality_control.evidence import Evidence, Judged
-from phenolens.pipeline.quality_control.labels import BAD, learn
-from phenolens.study.field_table import COUNT, field_measures, stored_quality
+from phenolens.pipeline.quality_control.examples import BAD, learn
+from phenolens.pipeline.quality_control.measures import comparable_quality
+from phenolens.pipeline.scheduling import is_field
+from phenolens.study.field_table import COUNT, field_measures
 from phenolens.study.records import ImageRecord
 from phenolens.study.steps import QUALITY, SEGMENT
 from phenolens.study.verdicts import Finding
@@ -24,11 +26,11 @@ _THRESHOLD = re.compile(r"\s*(.+?)\s*([<>]=?)\s*([-+]?[0-9]*\.?[0-9]+(?:e[-+]?[0
 
 
 def comparable_fields(evidence: Evidence) -> list[list[ImageRecord]]:
-    """The fields of one plate, size and set of channels, where there are enough to say what is usual."""
+    """Fields of one plate, size and set of channels, or slides of one panel, where enough show what is usual."""
     plates = defaultdict(list)
     for record in evidence.records:
         if QUALITY in evidence.steps(record):
-            plates[record.plate, record.bounds, record.channels].append(record)
+            plates[record.plate, is_field(record) and record.bounds, record.channels].append(record)
     return [fields for fields in plates.values() if len(fields) >= FEWEST_FIELDS]
 
 
@@ -36,16 +38,16 @@ def outlying_fields(evidence: Evidence, _: dict[str, Any]) -> Judged:
     plates = comparable_fields(evidence)
     if not plates:
         raise InputError(
-            f"Fields are flagged by comparing at least {FEWEST_FIELDS} of one plate, once they have been run."
+            f"Flagging compares at least {FEWEST_FIELDS} fields of a plate, or slides of a panel, once they have been run."
         )
     reasons: dict[str, str] = {}
     for fields in plates:
-        measures = [stored_quality(evidence.steps(record)[QUALITY]) for record in fields]
+        measures = [comparable_quality(evidence.steps(record)[QUALITY]) for record in fields]
         faults = field_faults(measures, fields[0].channels, nuclear=_nuclear(evidence, fields[0]))
         reasons |= {record.name: ", ".join(found) for record, found in zip(fields, faults, strict=True) if found}
     alone = sum(QUALITY in evidence.steps(record) for record in evidence.records) - sum(map(len, plates))
-    notes = [f"{counted(alone, 'field')} had too few others on their plate to be compared with."] * bool(alone)
-    return Judged(Finding("blurred, saturated or blank beside the rest of the plate", reasons, notes=notes))
+    notes = [f"{counted(alone, 'field')} had too few others of their kind to be compared with."] * bool(alone)
+    return Judged(Finding("blurred, saturated or blank beside the others", reasons, notes=notes))
 
 
 def fields_beyond_thresholds(evidence: Evidence, options: dict[str, Any]) -> Judged:
@@ -53,7 +55,7 @@ def fields_beyond_thresholds(evidence: Evidence, options: dict[str, Any]) -> Jud
     measures, reasons = field_measures(evidence.records, evidence.current), defaultdict(list)
     channels = dict.fromkeys(channel for record in evidence.records for channel in record.channels)
     meanings = {COUNT: [COUNT]}
-    for measure in FieldQuality._fields:
+    for measure in dict.fromkeys(FieldQuality._fields + SlideQuality._fields):
         columns = {f"{measure}_{channel}": quality_column(measure, channel) for channel in channels}
         columns = {short: full for short, full in columns.items() if full in measures.columns}
         meanings |= {measure: list(columns.values())} if columns else {}

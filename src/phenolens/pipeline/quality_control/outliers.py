@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from phenolens.columns import LABEL, X, Y, find_name
 from phenolens.errors import InputError, counted, listing
 from phenolens.pipeline.quality_control.evidence import Evidence, Judged
-from phenolens.pipeline.quality_control.labels import BAD, follow_cells, learn
+from phenolens.pipeline.quality_control.examples import BAD, follow_cells, learn
 from phenolens.stats.outliers import DETECTORS, Fences
 from phenolens.study.verdicts import Finding
 

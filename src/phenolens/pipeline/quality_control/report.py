@@ -1,77 +1,114 @@
-"""The sections of a run's report on fields' quality and on flagged cells."""
+"""The sections of a run's report on images' quality and on flagged cells."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
 
-from phenolens.errors import InputError, counted
-from phenolens.imaging.faults import FEWEST_FIELDS
-from phenolens.imaging.quality import quality_column
+from phenolens.errors import InputError
+from phenolens.imaging.faults import FEWEST_FIELDS, LEAST_SATURATED, usual
+from phenolens.imaging.quality import FieldQuality
 from phenolens.imaging.stains import nuclear_channel
 from phenolens.imaging.tiling import Box
+from phenolens.pipeline.quality_control.measures import comparable_quality, tissue_patches
+from phenolens.pipeline.scheduling import is_field
 from phenolens.report import Block, Gallery, Picture, Section, Table, composite, enlarge
 from phenolens.study.cell_table import cell_count
-from phenolens.study.field_table import Current, field_measures
+from phenolens.study.field_table import Current
 from phenolens.study.records import ImageRecord
 from phenolens.study.steps import QUALITY
 from phenolens.study.verdicts import EXCLUDE, FLAG, Verdict, Verdicts
 
 _MOST_THUMBNAILS, _THUMBNAIL, _MOST_CHANNELS = 23, 320, 3
-_MEASURES = ("PowerLogLogSlope", "FocusScore", "LocalFocusScore", "Correlation", "Sharpness", "PercentMaximal")
+_MEASURES = {
+    "Sharpness": "Sharpness",
+    "PowerLogLogSlope": "Slope of the spectrum",
+    "FocusScore": "Focus score",
+    "PercentMaximal": "Pixels at the maximum (%)",
+}
 
 
 def field_section(records: Sequence[ImageRecord], current: Current, verdicts: Verdicts) -> Section:
-    fields = [record for record in records if QUALITY in current.get(record.name, {})]
+    fields = _measured(records, current)
     rules = [verdict for verdict in verdicts.standing if verdict.finding.fields is not None]
     excluded = verdicts.fields(EXCLUDE)
     reasons = verdicts.fields(FLAG) | excluded
-    text = "Focus and saturation are measured on the raw pixels. "
+    text = "Focus and saturation are measured on the raw pixels"
+    text += ". " if all(map(is_field, fields)) else ", and on a slide in patches of its tissue. "
     if not rules:
-        text += f"With fewer than {FEWEST_FIELDS} fields to a plate, none can be called unusual."
+        text += f"Blur is found by comparing images, which takes at least {FEWEST_FIELDS} of one kind."
     elif reasons.keys() - excluded.keys():
-        text += "Flagged fields stay in every table until `phenolens exclude-fields --flagged` excludes them."
+        text += "Flagged fields stay in every table until `phenolens exclude-fields STUDY --flagged` excludes them."
     blocks: list[Block] = [_rules(rules)] if rules else []
     if reasons:
         blocks.append(_gallery(fields, reasons))
         rows = [(name, "excluded" if name in excluded else "flagged", why) for name, why in reasons.items()]
         blocks.append(Table(["Field", "Status", "Why"], rows))
     if fields:
-        blocks.append(_typical_measures(fields, current))
-    return Section("Field quality", text.strip(), blocks)
+        blocks.append(_measures_table(fields, current))
+    return Section("Image quality", text.strip(), blocks)
 
 
 def cell_section(current: Current, verdicts: Verdicts) -> Section:
     rules = [verdict for verdict in verdicts.standing if verdict.finding.fields is None]
     blocks: list[Block] = [_rules(rules)] if rules else []
     for verdict in rules:
+        heading = verdict.rule.heading
         rows = [
             (name, count, 100 * count / (cell_count(current[name]) or 1))
             for name, count in verdict.finding.cells.items()
         ]
         if len(rows) > 1:
-            caption = f"{verdict.rule.name}: the images with the greatest share"
-            blocks.append(Table(["Image", "Cells", "Percent"], sorted(rows, key=lambda row: -row[2]), caption, shown=6))
+            ranked = sorted(rows, key=lambda row: -row[2])
+            blocks.append(Table(["Image", heading, "Share of its cells (%)"], ranked, shown=6))
         if fences := verdict.finding.fences:
             limits = [(name, *ends) for name, ends in fences.items()]
-            blocks.append(Table(["Feature", "Least", "Greatest"], limits, f"{verdict.rule.name}: limits", shown=6))
-    text = "The study keeps every cell as it was measured. Exclusions and Winsorising apply to exported tables, "
-    return Section("Flagged cells", text + "and `phenolens restore` takes them back.", blocks)
+            caption = f"{heading} lie outside these limits."
+            blocks.append(Table(["Feature", "Lower limit", "Upper limit"], limits, caption, shown=6))
+    text = (
+        "The study keeps every cell as it was measured. Exclusions and Winsorising apply to what is exported or "
+        "analysed, and `phenolens restore STUDY RULE` takes them back."
+    )
+    return Section("Flagged cells", text, blocks)
+
+
+def saturated_channels(records: Sequence[ImageRecord], current: Current) -> dict[str, float]:
+    """The percentage of pixels at the maximum, for channels whose typical image is saturated.
+
+    Comparing images with each other cannot show that. The white glass of a colour picture does not count.
+    """
+    fluorescent = [record for record in _measured(records, current) if record.pixels and not record.pixels.rgb]
+    typical = {channel: own.PercentMaximal for channel, own in _typical_quality(fluorescent, current).items()}
+    return {channel: percent for channel, percent in typical.items() if LEAST_SATURATED < percent < 100}
+
+
+def _measured(records: Sequence[ImageRecord], current: Current) -> list[ImageRecord]:
+    return [record for record in records if QUALITY in current.get(record.name, {})]
+
+
+def _typical_quality(fields: Sequence[ImageRecord], current: Current) -> dict[str, FieldQuality]:
+    """Each channel's medians."""
+    measured = defaultdict(list)
+    for record in fields:
+        for channel, own in zip(record.channels, comparable_quality(current[record.name][QUALITY]), strict=True):
+            measured[channel].append(own)
+    return {channel: FieldQuality(*map(usual, np.transpose(rows))) for channel, rows in measured.items()}
 
 
 def _rules(verdicts: Sequence[Verdict]) -> Table:
-    return Table(
-        ["Column", "Result"], [(each.rule.column, " ".join([f"{each}.", *each.finding.notes])) for each in verdicts]
-    )
+    rows = [(each.rule.heading, " ".join([f"{each}.", *each.finding.notes]), each.rule.name) for each in verdicts]
+    return Table(["Check", "Result", "Name of the rule"], rows)
 
 
-def _typical_measures(fields: Sequence[ImageRecord], current: Current) -> Table:
-    medians = field_measures(fields, current).median()
-    channels = dict.fromkeys(channel for record in fields for channel in record.channels)
-    rows = [(each, *(medians[quality_column(name, each)][0] for name in _MEASURES)) for each in channels]
-    caption = f"Medians of {counted(len(fields), 'field')}. `phenolens export samples` gives each field's."
-    return Table(["Channel", *_MEASURES], rows, caption)
+def _measures_table(fields: Sequence[ImageRecord], current: Current) -> Table:
+    typical = _typical_quality(fields, current)
+    known = [name for name in _MEASURES if any(math.isfinite(getattr(own, name)) for own in typical.values())]
+    rows = [(channel, *(getattr(own, name) for name in known)) for channel, own in typical.items()]
+    caption = f"Medians of {len(fields):,} images. " * (len(fields) > 1)
+    caption += "Blur lowers the sharpness. `phenolens export STUDY samples` gives all the measures of each image."
+    return Table(["Channel", *map(_MEASURES.__getitem__, known)], rows, caption)
 
 
 def _gallery(fields: Sequence[ImageRecord], reasons: Mapping[str, str]) -> Gallery:
@@ -82,7 +119,7 @@ def _gallery(fields: Sequence[ImageRecord], reasons: Mapping[str, str]) -> Galle
     for record in [*ordinary[len(ordinary) // 2 :][:1], *shown]:
         with suppress(InputError):  # An image that has gone missing is among the problems.
             pictures.append(_thumbnail(record, reasons.get(record.name, "an ordinary field")))
-    caption = "Each field whole, and below it its middle, enlarged."
+    caption = "Each field, or a patch of a slide, and below it its middle, enlarged."
     return Gallery(pictures, caption + (f" The first {len(shown)} are shown." * (len(shown) < len(reasons))), columns=4)
 
 
@@ -94,7 +131,8 @@ def _thumbnail(record: ImageRecord, reason: str) -> Picture:
     nuclear = nuclear_channel(record.channels)
     shown = sorted(named or range(len(record.channels)), key=lambda index: record.channels[index] != nuclear)
     with record.open() as image:
-        whole = composite(image.read(channels=shown[:_MOST_CHANNELS]))
+        region = None if is_field(record) else tissue_patches(image)[0]
+        whole = composite(image.read(region, channels=shown[:_MOST_CHANNELS]))
     height, width = whole.shape[:2]
     factor = max(2, math.ceil(_THUMBNAIL / width))
     left, top = max(width - _THUMBNAIL // factor, 0) // 2, max(height - _THUMBNAIL // factor // 2, 0) // 2

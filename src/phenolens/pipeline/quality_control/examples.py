@@ -1,4 +1,4 @@
-"""People's judgements of fields and cells, from a table with a column `quality` that says good or bad."""
+"""Examples of good and bad fields or cells, from a table with a column `quality` that says good or bad."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +17,7 @@ GOOD, BAD = "good", "bad"
 _COLUMN = "quality"
 
 
-def read_field_labels(source: TableLike, evidence: Evidence) -> dict[str, str]:
+def read_field_examples(source: TableLike, evidence: Evidence) -> dict[str, str]:
     """By image. Rows name images or wells, as a sample table's do; those with an empty label are passed over."""
     table = read_samples(source)
     table = _labelled(table, sample_keys(table), _name(source))
@@ -27,7 +27,7 @@ def read_field_labels(source: TableLike, evidence: Evidence) -> dict[str, str]:
     return {record.name: label for record in described if (label := record.samples[_COLUMN])}
 
 
-def read_cell_labels(source: TableLike, evidence: Evidence) -> dict[str, list[list[Any]]]:
+def read_cell_examples(source: TableLike, evidence: Evidence) -> dict[str, list[list[Any]]]:
     """By image, each labelled cell's id, x, y and label. The position lets the label outlast the id."""
     read, where = read_cell_table(source), _name(source)
     table = read.cells
@@ -73,7 +73,7 @@ def learn(
     model = train_classifier(features, labels, kind=options["model"], seed=options["seed"])
     checked = cross_validate(features, labels, kind=options["model"], seed=options["seed"], **held_out)
     about = (
-        f"classifier ({model.kind}) from {counted(len(labels), 'label')}, with a balanced accuracy of "
+        f"classifier ({model.kind}) from {counted(len(labels), 'example')}, with a balanced accuracy of "
         f"{checked.balanced_accuracy:.2f} in cross-validation ({checked.folds.scheme})"
     )
     return model, checked.summary(), about
@@ -96,4 +96,4 @@ def _labelled(table: pl.DataFrame, keys: Sequence[str], where: str) -> pl.DataFr
 
 
 def _name(source: TableLike) -> str:
-    return "the table of labels" if hasattr(source, "columns") else str(source)
+    return "the table of examples" if hasattr(source, "columns") else str(source)

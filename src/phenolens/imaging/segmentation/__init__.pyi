@@ -1,0 +1,17 @@
+from .compilation import compile_kernels as compile_kernels
+from .diameter import estimate_diameter as estimate_diameter
+from .fitting import fit as fit
+from .fitting import segment as segment
+from .net import Net as Net
+from .patches import survey as survey
+from .scoring import Matches as Matches
+from .scoring import matching_score as matching_score
+from .segmenter import Method as Method
+from .segmenter import NucleusFinder as NucleusFinder
+from .segmenter import Segmentation as Segmentation
+from .segmenter import Segmenter as Segmenter
+from .settings import SegmentationSettings as SegmentationSettings
+from .stitching import SegmentedRuns as SegmentedRuns
+from .stitching import segment_tile as segment_tile
+from .stitching import stitch as stitch
+from .watershed import Watershed as Watershed
