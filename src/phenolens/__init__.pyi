@@ -34,6 +34,7 @@ from .pipeline.quality_control.commands import find_lost_cells as find_lost_cell
 from .pipeline.quality_control.commands import find_outliers as find_outliers
 from .pipeline.quality_control.commands import restore as restore
 from .pipeline.quantify import quantify as quantify
+from .pipeline.removing import remove as remove
 from .pipeline.segmenter_training import train_segmenter as train_segmenter
 from .pipeline.settings import Inputs as Inputs
 from .pipeline.settings import Settings as Settings

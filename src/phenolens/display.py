@@ -14,17 +14,21 @@ class Described(ABC):
     def facts(self) -> dict[str, str]:
         """Plain text, by heading."""
 
+    def shown(self) -> dict[str, str]:
+        """The facts, with whatever its command prints below them."""
+        return self.facts()
+
     def __str__(self) -> str:
-        return aligned(self.facts())
+        return aligned(self.shown())
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         # With both kinds given, Jupyter does not fall back on a dataclass's `repr`, which spells out every table.
-        return {"text/plain": str(self), "text/html": self._html()}
+        return {"text/plain": aligned(self.shown()), "text/html": self._html()}
 
     def _html(self) -> str:
         rows = (
             f"<tr><th {_CELL}>{escape(heading)}</th><td {_CELL}>{escape(text)}</td></tr>"
-            for heading, text in self.facts().items()
+            for heading, text in self.shown().items()
         )
         # The classes keep Jupyter from reading a user's dollar signs as mathematics.
         return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'

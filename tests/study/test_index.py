@@ -105,11 +105,24 @@ def test_a_gathered_column_is_kept_until_the_cells_are_measured_again(study):
 
     name = "Cells_AreaShape_Area"
     first = check()
-    (kept,) = (study / "columns").iterdir()
-    kept.write_bytes(kept.read_bytes()[:50])
+    (folder,) = (study / "columns").iterdir()
+    for kept in folder.iterdir():
+        kept.write_bytes(kept.read_bytes()[:50])
     assert check() == first
     run(study, settings=Settings(cell_radius="2px"))
     assert check() != first
+    assert not folder.exists()
+
+
+def test_a_plates_leading_columns_are_read_without_its_files_even_after_another_plate_is_added(study):
+    names = ["Metadata_X", "Cells_AreaShape_Area", "Metadata_Border"]
+    first = [done["measure"].step.output for done in Study(study).current().values()]
+    Plate("second", wells=6, sites=1, size=200, seed=1).write(study.parent / "more")
+    expected = run(study, study.parent / "more").study.cells(columns=names)
+    table = Study(study).table()
+    for path in first:
+        path.write_bytes(b"")
+    assert table.whole(names).equals(expected)
 
 
 def test_a_cohort_too_large_for_memory_gives_the_same_values(study, monkeypatch):

@@ -9,12 +9,32 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 import tifffile
 from distributed import Client, LocalCluster
 
-from phenolens import InputError, Inputs, Runner, Settings, Study, add, on_cluster, quantify, run
+from phenolens import (
+    InputError,
+    Inputs,
+    ProfileSettings,
+    Runner,
+    ScreenSettings,
+    Settings,
+    Study,
+    Workspace,
+    add,
+    on_cluster,
+    profile,
+    quantify,
+    run,
+    screen,
+)
+from phenolens.phenotyping.recipes import Range
+from phenolens.profiling import Context, Recipe, parts
 from phenolens.simulate import Plate
+from phenolens.study.image_table import StoredFile
 from phenolens.tasks import cluster as cluster_module
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
@@ -70,6 +90,53 @@ def test_a_table_of_several_images_is_checked_on_the_workers(cluster, plate, tmp
     with on_cluster(cluster.scheduler_address) as runner:
         add(tmp_path / "spread", replace(inputs, cells=tmp_path / "a.csv"), runner=runner)
     assert Study(tmp_path / "spread").cells()["GFP"].to_list() == pytest.approx(table["GFP"].to_list())
+
+
+@pytest.fixture
+def wells(tmp_path):
+    """A table of 12 wells, and its study with an exclusion, a correction and classes."""
+    compounds = np.repeat(["DMSO", "taxol", "a", "b"], [4, 4, 2, 2]).repeat(40)
+    values = np.random.default_rng(0).normal(9, size=(480, 6)) + (compounds == "taxol")[:, None]
+    names = np.repeat([f"A{column:02}" for column in range(1, 13)], 40)
+    table = pl.DataFrame(values, list("pqrstu")).with_columns(
+        Metadata_Plate=pl.lit("P"), Metadata_Well=names, Metadata_compound=compounds, Metadata_Label=np.arange(1, 481)
+    )
+    table.write_parquet(tmp_path / "cells.parquet")
+    add(tmp_path / "study", tmp_path / "cells.parquet")
+    work = Workspace(tmp_path / "study")
+    work.add_node("Debris", Range(feature="u", low=10.5), exclusion=True)
+    work.correct(work.study.images()[0].name, 1, "p", 50)
+    work.label(Range(feature="q", low=9.5), "size", "large")
+    work.label(Range(feature="q", high=9.5), "size", "small")
+    return table, work
+
+
+def test_wells_are_read_on_the_workers_for_screens_and_profiles(cluster, wells, monkeypatch):
+    def analysed(runner):
+        controls = {"positive": "compound=taxol", "negative": "compound=DMSO", "brief": True}
+        readouts = {"readout": "p / q"}, {"classes": "size", "hits": "large"}, {}
+        screens = [screen(work, ScreenSettings(**controls, **each), runner=runner).tables["wells"] for each in readouts]
+        settings = ProfileSettings(controls="compound=DMSO", treatment="compound")
+        return [*screens, profile(work, settings, runner=runner).raw]
+
+    (table, work), key = wells, "Metadata_Well"
+    local = analysed(Runner(1))
+    monkeypatch.setattr(StoredFile, "read", None)  # In this process only.
+    with on_cluster(cluster.scheduler_address) as runner:
+        assert all(map(pl.DataFrame.equals, analysed(runner), local))
+    assert local[-1]["r"].equals(table.filter(pl.col("u") < 10.5).group_by(key).agg(pl.median("r")).sort(key)["r"])
+
+
+def test_parquet_files_are_summarised_on_the_workers(cluster, wells, tmp_path, monkeypatch):
+    table, key = wells[0], "Metadata_Well"
+    monkeypatch.chdir(tmp_path)
+    files = [f"{number}.parquet" for number in range(4)]
+    for file, rows in zip(files, table.iter_slices(140), strict=True):  # Some wells lie in two files.
+        rows.write_parquet(file)
+    monkeypatch.setattr(parts.InParquet, "open", None)
+    with on_cluster(cluster.scheduler_address) as runner:
+        found = Recipe.parse('step = [{name = "aggregate"}]').fit(files, Context(runner=runner)).profiles.to_frame()
+    assert found["r"].equals(table.group_by(key).agg(pl.median("r")).sort(key)["r"])
 
 
 def test_functions_go_to_the_workers_and_closures_stay(cluster):

@@ -34,7 +34,7 @@ app = typer.Typer(
 )
 
 COMMANDS = (
-    *(demo.demo, studies.add, studies.run, view.view, studies.info, studies.export, studies.relink),
+    *(demo.demo, studies.add, studies.run, view.view, studies.info, studies.export, studies.relink, studies.remove),
     *(quantify.quantify, segmenters.train_segmenter),
     *(quality.exclude_fields, quality.lost_cells, quality.outliers, quality.restore),
     *(phenotypes.gate, phenotypes.cluster, phenotypes.label, classifiers.train, classifiers.classify),

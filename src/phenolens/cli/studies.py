@@ -105,6 +105,17 @@ def export(
     typer.echo(f"Wrote {files[0]}" if files == [output] else f"Wrote {counted(len(files), 'file')} in {output}")
 
 
+def remove(
+    study: StudyFolder,
+    images: Annotated[
+        list[str], typer.Argument(metavar="IMAGE...", help="Each is an image's name, its file, or a folder of images.")
+    ],
+) -> None:
+    """Take images out of a study. Their files and people's edits are kept."""
+    with terminal_runner(None) as runner:
+        print_facts(phenolens.remove(study, images, runner=runner).facts())
+
+
 def relink(
     study: StudyFolder,
     folder: Annotated[Path, typer.Argument(help="Where the images are now; searched with its subfolders.")],

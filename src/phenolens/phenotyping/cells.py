@@ -272,6 +272,14 @@ class Cells:
         x, y = (self.of_image(image, name).cast(pl.Float64).to_numpy() for name in (columns.X, columns.Y))
         return x, y
 
+    def has_image(self, typed: str) -> bool:
+        """Whether `rows_of` knows the name. Edits may name an image that has since been removed."""
+        try:
+            self.rows_of(typed)
+        except InputError:
+            return False
+        return True
+
     def rows_of(self, image: str) -> slice:
         name = image if image in self.records else find_name(image, list(self.records), kind="image")
         place = self.index.positions[name]

@@ -90,20 +90,22 @@ class EditedCells:
 
     def read(self, columns: Sequence[str], span: slice = ALL_ROWS) -> pl.DataFrame:
         """These columns of the cells that count."""
-        cells, left_out = self.read_all(columns, span)
-        kept = _kept(cells, left_out)
+        cells, kept = self.read_marked(columns, span)
         return cells if kept.all() else cells.filter(kept)
 
     def matrix(self, features: Sequence[str], span: slice = ALL_ROWS) -> CellMatrix:
         """These features of the cells that count."""
-        cells, left_out = self.read_all([LABEL, *features], span)
-        places = np.flatnonzero(_kept(cells, left_out))
-        values = np.empty((len(places), 0), np.float32)
-        if features:
-            with np.errstate(over="ignore"):
-                values = cells[list(features)].to_numpy().T.astype(np.float32).take(places, axis=1).T
+        cells, kept = self.read_marked(features or [LABEL], span)
+        places = np.flatnonzero(kept)
+        with np.errstate(over="ignore"):
+            values = cells.to_numpy().T[: len(features)].astype(np.float32).take(places, axis=1).T
         values[np.isinf(values)] = np.nan
         return CellMatrix(values, self.first_row + (span.start or 0) + places)
+
+    def read_marked(self, columns: Sequence[str], span: slice = ALL_ROWS) -> tuple[pl.DataFrame, Mask]:
+        """These columns of every cell, and which cells count. A wide table is filtered faster as a matrix."""
+        cells, left_out = self.read_all(columns, span)
+        return cells, np.asarray(~np.logical_or.reduce([np.zeros(cells.height, np.bool_), *left_out.values()]))
 
     def read_all(self, columns: Sequence[str], span: slice = ALL_ROWS) -> tuple[pl.DataFrame, dict[str, Mask]]:
         """These columns of every cell and, by reason, the cells that do not count. A cell may have several."""
@@ -127,7 +129,3 @@ class EditedCells:
         if self.classes is not None:
             cells = cells.with_columns(self.classes[span])
         return cells[list(dict.fromkeys(columns))], left_out
-
-
-def _kept(cells: pl.DataFrame, left_out: Mapping[str, Mask]) -> Mask:
-    return np.asarray(~np.logical_or.reduce([np.zeros(cells.height, np.bool_), *left_out.values()]))

@@ -38,7 +38,7 @@ def find_problems(now: "Snapshot") -> list[Problem]:
 def why_outdated(now: "Snapshot", labelling: str) -> str | None:
     """Words to follow its name, if a computed labelling would now come out otherwise."""
     made = now.computed.get(labelling)
-    if made and (images := sorted(outdated_images(now.cells, made))):
+    if made and (images := sorted(outdated_images(now.cells, made) & now.cells.records.keys())):
         return f"was for an earlier segmentation of {listing(images)}"
     if made and made.method == GATE and (moved := moved_gates(now, made)):
         return f"was computed before the gate on {listing(moved)} moved"
@@ -63,12 +63,10 @@ def _check(now: "Snapshot", part: BaseRecipe) -> None:
         case Shape():
             now.check_feature(part.x)
             now.check_feature(part.y)
-        case Region() | InImage():
-            now.cells.rows_of(part.image)
         case InClass():
             if (name := now.labelling_name(part.labelling)) in now.computed:
                 now.legend(name)
-        case InNode() | Combined():
+        case InNode() | Combined() | Region() | InImage():
             pass
         case _:
             now.evaluate(part)
@@ -105,7 +103,7 @@ def _lost_cells(now: "Snapshot") -> Iterator[Problem]:
 
 
 def _lost(cells: Cells, subject: str, sets: Sequence[CellSet]) -> Iterator[Problem]:
-    sets = [each for each in sets if not cells.has_all_of(each.image, each.outlines)]
+    sets = [each for each in sets if each.image in cells.records and not cells.has_all_of(each.image, each.outlines)]
     names = [f"{each.image} {each.labels[at]}" for each in sets for at in np.flatnonzero(locate(cells, [each]) < 0)]
     if names:
         yield Problem(subject, f"lost {counted(len(names), 'cell')} to a new segmentation: {listing(names)}")
@@ -114,5 +112,5 @@ def _lost(cells: Cells, subject: str, sets: Sequence[CellSet]) -> Iterator[Probl
 def _outdated_corrections(now: "Snapshot") -> Iterator[Problem]:
     latest = {(each.feature, each.cell.image, each.cell.labels[0]): each for each in now.changes(Correction)}
     for (feature, image, label), correction in latest.items():
-        if correction.value is not None and not is_current(now.cells, correction.cell):
+        if correction.value is not None and image in now.cells.records and not is_current(now.cells, correction.cell):
             yield Problem(f"The corrected {bare(feature)} of {image} {label}", "was for an earlier segmentation")

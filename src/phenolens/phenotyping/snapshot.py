@@ -17,7 +17,7 @@ from phenolens.phenotyping.computed import edited, recoloured, restore, without_
 from phenolens.phenotyping.labellings import NONE, TREE, Labelling
 from phenolens.phenotyping.memo import Memo
 from phenolens.phenotyping.problems import find_problems
-from phenolens.phenotyping.recipes import BaseRecipe, InNode, Mask
+from phenolens.phenotyping.recipes import BaseRecipe, InImage, InNode, Mask, Picked, Region
 from phenolens.phenotyping.scales import SCALES, ScaleName
 from phenolens.phenotyping.tree import ROOT, Tree
 from phenolens.stats.ordering import stable_order
@@ -64,7 +64,7 @@ class Snapshot:
             if node.parent is None:
                 return self.mask_of(slice(None))
             try:
-                return self.members(node.parent) & node.recipe.evaluate(self)
+                return self.members(node.parent) & node.recipe.rewritten(self._if_present).evaluate(self)
             except InputError:  # Its feature is no longer measured; `problems` says so.
                 return self.mask_of([])
 
@@ -244,6 +244,12 @@ class Snapshot:
         if edits := self.class_edits(name):
             return recoloured(edited(self, base, edits).with_labels(labels), edits)
         return base.with_labels(labels) if labels else base
+
+    def _if_present(self, part: BaseRecipe) -> BaseRecipe:
+        """A saved region of an image that was removed holds no cells, and the rest of its recipe stands."""
+        if isinstance(part, Region | InImage) and not self.cells.has_image(part.image):
+            return Picked(cells=[])
+        return part
 
     def _rows(self, sets: Sequence[CellSet]) -> Rows:
         rows = locate(self.cells, sets)

@@ -12,7 +12,8 @@ import numpy as np
 from pydantic import ValidationError
 
 from phenolens.columns import IDENTIFIERS, PREFIX, bare, find_name
-from phenolens.errors import InputError
+from phenolens.display import Described
+from phenolens.errors import InputError, listing
 from phenolens.files import PathLike
 from phenolens.limits import TREE_DEPTH
 from phenolens.phenotyping.anchors import CellSet, anchor
@@ -56,13 +57,26 @@ class _Seen:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
-class Workspace:
+class Workspace(Described):
     """All that the workbench can do to a study. Several may be open on one study, in any processes."""
 
     def __init__(self, study: PathLike, *, author: str | None = None) -> None:
         self.study, self.author = Study(study), author or getpass.getuser()
         self._seen = _Seen()
         self._parts: list[int] | None = None
+
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.study.folder)!r}, author={self.author!r})"
+
+    __str__ = __repr__
+
+    def facts(self) -> dict[str, str]:
+        """What `info` says of its study, with the names of the tree's nodes. No cell is read to count them."""
+        from phenolens.phenotyping.overview import info
+
+        nodes = [node.name + " (an exclusion)" * node.exclusion for node in self.now().tree if node.id != ROOT]
+        tree = {"Tree": listing(nodes, 30)} if nodes else {}
+        return {"Study": str(self.study.folder), "Editing as": self.author} | info(self.study).shown() | tree
 
     @classmethod
     def of(cls, study: "PathLike | Workspace") -> "Workspace":

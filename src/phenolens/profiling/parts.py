@@ -5,15 +5,23 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from phenolens.errors import InputError
 from phenolens.formats.tables.spool import Spooled
 from phenolens.profiling.roles import Roles
-from phenolens.profiling.table import Frame, metadata_of
+from phenolens.profiling.table import Floats, Frame, columns_of, metadata_of
 
 Reader = Callable[[Sequence[str]], Frame]
 """Gives at least these columns, of all rows."""
+
+
+def feature_rows(table: Frame, features: Sequence[str]) -> Floats:
+    """(features, rows). For a wide table of floats that is one call, during which other threads can run."""
+    if isinstance(table, pl.DataFrame) and {*map(type, (own := table[list(features)]).dtypes)} == {pl.Float64}:
+        return own.to_numpy().T
+    return np.asarray(columns_of(table, features), np.float64).reshape(len(features), len(table))
 
 
 class Storage(ABC):
@@ -31,6 +39,11 @@ class Storage(ABC):
 
     @abstractmethod
     def open(self) -> Reader: ...
+
+    def whole(self, metadata: Sequence[str], features: Sequence[str]) -> tuple[Frame, Floats]:
+        """A table that has the `metadata`, and the (features, rows), from one reading."""
+        table = self.open()(list(dict.fromkeys([*metadata, *features])))
+        return table, feature_rows(table, features)
 
     def batches(self, names: Sequence[str], rows: int) -> Iterator[Frame]:
         """These columns, about this many rows at a time if the table may be too large to read whole."""
@@ -125,6 +138,11 @@ class Part:
     """The plate, well and time of all its cells, where these are known without reading it."""
     completions: tuple[Callable[[pl.DataFrame], pl.DataFrame], ...] = ()
 
+    @property
+    def described_by(self) -> list[str]:
+        """The columns of its metadata or, if it has none, one by which to count its rows."""
+        return list(self.roles.metadata) or self.roles.features[:1]
+
     def completed(self, completion: Callable[[pl.DataFrame], pl.DataFrame]) -> "Part":
         """With a function that adds to its metadata whenever they are read. The function must pickle."""
         return replace(self, completions=(*self.completions, completion))
@@ -132,7 +150,7 @@ class Part:
     def metadata(self, table: "Frame | None" = None) -> pl.DataFrame:
         """Of all its rows, or of a `table` that was read from it."""
         if table is None:
-            table = self.storage.open()(list(self.roles.metadata) or self.roles.features[:1])
+            table = self.storage.open()(self.described_by)
         metadata = metadata_of(table, self.roles.metadata)
         for complete in self.completions:
             metadata = complete(metadata)

@@ -138,15 +138,11 @@ class JoinedParts:
         """A part's metadata and its (features, rows)."""
         held = set(part.roles.features)
         own = [name for name in self._features if name in held]
-        table = part.storage.open()([*part.roles.metadata, *own] or part.roles.features[:1])
-        assert isinstance(table, pl.DataFrame)
-        numbers = table[own]
-        # One call for all the columns of a wide table lets other threads run meanwhile.
-        found = numbers.to_numpy().T if set(numbers.dtypes) == {pl.Float64} else columns_of(table, own)
+        table, found = part.storage.whole(part.described_by, own)
         if len(own) == len(self._features):
-            return part.metadata(table), np.asarray(found, np.float64)
-        matrix = np.full((len(self._features), table.height), self._absent, np.float64)
-        matrix[[name in held for name in self._features]] = np.reshape(found, (len(own), table.height))
+            return part.metadata(table), found
+        matrix = np.full((len(self._features), len(table)), self._absent, np.float64)
+        matrix[[name in held for name in self._features]] = found
         return part.metadata(table), matrix
 
 

@@ -13,9 +13,10 @@ from phenolens.phenotyping.changes import WellMark
 from phenolens.phenotyping.edited_cells import AT_BORDER, BY_RULE, EditedCells
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.profiling.ledger import Entry, Ledger
-from phenolens.profiling.parts import Part, Reader, Storage
+from phenolens.profiling.parts import Part, Reader, Storage, feature_rows
 from phenolens.profiling.roles import column_roles
 from phenolens.profiling.sources import CellSource
+from phenolens.profiling.table import Floats, Frame
 from phenolens.tasks.runner import Runner
 
 OMITTED = "lies in a well that is marked as omitted"
@@ -37,6 +38,10 @@ class _InStudy(Storage):
 
     def open(self) -> Reader:
         return self.cells.read
+
+    def whole(self, metadata: Sequence[str], features: Sequence[str]) -> tuple[Frame, Floats]:
+        table, kept = self.cells.read_marked([*metadata, *features])
+        return table[list(metadata)].filter(kept), feature_rows(table, features).compress(kept, axis=1)
 
 
 def cells_of(

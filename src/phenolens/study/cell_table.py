@@ -9,18 +9,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from phenolens.columns import BORDER, IMAGE, LABEL, PREFIX, X, Y, find_name
+from phenolens.columns import BORDER, IMAGE, LABEL, PLATE, PREFIX, X, Y, find_name
 from phenolens.errors import InputError
 from phenolens.files import atomic_path
-from phenolens.study.fingerprint import digest, fingerprint
-from phenolens.study.gathered import gathered
+from phenolens.study.fingerprint import fingerprint
+from phenolens.study.gathered import PlateFiles, forget_all_but
 from phenolens.study.image_table import ImageTable, Layout, StoredFile
 from phenolens.study.records import ImageRecord
 from phenolens.study.steps import IMPORT, MEASURE, Finished, Step, existing_output_of
 from phenolens.study.verdicts import Verdicts
+from phenolens.tasks.runner import Runner
 
 MANY_FILES = 5000
 """From this many images on, reading a column of all cells is long work."""
+_MANY_COLUMNS = 2_000_000  # Over all files, which is long work too: a plate of fields with the full features.
 _MOST_VALUES_AT_ONCE = 1 << 23
 _LAYOUTS = {MEASURE: "measured layout", IMPORT: "imported layout"}
 
@@ -73,11 +75,17 @@ def cell_files(records: Sequence[ImageRecord], current: Mapping[str, Mapping[str
     That is the fingerprint and the layout of its measuring and of its import. All are null where there is none.
     """
 
+    known: dict[tuple[str, int, str], str] = {}
+
+    def layout(step: Step) -> str:
+        """Steps with the same settings write the same columns, so one file's schema stands for them all."""
+        key = step.kind, id(step.settings), step.version  # A plate's steps share one object.
+        return known.get(key) or known.setdefault(key, fingerprint(step.kind, step.settings, step.version))
+
     def row(name: str) -> tuple[object, ...]:
-        steps = current.get(name, {})
-        counts = next((steps[kind].result for kind in _LAYOUTS if kind in steps), {})
-        names = (steps[kind].step.fingerprint if kind in steps else None for kind in _LAYOUTS)
-        layouts = (_layout(steps[kind]) if kind in steps else None for kind in _LAYOUTS)
+        own = [current.get(name, {}).get(kind) for kind in _LAYOUTS]
+        counts = next((done.result for done in own if done), {})
+        names, layouts = [done and done.step.fingerprint for done in own], [done and layout(done.step) for done in own]
         return name, counts.get("cells"), counts.get("border"), *names, *layouts
 
     schema = {IMAGE: pl.String, "cells": pl.Int64, "border": pl.Int64}
@@ -136,22 +144,65 @@ class JoinedCells:
             raise InputError(f"{self._where} has a rule that is not in force. {self._verdicts.unapplied[0]}")
 
     def whole(self, names: Sequence[str]) -> pl.DataFrame:
-        """Some columns of all cells. No file is read for an image's own data, and files of one layout in one scan."""
-        schema, *others = self._schemas.values()
-        described = [name for name in names if name in self._samples.columns]
-        stored = [name for name in names if name not in described]
-        plain = all(name in schema and name not in self._verdicts.columns for name in stored)
-        if others or not plain or any(name in schema for name in described):
+        """Some columns of all cells. No file is read for an image's own data, and a plate's files in one scan."""
+        described, flags = [name for name in names if name in self._samples.columns], self._verdicts.columns
+        if not self._plates or any(name in schema for name in described for schema in self._schemas.values()):
             return pl.concat(self.pieces(None, names))
-        columns: list[pl.Series] = []
+        columns = [self._flags(name) for name in names if name in flags]
         if described:
             columns.extend(self._samples[described][np.repeat(np.arange(len(self._files)), self._files["cells"])])
-        if stored and len(self._files) >= MANY_FILES:
-            files = digest(self._files.select(list(_LAYOUTS)).write_csv().encode())
-            columns.extend(gathered(self._study, files, stored, self._scanned))
-        elif stored:
-            columns.extend(self._scanned(stored))
+        if stored := [name for name in names if name not in described and name not in flags]:
+            if self._keeps_columns:
+                forget_all_but(self._study, self._plates)
+            columns.extend(pl.concat(self._of_plate(plate, stored) for plate in self._plates))
         return pl.DataFrame(columns)[list(names)]
+
+    def gather_leading(self, runner: Runner) -> None:
+        """In a large study, gather the columns that plots start from, so that nobody waits for them later."""
+        if self._keeps_columns:
+            forget_all_but(self._study, self._plates)
+            lacking = [plate for plate in self._plates if plate.lacking_leading()]
+            list(runner.map(PlateFiles.keep_leading, lacking, "Gathering columns"))
+
+    @property
+    def _keeps_columns(self) -> bool:
+        return len(self._files) >= MANY_FILES or len(self._files) * len(self.schema) >= _MANY_COLUMNS
+
+    @cached_property
+    def _plates(self) -> list[PlateFiles]:
+        """None if some image has two files, which must be joined."""
+        files = self._files
+        if (files[MEASURE].is_not_null() & files[IMPORT].is_not_null()).any():
+            return []
+        files = files.select(
+            "cells",
+            kind=pl.when(pl.col(MEASURE).is_null()).then(pl.lit(IMPORT)).otherwise(pl.lit(MEASURE)),
+            name=pl.coalesce(MEASURE, IMPORT),
+            layout=pl.coalesce(_LAYOUTS.values()),
+            plate=self._samples[PLATE] if PLATE in self._samples.columns else pl.lit(""),
+        )
+        runs = files.group_by(run=pl.struct("plate", "layout").rle_id(), maintain_order=True)
+        plates = runs.agg(pl.first("kind"), "name", pl.first("layout"), pl.sum("cells")).drop("run")
+        return [
+            PlateFiles(self._study, kind, names, self._layouts[layout], cells)
+            for kind, names, layout, cells in plates.iter_rows()
+        ]
+
+    def _of_plate(self, plate: PlateFiles, names: Sequence[str]) -> pl.DataFrame:
+        read = plate.gathered if self._keeps_columns else plate.scan
+        held = [name for name in names if name in plate.layout.places]
+        found = {column.name: column for column in read(held)} if held else {}
+        nothing = pl.Series().extend_constant(None, plate.cells)
+        return pl.DataFrame({name: found.get(name, nothing).cast(self.schema[name]) for name in names})
+
+    def _flags(self, column: str) -> pl.Series:
+        """A column of the verdicts. Only the images in which a rule found something are looked at."""
+        counts, labels = self._files["cells"].to_numpy(), self.whole([LABEL]).to_series()
+        ends, flags = counts.cumsum(), np.zeros(len(labels), np.bool_)
+        for image in self._verdicts.images & self._rows.keys():
+            end, count = int(ends[self._rows[image]]), int(counts[self._rows[image]])
+            flags[end - count : end] = self._verdicts.of_image(image).flags(column, labels[end - count : end])
+        return pl.Series(column, flags)
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -175,12 +226,6 @@ class JoinedCells:
         kinds = [kind for kind in _LAYOUTS if image[kind]]
         return [StoredFile(self._study, kind, image[kind], self._layouts[image[_LAYOUTS[kind]]]) for kind in kinds]
 
-    def _scanned(self, names: Sequence[str]) -> pl.DataFrame:
-        (layout,) = self._layouts.values()
-        paths = [file.path for image in self._files.iter_rows(named=True) for file in self._stored(image)]
-        places = [layout.places[name] for name in names]  # A name may look like a pattern.
-        return pl.scan_parquet(paths, glob=False, hive_partitioning=False).select(pl.nth(places)).collect()
-
     def _joint_schema(self) -> dict[str, pl.DataType]:
         stored, *others = self._schemas.values()
         if others:
@@ -192,8 +237,3 @@ class JoinedCells:
         first = [name for name in (IMAGE, LABEL, X, Y) if name in kinds]
         order = [*first, *described, *(name for name in stored if name.startswith(PREFIX)), *flags, *stored]
         return {name: kinds[name] for name in order}
-
-
-def _layout(done: Finished) -> str:
-    """Steps with the same settings write the same columns, so one file's schema stands for them all."""
-    return fingerprint(done.step.kind, done.step.settings, done.step.version)

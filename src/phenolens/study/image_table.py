@@ -14,6 +14,7 @@ ALL_ROWS = slice(None)
 MANY_VALUES = 5 * 10**8
 """To read and summarise so many takes some ten seconds, which repays starting processes."""
 _MOST_PICKED = 0.75  # To pick more than this share of a file's columns is slower than to read them all.
+_SMALL_FILE = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,11 @@ class StoredFile:
         return existing_output_of(self.study, self.kind, self.fingerprint)
 
     def read(self, names: Sequence[str], rows: slice) -> pl.DataFrame:
-        places, scan = self.layout.places, pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
-        if len(names) <= _MOST_PICKED * len(places):
+        path, places = self.path, self.layout.places
+        picked = len(names) <= _MOST_PICKED * len(places)
+        at_once = not picked and rows == ALL_ROWS and path.stat().st_size <= _SMALL_FILE  # Quicker than page by page.
+        scan = pl.scan_parquet(path.read_bytes() if at_once else path, glob=False, hive_partitioning=False)
+        if picked:
             scan = scan.select(pl.nth([places[name] for name in names]))  # A name may look like a pattern.
         cells = (scan if rows == ALL_ROWS else scan[rows]).collect()[list(names)]
         recast = self.layout.recast
@@ -62,7 +66,8 @@ class ImageTable:
         """These columns as they were measured, for all the image's cells or a run of them."""
         flags = self.verdicts.columns
         described = {name: value for name, value in self.samples.items() if value is not None}
-        wanted = [name for name in names if name != LABEL and name not in flags and name not in described]
+        elsewhere = {LABEL, *flags, *described}
+        wanted = [name for name in names if name not in elsewhere]
         cells = None
         for file in self.files:
             held = [name for name in wanted if name in file.layout.places]
@@ -72,9 +77,9 @@ class ImageTable:
                 cells = cells.join(file.read([LABEL, *held], ALL_ROWS), LABEL, "left", maintain_order="left")
             wanted = [name for name in wanted if name not in file.layout.places]
         assert cells is not None
-        constants = dict.fromkeys(wanted) | {name: described[name] for name in names if name in described}
+        constants = dict.fromkeys(wanted) | {name: described[name] for name in described.keys() & names}
         added = {name: pl.lit(value, self.schema[name]) for name, value in constants.items()}
-        added |= {name: pl.lit(self.verdicts.flags(name, cells[LABEL])) for name in names if name in flags}
+        added |= {name: pl.lit(self.verdicts.flags(name, cells[LABEL])) for name in {*flags} & {*names}}
         return (cells.with_columns(**added) if added else cells)[list(names)]
 
     def cleaned(self, names: Sequence[str]) -> pl.DataFrame:

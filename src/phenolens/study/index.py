@@ -3,15 +3,15 @@
 A large study keeps it in a file, which holds only for the one state of the catalogue that it was made from.
 """
 
+import gc
 import json
 import sqlite3
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import cached_property
 from io import BytesIO
-from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,7 +22,7 @@ from phenolens.files import atomic_path
 from phenolens.study.cell_table import cell_files, in_microns, samples
 from phenolens.study.contents import Contents
 from phenolens.study.fingerprint import fingerprint
-from phenolens.study.links import LinkCodec, absent, without_files
+from phenolens.study.links import Link, LinkCodec, absent, without_files
 from phenolens.study.records import COMPARTMENTS, ImageRecord, Row, decode_record
 from phenolens.study.steps import IMPORT, MEASURE, SEGMENT, Finished, load_current, load_fingerprints
 from phenolens.version import __version__
@@ -55,10 +55,12 @@ class ImageIndex:
         with suppress(OSError, zipfile.BadZipFile, KeyError), zipfile.ZipFile(study / FILE_NAME) as archive:
             if (about := json.loads(archive.read(_ABOUT)))["state"] == state:
                 return cls(study, about, {name: archive.read(name) for name in archive.namelist()})
-        rows = database.execute("SELECT * FROM images").fetchall()
-        counted, standing = load_current(database, study, None, (MEASURE, IMPORT)), load_fingerprints(database)
-        database.commit()  # People's edits need not wait for the rest.
-        about, tables = _work_out(rows, counted, standing)
+        with _without_collecting():
+            rows = database.execute("SELECT * FROM images").fetchall()
+            counted, standing = load_current(database, study, None, (MEASURE, IMPORT)), load_fingerprints(database)
+            database.commit()  # People's edits need not wait for the rest.
+            about, tables = _work_out(rows, counted, standing)
+            del counted, standing
         if len(rows) >= WORTH_STORING:
             with suppress(OSError), atomic_path(study / FILE_NAME) as path, zipfile.ZipFile(path, "w") as archive:
                 archive.writestr(_ABOUT, json.dumps(about | {"state": state}))
@@ -142,11 +144,24 @@ class Records(Mapping[str, ImageRecord]):
         return self._decoded[name]
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Millions of small objects are made, with no cycle among them, and Python would search them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _work_out(
     rows: Sequence[Row], current: Mapping[str, Mapping[str, Finished]], standing: Mapping[str, Mapping[str, str]]
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     """`current` are the steps that made cell tables, and `standing` the fingerprints of all."""
-    ordered = sorted(((decode_record(row, without_files), row) for row in rows), key=lambda pair: pair[0].order)
+    folders = _Folders()
+    ordered = sorted(((decode_record(row, folders.note), row) for row in rows), key=lambda pair: pair[0].order)
     records, rows = [record for record, _ in ordered], [row for _, row in ordered]
 
     def traits(record: ImageRecord) -> tuple[object, ...]:
@@ -160,7 +175,7 @@ def _work_out(
         "samples": samples(records),
         "files": cell_files(records, current),
         "traits": pl.DataFrame([*map(traits, records)], _TRAITS, orient="row"),
-        "links": _links(rows),
+        "links": folders.table(),
     }
     made = {name: sorted(own.values()) for name, own in standing.items()}
     about = {
@@ -170,19 +185,32 @@ def _work_out(
     return about, {name: _encoded(table) for name, table in tables.items()}
 
 
-def _links(rows: Sequence[Row]) -> pl.DataFrame:
-    """A row for each folder: a link by which to find it wherever the study now lies, and the files expected in it."""
-    firsts: dict[tuple[str, str], str] = {}
-    expected: dict[tuple[str, str], list[str]] = {}
-    for *_, links in rows:
-        for link in json.loads(links).values():
-            if (place := (link["folder"], link["relative"])) not in firsts:
-                firsts[place] = json.dumps(link)
-            for path in chain.from_iterable(link["files"]):
+class _Folders:
+    """The files that links expect in each folder."""
+
+    def __init__(self) -> None:
+        self._firsts: dict[tuple[str, str], str] = {}
+        self._paths: dict[str, list[str]] = {}
+
+    def note(self, link: dict[str, Any]) -> Link:
+        """Take in an encoded link, and return it `without_files`."""
+        if (place := (link["folder"], link["relative"])) not in self._firsts:
+            self._firsts[place] = json.dumps(link)
+        paths = self._paths.setdefault(self._firsts[place], [])
+        for stack in link["files"]:
+            paths += stack
+        return without_files(link)
+
+    def table(self) -> pl.DataFrame:
+        """A row for each folder: a link by which to find it wherever the study now lies, and its files' names."""
+        folders = []
+        for link, paths in self._paths.items():
+            names: dict[str, list[str]] = {}
+            for path in dict.fromkeys(paths):
                 below, _, name = path.rpartition("/")
-                expected.setdefault((firsts[place], below), []).append(name)
-    folders = [(*key, _JOINER.join(dict.fromkeys(names))) for key, names in expected.items()]
-    return pl.DataFrame(folders, dict.fromkeys(("link", "below", "names"), pl.String), orient="row")
+                names.setdefault(below, []).append(name)
+            folders += [(link, below, _JOINER.join(own)) for below, own in names.items()]
+        return pl.DataFrame(folders, dict.fromkeys(("link", "below", "names"), pl.String), orient="row")
 
 
 def _encoded(table: pl.DataFrame) -> bytes:

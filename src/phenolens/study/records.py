@@ -171,7 +171,13 @@ def load_records(database: sqlite3.Connection, codec: LinkCodec) -> list[ImageRe
 
 
 def decode_record(row: Row, decode_link: Callable[[dict[str, Any]], Link]) -> ImageRecord:
-    name, plate, well, site, time, *documents = row
-    channels, samples, pixels, stored = map(json.loads, documents)
-    links = {role: decode_link(link) for role, link in stored.items()}
-    return ImageRecord(name, tuple(channels), pixels and Pixels(**pixels), links, plate, well, site, time, samples)
+    name, plate, well, site, time, channels, samples, pixels, stored = row
+    links = {role: decode_link(link) for role, link in json.loads(stored).items()}
+    return ImageRecord(name, *_shared(channels, pixels), links, plate, well, site, time, json.loads(samples))
+
+
+@lru_cache(256)
+def _shared(channels: str, pixels: str) -> tuple[tuple[str, ...], Pixels | None]:
+    """What a plate's fields have in common is decoded once."""
+    described = json.loads(pixels)
+    return tuple(json.loads(channels)), described and Pixels(**described)

@@ -113,14 +113,16 @@ def load_current(
 ) -> dict[str, dict[str, Finished]]:
     """Of one image or all, and of some kinds or all."""
     current: dict[str, dict[str, Finished]] = {}
-    query = "SELECT image, steps.kind, settings, inputs, version, result FROM current JOIN steps USING (fingerprint)"
+    query = "SELECT image, steps.kind, settings, inputs, version, result, fingerprint"
+    query += " FROM current JOIN steps USING (fingerprint)"
     query += " WHERE true" if image is None else " WHERE image = :image"
     query += " AND current.kind IN (SELECT value FROM json_each(:kinds))" if kinds else ""
     decoded = cache(json.loads)  # A plate's images share their settings.
-    for name, kind, settings, inputs, version, result in database.execute(
+    for name, kind, settings, inputs, version, result, known in database.execute(
         query, {"image": image, "kinds": json.dumps(kinds)}
     ):
         step = Step(study, kind, decoded(settings), tuple(json.loads(inputs)), version)
+        vars(step)["fingerprint"] = known  # Fills the cached property, as hashing is a third of the work here.
         current.setdefault(name, {})[kind] = Finished(step, json.loads(result))
     return current
 

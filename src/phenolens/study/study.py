@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from phenolens.display import Described
 from phenolens.errors import Problem
 from phenolens.files import PathLike
 from phenolens.formats.images import Image
@@ -42,9 +43,11 @@ class Change:
     problems: dict[str, list[Problem]] = field(default_factory=dict)
     """By origin; they replace the earlier ones of that origin."""
     settings: dict[str, Any] = field(default_factory=dict)
+    removed: list[str] = field(default_factory=list)
+    """The images that leave the study, with their results and their problems."""
 
 
-class Study:
+class Study(Described):
     """Opens the study in `folder`. Holds no state, so it always shows what is on disk."""
 
     def __init__(self, folder: PathLike) -> None:
@@ -54,6 +57,14 @@ class Study:
 
     def __repr__(self) -> str:
         return f"Study({str(self.folder)!r})"
+
+    __str__ = __repr__  # Messages name a study as they name a folder.
+
+    def facts(self) -> dict[str, str]:
+        """Its folder, and what `info` says of its images and cells."""
+        from phenolens.study.overview import info
+
+        return {"Study": str(self.folder)} | info(self).shown()
 
     def __fspath__(self) -> str:
         """So that a study goes wherever its folder does."""
@@ -154,6 +165,8 @@ class Study:
         self.record(list(standing.values()))
         with self._catalogue.writing() as database:
             database.executemany("DELETE FROM current WHERE image = ? AND kind = ?", change.current)
+            for table, column in (("current", "image"), ("images", "name"), ("problems", "subject")):
+                database.executemany(f"DELETE FROM {table} WHERE {column} = ?", zip(change.removed))
             save_records(database, LinkCodec(self.folder), change.images)
             rows = [(*key, done.step.fingerprint) for key, done in standing.items()]
             database.executemany("INSERT INTO current VALUES (?, ?, ?)", rows)
@@ -161,7 +174,7 @@ class Study:
                 database.execute("DELETE FROM problems WHERE origin = ?", [origin])
                 rows = [(origin, problem.subject, problem.reason) for problem in problems]
                 database.executemany("INSERT INTO problems VALUES (?, ?, ?)", rows)
-            if change.images or change.current:
+            if change.images or change.current or change.removed:
                 database.execute("DELETE FROM settings WHERE name = ?", [VERDICTS])
             # A catalogue that is restored from a copy reaches the same revision again, but never the same state.
             settings = change.settings | {"state": uuid.uuid4().hex}

@@ -1,7 +1,5 @@
 """Aggregation against polars and SciPy, however the cells are stored."""
 
-from scipy import stats
-from phenolens import profiling
 import numpy as np
 import polars as pl
 import pytest
@@ -11,7 +9,7 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 import phenolens
-from phenolens import InputError
+from phenolens import InputError, profiling
 from phenolens.profiling import (
     Context,
     Ledger,
@@ -92,6 +90,15 @@ def test_a_studys_cells(cells, tmp_path):
     expected = medians(cells.filter(~pl.col("Metadata_Border")))
     assert_frame_equal(found[expected.columns], expected, check_dtypes=False)
     assert ledger.dropped("cell") == 90
+
+
+def test_workers_share_the_features_of_one_wide_file(tmp_path):
+    values = np.random.default_rng(0).normal(size=(40, 250))
+    pl.DataFrame(values).with_columns(well=np.tile(["A01", "A02"], 20)).write_parquet(tmp_path / "cells.parquet")
+    recipe = Recipe.parse('step = [{name = "aggregate", statistics = "median,mean"}]')
+    found = recipe.fit(tmp_path / "cells.parquet", Context(runner=phenolens.Runner(2))).profiles
+    wells = values.reshape(20, 2, 250)
+    np.testing.assert_allclose(found.values, np.hstack([np.median(wells, axis=0), wells.mean(axis=0)]))
 
 
 def test_tables_with_different_columns(cells):

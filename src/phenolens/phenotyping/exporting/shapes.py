@@ -39,7 +39,8 @@ def write_masks(form: MaskFormat, order: Order) -> list[Path]:
 
 
 def write_regions(order: Order) -> list[Path]:
-    features = region_features(order.work.now().tree)
+    now = order.work.now()
+    features = {image: own for image, own in region_features(now.tree).items() if now.cells.has_image(image)}
     if not features:
         raise InputError(f"{order.study.folder} has no regions. Draw one in `phenolens view`, and save it as a node.")
     current = order.study.current()
