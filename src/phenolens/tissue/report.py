@@ -80,7 +80,8 @@ def _counts(cells: CellMaps, tables: Tables) -> Section:
         for each in cells.maps[:_MAPS]
     ]
     text = (
-        f"The table is of {counted(cells.count, 'cell')} in {counted(len(cells.maps), 'image')}. "
+        f"The table is of {counted(cells.count, 'cell')} in {counted(len(cells.maps), 'image')}; a class is "
+        "counted without its subclasses. "
         "A region's area is its drawn shape, and a whole image's is the tissue that its cells fill."
     )
     return Section("Counts", text, [*maps, table])
@@ -134,7 +135,10 @@ def _groups(cells: CellMaps, tables: Tables) -> Section:
         groups = {group: part["value"] for (group,), part in patients.partition_by("group", as_dict=True).items()}
         figure = strip_plot(groups, label=labels[row["readout"]], title=f"{row['subject']}: {row['readout']}")
         blocks.append(Plot(figure, f"{row['test']}: p = {row['p']:.2g}, q = {row['q']:.2g}."))
-    text = "Each dot is a patient. These are the smallest p-values; q allows for all read-outs of one kind."
+    text = (
+        "Each dot is a patient, and each bar a group's median. The read-outs with the smallest p are drawn; "
+        "q allows for all read-outs of one kind."
+    )
     return Section("Groups", text, [*blocks, Table.from_frame(tables["comparisons"].rename(_heading))])
 
 

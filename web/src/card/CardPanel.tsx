@@ -122,6 +122,7 @@ function Card({ card, node, parent, onShuffle }: CardProps) {
           <BoxPlots markers={card.markers} colour={colour} single={card.count === 1} against={!!parent} />
           <Text size="10px" c="dark.3" mt={6} lh={1.4}>
             Quartiles, with whiskers from 5% to 95%, each row on its own square-root scale.
+            {card.count > 1 && " The number is the median."}
             {card.sampled && ` Larger groups are drawn from ${formatCount(card.sampled)} cells taken at random.`}
           </Text>
         </Section>

@@ -28,7 +28,7 @@ const SCANNED = 11;
 
 export default function ClusterPanel() {
   const [{ k, method, features, shown }, change] = useSettings("cluster", DEFAULTS);
-  const { markers, has, nameOf } = useFeatures();
+  const { markers, labellings, has, nameOf } = useFeatures();
   const within = useView((view) => view.node);
   const subset = useCountedNodes().data?.nodes.find(({ id }) => id === within);
   const clusterings = useServer(["clusterings"], () => api.GET("/api/clusters")).data;
@@ -109,7 +109,7 @@ export default function ClusterPanel() {
             onChange={(event) => setTyped({ within, name: event.target.value })}
           />
           <Button w={80} px={8} disabled={!ready || !name.trim()} loading={busy === "cluster"} onClick={run}>
-            {clusterings.some((each) => bare(each) === name.trim()) ? "Replace" : "Cluster"}
+            {labellings.some((each) => bare(each).toLowerCase() === name.trim().toLowerCase()) ? "Replace" : "Cluster"}
           </Button>
         </Group>
       </div>
@@ -130,7 +130,12 @@ export default function ClusterPanel() {
             />
           </ClusterHeatMap>
         ) : (
-          !scan && <Notice>Clusters are found among the active subset. Scan k if you are unsure how many.</Notice>
+          !scan && (
+            <Notice>
+              Clustering sorts the active subset into k groups of cells with similar markers. Scan k if you are unsure
+              how many there are.
+            </Notice>
+          )
         )}
       </div>
       {labelling && <ClassActions labelling={labelling} />}

@@ -33,6 +33,8 @@ export function ScanCurves({ scores, k, onPick }: Props) {
           <figure key={key} aria-label={title}>
             <figcaption>
               {title} <span>{`${word} at ${scores.find((score) => score[key] === best(...values))?.k}`}</span>
+              <br />
+              <span>{`${formatValue(Math.min(...values))} to ${formatValue(Math.max(...values))}, by k`}</span>
             </figcaption>
             <div>
               <svg height={HEIGHT} width="100%" role="presentation">

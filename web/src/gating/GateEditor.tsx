@@ -123,7 +123,12 @@ export function GateEditor({ summary, scope, images, scale, onScale, live, onLiv
           <div className="gate-plot">
             <Sized>
               {(width, height) => (
-                <GateHistogram {...{ histogram, threshold, width, height }} onDrag={act.move} onDrop={act.save} />
+                <GateHistogram
+                  name={nameOf(feature)}
+                  {...{ histogram, threshold, width, height }}
+                  onDrag={act.move}
+                  onDrop={act.save}
+                />
               )}
             </Sized>
             <div className="plot-key">

@@ -8,6 +8,7 @@ import { pointOf } from "../shared/SelectionSurface";
 
 interface Props {
   histogram: Schemas["GateHistogram"];
+  name: string;
   threshold: number;
   width: number;
   height: number;
@@ -16,10 +17,11 @@ interface Props {
 }
 
 const INSET = 14;
-const [HEAD, FOOT] = [16, 16];
+const [HEAD, FOOT] = [16, 28];
 
 export function GateHistogram({
   histogram: { axis, counts, proposed },
+  name,
   threshold,
   width,
   height,
@@ -52,6 +54,9 @@ export function GateHistogram({
           <path d={shape} fill="#566176" />
           <path d={shape} fill={SELECTED} clipPath={`url(#${clip})`} />
           <Ticks axis={axis} length={length} y={rise} />
+          <text x={length / 2} y={rise + 26} textAnchor="middle" fontSize={10} fill="#98a1b0">
+            Cells by their {name}
+          </text>
           <path d={`M${xOf(proposed)} 0V${rise}`} stroke="#98a1b0" strokeDasharray="2 4" />
           <g transform={`translate(${xOf(threshold)})`} fill="white">
             <rect x={-1} y={-8} width={2} height={rise + 8} />

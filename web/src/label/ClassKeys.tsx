@@ -53,7 +53,7 @@ export function ClassKeys({ names, known, predicted, onPick, onAdd, onDone }: Pr
       })}
       <TextInput
         aria-label="New class"
-        placeholder="Type a class, then Enter"
+        placeholder="Add a class"
         leftSection={<Plus />}
         mt={4}
         maxLength={200}

@@ -1,5 +1,5 @@
 import "./label.css";
-import { Autocomplete, Button } from "@mantine/core";
+import { Autocomplete, Button, Text } from "@mantine/core";
 import { useDebouncedValue, useElementSize, useWindowEvent } from "@mantine/hooks";
 import { type KeyboardEvent, useRef, useState } from "react";
 import { useColumns, useStudy } from "../api/study";
@@ -86,6 +86,13 @@ export default function LabelPanel() {
           onAdd={(name) => names.includes(name) || change({ typed: { ...typed, [labelling]: [...own, name] } })}
           onDone={takeKeys}
         />
+        {!forecast && (
+          <Text size="xs" c="dimmed">
+            {names.length < 2
+              ? "Teach a model by example. Type two classes, each followed by Enter."
+              : "Press a class's number to label the marked cell. Predictions begin once two classes have cells."}
+          </Text>
+        )}
       </div>
       <div className="label-main">
         <Toolbar classes={names} forecast={forecast} onTurn={queue.turn} onDone={takeKeys} />

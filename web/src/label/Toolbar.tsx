@@ -59,11 +59,7 @@ export function Toolbar({ classes, forecast, onTurn, onDone }: Props) {
         Next
       </Button>
       <Text size="xs" c="dimmed" ta="right" truncate flex={1} data-testid="live-model">
-        {forecast
-          ? `Learned from ${counted(forecast.learned_from, "cell")}`
-          : classes.length < 2
-            ? "Type two classes to begin"
-            : "Press a class's number. Predictions begin at two classes"}
+        {forecast && `Learned from ${counted(forecast.learned_from, "cell")}`}
       </Text>
       <IconButton
         icon={Eye}

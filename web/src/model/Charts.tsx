@@ -21,7 +21,7 @@ export function RocCurves({ classes, lit }: { classes: Schemas["ClassScore"][]; 
       <text x={SIDE / 2} y={SIDE + 15}>
         False positive rate
       </text>
-      <text transform={`translate(-12.5 ${SIDE / 2}) rotate(-90)`}>True positive rate</text>
+      <text transform={`translate(-13.5 ${SIDE / 2}) rotate(-90)`}>True positive rate</text>
       {classes.map(({ name, colour, roc, auc }) => (
         <polyline
           key={name}

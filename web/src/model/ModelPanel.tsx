@@ -61,7 +61,10 @@ export default function ModelPanel() {
           {found && <Findings id={model.id} found={found} />}
         </>
       ) : (
-        <Notice>Training tests a model on cells that it has not seen, and keeps it in the study.</Notice>
+        <Notice>
+          A model learns the classes of cells that were labelled, gated, clustered or saved as nodes. It is tested on
+          cells that it has not seen, and kept in the study.
+        </Notice>
       )}
     </div>
   );

@@ -7,7 +7,6 @@ import { useLabelSettings } from "../label/settings";
 import { FeaturePicker } from "../plots/FeaturePicker";
 import { useFeatures } from "../plots/features";
 import { bare } from "../shared/format";
-import { Notice } from "../shared/Notice";
 import { ROOT, useSettings } from "../state/view";
 import { TREE_LABELLING } from "../viewer/useCells";
 
@@ -34,7 +33,7 @@ export function TrainForm({ kinds, onTrained }: Props) {
   ];
   const source =
     sources.find(({ value }) => value === chosen) ?? sources.find(({ label }) => label === labelled) ?? sources[0];
-  if (!source) return <Notice>A model learns from classes. Label some cells, cluster them, or save two nodes.</Notice>;
+  if (!source) return null;
   const ofTree = source.value === TREE_LABELLING;
   const nodeNames = [...new Set(tree.map(({ name }) => name))];
   const classes = nodes.filter((name) => nodeNames.includes(name));

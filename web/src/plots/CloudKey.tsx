@@ -12,7 +12,7 @@ const GRADIENT = `linear-gradient(to right, ${[0, 0.25, 0.5, 0.75, 1].map(ramp).
 const MOST_CLASSES = 40;
 
 /** Chooses the colouring, which the image shares, and says what the points and colours stand for. */
-export function CloudKey({ id, clouds: { shown, colouredBy } }: { id: string; clouds: Clouds }) {
+export function CloudKey({ id, clouds: { shown, colouredBy }, says }: { id: string; clouds: Clouds; says: string }) {
   const colouring = useView((view) => view.colouring);
   const { labellings, choices } = useFeatures();
   const option = (label: string, to: Colouring) => ({ label, value: JSON.stringify(to) });
@@ -67,6 +67,7 @@ export function CloudKey({ id, clouds: { shown, colouredBy } }: { id: string; cl
       <span title="A shape selects from all cells, drawn or not.">
         {shown.labels.length < shown.count ? `${formatCount(shown.labels.length)} drawn of ${cells}` : cells}
       </span>
+      <span>{says}</span>
     </div>
   );
 }

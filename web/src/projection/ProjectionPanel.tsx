@@ -53,7 +53,7 @@ export default function ProjectionPanel() {
               <WholePlot id={ID} x={0} y={1} {...{ clouds, width, height }} xTitle={title(0)} yTitle={title(1)} />
             )}
           </Sized>
-          <CloudKey id={ID} clouds={clouds} />
+          <CloudKey id={ID} clouds={clouds} says="Each dot is a cell, and similar cells lie together." />
         </>
       ) : (
         <Loader m="auto" size="sm" aria-busy />

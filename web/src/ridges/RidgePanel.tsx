@@ -128,8 +128,9 @@ export default function RidgePanel() {
         <span>
           {selected
             ? `${counted(cellsIn(selected), "selected cell")}${gain > 1 ? `, magnified ${gain} times` : ""}`
-            : "Drag along a ridge to filter. Axes and heights are square roots."}
+            : "Drag along a ridge to filter."}
         </span>
+        <span>A ridge counts cells by value. Both axes are square roots.</span>
       </div>
     </div>
   );

@@ -91,7 +91,7 @@ export default function ScatterPanel() {
                 )
               }
             </Sized>
-            <CloudKey id={ID} clouds={clouds} />
+            <CloudKey id={ID} clouds={clouds} says="Each dot is a cell. Drag around dots to select them." />
           </>
         )
       )}

@@ -94,7 +94,7 @@ function Results({ readouts }: { readouts: Readouts }) {
       )}
       <Title order={6}>Neighbours, against chance</Title>
       <HeatMap label="Enrichment" unit="log2 (observed / expected)" values={readouts.enrichment} centred {...pairs} />
-      <Title order={6}>Distance from a row's cells to the nearest of a column's</Title>
+      <Title order={6}>Distance from a row's class to a column's</Title>
       <HeatMap label="Distances" unit={`Median, ${readouts.unit}`} values={readouts.distances} {...pairs} />
       <Title order={6}>Neighbourhoods, the recurring mixtures</Title>
       <HeatMap

@@ -36,6 +36,11 @@ export function LegendCard({
       {scale && (
         <Text size="xs" fw={600} truncate flex="none">
           {bare(scale.column)}
+          {scale.kind === "classes" && (
+            <Text span inherit c="dimmed" fw={400}>
+              , in this image
+            </Text>
+          )}
         </Text>
       )}
       {scale?.kind === "ramp" && (

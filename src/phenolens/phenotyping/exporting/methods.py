@@ -1,6 +1,5 @@
 """A paragraph for a paper's methods: what was done to a study, with the settings and the versions."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 
@@ -121,8 +120,11 @@ def _phenotypes(now: Snapshot) -> Iterator[str]:
 
 
 def _gate(now: Snapshot, feature: str) -> str:
-    gates = Counter(f"{gate.threshold:.5g}" for image in now.cells.records if (gate := now.gate(feature, image)))
-    each = (f"{value} in {counted(images, 'image')}" for value, images in gates.items())
+    gates: dict[str, list[str]] = {}
+    for image in now.cells.records:
+        if gate := now.gate(feature, image):
+            gates.setdefault(f"{gate.threshold:.5g}", []).append(image)
+    each = (f"{value} in {own[0] if len(own) == 1 else counted(len(own), 'image')}" for value, own in gates.items())
     return f"{feature} at {next(iter(gates)) if len(gates) == 1 else listing(each, _ALL)}"
 
 

@@ -1,0 +1,5 @@
+from tissue_files import exemplar
+
+
+def prepare(data):
+    exemplar(data)

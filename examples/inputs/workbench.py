@@ -1,0 +1,5 @@
+from tissue_files import spleen
+
+
+def prepare(data):
+    spleen(data)
