@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,24 +13,25 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 WEB = Path(__file__).resolve().parent
 STATIC = "phenolens/server/static"
 IN_SOURCE = WEB.parent / "src" / STATIC
-KEEP_SECONDS = 24 * 3600
+KEEP_SECONDS = 600
 _LEFT_OUT = "Leaving out the workbench, which needs Node 20.19 or later"
 
 
 def build(target: Path) -> None:
-    """Compile into `target`. An earlier build's files stay for a day, since an open page may still ask for them."""
+    """Compile into `target`. The files of the last build and of the minutes before it stay, for pages that are open."""
     with FileLock(WEB / ".build.lock"), TemporaryDirectory(prefix=".build-", dir=WEB) as fresh:
         installed = WEB / "node_modules" / ".package-lock.json"
         if not installed.exists() or installed.stat().st_mtime < (WEB / "package-lock.json").stat().st_mtime:
             _npm("ci", "--no-audit", "--no-fund")
         _npm("exec", "--", "vite", "build", "--logLevel", "warn", "--outDir", fresh)
+        last_build = max((path.stat().st_mtime for path in target.glob("index.html")), default=0)
         files = [path for path in Path(fresh).rglob("*") if path.is_file()]
         for path in sorted(files, key=lambda path: path.name == "index.html"):  # It names the others, so it goes last.
             placed = target / path.relative_to(fresh)
             placed.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(path, placed)
         for path in target.glob("assets/*"):
-            if path.stat().st_mtime < time.time() - KEEP_SECONDS:
+            if path.stat().st_mtime < last_build - KEEP_SECONDS:
                 path.unlink()
 
 

@@ -1,9 +1,13 @@
-import { Code } from "@mantine/core";
+import { Anchor } from "@mantine/core";
+import { startAt } from "../start/draft";
 
 export function NoCells() {
   return (
     <>
-      No cells yet. Find them with <Code>phenolens run</Code>
+      No cells yet.{" "}
+      <Anchor component="button" inherit onClick={() => startAt("Cells")}>
+        Find them
+      </Anchor>
     </>
   );
 }

@@ -7,12 +7,16 @@ import { getView, ROOT, START, setView } from "../state/view";
 import { Viewer } from "../viewer/Viewer";
 import { Docks } from "./Docks";
 import { StatusBar } from "./StatusBar";
+import { OfferToGoOn } from "./StudySheet";
 import { TopBar } from "./TopBar";
 
 export function Shell() {
   return (
     <div className="shell">
-      <TopBar />
+      <div>
+        <TopBar />
+        <OfferToGoOn />
+      </div>
       <Docks>
         <Viewer />
       </Docks>

@@ -1,4 +1,4 @@
-import { Badge, Divider, Group, Text, Tooltip, UnstyledButton } from "@mantine/core";
+import { Badge, Divider, Group, Tooltip, UnstyledButton } from "@mantine/core";
 import { useDocumentTitle } from "@mantine/hooks";
 import { Fragment } from "react";
 import { useStudy } from "../api/study";
@@ -8,6 +8,7 @@ import { ImagePicker } from "./ImagePicker";
 import logo from "./logo.svg";
 import { PANELS, togglePanel } from "./panels";
 import { ShortcutSheet } from "./ShortcutSheet";
+import { StudySheet } from "./StudySheet";
 
 export function TopBar() {
   const study = useStudy();
@@ -16,9 +17,7 @@ export function TopBar() {
   return (
     <header className="top-bar">
       <img src={logo} alt="Phenolens" width={22} height={22} />
-      <Text size="sm" fw={600} maw={160} flex="0 100 auto" title={study?.name} truncate>
-        {study?.name}
-      </Text>
+      <StudySheet />
       {study?.simulated && (
         <Badge size="xs" variant="outline" color="yellow" flex="none">
           Simulated
