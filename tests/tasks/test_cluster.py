@@ -139,11 +139,11 @@ def test_parquet_files_are_summarised_on_the_workers(cluster, wells, tmp_path, m
     assert found["r"].equals(table.group_by(key).agg(pl.median("r")).sort(key)["r"])
 
 
-def test_functions_go_to_the_workers_and_closures_stay(cluster):
+def test_tasks_go_to_the_workers_unless_they_are_local(cluster):
     seen = []
     with on_cluster(cluster.scheduler_address, Runner(2)) as runner:
         assert os.getpid() not in list(runner.map(operator.call, [os.getpid] * 2, "Work"))
-        list(runner.map(lambda item: seen.append(item), [1, 2], "Work"))
+        list(runner.local.map(seen.append, [1, 2], "Work"))
         with pytest.raises(InputError, match="cannot see"):
             runner.require_shared(Path("nowhere"))
     assert sorted(seen) == [1, 2]

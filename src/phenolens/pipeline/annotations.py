@@ -55,7 +55,7 @@ def read_annotated(
     def read(record: ImageRecord) -> Annotated:
         return _read(record, matches[record.name], scribbles, nuclei)
 
-    annotated = list(runner.map(read, [record for record in records if record.name in matches], "Reading"))
+    annotated = list(runner.local.map(read, [record for record in records if record.name in matches], "Reading"))
     if not any(each.labels.any() for each in annotated):
         raise InputError(f"Nothing is labelled in {path}: every pixel is 0. Check how the labels were saved.")
     unlabelled = [Problem(record.name, f"no labels in {path}") for record in records if record.name not in matches]

@@ -128,7 +128,7 @@ def _from_masks(
         found = {name: segment(each.image, method=method).nuclei for name, method in methods.items()}
         return {name: matching_score(each.labels, nuclei).accuracy for name, nuclei in found.items()}
 
-    scores = list(runner.map(score, scoring, "Scoring"))
+    scores = list(runner.local.map(score, scoring, "Scoring"))
     return mask_findings(methods[TRAINED], training, scoring, scheme, scores, done.losses[:, 0])
 
 

@@ -27,6 +27,7 @@ from phenolens.profiling.sources import CellSource
 from phenolens.profiling.steps.transforming import distributions
 from phenolens.profiling.table import Profiles, as_profiles, feature_names
 from phenolens.stats.sampling import thinned
+from phenolens.tasks.runner import Runner
 
 MOST_TREATMENTS = 120
 """That are clustered, and whose features are listed."""
@@ -112,6 +113,7 @@ def interpret(
     *,
     cells: CellSource | None = None,
     tell: Callable[[str], None] = lambda stage: None,
+    runner: Runner | None = None,
 ) -> Findings:
     """A tree is made of `cells`, if they are given. `tell` hears of slow stages."""
     settings, design, seed = result.settings, result.design, result.seed
@@ -151,7 +153,7 @@ def interpret(
     if cells is not None:
         with found.trying("No tree of cells"):
             tell("Growing the tree of cells")
-            sample = _sampled(cells, result, found.related.names if found.related else [], seed)
+            sample = _sampled(cells, result, found.related.names if found.related else [], seed, runner)
             found.tree = cell_tree(sample, NAME, sample.metadata[IS_CONTROL].to_numpy(), within=within, seed=seed)
             few = sample.take(thinned(np.arange(len(sample)), _MAPPED_CELLS))
             for method in (name for name in settings.map_methods if name not in ("mst", "pca3d")):
@@ -176,7 +178,9 @@ def _compared(result: ProfileResult, name: str, strongest: list[str], seed: int)
     return maximum_correlation(as_profiles(kept), compound, metric=metric)
 
 
-def _sampled(cells: CellSource, result: ProfileResult, leading: list[str], seed: int) -> Profiles:
+def _sampled(
+    cells: CellSource, result: ProfileResult, leading: list[str], seed: int, runner: Runner | None
+) -> Profiles:
     """Cells of the profiled wells, with their treatments. Fewer features leave room for more cells."""
     kept = set(result.features)
     features = [name for name in cells.features if name in kept] or cells.features
@@ -186,7 +190,7 @@ def _sampled(cells: CellSource, result: ProfileResult, leading: list[str], seed:
         key: own._replace(features=[name for name in own.features if name in wanted]) for key, own in roles.items()
     }
     cells = CellSource([replace(part, roles=roles[id(part.roles)]) for part in cells.parts])
-    sample, keys = cells.sample(seed, least_per_plate=_CELLS_PER_PLATE)[0], well_keys(result.raw)
+    sample, keys = cells.sample(seed, least_per_plate=_CELLS_PER_PLATE, runner=runner)[0], well_keys(result.raw)
     wells = result.raw.select(list(dict.fromkeys([*keys, NAME, IS_CONTROL, *result.design.context])))
     described = sample.metadata.select(keys).join(wells, keys, "left", nulls_equal=True, maintain_order="left")
     rows = np.flatnonzero(described[IS_CONTROL].is_not_null())

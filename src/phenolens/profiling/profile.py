@@ -61,7 +61,7 @@ def profile(
     progress.update("Fitting recipes", len(assessments), len(assessments))
     if folder is not None or settings.interprets:
         cells = inputs.rows if settings.tree else None
-        result.findings = interpret(result, cells=cells, tell=progress.note)
+        result.findings = interpret(result, cells=cells, tell=progress.note, runner=runner)
     if folder is None:
         return result
     write_tables(result, folder)

@@ -36,7 +36,7 @@ class Runner:
     """Where tasks run and who hears about it.
 
     The default pool is of threads: decoders and kernels release the GIL, and threads cost nothing to start.
-    Tasks can be pickled, so any other `executor` runs them too. A closure shares this process's memory, so it stays.
+    Tasks can be pickled, so any other `executor` runs them too. Those that share memory are given to `local`.
     """
 
     workers: int = field(default_factory=available_cores)
@@ -74,14 +74,13 @@ class Runner:
             yield self
 
     def require_shared(self, folder: Path) -> None:
-        """Refuse workers that would write their results to a disk of their own."""
+        """Refuse workers that cannot read or write this folder where the command does."""
         if self.executor and not self.executor.submit(Path.is_dir, folder.absolute()).result():
             raise InputError(f"The workers cannot see {folder}. Put it on a file system that they share.")
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
         """Yield `task(item)` for each item, in order. Only a few results are ever held at once."""
-        runner = self.local if _is_closure(task) else self
-        return self._counted(runner._results(task, items, len(items)), len(items), title)
+        return self._counted(self._results(task, items, len(items)), len(items), title)
 
     def map_in_batches(
         self, task: Callable[[Item], Result], items: Iterable[Item], count: int, title: str
@@ -123,9 +122,3 @@ class Runner:
 
 def _each(task: Callable[[Item], Result], batch: Sequence[Item]) -> list[Result]:
     return [task(item) for item in batch]
-
-
-def _is_closure(task: object) -> bool:
-    if isinstance(task, partial):
-        return any(map(_is_closure, (task.func, *task.args, *task.keywords.values())))
-    return "<locals>" in getattr(task, "__qualname__", "")

@@ -45,7 +45,7 @@ def compare(
         return TrialScore(title, trial.features or len(names), result.score("accuracy"), result.score("macro_f1"))
 
     trials = [*map(Trial, CLASSIFIERS), *(Trial(swept, count) for count in feature_counts(len(names)))]
-    scores = list(runner.map(score, trials, "Comparing models"))
+    scores = list(runner.local.map(score, trials, "Comparing models"))
     comparison = ModelComparison(len(sample), len(dealt), scores[: len(CLASSIFIERS)], scores[len(CLASSIFIERS) :])
     best = [column for column in best if np.fmin.reduce(matrix[:, column]) < np.fmax.reduce(matrix[:, column])]
     plots = []
