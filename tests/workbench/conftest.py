@@ -32,7 +32,7 @@ SETTLED = """timeout => new Promise((resolve, reject) => {
     const start = performance.now(), look = () => {
         const busy = document.querySelector('[aria-busy=true]') || [...document.images].find(
             image => !image.complete && image.loading !== 'lazy');
-        calm = busy || !document.querySelector('.status-bar') ? 0 : calm + 1;
+        calm = busy || !document.querySelector('.status-bar, .start') ? 0 : calm + 1;
         if (calm === 4) resolve();
         else if (performance.now() - start > timeout) reject(new Error(`Still busy: ${busy?.outerHTML.slice(0, 200)}`));
         else requestAnimationFrame(look);
@@ -45,10 +45,14 @@ class Bench:
     """One browser's workbench. The test fails if `errors` holds anything at its end."""
 
     def __init__(self, page, server):
-        self.page, self.server, self.workspace, self.errors = page, server, server.workspace, []
+        self.page, self.server, self.errors = page, server, []
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("console", self._logged)
         page.on("requestfailed", self._failed)
+
+    @property
+    def workspace(self):
+        return self.server.workspace
 
     def _logged(self, message):
         """Chromium logs refused requests as errors, and WebGL's faults as warnings."""
@@ -116,7 +120,7 @@ def browser():
 
 @pytest.fixture
 def open_bench(browser, tmp_path_factory):
-    """Serve a copy of a study and open it; or, given a `Bench`, open its server in a second browser."""
+    """Open a copy of a study, or a new folder; or, given a `Bench`, open its server in a second browser."""
     benches = []
     with ExitStack() as stack:
 
@@ -124,8 +128,9 @@ def open_bench(browser, tmp_path_factory):
             if isinstance(study, Bench):
                 server = study.server
             else:
-                copy = shutil.copytree(study, tmp_path_factory.mktemp("served") / study.name)
-                server = stack.enter_context(phenolens.view(copy, port=0, browser=False))
+                if study.exists():
+                    study = shutil.copytree(study, tmp_path_factory.mktemp("served") / study.name)
+                server = stack.enter_context(phenolens.view(study, port=0, browser=False))
             context = browser.new_context(viewport={"width": size[0], "height": size[1]}, reduced_motion="reduce")
             stack.enter_context(context).set_default_timeout(TIMEOUT_MS)
             benches.append(Bench(context.new_page(), server))

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import phenolens
+from phenolens.tasks.allocator import share_one_heap
 
 _SWITCH_SECONDS = 0.0005
 """A tile takes the GIL dozens of times, and by default waits 5 ms each time while a job runs Python."""
@@ -32,6 +33,7 @@ def view(
 ) -> None:
     """Open a study in the browser workbench, or make one there from images."""
     sys.setswitchinterval(_SWITCH_SECONDS)
+    share_one_heap()
     workbench = phenolens.view(study, port=port, host=host, browser=not no_browser)
     typer.echo(workbench.url)
     if not workbench.has_study:

@@ -28,6 +28,7 @@ from phenolens.pipeline.plan import Job, plan
 from phenolens.pipeline.previews import stained, with_outlines
 from phenolens.pipeline.segmenting import segment_image, sized_by_plate
 from phenolens.pipeline.settings import Inputs, Settings
+from phenolens.report.page import picture_uri
 from phenolens.report.pictures import Rgb
 from phenolens.study.catalogue import Catalogue, is_study
 from phenolens.study.masks import open_masks
@@ -38,7 +39,6 @@ from phenolens.tasks.runner import Runner
 
 _WIDTH, _HEIGHT = 880, 660  # Of the region that is shown, in pixels.
 _MARGIN = 128  # Cells that the region's edge cuts may belong to its surroundings.
-_ENLARGED = 2  # So that outlines hide little of small nuclei.
 
 
 @dataclass(frozen=True)
@@ -69,18 +69,23 @@ class Outlines(Described):
         """Of a circle with the median area of the nuclei, or of the cells if only they have a mask; in pixels."""
         return float(2 * np.sqrt(np.median(self._areas) / np.pi)) if self.cells else None
 
-    def picture(self, *, outlines: bool = True) -> Rgb:
+    def picture(self, factor: int = 2, *, outlines: bool = True) -> Rgb:
+        """As (y, x, RGB), enlarged `factor` times so that the outlines hide less."""
         labels = self.labels if outlines else {}
-        return with_outlines(self.background, labels, self.record.pixel_size, factor=_ENLARGED)
+        return with_outlines(self.background, labels, self.record.pixel_size, factor=factor)
 
     def facts(self) -> dict[str, str]:
         facts = {"Image": self.record.name, "Cells": f"{self.cells:,}"}
         if self.diameter:
             size = self.record.pixel_size
             facts["Typical diameter"] = f"{self.diameter * size:.1f} µm" if size else f"{self.diameter:.1f} px"
-        if any(self.dropped):
-            facts["Dropped"] = "{:,} too small, {:,} too large".format(*self.dropped)
+        dropped = zip(self.dropped, ("small", "large"), strict=True)
+        if words := ", ".join(f"{count:,} too {size}" for count, size in dropped if count):
+            facts["Dropped"] = words
         return facts
+
+    def _html(self) -> str:
+        return f'{super()._html()}<img src="{picture_uri(self.picture())}" alt="Outlines" style="max-width: 100%">'
 
 
 @dataclass(frozen=True)

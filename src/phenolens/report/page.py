@@ -70,7 +70,7 @@ class Report:
             runs=_runs,
             numeric=_numeric,
             plot_uri=plot_uri,
-            picture_uri=_picture_uri,
+            picture_uri=picture_uri,
         )
         assets = resources.files("phenolens.report")
         template = environment.from_string((assets / "report.html.jinja").read_text("utf-8"))
@@ -124,7 +124,7 @@ def plot_uri(figure: "Figure") -> str:
     return _png_uri(png_of(figure))
 
 
-def _picture_uri(rgb: NDArray[np.uint8]) -> str:
+def picture_uri(rgb: NDArray[np.uint8]) -> str:
     import cv2
 
     # PNG, because JPEG smears outlines that are one pixel wide.

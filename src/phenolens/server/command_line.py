@@ -8,12 +8,14 @@ from pathlib import Path
 
 from phenolens.pipeline.settings import Inputs, Settings
 
+_ON_WINDOWS = os.name == "nt"
+
 
 def command_line(study: Path, inputs: Inputs, settings: Settings | None = None, *, defaults: bool = False) -> str:
     """`phenolens run`, or `add` if there are no settings, quoted for this computer's shell."""
     words = ["phenolens", "run" if settings else "add", str(study), *map(str, inputs.path_list), *_options(inputs)]
     words += [*_options(settings), *["--defaults"] * defaults] if settings else []
-    return " ".join(map(_quoted_for_windows, words)) if os.name == "nt" else shlex.join(words)
+    return " ".join(map(_quoted_for_windows, words)) if _ON_WINDOWS else shlex.join(words)
 
 
 def _options(given: Inputs | Settings) -> Iterator[str]:

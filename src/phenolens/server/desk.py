@@ -3,7 +3,7 @@
 import difflib
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from phenolens.files import PathLike
 from phenolens.formats.discovery.folders import telling_folder
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.study.catalogue import is_study
+from phenolens.study.opening import is_vacant
 
 _MOST_OFFERED = 6
 
@@ -80,11 +81,6 @@ class Desk:
         return list(filter(self.reaches, found))[:_MOST_OFFERED]
 
 
-def is_vacant(folder: Path) -> bool:
-    """Whether a study can be made there."""
-    return not folder.exists() or (folder.is_dir() and all(each.name.startswith(".") for each in folder.iterdir()))
-
-
 def _in_full(path: PathLike) -> Path:
     """Not resolved: the name that the user sees on a linked folder is the plate's."""
     return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
@@ -105,12 +101,6 @@ def _free(folder: Path) -> Path:
 
 
 def _studies(folder: Path) -> list[Path]:
-    def found() -> Iterator[Path]:
-        for entry in os.scandir(folder):
-            with suppress(OSError):
-                if entry.is_dir() and is_study(Path(entry)):
-                    yield Path(entry)
-
     with suppress(OSError):
-        return sorted(found())
+        return sorted(each for each in folder.iterdir() if os.access(each, os.X_OK) and is_study(each))
     return []

@@ -17,6 +17,11 @@ from phenolens.study.study import Study
 _LOCK = ".lock"
 
 
+def is_vacant(folder: Path) -> bool:
+    """Whether a study can be made there: it is new, or holds only hidden files."""
+    return not folder.exists() or (folder.is_dir() and all(path.name.startswith(".") for path in folder.iterdir()))
+
+
 class Opening:
     """`study` is None until `create`, so that bad input leaves no folder behind."""
 
@@ -27,7 +32,7 @@ class Opening:
         if (folder / FILE_NAME).exists():
             self.study = Study(folder)
             stack.enter_context(_locked(folder))
-        elif folder.is_file() or (folder.exists() and any(path.name[0] != "." for path in folder.iterdir())):
+        elif not is_vacant(folder):
             raise InputError(
                 f"{folder} is not a study, and not an empty folder either. The study comes first and the "
                 "images after it: name a new or empty folder for the study."

@@ -138,7 +138,7 @@ function Choosing({ reading }: { reading: Reading }) {
           </div>
         </Card>
       )}
-      <Card title={FIELDS.features} note="What is measured in each cell. More takes longer.">
+      <Card title={FIELDS.features} note="Of each cell. More takes longer.">
         <Select
           aria-label={FIELDS.features}
           data={withOwn(FEATURES, choices.features)}
@@ -187,7 +187,13 @@ function Trial({ reading, image }: { reading: Reading; image: string }) {
         {error && !isFetching && (
           <Refusal title="No cells could be outlined" reason={error.message} onRetry={refetch} />
         )}
-        {data && <img src={outlined ? data.outlined : data.plain} alt={`Outlines in ${shown}`} />}
+        {data && (
+          <img
+            src={outlined ? data[zoom === "Fit" ? "outlined" : "enlarged"] : data.plain}
+            width={2 * (data.region[2] - data.region[0])}
+            alt={`Outlines in ${shown}`}
+          />
+        )}
       </div>
       {data && <Overview tried={data} src={thumbnailUrl(reading, shown)} onMove={setAround} />}
       {isFetching && <Waiting title="Trying the segmentation" />}

@@ -103,7 +103,7 @@ function Channels({ reading, image }: { reading: Reading; image: string }) {
 
   function rename(index: number, typed: string | null) {
     const names = chosen.channels ?? reading.channels;
-    const [old, name] = [names[index], typed?.replaceAll(",", " ")]; // Commas part the names on the command line.
+    const [old, name] = [reading.channels[index], typed?.replaceAll(",", " ")]; // Commas part the names on the command line.
     if (!name) return;
     const { nuclei, cell_channel: bodies, ...rest } = choices ?? reading.remembered;
     change({
@@ -119,7 +119,12 @@ function Channels({ reading, image }: { reading: Reading; image: string }) {
           // biome-ignore lint/suspicious/noArrayIndexKey: a channel stays the same one when it is renamed.
           <figure key={index}>
             <img src={thumbnailUrl(reading, image, name)} alt={`Channel ${index + 1}`} loading="lazy" />
-            <Typed aria-label={`Name of channel ${index + 1}`} value={name} onCommit={(text) => rename(index, text)} />
+            <Typed
+              aria-label={`Name of channel ${index + 1}`}
+              placeholder={name}
+              value={name}
+              onCommit={(text) => rename(index, text)}
+            />
             <figcaption title={reading.files[index]}>{image === reading.images[0] && reading.files[index]}</figcaption>
           </figure>
         ))}

@@ -22,7 +22,7 @@ export function useRunJob(): Job | undefined {
 
 export function RunStep({ reading, ended }: { reading: Reading; ended?: Job }) {
   const [draft, change] = useDraft();
-  const isNew = useSurroundings()?.may_switch && Boolean(draft.chosen.paths?.length) && ended?.state !== "cancelled";
+  const isNew = useSurroundings()?.may_switch && Boolean(draft.chosen.paths?.length);
   const order = {
     study: draft.study ?? reading.study,
     choices: draft.onlyAdd ? null : (draft.choices ?? reading.remembered),
@@ -32,7 +32,7 @@ export function RunStep({ reading, ended }: { reading: Reading; ended?: Job }) {
 
   async function run() {
     const started = await edit(api.POST("/api/start/readings/{reading}/run", request));
-    if (started) change({ job: started.data.id });
+    if (started) change({ job: started.data.id, study: order.study });
   }
 
   const images = reading.images.length ? counted(reading.images.length, "image") : "the table";
@@ -62,7 +62,7 @@ export function RunStep({ reading, ended }: { reading: Reading; ended?: Job }) {
         <Typed
           aria-label="The study's folder"
           size="sm"
-          disabled={!isNew}
+          readOnly={!isNew}
           error={command.error?.message}
           value={order.study}
           onCommit={(study) => change({ study })}
@@ -78,7 +78,7 @@ export function RunStep({ reading, ended }: { reading: Reading; ended?: Job }) {
   );
 }
 
-export function Running({ job }: { job: Job }) {
+export function Running({ job, reading }: { job: Job; reading?: Reading }) {
   const [stopping, setStopping] = useState(false);
   useEffect(() => {
     if (job.state === "done") enterStudy(job.result as string);
@@ -102,6 +102,11 @@ export function Running({ job }: { job: Job }) {
       <div className="start-card start-running">
         <JobProgress job={job} />
       </div>
+      {reading && (
+        <Card title="The images">
+          <Facts facts={reading.facts} />
+        </Card>
+      )}
     </Step>
   );
 }

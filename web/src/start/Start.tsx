@@ -67,7 +67,8 @@ export default function Start() {
       {step === "Images" && <ImagesStep />}
       {step === "Check" && <CheckStep read={read} />}
       {step === "Cells" && reading && <CellsStep reading={reading} />}
-      {step === "Run" && (working ? <Running job={job} /> : reading && <RunStep reading={reading} ended={job} />)}
+      {step === "Run" &&
+        (working ? <Running job={job} reading={reading} /> : reading && <RunStep reading={reading} ended={job} />)}
     </div>
   );
 }

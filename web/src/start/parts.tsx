@@ -55,7 +55,7 @@ export function Card({ title, note, children }: { title: string; note?: ReactNod
 export function Refusal({ title, reason, onRetry }: { title: string; reason: string; onRetry?: () => void }) {
   return (
     <Alert color="red" variant="outline" icon={<CircleAlert />} title={title} flex="none" className="start-refusal">
-      <p>{inPageWords(reason)}</p>
+      <p className="start-reason">{inPageWords(reason)}</p>
       {onRetry && (
         <Button variant="default" onClick={onRetry}>
           Try again

@@ -1,8 +1,6 @@
 """From a folder of images to cells: choosing them, seeing how they are read, trying the segmentation, running."""
 
-import base64
 import secrets
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,27 +9,25 @@ from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel
 
 import phenolens
-from phenolens.columns import PREFIX
-from phenolens.errors import InputError, Problem
+from phenolens.errors import InputError
 from phenolens.phenotyping.viewing.crops import as_png
-from phenolens.pipeline.settings import Inputs, Settings
 from phenolens.server.browsing import Entry, Listing, list_folder, places
 from phenolens.server.command_line import command_line
 from phenolens.server.context import AllJobs, AtDesk
-from phenolens.server.desk import Desk, is_vacant
+from phenolens.server.desk import Desk
 from phenolens.server.jobs import JobStatus
+from phenolens.server.readings import Choices, Chosen, Reading, describe_reading
 from phenolens.server.routes.images import Png
 from phenolens.study.catalogue import is_study
-from phenolens.study.records import ImageRecord
+from phenolens.study.opening import is_vacant
 from phenolens.tasks.runner import Runner, available_cores
-from phenolens.wells import parse_well, plate_shape
 
 if TYPE_CHECKING:
     from phenolens.pipeline.dry_run import DryRun
 
 router = APIRouter(prefix="/start")
 
-_KEPT_READINGS, _PLATES_DRAWN, _PROBLEMS_LISTED = 8, 6, 200
+_KEPT_READINGS = 8
 
 
 class Surroundings(BaseModel):
@@ -44,79 +40,6 @@ class Surroundings(BaseModel):
     studies: list[Entry]
     places: list[Entry]
     example: str
-
-
-class Chosen(BaseModel):
-    """As in `Inputs`."""
-
-    paths: list[str] = []
-    samples: str | None = None
-    markers: str | None = None
-    mask: str | None = None
-    channels: list[str] | None = None
-    pattern: str | None = None
-    pixel_size: float | None = None
-
-    def inputs(self, desk: Desk) -> Inputs:
-        files = {name: desk.reach(path) for name in ("samples", "markers", "mask") if (path := getattr(self, name))}
-        return Inputs(**dict(self) | files | {"paths": [desk.reach(path) for path in self.paths]})
-
-
-class Choices(BaseModel):
-    """As in `Settings`, but None is the default. The settings that are not here stay as in the study's last run."""
-
-    nuclei: str | None = None
-    cell_channel: str | None = None
-    segmenter: str | None = None
-    features: str | None = None
-    diameter: str | None = None
-    min_diameter: str | None = None
-    max_diameter: str | None = None
-    cell_radius: str | None = None
-
-    def settings(self, desk: Desk, remembered: Settings) -> Settings:
-        from phenolens.pipeline.segmenters import SEGMENTERS
-
-        if self.segmenter and self.segmenter not in (*SEGMENTERS, remembered.segmenter):
-            desk.reach(self.segmenter)
-        kept = remembered if self.segmenter == remembered.segmenter else replace(remembered, threshold=None)
-        return replace(kept, **dict(self))
-
-
-class ReadWell(BaseModel):
-    row: int
-    column: int
-    name: str
-    image: str
-    described: bool
-    """Whether the plate map has a row for it."""
-
-
-class ReadPlate(BaseModel):
-    name: str
-    shape: tuple[int, int]
-    wells: list[ReadWell]
-
-
-class Reading(BaseModel):
-    id: str
-    study: str
-    """Where the study is, or would go."""
-    facts: dict[str, str]
-    images: list[str]
-    plates: list[ReadPlate]
-    channels: list[str]
-    files: list[str]
-    """Those of the first image, if each channel has its own."""
-    nuclei: str | None
-    """The stain that would be taken for the nuclear one."""
-    rgb: bool
-    pixel_size: float | None
-    needs_segmenting: bool
-    remembered: Choices
-    problems: list[Problem]
-    left_out: list[Problem]
-    unlisted: int
 
 
 class Try(BaseModel):
@@ -132,8 +55,9 @@ class Tried(BaseModel):
     """The whole image's width and height."""
     region: tuple[int, int, int, int]
     plain: str
+    """A picture as a data URL, like the next two."""
     outlined: str
-    """Like `plain`, a picture as a data URL."""
+    enlarged: str
 
 
 class Order(BaseModel):
@@ -205,7 +129,7 @@ def read(chosen: Chosen, request: Request, desk: AtDesk, jobs: AllJobs) -> Readi
     readings[key] = dry
     for old in list(readings)[:-_KEPT_READINGS]:
         readings.pop(old, None)
-    return _described(key, study, dry)
+    return describe_reading(key, study, dry)
 
 
 @router.get("/readings/{reading}/thumbnail", response_class=Png)
@@ -217,17 +141,19 @@ def channel_thumbnail(dry: Read, image: str, channel: str | None = None) -> Png:
 
 @router.post("/readings/{reading}/try")
 def try_segmenting(asked: Try, dry: Read, desk: AtDesk, jobs: AllJobs) -> Tried:
+    from phenolens.report.page import picture_uri
+
     settings = asked.choices.settings(desk, dry.remembered)
     with jobs.awaited("Trying the segmentation") as runner:
         found = dry.segment(settings, image=asked.image, around=asked.around, defaults=True, runner=runner)
-    plain, outlined = (base64.b64encode(as_png(found.picture(outlines=drawn))).decode() for drawn in (False, True))
     return Tried(
         facts=found.facts(),
         colours=found.colours,
         size=(found.record.bounds.width, found.record.bounds.height),
         region=found.region,
-        plain=f"data:image/png;base64,{plain}",
-        outlined=f"data:image/png;base64,{outlined}",
+        plain=picture_uri(found.picture(1, outlines=False)),
+        outlined=picture_uri(found.picture(1)),
+        enlarged=picture_uri(found.picture(2)),
     )
 
 
@@ -269,48 +195,3 @@ def _study(order: Order, dry: "DryRun", desk: Desk) -> Path:
     if not is_vacant(study):
         raise InputError(f"{study} is in use already. Choose a new or empty folder for the study.")
     return study
-
-
-def _described(key: str, study: Path, dry: "DryRun") -> Reading:
-    from phenolens.pipeline.nuclear_stain import find_nuclear_stain, stain_name
-
-    addition, records = dry.addition, dry.addition.pictured
-    first, nuclei = records[0] if records else ImageRecord(""), None
-    with suppress(InputError):  # Then the page asks.
-        nuclei = stain_name(first, find_nuclear_stain(first, None))
-    files = [stack[0].name for stack in first.source.files] if records else []
-    remembered = {name: str(value) for name, value in dry.remembered.given.items()}
-    problems, left_out = addition.problems[:_PROBLEMS_LISTED], addition.left_out[:_PROBLEMS_LISTED]
-    return Reading(
-        id=key,
-        study=str(study),
-        facts={heading: text.replace(PREFIX, "") for heading, text in dry.facts().items()},
-        images=[record.name for record in records],
-        plates=_plates(records),
-        channels=list(first.own_channels),
-        files=files if len(files) == len(first.own_channels) else [],
-        nuclei=nuclei,
-        rgb=bool(first.pixels and first.pixels.rgb),
-        pixel_size=first.pixel_size,
-        needs_segmenting=any(not each.has_own_masks and each.name not in addition.imported for each in records),
-        remembered=Choices(**remembered),
-        problems=problems,
-        left_out=left_out,
-        unlisted=len(addition.problems) + len(addition.left_out) - len(problems) - len(left_out),
-    )
-
-
-def _plates(records: list[ImageRecord]) -> list[ReadPlate]:
-    plates: dict[str, dict[str, ImageRecord]] = {}
-    for record in records:
-        if record.well:
-            plates.setdefault(record.plate or "", {}).setdefault(record.well, record)
-    drawn = []
-    for name, firsts in list(plates.items())[:_PLATES_DRAWN]:
-        placed = {well: record for text, record in firsts.items() if (well := parse_well(text))}
-        wells = [
-            ReadWell(**well._asdict(), name=str(well), image=record.name, described=any(record.samples.values()))
-            for well, record in placed.items()
-        ]
-        drawn.append(ReadPlate(name=name, shape=plate_shape(placed), wells=wells))
-    return drawn
