@@ -1,5 +1,6 @@
 """Predicting a mechanism, or the outcome of another assay, from profiles. Whole compounds are held out."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -183,7 +184,10 @@ class _Task:
         probabilities, scored = np.zeros((len(labels), len(classes)), np.float32), np.zeros(len(labels), np.bool_)
         for seen, held in self._splits(dealt):
             learned = np.unique(truth[seen])
-            probabilities[np.ix_(held, learned)] = hold_out(seen, held) if len(learned) > 1 else 1
+            # With two compounds to a mechanism, scikit-learn suspects that the classes are really numbers.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "The number of unique classes")
+                probabilities[np.ix_(held, learned)] = hold_out(seen, held) if len(learned) > 1 else 1
             scored[held] = np.isin(truth[held], learned)
         own = scored[self.known]
         if len(np.unique(dealt.units[own])) < 2:

@@ -44,7 +44,8 @@ def batches(result: ProfileResult, sample: Stages) -> Section | None:
         "that each factor explains, before and after the recipe. "
         f"The maps show up to {MOST_WELLS} wells, on features standardised over them."
     )
-    blocks: list[Block] = [table_of(result.confounding)] if result.confounding.height else []
+    shares = (pl.col("before", "after", "chance") * 100).round(1)
+    blocks: list[Block] = [table_of(result.confounding.with_columns(shares))] if result.confounding.height else []
     if not blocks:
         text = "There are no replicates in different places, so effects of place cannot be told from treatments."
     blocks += [

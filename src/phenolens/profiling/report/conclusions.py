@@ -37,9 +37,9 @@ def treatments(result: ProfileResult) -> Section:
         if tested[name].count():
             figures.append(("Mean mAP" if name == "map" else heading(name), format(tested[name].mean(), form)))
     text = (
-        "A treatment is active if its replicates find each other before they find controls, as mean average precision "
-        f"(mAP) measures, at a false-discovery rate of {100 * result.settings.rate:g}%. It replicates if its wells are "
-        "more alike than 95% of random groups of wells."
+        "Mean average precision (mAP) is 1 if a treatment's wells are all more like each other than like any control. "
+        f"It is active if its mAP beats chance, at a false-discovery rate of {100 * result.settings.rate:g}%. "
+        "It replicates if its wells are more alike than 95% of random groups of wells."
     )
     blocks: list[Block] = [KeyFigures([*figures, ("Features", len(result.features))])]
     if tested["active"].count():
@@ -50,7 +50,7 @@ def treatments(result: ProfileResult) -> Section:
     if pooled is not None:
         text += " Most treatments have one well, so each compound is also tested with its doses as its replicates."
         blocks.append(table_of(ranked(pooled), NAME, *_MEASURES, *nearest, caption="Compounds, with doses pooled."))
-    caption = "Treatments, the strongest first. The nearest is of another compound."
+    caption = "The strongest first. Viability is the cell count over the controls'. The nearest is another compound."
     blocks.append(table_of(ranked(result.treatments), NAME, *_MEASURES, *nearest, caption=caption))
     return Section("Treatments", text, blocks)
 
@@ -158,10 +158,15 @@ def prediction(found: Prediction | None) -> Section | None:
     )
     if untested := table[KNOWN].count() - table[SCORED].sum():
         text += f"{untested:,} more are of a class that was then left with no example, and cannot be tested. "
-    figures = [(heading(name), str(score)) for name, score in found.scores.items()]
-    blocks: list[Block] = [KeyFigures(figures), Plot(found.plot())]
+    figures = [
+        (heading(name), f"{score.value:.2f} ({score.low:.2f} to {score.high:.2f})")
+        for name, score in found.scores.items()
+    ]
+    blocks: list[Block] = [KeyFigures(figures)]
+    if found.classes is None or found.classes.height <= MOST_CLASSES:
+        blocks.append(Plot(found.plot()))
     if found.classes is not None:
-        blocks.append(table_of(found.classes, caption="By class.", shown=6))
+        blocks.append(table_of(found.classes.sort(-pl.col("recall"), "class"), caption="By class.", shown=6))
     if (new := table.filter(pl.col(KNOWN).is_null())).height:
         new = new.sort(PROBABILITY if PROBABILITY in new.columns else PREDICTED, descending=True, maintain_order=True)
         blocks.append(table_of(new, NAME, PREDICTED, PROBABILITY, caption=f"Treatments whose {target} is not known."))

@@ -11,7 +11,12 @@ _HEADINGS = {
     **{NAME: "Treatment", "map": "mAP", "mean_map": "Mean mAP", "p": "p", "q": "q", "x": "x", "y": "y"},
     **{"replicate_similarity": "Among replicates", "neighbour": "Nearest", "neighbour_similarity": "Similarity"},
     **{"nsc": "NSC", "nscb": "NSCB", "nsc_call": "NSC call", "nscb_call": "NSCB call"},
-    **{"before": "Before the recipe", "after": "After the recipe", "chance": "By chance", "shift": "Shift, in SDs"},
+    **{
+        "before": "Before the recipe (%)",
+        "after": "After the recipe (%)",
+        "chance": "By chance (%)",
+        "shift": "Shift, in SDs",
+    },
     **SCORE_TITLES,
 }
 
