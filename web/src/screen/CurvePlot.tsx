@@ -43,6 +43,7 @@ export function CurvePlot({ curve }: { curve: Schemas["DoseCurve"] }) {
             {formatTick(tick)}
           </text>
         ))}
+        <text y={HEIGHT - 4}>{unit ?? "dose"}</text>
         {fitted && (
           <>
             <rect x={x(low)} width={x(high) - x(low)} height={HEIGHT - BOTTOM} />

@@ -116,7 +116,7 @@ function Results({ screened }: { screened: Screened }) {
               low == null ? null : `${fixed(low)} to ${fixed(high)}`,
             "Robust Z'": (part) => fixed(part.robust_z_prime),
             SSMD: (part) => fixed(part.ssmd, 1),
-            V: (part) => fixed(part.v_factor),
+            "V factor": (part) => fixed(part.v_factor),
             "CV +": (part) => percent(part.positive_cv),
             "CV −": (part) => percent(part.negative_cv),
           }}
