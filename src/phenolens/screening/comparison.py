@@ -188,8 +188,8 @@ def _accuracy(
     others = known & ~np.eye(len(scores), dtype=np.bool_)
     high, low = (np.array([scores[own & side].mean() for own in others]) for side in (positive, ~positive))
     middles = np.full(len(scores), 0.5) if isinstance(readout, HitRate) else (high + low) / 2
-    calls = readout.map_cells(reader, controls, partial(_called_right, middles, (high > low) == positive))
-    return float(np.concatenate(calls).mean()), _CONTROL_CELLS
+    right = readout.map_cells(reader, controls, partial(_called_right, middles, (high > low) == positive))
+    return float(np.concatenate(right).mean()), _CONTROL_CELLS
 
 
 def _called_right(middles: Floats, above: NDArray[np.bool_], well: int, values: Floats) -> NDArray[np.bool_]:
