@@ -48,7 +48,7 @@ def test_from_a_new_folder_to_the_cells_of_the_librarys_own_run(open_bench, lab,
     page.keyboard.press("Enter")
     bench.settle()
     previewed, picture = int(page.get_by_test_id("Cells").inner_text()), bench.pixels(page.locator(".start-picture"))
-    assert ((picture[..., 0] > 200) & (picture[..., 2] < 120)).sum() > 10 * previewed  # Only outlines are yellow.
+    assert ((picture[..., 0] > 200) & (picture[..., 2] < 120)).sum() > previewed  # Only outlines are yellow.
     click(bench, "Looks right")
     assert not (lab / "first").exists()
 

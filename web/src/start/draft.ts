@@ -39,8 +39,8 @@ export function startAt(step: Draft["step"]): void {
 
 /** Go to the workbench of a study that is new or changed. The `command` that made it is shown there. */
 export async function enterStudy(command?: string): Promise<void> {
+  // Another study's revision may be the same number.
+  queryClient.removeQueries({ type: "inactive" });
   await queryClient.refetchQueries(statusQuery);
   setView({ ...START, settings: command ? { study: { open: true, command } } : {} });
-  // Another study's revision may be the same number.
-  queryClient.removeQueries({ predicate: ({ queryKey }) => queryKey[0] !== "status" });
 }

@@ -18,6 +18,7 @@ from phenolens.phenotyping.viewing.slides import Slide, open_slide
 from phenolens.server.context import AllJobs, Now, Work
 from phenolens.server.jobs import JobStatus
 from phenolens.study.pyramids import TILE, Pyramid
+from phenolens.study.study import RUN
 
 router = APIRouter()
 _STYLES = TypeAdapter(list[ChannelStyle])
@@ -80,14 +81,15 @@ def zoom_levels(pyramid: Pyramid | None) -> list[ZoomLevel]:
 
 
 @router.get("/image")
-def image_info(slide: OpenSlide) -> ImageInfo:
+def image_info(slide: OpenSlide, work: Work) -> ImageInfo:
     record, pixels = slide.record, slide.record.pixels
+    segmented = (work.study.setting(RUN) or {}).get("nuclei")
     return ImageInfo(
         name=record.name,
         channels=list(record.channels) if pixels else [],
         attached_channels=list(record.attached_channels),
         predicted_channels=list(filter(is_predicted, record.channels)),
-        nuclear_channel=nuclear_channel(record.channels),
+        nuclear_channel=segmented if segmented in record.channels else nuclear_channel(record.channels),
         rgb=bool(pixels and pixels.rgb),
         pixel_size=record.pixel_size,
         tile_size=TILE,
