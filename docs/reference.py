@@ -33,7 +33,7 @@ need no study.
 TOPICS = {
     "Studies": (
         *("study", "pipeline", "formats", "server", "tasks", "errors"),
-        *("phenotyping.adding", "phenotyping.overview", "phenotyping.export"),
+        *("phenotyping.adding", "phenotyping.overview", "phenotyping.exporting"),
     ),
     "Phenotypes": ("phenotyping", "tissue"),
     "Screens": ("screening",),

@@ -15,13 +15,14 @@ def compile_once(progress: Progress) -> None:
     from phenolens.imaging import segmentation
     from phenolens.imaging.polygons import inside_polygon
     from phenolens.learning import perceptron_steps, tree_growing
-    from phenolens.stats import histograms
+    from phenolens.stats import histograms, spatial
 
     progress.note("Compiling the kernels. This happens once after installing, and takes under a minute.")
     features.compile_kernels()
     segmentation.compile_kernels()
     inside_polygon([0], [0], [(0, 0), (1, 0), (0, 1)])
     histograms.compile_kernels()
+    spatial.compile_kernels()
     perceptron_steps.compile_kernels()
     tree_growing.compile_kernels()
     _receipt().touch()

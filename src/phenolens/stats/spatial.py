@@ -71,6 +71,10 @@ def enrichment(pairs: NDArray[np.intp], codes: Codes, classes: int, *, permutati
     return Enrichment(observed, null.mean(axis=0), z, np.where(np.isnan(z), np.nan, p))
 
 
+def compile_kernels() -> None:
+    _count_pairs(np.zeros((1, 2), np.uint32), np.zeros(1, np.uint16), np.zeros((1, 1), np.int64))
+
+
 @kernel
 def _count_pairs(pairs: NDArray[np.uint32], codes: NDArray[np.uint16], counts: NDArray[np.int64]) -> None:
     """Narrow codes keep the scattered look-ups in the cache."""

@@ -24,6 +24,7 @@ def start_replay(upload: Upload, work: Work, jobs: AllJobs) -> JobStatus:
 
     def run(runner: Runner) -> dict[str, object]:
         done = replay(work, tree, runner=runner)
-        return {"facts": done.facts(), "left_out": [*map(str, done.left_out)], "warnings": [*map(str, done.warnings)]}
+        left_out, warnings = (list(map(str, problems)) for problems in (done.left_out, done.warnings))
+        return {"facts": done.summary(), "left_out": left_out, "warnings": warnings}
 
     return jobs.start("Replay", run, key=f"replay {hash(upload.content)}")
