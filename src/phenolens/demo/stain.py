@@ -19,7 +19,7 @@ from phenolens.staining.scoring import score_stain
 from phenolens.staining.training import train_stain
 from phenolens.tasks.runner import Runner
 
-_TRAINING_SLIDES, _SIZE, _STEPS = 4, 1024, 400
+_TRAINING_SLIDES, _SIZE, _STEPS = 4, 1024, 300
 
 
 def demonstrate(folder: Path, seed: int, runner: Runner) -> Demo:

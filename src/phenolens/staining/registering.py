@@ -107,7 +107,7 @@ def register(
             moved = moved_points(table, alignment.transform)
             if beyond := count_outside(table, source.bounds):
                 warnings.append(f"Outside {moving}: {counted(beyond, 'point')}. Are they in its own pixels?")
-        settings = {"fixed": str(fixed), "moving": str(moving), "affine": affine, **sizes}
+        settings: dict[str, object] = {"fixed": str(fixed), "moving": str(moving), "affine": affine, **sizes}
         found = Registration(target, source, alignment, warnings, moved, settings)
         return _written(found, folder, work, runner) if folder and work else found
 

@@ -183,9 +183,9 @@ def _error_map(fixed: Image, alignment: Alignment) -> Section:
     axes.set(xlim=(0, fixed.bounds.width * size), ylim=(fixed.bounds.height * size, 0), aspect="equal")
     return Section(
         "Error",
-        "Patches that lie between the fitted ones are each sought in the aligned image, as a landmark would be, up to "
-        f"{REACH * check.scale * size:.2g} {unit} to each side. The error is how far away a patch fits best. Folds, "
-        "tears and tissue that differs between the slides show as speckled areas of large errors.",
+        "Small patches are each sought in the aligned image, as a landmark would be, and the error is how far away one "
+        f"fits best. The search ends at {REACH * check.scale * size:.2g} {unit}, which stands for that much or more. "
+        "Folds, tears and tissue that differs between the slides show as speckled areas of large errors.",
         [Plot(figure), Plot(histogram(errors[check.tested], label=label, counting="Patches", title="Errors"))],
     )
 

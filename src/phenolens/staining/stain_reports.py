@@ -33,8 +33,8 @@ def training_report(
     course = Section(
         "Training",
         f"It took {counted(about.steps, 'step')}. The weights of step {fit.best.steps:,} stained the held-out tiles "
-        "best, and were kept. Those tiles also share the training slides' laboratory and scanner, so the scores "
-        "above are the best to expect. Score the model on other slides before you rely on it.",
+        "best, and were kept. Those tiles also come from the same set of slides as the training tiles, "
+        "so the scores above are the best to expect. Score the model on other slides before you rely on it.",
         [Plot(loss_plot(fit)), Plot(checks_plot(fit))],
     )
     summary = {"steps": about.steps, "best_step": fit.best.steps, "resolution": about.calibration.resolution}
@@ -87,7 +87,7 @@ def rendering_report(
     if problems:
         sections.insert(0, Section("Warnings", blocks=[_problem_table(problems)]))
     return Report(
-        title=f"Virtual stains by {model.name}",
+        title=f"Virtual stains by the model {model.name}",
         lead=f"The model predicted {listing(model.markers)} for {counted(len(files), 'image')}, "
         + (f"{warned:,} of them with a warning." if warned else "with no warning."),
         sections=sections,
@@ -106,7 +106,7 @@ def _verdict(evaluation: Evaluation) -> str:
     for marker, scores in evaluation.scores.items():
         own, linear = scores["pearson"], evaluation.baseline[marker]["pearson"]
         if own.value is not None:
-            figures = f"{marker} ({'tile Pearson ' * (not any(better.values()))}{own.alone} against {linear.alone})"
+            figures = f"{marker} (Pearson {own.alone} against {linear.alone})"
             better[linear.value is None or own.value > linear.value].append(figures)
     wins, losses = (listing(better[side], most=5) for side in (True, False))
     if not (wins or losses):

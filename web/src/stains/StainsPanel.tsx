@@ -84,6 +84,8 @@ function Choices({ image }: { image: Schemas["ImageInfo"] | undefined }) {
 }
 
 function Model({ model: { name, held_out, simulated, scores, baseline } }: { model: Schemas["ListedStain"] }) {
+  const hasIntervals = Object.values(scores).some((own) => Object.values(own).some(([, low]) => low !== null));
+  const titles = hasIntervals ? ["Model", "95% interval", "Baseline"] : ["Model", "Baseline"];
   return (
     <Stack component="article" aria-label={`Model ${name}`} gap={4}>
       <Group gap="xs">
@@ -95,14 +97,14 @@ function Model({ model: { name, held_out, simulated, scores, baseline } }: { mod
         )}
       </Group>
       <Text size="xs" c="dimmed">
-        Held out: {held_out}
+        Scored on {held_out}, held out of training. The baseline predicts each pixel from its H&amp;E colour alone.
       </Text>
       {Object.entries(scores).map(([marker, own]) => (
         <Table key={marker} fz="xs" verticalSpacing={3} horizontalSpacing={4}>
           <Table.Thead>
             <Table.Tr>
               <Table.Th>{marker}</Table.Th>
-              {["Model", "95% interval", "Linear"].map((title) => (
+              {titles.map((title) => (
                 <Table.Th key={title} ta="right">
                   {title}
                 </Table.Th>
@@ -118,9 +120,11 @@ function Model({ model: { name, held_out, simulated, scores, baseline } }: { mod
                   <Table.Td ta="right" fw={600}>
                     {figure(value)}
                   </Table.Td>
-                  <Table.Td ta="right" c="dimmed">
-                    {low === null ? "–" : `${figure(low)} to ${figure(high)}`}
-                  </Table.Td>
+                  {hasIntervals && (
+                    <Table.Td ta="right" c="dimmed">
+                      {low === null ? "–" : `${figure(low)} to ${figure(high)}`}
+                    </Table.Td>
+                  )}
                   <Table.Td ta="right" c="dimmed">
                     {figure(baseline[marker]?.[score])}
                   </Table.Td>

@@ -178,5 +178,5 @@ def _refined(
         transform, reached = fit(transform, survey), scale
         # A patch that was much displaced was also distorted, so it is worth matching again.
         if survey.matched.any() and np.median(np.abs(survey.offsets[survey.matched])) > 0.4:
-            transform = fit(transform, surveyed(scale, title))
+            transform = fit(transform, surveyed(scale, f"{title}, again"))
     return transform, surveyed(reached, "Checking the alignment", between=True)

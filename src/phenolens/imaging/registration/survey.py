@@ -78,12 +78,13 @@ class Survey:
 
     @property
     def misses(self) -> Floats:
-        """How far away each patch by itself fits best, or `REACH` if that is out of reach. NaN if it was not tested.
+        """How far away each patch by itself fits best, up to `REACH`. NaN if it was not tested.
 
         Like a landmark, it owes nothing to its neighbours. `offsets` do, and so agree with any smooth transform.
         """
         offsets, correlations = self._own
-        return np.where(self.tested, np.where(correlations > 0, np.linalg.norm(offsets, axis=-1), REACH), np.nan)
+        distances = np.where(correlations > 0, np.linalg.norm(offsets, axis=-1), np.inf)
+        return np.where(self.tested, np.minimum(distances, REACH), np.nan)
 
     @cached_property
     def support(self) -> Floats:
