@@ -48,7 +48,7 @@ def _function(name: str) -> TableFunction:
         profiles = recipe.fit(table, context).profiles
         unasked = [entry for entry in context.ledger.entries if entry.step != name or not step.selects]
         if unasked and ledger is None:
-            warnings.warn(str(Ledger(unasked)), ProfilingWarning, stacklevel=2)
+            warnings.warn("\n".join(map(": ".join, Ledger(unasked).facts().items())), ProfilingWarning, stacklevel=2)
         return profiles.to_frame()
 
     table, *shared, _ = inspect.signature(run).parameters.values()

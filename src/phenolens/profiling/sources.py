@@ -13,7 +13,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from phenolens.columns import PLATE
-from phenolens.errors import InputError
+from phenolens.display import Described
+from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike
 from phenolens.formats.tables.reading import read_table
 from phenolens.formats.tables.spool import Spool, Spooled
@@ -41,7 +42,7 @@ _MOST_OPEN = 16
 
 
 @dataclass(frozen=True)
-class CellSource:
+class CellSource(Described):
     """Rows may lie in any order, and a well's cells in several parts."""
 
     parts: Sequence[Part]
@@ -70,6 +71,12 @@ class CellSource:
     @property
     def features(self) -> list[str]:
         return list(dict.fromkeys(name for roles in self._roles() for name in roles.features))
+
+    def facts(self) -> dict[str, str]:
+        return {
+            "Cells": f"in {counted(len(self.parts), 'table')}, which are read when a step needs them",
+            "Features": f"{len(self.features):,}: {listing(self.features, 4)}",
+        }
 
     def runner_for(self, runner: Runner | None) -> AbstractContextManager[Runner]:
         """Where tasks on these parts can run: on this process's threads, unless every part lies in a file."""

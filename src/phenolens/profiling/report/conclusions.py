@@ -38,7 +38,7 @@ def treatments(result: ProfileResult) -> Section:
             figures.append(("Mean mAP" if name == "map" else heading(name), format(tested[name].mean(), form)))
     text = (
         "Mean average precision (mAP) is 1 if a treatment's wells are all more like each other than like any control. "
-        f"It is active if its mAP beats chance, at a false-discovery rate of {100 * result.settings.rate:g}%. "
+        f"A treatment is active if that beats chance, at a false-discovery rate of {100 * result.settings.rate:g}%. "
         "It replicates if its wells are more alike than 95% of random groups of wells."
     )
     blocks: list[Block] = [KeyFigures([*figures, ("Features", len(result.features))])]
