@@ -1,7 +1,5 @@
 """Running tasks on a Dask cluster."""
 
-import ctypes
-import platform
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
@@ -10,6 +8,7 @@ from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 from phenolens.errors import InputError
+from phenolens.tasks.allocator import keep_freed_memory
 from phenolens.tasks.processes import without_pools
 from phenolens.tasks.runner import Runner
 from phenolens.version import __version__
@@ -18,7 +17,6 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
 
 @contextmanager
@@ -66,11 +64,7 @@ class _Opaque(Executor):
 
 def _prepare_worker() -> None:
     without_pools()
-    if platform.libc_ver()[0] == "glibc":
-        # Dask has glibc give every freed array back to the system, so each new one would fault in page by page.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+    keep_freed_memory()
 
 
 def _check_releases(client: Any) -> None:
