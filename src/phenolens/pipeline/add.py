@@ -85,7 +85,7 @@ def prepare(
         _attach_masks(addition, role, mask)
     mcmicro_intake.take_tables(addition, of_projects, inputs)
     table_intake.take_cells(addition, tables if inputs.cells is None else [*tables, inputs.cells], names, runner)
-    cellprofiler_intake.take_exports(addition, exports, runner)
+    cellprofiler_intake.take_exports(addition, exports, runner, name_channels=names is None)
     check_together(addition, runner, positions_from_mask=bool(inputs.positions_from_mask))
     if samples is not None:
         _take_samples(addition, samples, table_intake.table_path(inputs.samples, "the sample table").name)

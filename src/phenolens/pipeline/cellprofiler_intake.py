@@ -1,6 +1,7 @@
 """Adding what CellProfiler measured, with the images if they lie beside its tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,7 @@ def split_exports(inputs: Inputs, *, measuring: bool) -> tuple[list[Export], lis
     ]
 
 
-def take_exports(addition: Addition, exports: Sequence[Export], runner: Runner) -> None:
+def take_exports(addition: Addition, exports: Sequence[Export], runner: Runner, *, name_channels: bool) -> None:
     """An exported image is one of the study's if it has that one's files, and else a table with no pixels."""
     spool, owners = Spool(), _owners(addition)
     unread: list[str] = []
@@ -68,6 +69,8 @@ def take_exports(addition: Addition, exports: Sequence[Export], runner: Runner) 
                     "they are of two plates, put each in a folder named after its plate."
                 )
             addition.update(intake.merge_tables([record], addition.known) if not known else [known])
+            if known and name_channels and known.name not in addition.known:
+                addition.update([_named_as_exported(known, image)])
             addition.imported[record.name] = share
     if exports:
         runner.progress.update("Reading CellProfiler's tables", len(exports), len(exports))
@@ -88,6 +91,14 @@ def _owners(addition: Addition) -> dict[str, ImageRecord]:
         for name in {path.name for path in record.source.paths}:
             owners.setdefault(name, []).append(record)
     return {name: records[0] for name, records in owners.items() if len(records) == 1}
+
+
+def _named_as_exported(record: ImageRecord, image: ExportedImage) -> ImageRecord:
+    """With the names that its channels have in CellProfiler's columns, if each is one of the files there."""
+    by_file = {file: channel for channel, file in image.files.items()}
+    names = [by_file[path.name] for path in record.source.paths if path.name in by_file]
+    complete = len(set(names)) == len(record.source.paths) == len(record.channels)
+    return replace(record, channels=tuple(names)) if complete else record
 
 
 def _table_alone(addition: Addition, export: Export, image: ExportedImage) -> ImageRecord:

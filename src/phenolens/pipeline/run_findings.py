@@ -36,8 +36,10 @@ def findings(overview: Overview, records: Sequence[ImageRecord], current: Curren
     if excluded := overview.checks.excluded_cells:
         lead += f". Quality control excludes {excluded:,} of them"
         notices.append("The counts and plots on this page include the excluded cells.")
-    look = f"Have a look at {listing(each.name for each in concerns)}" if concerns else "No check found anything amiss"
-    return f"{lead}. {look}.", notices
+    if not concerns:
+        return f"{lead}. No check found anything amiss.", notices
+    *others, last = (each.name for each in concerns)
+    return f"{lead}. Have a look at {' and '.join(filter(None, (listing(others), last)))}.", notices
 
 
 def count_objects(current: Current) -> dict[str, int]:
@@ -54,7 +56,7 @@ def count_objects(current: Current) -> dict[str, int]:
 
 def _concerns(overview: Overview, records: Sequence[ImageRecord], current: Current) -> Iterator[_Concern]:
     if overview.problems:
-        yield _Concern(f"{counted(len(overview.problems), 'problem')} below")
+        yield _Concern(counted(len(overview.problems), "problem"))
     if flagged := overview.checks.flagged_fields:
         names = listing((each.subject for each in flagged), 4)
         yield _Concern(
@@ -62,7 +64,7 @@ def _concerns(overview: Overview, records: Sequence[ImageRecord], current: Curre
         )
     for verdict in overview.checks.verdicts.acting(FLAG):
         if cells := sum(verdict.finding.cells.values()):
-            notice = f"{verdict.rule.heading}: {verdict}, but still in use."
+            notice = f"{verdict.rule.heading}: {counted(cells, 'cell')} flagged, but still in use."
             yield _Concern(counted(cells, "flagged cell"), notice)
     if saturated := saturated_channels(records, current):
         shares = listing(f"{channel} ({percent:.2g}%)" for channel, percent in saturated.items())

@@ -101,12 +101,10 @@ def _summary(study: Study, overview: Overview) -> dict[str, object]:
 
 def _count_text(counts: Mapping[str, int]) -> str:
     text = "Cells that an image's edge cuts stay in the table, marked in the column Metadata_Border."
-    dropped = [
-        f"{counts[fact]:,} too {size}"
-        for fact, size in (("too_small", "small"), ("too_large", "large"))
-        if counts[fact]
-    ]
-    return text + (f" Objects that were dropped as no nuclei: {' and '.join(dropped)}." if dropped else "")
+    for size in ("small", "large"):
+        if dropped := counts[f"too_{size}"]:
+            text += f" The size limits dropped {counted(dropped, 'object')} as too {size} to be nuclei."
+    return text
 
 
 def _key_figures(overview: Overview, counts: Mapping[str, int]) -> KeyFigures:
@@ -177,7 +175,7 @@ def _slides(study: Study, records: Sequence[ImageRecord]) -> Section:
                 background=thumbnail(record),
                 title=record.name,
             )
-            plots.append(Plot(figure, counted(len(x), "cell")))
+            plots.append(Plot(figure, f"{counted(len(x), 'cell')}, drawn over the image."))
     text = f"These are {len(plots)} of the {len(records):,} images." * (len(plots) < len(records))
     return Section("Where the cells lie", text, plots)
 

@@ -58,7 +58,7 @@ def take_cells(addition: Addition, sources: Sequence[TableLike], names: Sequence
             if objects.rows:
                 take_table(addition, read_cell_table(objects.cells()), path, pictured, names, taken)
         else:
-            take_table(addition, read_cell_table(source), path, pictured, names, taken)
+            take_table(addition, read_cell_table(source), path, pictured, names, taken, spool if sources[1:] else None)
     for record in pictured:  # A table that came before its image or mask is checked now.
         done = addition.earlier(record.name, steps.IMPORT)
         if done and not record.sheet and record.name not in addition.imported and addition.outdated(record.name):
@@ -76,7 +76,10 @@ def take_table(
     taken: dict[str, Step | None] | None = None,
     spool: Spool | None = None,
 ) -> None:
-    """Share a table out among these images or, with none, add it alone beside those that are `taken`."""
+    """Share a table out among these images or, with none, add it alone beside those that are `taken`.
+
+    With a `spool`, its rows wait on disk, so that memory holds one table of many.
+    """
     if pictured:
         segmented = {record.name for record in pictured if addition.segmentation(record.name)}
         shares, problems = cell_import.share_out(table, path, pictured, segmented)

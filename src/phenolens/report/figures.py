@@ -125,7 +125,7 @@ def cell_map(
     if background is not None:
         axes.imshow(background, extent=extent)
     if across.size <= _MOST_DOTS:
-        colour = BLUE if background is None else "#f0e442"
+        colour = BLUE if background is None else "#ff5a00"
         axes.plot(across, down, ".", color=colour, markersize=3.5, markeredgewidth=0)
     else:
         # Square bins that hold ten cells on average, so that the map shows structure and not chance.

@@ -98,7 +98,7 @@ def test_slides_are_compared_too_and_a_channel_that_is_always_saturated_is_named
     assert slides.filter("Metadata_QC_FlaggedField")["Metadata_Image"].to_list() == ["slide5"]
     assert slides["ImageQuality_PatchPercentMaximal_panCK"].to_numpy() == pytest.approx(10, abs=0.2)
     assert "ImageQuality_FocusScore_DNA" not in slides.columns
-    assert "1 flagged field, 1 saturated channel" in result.report.read_text("utf-8")
+    assert "1 flagged field and 1 saturated channel" in result.report.read_text("utf-8")
 
 
 @pytest.mark.parametrize(

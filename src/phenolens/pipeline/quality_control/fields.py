@@ -38,7 +38,7 @@ def outlying_fields(evidence: Evidence, _: dict[str, Any]) -> Judged:
     plates = comparable_fields(evidence)
     if not plates:
         raise InputError(
-            f"Flagging compares at least {FEWEST_FIELDS} fields of a plate, or slides of a panel, once they have been run."
+            f"Flagging compares at least {FEWEST_FIELDS} fields of a plate, or slides of a panel, after a run."
         )
     reasons: dict[str, str] = {}
     for fields in plates:

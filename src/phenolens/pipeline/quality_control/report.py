@@ -15,6 +15,7 @@ from phenolens.imaging.tiling import Box
 from phenolens.pipeline.quality_control.measures import comparable_quality, tissue_patches
 from phenolens.pipeline.scheduling import is_field
 from phenolens.report import Block, Gallery, Picture, Section, Table, composite, enlarge
+from phenolens.report.pictures import Rgb
 from phenolens.study.cell_table import cell_count
 from phenolens.study.field_table import Current
 from phenolens.study.records import ImageRecord
@@ -108,23 +109,25 @@ def _measures_table(fields: Sequence[ImageRecord], current: Current) -> Table:
     rows = [(channel, *(getattr(own, name) for name in known)) for channel, own in typical.items()]
     caption = f"Medians of {len(fields):,} images. " * (len(fields) > 1)
     caption += "Blur lowers the sharpness. `phenolens export STUDY samples` gives all the measures of each image."
-    return Table(["Channel", *map(_MEASURES.__getitem__, known)], rows, caption)
+    return Table(["Channel", *map(_MEASURES.__getitem__, known)], rows, caption, shown=20)
 
 
 def _gallery(fields: Sequence[ImageRecord], reasons: Mapping[str, str]) -> Gallery:
     """An ordinary field comes first, to compare with."""
     shown = [record for record in fields if record.name in reasons][:_MOST_THUMBNAILS]
     ordinary = [record for record in fields if record.name not in reasons]
+    first_reason = next(iter(reasons.values()))
     pictures = []
     for record in [*ordinary[len(ordinary) // 2 :][:1], *shown]:
         with suppress(InputError):  # An image that has gone missing is among the problems.
-            pictures.append(_thumbnail(record, reasons.get(record.name, "an ordinary field")))
+            picture = _thumbnail(record, reasons.get(record.name, first_reason))
+            pictures.append(Picture(picture, f"{record.name}: {reasons.get(record.name, 'an ordinary field')}"))
     caption = "Each field, or a patch of a slide, and below it its middle, enlarged."
     return Gallery(pictures, caption + (f" The first {len(shown)} are shown." * (len(shown) < len(reasons))), columns=4)
 
 
-def _thumbnail(record: ImageRecord, reason: str) -> Picture:
-    """Blur does not show in a reduced picture, hence the strip at full resolution."""
+def _thumbnail(record: ImageRecord, reason: str) -> Rgb:
+    """In the channels that the reason names, with a strip at full resolution, as a reduced picture hides blur."""
     import cv2
 
     named = [index for index, name in enumerate(record.channels) if name in reason]
@@ -141,6 +144,4 @@ def _thumbnail(record: ImageRecord, reason: str) -> Picture:
     )
     size = middle.shape[1], max(1, middle.shape[1] * height // width)
     line = np.full((2, size[0], 3), 255, np.uint8)
-    return Picture(
-        np.vstack([cv2.resize(whole, size, interpolation=cv2.INTER_AREA), line, middle]), f"{record.name}: {reason}"
-    )
+    return np.vstack([cv2.resize(whole, size, interpolation=cv2.INTER_AREA), line, middle])
