@@ -13,6 +13,7 @@ from phenolens.learning.fitting import Estimator
 from phenolens.learning.matrix import Features, feature_matrix
 
 _BLOCK = 16_384  # Rows at a time, so that an estimator's own arrays stay small.
+_VALUES_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +29,13 @@ class Scaling:
     @classmethod
     def fit(cls, matrix: NDArray[np.float32]) -> "Scaling":
         medians, factors = np.zeros((2, matrix.shape[1]), np.float32)
-        for index, column in enumerate(matrix.T):
-            known = column[~np.isnan(column)]
-            if known.size and known.min() < known.max():
-                medians[index], factors[index] = np.median(known), 1 / known.std(dtype=np.float64)
+        varying = np.flatnonzero(np.fmin.reduce(matrix, initial=np.inf) < np.fmax.reduce(matrix, initial=-np.inf))
+        for block in np.array_split(varying, 1 + matrix.size // _VALUES_AT_ONCE):
+            # Missing values sort last. This is many times faster than `nanmedian`, or a median of each column.
+            columns = np.sort(matrix.T[block])
+            counts, places = np.count_nonzero(~np.isnan(columns), axis=1), np.arange(len(block))
+            medians[block] = columns[places, (counts - 1) // 2] / 2 + columns[places, counts // 2] / 2
+            factors[block] = 1 / columns.std(axis=1, dtype=np.float64, where=~np.isnan(columns))
         return cls(medians, factors)
 
     def apply(self, matrix: NDArray[np.float32]) -> NDArray[np.float32]:
