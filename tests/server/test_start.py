@@ -65,6 +65,13 @@ def test_nothing_is_written_before_the_run_and_then_only_beside_the_images(serve
     assert [each["path"] for each in serve(images).get("/start").json()["studies"]] == [str(study)]
 
 
+def test_a_slide_gets_a_study_outside_its_folder(serve, images):
+    slide = next(images.iterdir()).rename(images / "slide.png")
+    api = serve(slide)
+    assert read(api, slide).json()["study"] == str(images.parent / "slide-study")
+    assert api.get("/start").json()["example"] == str(images.parent / "phenolens-example")
+
+
 def test_a_mistyped_name_offers_the_study_that_was_meant(serve, study):
     api = serve(study.with_name("stduy"))
     assert [each["name"] for each in api.get("/start").json()["studies"]] == ["study"]

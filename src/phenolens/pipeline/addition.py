@@ -50,6 +50,12 @@ class Addition(Described):
     def pictured(self) -> list[ImageRecord]:
         return [record for record in self.records.values() if record.pixels]
 
+    @property
+    def with_cells(self) -> set[str]:
+        """The images whose cells come from another tool's table alone, and are measured only on request."""
+        tabled = {name for name, done in self.current.items() if steps.IMPORT in done} | self.imported.keys()
+        return tabled - {name for name in self.records if self.segmentation(name)}
+
     def facts(self) -> dict[str, str]:
         facts = {"Read as": listing(self.namings)} if self.namings else {}
         facts |= Contents.of(list(self.records.values())).facts()

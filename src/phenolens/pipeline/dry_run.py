@@ -33,7 +33,6 @@ from phenolens.report.pictures import Rgb
 from phenolens.study.catalogue import Catalogue, is_study
 from phenolens.study.masks import open_masks
 from phenolens.study.records import CELLS, NUCLEI, ImageRecord
-from phenolens.study.steps import IMPORT
 from phenolens.study.study import RUN, Study
 from phenolens.tasks.runner import Runner
 
@@ -145,8 +144,8 @@ class DryRun(Described):
         everything = addition.known | addition.records
         together = record.plate or settings.illumination or settings.dark
         plate = [each for each in everything.values() if each.plate == record.plate] if together else [record]
-        imported = {name for name in everything if name in addition.imported or addition.earlier(name, IMPORT)}
-        jobs, _ = plan(scratch.folder, sorted(plate, key=lambda each: each.order), settings, imported=imported)
+        plate.sort(key=lambda each: each.order)
+        jobs, _ = plan(scratch.folder, plate, settings, imported=addition.with_cells)
         if any(job.recipe for job in jobs if job.record is record):
             compile_once(runner.progress)
             lighting = check_lighting(settings, jobs)

@@ -72,7 +72,7 @@ def run(
         if opening.study and not defaults:
             settings = settings.over(Settings(**opening.study.setting(RUN) or {}))
         addition = prepare(opening.study, inputs, runner, nuclei=settings.nuclei)
-        jobs, problems = _plan(folder, opening.study, addition, settings)
+        jobs, problems = _plan(folder, addition, settings)
         lighting = check_lighting(settings, jobs)
         opened = opening.create()
         addition.save(opened)
@@ -95,7 +95,7 @@ def run(
     return RunResult(opened, overview, report, **work, namings=addition.namings, regions=addition.regions)
 
 
-def _plan(folder: Path, study: Study | None, addition: Addition, settings: Settings) -> tuple[list[Job], list[Problem]]:
+def _plan(folder: Path, addition: Addition, settings: Settings) -> tuple[list[Job], list[Problem]]:
     records, lost = [], []
     for name, record in (addition.known | addition.records).items():
         try:
@@ -105,10 +105,8 @@ def _plan(folder: Path, study: Study | None, addition: Addition, settings: Setti
     if not records:
         raise InputError(lost[0].reason)
     addition.update(records)
-    current = study.current() if study else {}
-    imported = {name for name, done in current.items() if IMPORT in done} | addition.imported.keys()
-    imported -= {name for name in addition.records if addition.segmentation(name)}
-    jobs, skipped = plan(folder, sorted(records, key=lambda record: record.order), settings, imported=imported)
+    records.sort(key=lambda record: record.order)
+    jobs, skipped = plan(folder, records, settings, imported=addition.with_cells)
     if jobs and all(map(_is_blank, jobs)):
         first = jobs[0].record
         raise InputError(

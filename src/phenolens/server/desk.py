@@ -5,12 +5,14 @@ import itertools
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from phenolens.buckets import require_local
 from phenolens.errors import InputError
 from phenolens.files import PathLike
 from phenolens.formats.discovery.folders import telling_folder
+from phenolens.formats.images.endings import READABLE_ENDINGS, ZARR_ENDINGS, has_ending, image_stem
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.study.catalogue import is_study
 from phenolens.study.opening import is_vacant
@@ -25,7 +27,11 @@ class Desk:
         require_local(folder, "a study lies on a file system. Name a folder there")
         self.started_on, self.confined = _in_full(folder), confined
         self._workspace = Workspace(folder) if is_study(self.started_on) else None
-        self.example = _free(_outside(self.started_on) / "phenolens-example")
+
+    @cached_property
+    def example(self) -> Path:
+        """Where simulated images go."""
+        return _free(_outside(self.started_on) / "phenolens-example")
 
     @property
     def has_study(self) -> bool:
@@ -53,8 +59,9 @@ class Desk:
 
     def reaches(self, path: Path) -> bool:
         """Links are followed first, so none leads out."""
-        roots = (self.started_on, self.example)
-        return not self.confined or any(path.resolve().is_relative_to(root.resolve()) for root in roots)
+        if not self.confined:
+            return True
+        return any(path.resolve().is_relative_to(root.resolve()) for root in (self.started_on, self.example))
 
     def reach(self, typed: PathLike) -> Path:
         """A path from the page, in full. Windows puts quotes around one that is copied."""
@@ -67,18 +74,21 @@ class Desk:
 
     def place_for_study(self, images: Sequence[Path]) -> Path:
         """The folder that was named, if it is new or empty; otherwise a new one beside the images, never among them."""
-        if is_vacant(self.started_on) and not images[0].is_relative_to(self.example):
+        named = self.started_on != Path.home() and is_vacant(self.started_on)
+        if named and not images[0].is_relative_to(self.example):
             return self.started_on
-        folder = images[0] if images[0].is_dir() else images[0].parent
-        return _free(_outside(folder) / _study_name(folder))
+        return _free(_study_of(images[0].parent if len(images) > 1 and images[0].is_file() else images[0]))
 
     def studies_nearby(self) -> list[Path]:
         """Those that the user may have meant: in the folder, made from it before, or with a name much like its."""
-        name, inside, beside = self.started_on.name, _studies(self.started_on), _studies(self.started_on.parent)
-        made = [study for study in beside if study.name.startswith(_study_name(self.started_on))]
-        alike = [study for study in beside if difflib.SequenceMatcher(None, name, study.name).ratio() > 0.7]
-        found = dict.fromkeys([*made, *inside, *(() if self.started_on.exists() else alike)])
-        return list(filter(self.reaches, found))[:_MOST_OFFERED]
+        folder = self.started_on
+        if folder.exists():
+            usual = _study_of(folder)
+            found = [each for each in _studies(usual.parent) if each.name.startswith(usual.name)] + _studies(folder)
+        else:
+            beside = {study.name: study for study in _studies(folder.parent)}
+            found = [beside[name] for name in difflib.get_close_matches(folder.name, beside)]
+        return list(filter(self.reaches, dict.fromkeys(found)))[:_MOST_OFFERED]
 
 
 def _in_full(path: PathLike) -> Path:
@@ -86,13 +96,22 @@ def _in_full(path: PathLike) -> Path:
     return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
 
 
-def _study_name(images: Path) -> str:
-    return f"{telling_folder(images).name}-study"
+def _study_of(images: Path) -> Path:
+    name = Path(image_stem(images)).stem if images.is_file() else telling_folder(images).name
+    return _outside(images) / f"{name}-study"
 
 
-def _outside(folder: Path) -> Path:
-    """Where something that belongs with `folder` goes. Images often lie on a share that is read-only."""
-    return folder.parent if os.access(folder.parent, os.W_OK) else Path.home()
+def _outside(path: Path) -> Path:
+    """The nearest folder above that has no images in it or, as they often lie on a read-only share, the home folder."""
+    with suppress(OSError, StopIteration):
+        above = next(folder for folder in path.parents if not _holds_images(folder))
+        if os.access(above, os.W_OK):
+            return above
+    return Path.home()
+
+
+def _holds_images(folder: Path) -> bool:
+    return any(has_ending(each, (*READABLE_ENDINGS, *ZARR_ENDINGS)) for each in folder.iterdir())
 
 
 def _free(folder: Path) -> Path:

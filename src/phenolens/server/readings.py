@@ -121,7 +121,7 @@ def describe_reading(key: str, study: Path, dry: "DryRun") -> Reading:
         nuclei=nuclei,
         rgb=bool(first.pixels and first.pixels.rgb),
         pixel_size=first.pixel_size,
-        needs_segmenting=any(not each.has_own_masks and each.name not in addition.imported for each in records),
+        needs_segmenting=bool({each.name for each in records if not each.has_own_masks} - addition.with_cells),
         remembered=Choices.of(dry.remembered),
         problems=problems,
         left_out=left_out,

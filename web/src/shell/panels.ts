@@ -127,6 +127,7 @@ export const PANELS: PanelEntry[] = [
   },
   {
     id: "screen",
+    needsCells: true,
     title: "Screen",
     icon: icons.FlaskConical,
     dock: "bottom",

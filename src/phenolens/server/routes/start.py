@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 router = APIRouter(prefix="/start")
 
 _KEPT_READINGS = 8
+_SMALL_NUCLEI = 12  # Pixels across. Lines of a whole pixel would hide them.
 
 
 class Surroundings(BaseModel):
@@ -58,6 +59,7 @@ class Tried(BaseModel):
     """A picture as a data URL, like the next two."""
     outlined: str
     enlarged: str
+    enlarged_width: int
 
 
 class Order(BaseModel):
@@ -146,14 +148,16 @@ def try_segmenting(asked: Try, dry: Read, desk: AtDesk, jobs: AllJobs) -> Tried:
     settings = asked.choices.settings(desk, dry.remembered)
     with jobs.awaited("Trying the segmentation") as runner:
         found = dry.segment(settings, image=asked.image, around=asked.around, defaults=True, runner=runner)
+    factor = 2 if (found.diameter or 0) < _SMALL_NUCLEI else 1
     return Tried(
         facts=found.facts(),
         colours=found.colours,
         size=(found.record.bounds.width, found.record.bounds.height),
         region=found.region,
-        plain=picture_uri(found.picture(1, outlines=False)),
-        outlined=picture_uri(found.picture(1)),
-        enlarged=picture_uri(found.picture(2)),
+        plain=picture_uri(found.picture(factor, outlines=False)),
+        outlined=picture_uri(found.picture(factor)),
+        enlarged=picture_uri(found.picture(factor + 1)),
+        enlarged_width=found.region.width * (factor + 1),
     )
 
 
