@@ -40,7 +40,7 @@ def deciding_galleries(
         scores, title = cells[:, code], cohort.title(code)
         own, others = np.flatnonzero(cohort.truth == code), np.flatnonzero(cohort.truth != code)
         groups = {
-            f"The highest scores among patients with {title}": deciding_cells(rows, scores, own, 2 * _ACROSS),
+            f"The highest scores among patients labelled {title}": deciding_cells(rows, scores, own, 2 * _ACROSS),
             "The lowest among the same patients": deciding_cells(rows, -scores, own, _ACROSS),
             "The highest among the other patients": deciding_cells(rows, scores, others, _ACROSS),
         }

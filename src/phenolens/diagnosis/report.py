@@ -55,7 +55,7 @@ def diagnosis_report(trained: "TrainedDiagnosis") -> Report:
         "settings": trained.settings,
     }
     return Report(
-        title=f"Diagnosis of {listing(about.titles, 4)}",
+        title=f"Diagnosis: {listing(about.titles, 4)}",
         lead=_lead(trained),
         sections=sections,
         summary=summary,
@@ -96,7 +96,9 @@ def _performance(trained: "TrainedDiagnosis") -> Section:
         "classes are equally common, and the likeliest class is the call.",
         [
             KeyFigures(headline),
-            Plot(figures.roc_figure(trained), "Each disease against all other patients."),
+            Plot(
+                figures.roc_figure(trained), "Each disease against all other patients. The top left corner is perfect."
+            ),
             Plot(
                 figures.calibration_figure(calibration),
                 f"The Brier score is {calibration.brier:.3f}, and the mean gap {calibration.error:.3f}.",
@@ -116,8 +118,10 @@ def _shortcuts(trained: "TrainedDiagnosis") -> Section:
         rows.append(("Cells alone", "the model without covariates", *map(_short, (*found.from_cells[:2], None))))
     return Section(
         "Chance and shortcuts",
-        f"{found.verdict} It counts as better where the interval of its gain in AUC lies above 0. Only against "
-        "the covariates alone may it use them too.",
+        f"A shortcut is what can be told without looking at any cell's form. {found.verdict} It counts as better "
+        "where the interval of its gain in AUC lies above 0."
+        + " Against colour, bag size and batch, only its cells count, and not its covariates."
+        * has_covariates,
         [
             Plot(
                 figures.shortcuts_figure(found, has_covariates=has_covariates),
@@ -198,7 +202,7 @@ def _method(trained: "TrainedDiagnosis") -> Section:
     model, blocks = trained.model.fitted.model, []
     if len(model.heads) > 1:
         heads = zip(model.heads, model.blend.aucs.mean(axis=1), model.blend.weights.mean(axis=1), strict=True)
-        caption = "The final model's heads, weighted by their AUC in inner folds."
+        caption = "The final model blends these ways to score a bag, by their AUC among the training patients."
         blocks.append(Table(["Head", "AUC", "Weight"], list(heads), caption))
     if left_out := [*trained.cohort.left_out, *trained.unused]:
         blocks.append(Table(["Left out", "Why"], [(each.subject, each.reason) for each in left_out]))

@@ -85,9 +85,7 @@ def auc_within_batches(now: Snapshot, cohort: Cohort, model: Floats) -> float:
 
 
 def suspect_features(cohort: Cohort, bags: Bags, features: Sequence[str]) -> list[str]:
-    """A warning of those that vary, but never in one class, as a person's marks on diseased cells do."""
-    if not features:
-        return []
+    """A warning of a table's features that vary, but never in one class, as a person's marks on diseased cells do."""
     classes, values = bags.to_cells(cohort.truth), np.nan_to_num(bags.values)  # A mark may be 1 or blank.
     is_flat = np.any([np.ptp(values[classes == code], axis=0) == 0 for code in np.unique(classes)], axis=0)
     if not (suspect := is_flat & (np.ptp(values, axis=0) > 0)).any():

@@ -16,7 +16,7 @@ from phenolens.diagnosis.patients import as_typed, named, study_problems
 from phenolens.diagnosis.result import TrainedDiagnosis
 from phenolens.diagnosis.settings import AUTO, CHOSEN, DiagnosisSettings
 from phenolens.diagnosis.shortcuts import auc_within_batches, suspect_features, try_shortcuts
-from phenolens.diagnosis.sources import Source, choose_reader
+from phenolens.diagnosis.sources import TABLE, Source, choose_reader
 from phenolens.diagnosis.validation import validate_by_patient
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike, copy_together, make_folder
@@ -50,7 +50,8 @@ def train_diagnosis(
     _make_room(folder)
 
     bags, features = reader.read(now, rows, runner)
-    notices += suspect_features(cohort, bags, features)
+    if reader.source.kind == TABLE:
+        notices += suspect_features(cohort, bags, features)
     # The validation's encoders train side by side, and the last one alone.
     turns = -(-sum(map(len, repeats)) // runner.workers) + 1
     learner = Learner(
