@@ -1,6 +1,6 @@
 """Gradient-boosted trees (Friedman 2001), on features that are cut into bins beforehand.
 
-scikit-learn's spend most of their time in Python, so folds cannot grow theirs side by side.
+scikit-learn's spend most of their time in Python: they take several times as long, and folds cannot run side by side.
 """
 
 import math

@@ -6,7 +6,7 @@ scikit-learn's has neither dropout nor a falling rate for Adam, and PyTorch take
 import math
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,7 +66,7 @@ class Perceptron:
             activate(layers[-1], bias, random.random(layers[-1].shape, np.float32))
         error = softmax(layers[-1] @ self.weights[-1] + self.biases[-1])
         error[np.arange(len(classes)), classes] -= 1
-        errors = [error / len(classes)]
+        errors: list[Any] = [error / len(classes)]
         for weight, layer in zip(self.weights[:0:-1], layers[:0:-1], strict=True):
             errors.insert(0, errors[0] @ weight.T)
             pass_back(errors[0], layer)

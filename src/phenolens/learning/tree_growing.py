@@ -32,7 +32,7 @@ def _grow(
 ) -> tuple[NDArray[np.uint8], Floats]:
     leaves, bins = len(allowed) + 1, 1
     for value in binned.ravel():
-        bins = max(bins, value + 1)
+        bins = max(bins, int(value) + 1)
     splits, steps = np.zeros((leaves - 1, 3), np.uint8), np.zeros(leaves)
     splits[:, 2] = 255  # No row lies above this bin, so a split that is never made moves none.
     gains, choices = np.zeros(leaves), np.zeros((leaves, 2), np.uint8)

@@ -12,8 +12,8 @@ from phenolens.report import Block, KeyFigures, Plot, Report, Section, Table
 
 def training_report(found: Findings, regions: Sequence[Plot], settings: Training) -> Report:
     sections = [_scores(found), _classes(found)]
-    if found.method:
-        sections.append(Section("Method", "What the model looks at.", [Table(["", "Value"], [*found.method.items()])]))
+    if rows := [(name.capitalize(), value) for name, value in found.method.items()]:
+        sections.append(Section("Method", "What the model looks at.", [Table(["Setting", "Value"], rows)]))
     if found.features:
         sections.append(_features(found))
     if found.comparison:

@@ -1,6 +1,5 @@
 """`train`: from labelled cells to a validated model that stands alone."""
 
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -91,8 +90,11 @@ def _fit_and_validate(learner: Learner, grouping: Grouping, runner: Runner) -> t
     models: list[CellModel] = []
 
     def run(hold_out: Callable[[Any], None], folds: Sequence[Any]) -> Iterator[None]:
-        fits = [lambda: models.append(learner.fit()), *(partial(hold_out, fold) for fold in folds)]
-        return runner.map(operator.call, fits, "Training and cross-validating")
+        fits: list[Callable[[], None]] = [
+            lambda: models.append(learner.fit()),
+            *(partial(hold_out, fold) for fold in folds),
+        ]
+        return runner.map(lambda fit: fit(), fits, "Training and cross-validating")
 
     examples = learner.examples
     tested = validate(learner.hold_out, examples.classes, examples.codes, grouping.repeats, run)
