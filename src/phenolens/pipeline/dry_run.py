@@ -24,7 +24,7 @@ from phenolens.pipeline.compiling import compile_once
 from phenolens.pipeline.corrected import CorrectedImage
 from phenolens.pipeline.illumination import check_lighting, illuminated, with_references
 from phenolens.pipeline.nuclear_stain import read_stains
-from phenolens.pipeline.plan import Job, plan
+from phenolens.pipeline.plan import Job, Recipe, plan
 from phenolens.pipeline.previews import stained, with_outlines
 from phenolens.pipeline.segmenting import segment_image, sized_by_plate
 from phenolens.pipeline.settings import Inputs, Settings
@@ -127,14 +127,15 @@ class DryRun(Described):
         record, runner = self.image(image), runner or Runner()
         settings = with_references(settings or Settings()).over(Settings() if defaults else self.remembered)
         job = self._job(record, settings, runner)
+        recipe = job.recipe if job else None
         with record.open() as raw:
-            region = _region(record.bounds, around or _among_cells(raw, job))
-            shown = stained(raw, record, job and job.recipe, region)
-            if job is None or job.recipe is None:
+            region = _region(record.bounds, around or _among_cells(raw, recipe))
+            shown = stained(raw, record, recipe, region)
+            if job is None or recipe is None:
                 with open_masks(record) as masks:
                     return Outlines(record, region, {role: masks[role].read(region)[0] for role in masks}, *shown)
             lit = CorrectedImage(raw, job.illumination.of(raw)) if job.illumination else raw
-            found, _ = segment_image(lit, job.recipe, runner, region=region.padded(_MARGIN).clipped(record.bounds))
+            found, _ = segment_image(lit, recipe, runner, region=region.padded(_MARGIN).clipped(record.bounds))
         labels = {CELLS: found.cells.paint(region), NUCLEI: found.nuclei.paint(region)}
         return Outlines(record, region, labels, *shown, (found.too_small, found.too_large))
 
@@ -174,9 +175,9 @@ def _scratch_study() -> Study:
     return Study(folder)
 
 
-def _among_cells(image: Image, job: Job | None) -> tuple[int, int]:
+def _among_cells(image: Image, recipe: Recipe | None) -> tuple[int, int]:
     """The middle of a field, or a place on a slide that holds tissue."""
-    stain = job.recipe.stains[:1] if job and job.recipe else (0,)
+    stain = recipe.stains[:1] if recipe else (0,)
     places = survey(lambda box: read_stains(image, stain, box), image.bounds)
     box = places[len(places) // 2]
     return (box.left + box.right) // 2, (box.top + box.bottom) // 2

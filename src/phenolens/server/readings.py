@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
@@ -33,7 +33,8 @@ class Chosen(BaseModel):
 
     def inputs(self, desk: Desk) -> Inputs:
         files = {name: desk.reach(path) for name in ("samples", "markers", "mask") if (path := getattr(self, name))}
-        return Inputs(**dict(self) | files | {"paths": [desk.reach(path) for path in self.paths]})
+        given: dict[str, Any] = dict(self) | files | {"paths": [desk.reach(path) for path in self.paths]}
+        return Inputs(**given)
 
 
 class Choices(BaseModel):

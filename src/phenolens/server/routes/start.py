@@ -11,6 +11,7 @@ from pydantic import BaseModel
 import phenolens
 from phenolens.errors import InputError
 from phenolens.phenotyping.viewing.crops import as_png
+from phenolens.pipeline.settings import Settings
 from phenolens.server.browsing import Entry, Listing, list_folder, places
 from phenolens.server.command_line import command_line
 from phenolens.server.context import AllJobs, AtDesk
@@ -66,6 +67,9 @@ class Order(BaseModel):
     study: str
     choices: Choices | None
     """None only adds the images."""
+
+    def settings(self, dry: "DryRun", desk: Desk) -> Settings | None:
+        return self.choices.settings(desk, dry.remembered) if self.choices else None
 
 
 class Folder(BaseModel):
@@ -163,14 +167,14 @@ def try_segmenting(asked: Try, dry: Read, desk: AtDesk, jobs: AllJobs) -> Tried:
 
 @router.post("/readings/{reading}/command")
 def command(order: Order, dry: Read, desk: AtDesk) -> str:
-    settings = order.choices and order.choices.settings(desk, dry.remembered)
+    settings = order.settings(dry, desk)
     return command_line(_study(order, dry, desk), dry.inputs, settings, defaults=bool(dry.remembered.given))
 
 
 @router.post("/readings/{reading}/run")
 def run(order: Order, dry: Read, desk: AtDesk, jobs: AllJobs) -> JobStatus:
     """The first request that writes to the study. The job's result is its command line."""
-    study, settings = _study(order, dry, desk), order.choices and order.choices.settings(desk, dry.remembered)
+    study, settings = _study(order, dry, desk), order.settings(dry, desk)
     line = command(order, dry, desk)
 
     def work(runner: Runner) -> str:
