@@ -17,7 +17,7 @@ def view(
     study: Annotated[
         Path,
         typer.Argument(
-            metavar="[STUDY]",
+            metavar="STUDY",
             help="A study, a new folder for one, or a folder of images. Default: the current folder.",
             show_default=False,
         ),
