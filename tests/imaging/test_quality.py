@@ -30,6 +30,7 @@ def test_an_oblong_field_follows_the_definitions():
     scores = [plane[tile == index].var() / plane[tile == index].mean() for index in range(28)]
     expected = slope, plane.var() / plane.mean(), np.var(scores) / np.median(scores)
     assert field_quality(plane)[:3] == pytest.approx(expected, rel=1e-4)
+    assert field_quality(plane).MeanOverSD == pytest.approx(plane.mean() / plane.std(), rel=1e-4)
 
 
 @pytest.mark.parametrize(
