@@ -23,8 +23,8 @@ def reports(screens, folder):
         result.as_report().write(folder / name)
         print(f"{name}: the report of {result.profiles.height:,} wells, {time.process_time() - start:.1f} CPU-s")
     source, settings = next(iter(sets.values()))
-    prediction = phenolens.profile(source, replace(settings, predict=settings.truth)).findings.prediction
-    print("Mechanism, with compounds held out:", *(f"{name} {score};" for name, score in prediction.scores.items()))
+    for group in None, settings.batch:
+        print(phenolens.profile(source, replace(settings, predict=settings.truth, group=group)).findings.prediction)
 
 
 def other_features(plate, study, kinds):

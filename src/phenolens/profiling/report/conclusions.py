@@ -50,7 +50,9 @@ def treatments(result: ProfileResult) -> Section:
     if pooled is not None:
         text += " Most treatments have one well, so each compound is also tested with its doses as its replicates."
         blocks.append(table_of(ranked(pooled), NAME, *_MEASURES, *nearest, caption="Compounds, with doses pooled."))
-    caption = "The strongest first. Viability is the cell count over the controls'. The nearest is another compound."
+    caption = "The strongest first. The nearest is another compound."
+    if result.treatments["viability"].count():
+        caption += " Viability is the cell count over the controls'."
     blocks.append(table_of(ranked(result.treatments), NAME, *_MEASURES, *nearest, caption=caption))
     return Section("Treatments", text, blocks)
 

@@ -1,7 +1,7 @@
 """How far a well's cells lie from the control cells of its plate, by their ranks (after Perlman et al. 2004)."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from phenolens.profiling.steps.grouped import Grouped
 from phenolens.profiling.table import Floats, Indices, Mask, group_rows
 
 
-class Ranked(NamedTuple):
+@dataclass(frozen=True)
+class Ranked:
     """One feature's cells, group by group and rising within each, with their places among the plate's controls."""
 
     values: Floats
