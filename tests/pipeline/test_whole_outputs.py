@@ -233,3 +233,11 @@ def test_inform_s_fields_are_told_apart_and_placed_by_their_centres(tmp_path):
     table = pl.DataFrame({"Sample Name": "a_Scan1.qptiff", "Cell ID": 1, **positions, "Annotation ID": fields})
     add(tmp_path / "s", Inputs(sorted(tmp_path.glob("*.tif")), cells=table, pixel_size=0.5))
     assert Study(tmp_path / "s").cells()[X, Y].rows() == [(20, 10), (180, 100)]
+
+
+def test_images_beside_cellprofilers_tables_get_its_names_of_channels(data, tmp_path):
+    folder = data / "screens/cellprofiler-examplehuman"
+    added = add(tmp_path / "s", folder)
+    assert Study(tmp_path / "s").images()[0].channels == ("DNA", "PH3", "cellbody")
+    assert "left out PH3" in added._repr_mimebundle_()["text/html"]
+    assert add(tmp_path / "named", Inputs(folder, channels="A,B,C")).facts()["Channels"] == "3 (A, B, C)"

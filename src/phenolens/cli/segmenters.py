@@ -7,7 +7,7 @@ import typer
 
 import phenolens
 from phenolens.cli.options import Scheduler, Seed, Workers
-from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
+from phenolens.cli.terminal import print_facts, print_problems, print_warnings, terminal_runner
 
 
 def train_segmenter(
@@ -55,5 +55,7 @@ def train_segmenter(
             seed=seed,
             runner=runner,
         )
+    typer.echo(trained.findings.verdict)
     print_facts(trained.facts())
+    print_warnings(trained.findings.notices)
     print_problems("Left out", trained.problems, everything=True)

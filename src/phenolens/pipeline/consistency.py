@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from phenolens.columns import LABEL, X, Y
 from phenolens.errors import InputError, counted, listing
+from phenolens.features.ellipse import centroids
 from phenolens.features.pixels import sum_pixels
 from phenolens.formats.images import Image
 from phenolens.imaging.runs import Runs
@@ -39,10 +40,7 @@ class MaskCells:
 
     @classmethod
     def of(cls, runs: Runs, bounds: Box) -> "MaskCells":
-        y, left, right = runs.spans.T.astype(np.float64)
-        moments = np.column_stack([(left + right - 1) / 2, y]) * (right - left)[:, None]
-        centres = np.add.reduceat(moments, runs.starts[:-1]) / runs.areas[:, None]
-        whole = np.asarray(((runs.boxes[:, :2] > 0) & (runs.boxes[:, 2:] < bounds[2:])).all(axis=1))
+        centres, whole = np.column_stack(centroids(runs)), ~(runs.boxes == bounds).any(axis=1)
         return cls(runs, centres, (runs.boxes[:, 2:] - runs.boxes[:, :2]).max(axis=1) / 2 + 1.5, whole)
 
     def rows(self, labels: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:

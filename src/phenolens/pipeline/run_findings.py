@@ -13,13 +13,15 @@ from phenolens.study.records import ImageRecord
 from phenolens.study.steps import MEASURE, SEGMENT
 from phenolens.study.verdicts import FLAG
 
+TOLD_PROBLEMS = 3
+"""So many are spelled out among the notices."""
 _MANY_DROPPED = 0.1  # As a share of the cells that were kept.
 
 
 class _Concern(NamedTuple):
     name: str
-    notice: str = ""
-    """Empty if a section right below the notices says it all."""
+    """As the lead calls it."""
+    notices: list[str]
 
 
 def findings(overview: Overview, records: Sequence[ImageRecord], current: Current) -> tuple[str, list[str]]:
@@ -32,7 +34,7 @@ def findings(overview: Overview, records: Sequence[ImageRecord], current: Curren
     if len(records) > 2:
         lead += f", typically {median(cell_count(current[record.name]) or 0 for record in records):,.0f} to an image"
     concerns = list(_concerns(overview, records, current))
-    notices = [each.notice for each in concerns if each.notice]
+    notices = [notice for each in concerns for notice in each.notices]
     if excluded := overview.checks.excluded_cells:
         lead += f". Quality control excludes {excluded:,} of them"
         notices.append("The counts and plots on this page include the excluded cells.")
@@ -56,24 +58,25 @@ def count_objects(current: Current) -> dict[str, int]:
 
 def _concerns(overview: Overview, records: Sequence[ImageRecord], current: Current) -> Iterator[_Concern]:
     if overview.problems:
-        yield _Concern(counted(len(overview.problems), "problem"))
+        more = ["The report lists all the problems, near its end."] * (len(overview.problems) > TOLD_PROBLEMS)
+        yield _Concern(
+            counted(len(overview.problems), "problem"), [*map(str, overview.problems[:TOLD_PROBLEMS]), *more]
+        )
     if flagged := overview.checks.flagged_fields:
         names = listing((each.subject for each in flagged), 4)
-        yield _Concern(
-            counted(len(flagged), "flagged field"), f"Blurred, saturated or blank, but still in use: {names}."
-        )
+        yield _Concern(counted(len(flagged), "flagged field"), [f"Blurred, saturated or blank, but in use: {names}."])
     for verdict in overview.checks.verdicts.acting(FLAG):
         if cells := sum(verdict.finding.cells.values()):
             notice = f"{verdict.rule.heading}: {counted(cells, 'cell')} flagged, but still in use."
-            yield _Concern(counted(cells, "flagged cell"), notice)
+            yield _Concern(counted(cells, "flagged cell"), [notice])
     if saturated := saturated_channels(records, current):
         shares = listing(f"{channel} ({percent:.2g}%)" for channel, percent in saturated.items())
-        notice = f"Many pixels have the image's greatest value, so bright cells may measure too dim, in {shares}."
-        yield _Concern(counted(len(saturated), "saturated channel"), notice)
+        notice = f"Many pixels are at the maximum in {shares}, so the brightest cells may measure too dim."
+        yield _Concern(counted(len(saturated), "saturated channel"), [notice])
     counts = count_objects(current)
     if (dropped := counts["too_small"] + counts["too_large"]) > _MANY_DROPPED * overview.cells:
         notice = (
             f"The size limits dropped {counted(dropped, 'object')}. If the outlines miss nuclei, "
             "run again with --diameter, --min-diameter or --max-diameter."
         )
-        yield _Concern("the outlines", notice)
+        yield _Concern("the outlines", [notice])

@@ -17,7 +17,7 @@ from phenolens.pipeline.nuclear_stain import stain_name
 from phenolens.pipeline.plan import Recipe
 from phenolens.pipeline.previews import outlined_sample, thumbnail
 from phenolens.pipeline.quality_control.report import cell_section, field_section
-from phenolens.pipeline.run_findings import count_objects, findings
+from phenolens.pipeline.run_findings import TOLD_PROBLEMS, count_objects, findings
 from phenolens.pipeline.segmenters import WATERSHED
 from phenolens.pipeline.settings import Settings
 from phenolens.report import (
@@ -70,7 +70,6 @@ def run_report(study: Study, overview: Overview) -> Report:
     filled = [record for record in records if cell_count(current[record.name])]
     counts = count_objects(current)
     sections = [
-        Section("Problems", blocks=[Table.from_problems(overview.problems)] if overview.problems else []),
         Section("Cells", _count_text(counts), [_key_figures(overview, counts), *_size_plots(study, filled)]),
         _outlines(study, filled, recipes),
         _plates(records, current),
@@ -78,6 +77,7 @@ def run_report(study: Study, overview: Overview) -> Report:
         illumination_section(study.setting(ILLUMINATION) or ()),
         field_section(records, current, verdicts),
         cell_section(current, verdicts),
+        Section("Problems", blocks=[Table.from_problems(overview.problems)] * (len(overview.problems) > TOLD_PROBLEMS)),
         Section("Files left out", blocks=[Table.from_problems(overview.left_out)] if overview.left_out else []),
         Section(
             "Images and method",

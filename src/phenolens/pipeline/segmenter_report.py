@@ -39,6 +39,7 @@ _SCHEMES = {"groups": "whole images", "spatial blocks": "blocks of the image", "
 
 class Findings(NamedTuple):
     verdict: str
+    score: float
     validation: dict[str, Any]
     notices: list[str]
     sections: list[Section]
@@ -96,7 +97,7 @@ def mask_findings(
         "trained_on": [each.name for each in training],
         "scored_on": {each.name: row for each, row in zip(scoring, scores, strict=True)},
     }
-    return Findings(verdict, validation, notices, sections)
+    return Findings(verdict, means[TRAINED], validation, notices, sections)
 
 
 def scribble_findings(method: Method, drawn: Sequence[Annotated], validation: "Validation") -> Findings:
@@ -124,7 +125,8 @@ def scribble_findings(method: Method, drawn: Sequence[Annotated], validation: "V
         ),
         Section("Score", blocks=[Plot(confusion, "The numbers count pixels.")]),
     ]
-    return Findings(verdict, validation.summary() | {"trained_on": [each.name for each in drawn]}, [notice], sections)
+    summary = validation.summary() | {"trained_on": [each.name for each in drawn]}
+    return Findings(verdict, validation.balanced_accuracy, summary, [notice], sections)
 
 
 def _gallery(method: Method, annotated: Sequence[Annotated], *, with_masks: bool) -> Gallery:

@@ -44,8 +44,7 @@ class TrainedSegmenter(Reported):
         return self.folder / PAGE
 
     def facts(self) -> dict[str, str]:
-        notices = {"Note": " ".join(self.findings.notices)} if self.findings.notices else {}
-        return {"Result": self.findings.verdict, **notices, "Model": str(self.folder), "Report": str(self.report)}
+        return {"Held-out score": f"{self.findings.score:.3f}", "Model": str(self.folder), "Report": str(self.report)}
 
     def as_report(self) -> Report:
         left_out = [Section("Left out", blocks=[Table.from_problems(self.problems)])] if self.problems else []

@@ -53,7 +53,7 @@ def read_export(export: Export, problems: list[Problem], unread: list[str]) -> I
     base = min(compartments, key=lambda own: (ranks.get(own.name.casefold(), len(ranks)), -own.count))
     links = links_from(base, [own for own in compartments if own is not base])
     if apart := {own.name for own in compartments} - {base.name, *(link.compartment.name for link in links)}:
-        complaint = f"left out {listing(sorted(apart))}, which {base.name} do not have exactly one of"
+        complaint = f"left out {listing(sorted(apart))}, as {base.name} do not have exactly one of those each"
         problems.append(Problem(str(export.path), complaint))
     metadata = [name for name in table.frame.columns if name.startswith(PREFIX) and name not in _ABOUT_THE_FILE]
     keys = {key: name for key, name in find_keys(metadata).items() if key != IMAGE}

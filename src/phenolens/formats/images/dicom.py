@@ -15,7 +15,7 @@ from pydicom import Dataset, dcmread, encaps, uid
 from phenolens.errors import InputError
 from phenolens.formats.images import scanned
 from phenolens.formats.images.calibration import microns
-from phenolens.formats.images.failures import damaged
+from phenolens.formats.images.failures import cut_short, damaged
 from phenolens.formats.images.image import Level, Series, Source
 from phenolens.formats.images.planes import Channel, ChunkedPlane, Contents, Decoder, rgb_channels
 
@@ -145,7 +145,7 @@ class FramePlane(ChunkedPlane):
                 frames = min(int(header.get("NumberOfFrames", 1)), ceil(self.path.stat().st_size / count))
                 spans = [(file.tell() + frame * count, count) for frame in range(frames)]
         if len(spans) < int(header.get("NumberOfFrames", 1)) or sum(spans[-1]) > self.path.stat().st_size:
-            raise damaged(self.path, "it ends before its pixels do")
+            raise cut_short(self.path)
         return spans
 
     def _runs_down(self, rows: int, columns: int) -> bool:

@@ -20,6 +20,10 @@ def damaged(path: Path, cause: str) -> InputError:
     return InputError(f"{path} is damaged or incomplete: {cause}. Copy or export it again.")
 
 
+def cut_short(path: Path) -> InputError:
+    return damaged(path, "it ends before its pixels do")
+
+
 def require_file(path: Path) -> None:
     """For the formats whose libraries open the file themselves."""
     require_local(path, "its format is read only from a file system. Copy it there, or convert it to OME-TIFF")

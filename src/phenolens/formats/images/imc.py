@@ -14,7 +14,7 @@ from readimc import MCDFile, TXTFile
 from phenolens.errors import InputError
 from phenolens.formats.images.calibration import microns
 from phenolens.formats.images.endings import is_imc_text
-from phenolens.formats.images.failures import damaged
+from phenolens.formats.images.failures import cut_short
 from phenolens.formats.images.image import Series, Source
 from phenolens.formats.images.planes import Channel, Contents, WholePlane
 
@@ -82,5 +82,5 @@ def _text_size(path: Path) -> tuple[int, int]:
         file.seek(max(file.tell(), file.seek(0, io.SEEK_END) - TAIL_BYTES))
         last = file.read().rstrip().rpartition(b"\n")[2].split(b"\t")
     if len(last) != columns + 1:
-        raise damaged(path, "it ends before its pixels do")
+        raise cut_short(path)
     return int(last[3]) + 1, int(last[4]) + 1

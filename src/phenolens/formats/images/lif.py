@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from phenolens import limits
 from phenolens.errors import InputError
 from phenolens.formats.images.calibration import microns
-from phenolens.formats.images.failures import damaged
+from phenolens.formats.images.failures import cut_short
 from phenolens.formats.images.handle import Handle
 from phenolens.formats.images.image import Series, Source
 from phenolens.formats.images.planes import RGB_NAMES, Channel, Contents, WholePlane
@@ -46,7 +46,7 @@ def contents(path: Path, series: int, time: int) -> Contents | None:
     if time >= sizes.get("T", 1):
         return None
     if image.memory_block.offset + image.nbytes > path.stat().st_size:
-        raise damaged(path, "it ends before its pixels do")
+        raise cut_short(path)
     at |= {"T": time} if "T" in sizes else {}
     spectrum = _indices(sizes, CHANNEL_AXES)
     channels = []

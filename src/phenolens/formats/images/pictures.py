@@ -12,7 +12,7 @@ from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin
 from PIL.ImageFile import ImageFile
 
 from phenolens import limits
-from phenolens.formats.images.failures import damaged
+from phenolens.formats.images.failures import cut_short, damaged
 from phenolens.formats.images.image import SIMULATED_MARKER, Series, Source
 from phenolens.formats.images.planes import RGB_NAMES, Channel, Contents, WholePlane
 
@@ -77,7 +77,7 @@ def _check_end(picture: ImageFile, file: io.BufferedReader, path: Path) -> None:
             data = file.read()
             complete = marker in data[max(0, data.rfind(b"\xff\xda")) if picture.format == "JPEG" else 0 :]
     if not complete:
-        raise damaged(path, "it ends before its pixels do")
+        raise cut_short(path)
 
 
 def _lookup(picture: ImageFile, labels: bool) -> NDArray[np.uint8] | None:

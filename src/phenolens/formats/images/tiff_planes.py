@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tifffile import COMPRESSION, FILLORDER, PREDICTOR, TiffFrame, TiffPage
 
 from phenolens.buckets import as_path, in_bucket
-from phenolens.formats.images.failures import damaged
+from phenolens.formats.images.failures import cut_short, damaged
 from phenolens.formats.images.image import Level
 from phenolens.formats.images.planes import ChunkedPlane, Decoder, Piece, Plane
 from phenolens.imaging.tiling import Box
@@ -47,7 +47,7 @@ class CodedPlane(ChunkedPlane):
             file.seek(page.dataoffsets[index])
             coded = file.read(count)
             if len(coded) < count:
-                raise damaged(self.path, "it ends before its pixels do")
+                raise cut_short(self.path)
             pixels: Any = self._codec(coded, index, jpegtables=tables, jpegheader=header)[0]
             return np.asarray(pixels[0])
 
@@ -77,7 +77,7 @@ class RawPlane(Plane):
                 for row, target in enumerate([block] if whole_rows else block, top):
                     file.seek(self._offset + row * row_bytes + left * pixel_bytes)
                     if file.readinto(target.data) != target.nbytes:
-                        raise damaged(self.path, "it ends before its pixels do")
+                        raise cut_short(self.path)
                 part = Box(region.left, top, region.right, top + len(block))
                 yield part, block[:, region.left - left : region.right - left]
 
@@ -96,7 +96,7 @@ def raw_planes(layout: TiffPage, offset: int) -> list[Plane]:
     """The planes of an uncompressed page like `layout` whose pixels start at `offset`."""
     separate, path = layout.shaped[0], path_of(layout)
     if offset + layout.nbytes > layout.parent.filehandle.size:
-        raise damaged(path, "it ends before its pixels do")
+        raise cut_short(path)
     return [RawPlane(path, layout, offset + index * layout.nbytes // separate) for index in range(separate)]
 
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from phenolens.imaging.runs import trace
 from phenolens.imaging.segmentation.blobs import coarse_step, find_blobs, weighted_median
 from phenolens.imaging.segmentation.filters import Plane, Scaling, shrink
-from phenolens.imaging.segmentation.nuclei import fit_finder
 from phenolens.imaging.segmentation.segmenter import equivalent_diameters
 from phenolens.imaging.segmentation.settings import SMALLEST_DIAMETER
+from phenolens.imaging.segmentation.watershed_finder import fit_finder
 
 CANDIDATES = 4.5 * 2 ** (np.arange(11) / 2)  # 4.5 to 144 pixels.
 ROUNDS = 3  # Of segmenting and measuring.

@@ -1,7 +1,7 @@
 """The model-based method: no training, and a threshold that the user can set."""
 
 from phenolens.imaging.segmentation.diameter import estimate_diameter
-from phenolens.imaging.segmentation.nuclei import fit_finder
+from phenolens.imaging.segmentation.watershed_finder import fit_finder
 
 
 class Watershed:
