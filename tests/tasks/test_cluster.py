@@ -25,6 +25,7 @@ from phenolens import (
     Study,
     Workspace,
     add,
+    diagnose,
     on_cluster,
     profile,
     quantify,
@@ -33,7 +34,7 @@ from phenolens import (
 )
 from phenolens.phenotyping.recipes import Range
 from phenolens.profiling import Context, Recipe, parts
-from phenolens.simulate import Plate
+from phenolens.simulate import Blood, Plate
 from phenolens.study.image_table import StoredFile
 from phenolens.tasks import cluster as cluster_module
 
@@ -137,6 +138,20 @@ def test_parquet_files_are_summarised_on_the_workers(cluster, wells, tmp_path, m
     with on_cluster(cluster.scheduler_address) as runner:
         found = Recipe.parse('step = [{name = "aggregate"}]').fit(files, Context(runner=runner)).profiles.to_frame()
     assert found["r"].equals(table.group_by(key).agg(pl.median("r")).sort(key)["r"])
+
+
+def test_crops_are_measured_on_the_workers_for_a_diagnosis(cli, cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("phenolens.diagnosis.training._write", lambda trained, now: trained.model.save(trained.folder))
+    files = Blood(patients=6, cells=5, abnormal=1).write("blood")
+    add("study", Inputs(files.crops, crops=True, samples=files.patients))
+    shared = "--patient", "patient", "--scheduler", cluster.scheduler_address
+    with monkeypatch.context() as here:
+        here.setattr("phenolens.phenotyping.pixels.describing._brightness", None)
+        options = "--label diagnosis --encoder measured --repeats 1 --permutations 1 -o model"
+        assert cli("diagnose", "train", "study", *shared, *options.split()).status == 0
+        assert cli("diagnose", "predict", "study", "model", *shared, "-o", "calls.parquet").status == 0
+    assert pl.read_parquet("calls.parquet").equals(diagnose("study", "model", "patient").table)
 
 
 def test_tasks_go_to_the_workers_unless_they_are_local(cluster):
