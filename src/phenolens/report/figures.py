@@ -24,7 +24,7 @@ HALF_WIDTH = 5.3
 """Inches. Two plots of this width stand side by side in a report."""
 
 _TEXT: dict[str, Any] = {"parse_math": False, "color": INK, "fontsize": 10}
-_MOST_DOTS = 5000
+_FEW_DOTS, _MOST_DOTS = 1000, 5000
 
 
 def new_figure(
@@ -126,7 +126,7 @@ def cell_map(
         axes.imshow(background, extent=extent)
     if across.size <= _MOST_DOTS:
         colour = BLUE if background is None else "#ff5a00"
-        axes.plot(across, down, ".", color=colour, markersize=3.5, markeredgewidth=0)
+        axes.plot(across, down, ".", color=colour, markersize=7 if across.size < _FEW_DOTS else 3.5, markeredgewidth=0)
     else:
         # Square bins that hold ten cells on average, so that the map shows structure and not chance.
         side = np.sqrt(bounds.width * bounds.height / min(across.size / 10, 40_000))
