@@ -18,7 +18,7 @@ Bytes = NDArray[np.uint8]
 _ROUNDS = 40
 _RATE = 0.25
 _FEATURES_TRIED = 0.4  # The share that each leaf may be split on.
-_SMALL_GRADIENT = 0.02
+_SMALL_GRADIENT = 0.003
 
 
 @dataclass

@@ -59,7 +59,8 @@ def models_figure(trials: Sequence[TrialScore]) -> "Figure":
         marks += axes.plot(value, places, "o", color=colour, markersize=4)
     axes.set_yticks(range(len(trials)), [each.model for each in trials], parse_math=False)
     axes.invert_yaxis()
-    add_legend(axes, marks, ["Accuracy", "Macro-F1"], "best")
+    axes.locator_params(axis="x", nbins=4)
+    add_legend(axes, marks, ["Accuracy", "Macro-F1"], "upper left", (1, 1))
     return figure
 
 

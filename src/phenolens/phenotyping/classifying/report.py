@@ -92,7 +92,7 @@ def _comparison(comparison: ModelComparison, cells: int) -> Section:
         "so compare these scores with each other and not with those above.",
         [
             Plot(figures.models_figure(comparison.models)),
-            Plot(figures.feature_count_figure(comparison.by_features), f"{comparison.by_features[0].model}."),
+            Plot(figures.feature_count_figure(comparison.by_features), f"Model: {comparison.by_features[0].model}."),
             Table(["Model", "Accuracy", "Macro-F1"], rows),
         ],
     )
