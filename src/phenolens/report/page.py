@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.errors import counted
-from phenolens.files import atomic_path
+from phenolens.files import PathLike, atomic_path
 from phenolens.report.blocks import Block, Plot, Section
 from phenolens.report.summary import summary_json
 from phenolens.version import __version__
@@ -40,9 +40,9 @@ class Report:
     notices: Sequence[str] = ()
     """What the reader must know before trusting it."""
 
-    def write(self, folder: Path) -> Path:
+    def write(self, folder: PathLike) -> Path:
         """Write `report.html`, which stands alone, and `summary.json`; return the path of the first."""
-        summary = summary_json(self.summary)
+        folder, summary = Path(folder), summary_json(self.summary)
         write_text(folder / PAGE, self._page())
         write_text(folder / SUMMARY, summary)
         return folder / PAGE

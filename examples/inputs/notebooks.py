@@ -1,0 +1,5 @@
+from simulated_files import slide
+
+
+def prepare(data):
+    slide()
