@@ -102,8 +102,7 @@ class InParquet(Storage):
 
         try:
             with pq.ParquetFile(path) as file:
-                empty = pl.DataFrame(file.schema_arrow.empty_table())
-                return cls(path.absolute(), file.metadata.num_rows), empty.schema
+                return cls(path.absolute(), file.metadata.num_rows), pl.Schema(file.schema_arrow)
         except (OSError, ValueError) as error:
             raise InputError(f"{path} is not a readable Parquet file. Copy or save it again.") from error
 
