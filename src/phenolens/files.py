@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -41,6 +42,13 @@ def atomic_path(path: Path) -> Iterator[Path]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """An empty folder for the length of the block, as for a model that must be whole before it is copied into place."""
+    with tempfile.TemporaryDirectory(prefix="phenolens-") as folder:
+        yield Path(folder)
 
 
 def copy_together(files: Sequence[Path], folder: Path) -> None:

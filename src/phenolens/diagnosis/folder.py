@@ -1,6 +1,5 @@
 """A diagnosis model's folder. It stands alone: `diagnosis.json` says what it is, and the weights lie beside it."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,15 +17,16 @@ from phenolens.diagnosis.patients import as_typed
 from phenolens.diagnosis.settings import MODELS, RESEARCH_USE
 from phenolens.diagnosis.sources import Reader, Source
 from phenolens.display import Described
-from phenolens.errors import InputError, counted, listing
+from phenolens.errors import counted, listing
 from phenolens.files import PathLike, atomic_path
 from phenolens.learning.bags import BAG_MODELS, BagModel, Reduction
 from phenolens.learning.bags.calibration import Covariates, Logistic
 from phenolens.learning.bags.model import Blend
+from phenolens.model_folders import DESCRIPTIONS, if_damaged, read_description, require_model
 from phenolens.study.fingerprint import digest
 
 FORMAT = 1
-DESCRIPTION, WEIGHTS = "diagnosis.json", "weights.safetensors"
+DESCRIPTION, WEIGHTS = DESCRIPTIONS["diagnose train"], "weights.safetensors"
 
 
 class Description(BaseModel):
@@ -103,20 +103,13 @@ class DiagnosisModel(Described):
     def load(cls, folder: PathLike, *, encoder: str | None = None) -> "DiagnosisModel":
         """`encoder` is the folder of the model's pretrained encoder, where that cannot be found by its name."""
         path = Path(folder)
-        if lacking := [name for name in (DESCRIPTION, WEIGHTS) if not (path / name).is_file()]:
-            raise InputError(f"{path} has no {lacking[0]}. Give the whole folder that `diagnose train` wrote.")
-        try:
-            said, weights = json.loads((path / DESCRIPTION).read_bytes()), (path / WEIGHTS).read_bytes()
-            if said["format"] > FORMAT:
-                raise InputError(f"{path} was written by a later Phenolens. Upgrade to read it.")
-            about = Description.model_validate(said)
+        require_model(path, "diagnose train", WEIGHTS)
+        with if_damaged(path, SafetensorError):
+            about = Description.model_validate(read_description(path / DESCRIPTION, FORMAT))
+            weights = (path / WEIGHTS).read_bytes()
             if digest(weights) != about.weights:
                 raise ValueError("its two files do not belong together")
             fitted = _fitted(about, load(weights))
-        except (ValueError, LookupError, TypeError, SafetensorError) as error:
-            raise InputError(
-                f"The model in {path} is damaged ({type(error).__name__}). Copy or train it again."
-            ) from error
         return cls(about, fitted, Reader.of(about.source, encoder))
 
 

@@ -19,17 +19,18 @@ from phenolens.diagnosis.shortcuts import auc_within_batches, suspect_features, 
 from phenolens.diagnosis.sources import TABLE, Source, choose_reader
 from phenolens.diagnosis.validation import validate_by_patient
 from phenolens.errors import InputError, counted, listing
-from phenolens.files import PathLike, copy_together, make_folder
+from phenolens.files import PathLike, copy_together, scratch_folder
 from phenolens.formats.tables import write_table
 from phenolens.learning.assessment import repeated_folds
 from phenolens.learning.bags import Bags
 from phenolens.learning.folds import Folds
-from phenolens.phenotyping.classifying.folder import scratch_folder
+from phenolens.model_folders import claim_folder
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.tasks.runner import Runner
 
 _CLOSED_FORM = (AUTO, "naive", CHOSEN)
+_TABLES = _PATIENTS, _CELLS = "patients.csv", "cells.parquet"
 
 
 def train_diagnosis(
@@ -47,7 +48,7 @@ def train_diagnosis(
     rows, notices = _cells_to_use(cohort, reader.source, settings)
     notices += reader.check(now, rows.values)
     chosen, repeats = _chosen(now, cohort, rows, settings), _folds(cohort, reader.source, settings)
-    _make_room(folder)
+    claim_folder(folder, "diagnose train", _TABLES)
 
     bags, features = reader.read(now, rows, runner)
     if reader.source.kind == TABLE:
@@ -125,8 +126,8 @@ def _write(trained: TrainedDiagnosis, now: Snapshot) -> None:
     with scratch_folder() as scratch:
         trained.model.save(scratch)
         trained.as_report().write(scratch)
-        write_table(trained.patients(), scratch / "patients.csv")
-        write_table(trained.cells(now), scratch / "cells.parquet")
+        write_table(trained.patients(), scratch / _PATIENTS)
+        write_table(trained.cells(now), scratch / _CELLS)
         copy_together(sorted(scratch.iterdir(), key=lambda path: path.name == DESCRIPTION), trained.folder)
 
 
@@ -160,10 +161,3 @@ def _folds(cohort: Cohort, source: Source, settings: DiagnosisSettings) -> list[
     folds = 3 if counts.min() == 3 else min(settings.folds or 5, int(counts.min()))
     repeats = settings.repeats or (5 if is_cheap else 2)
     return repeated_folds(cohort.truth, folds=folds, repeats=repeats, seed=settings.seed or 0)
-
-
-def _make_room(folder: Path) -> None:
-    written = ("report.html", "summary.json", "patients.csv", "cells.parquet")
-    if (taken := [name for name in written if (folder / name).exists()]) and not (folder / DESCRIPTION).exists():
-        raise InputError(f"{folder} is no diagnosis model, and its {taken[0]} would be replaced. Choose another -o.")
-    make_folder(folder)

@@ -25,6 +25,7 @@ from phenolens.learning.fitting import Selected, Weighted
 from phenolens.learning.logistic import Logistic
 from phenolens.learning.perceptron import Perceptron
 from phenolens.learning.support_vectors import SupportVectors
+from phenolens.model_folders import read_description
 from phenolens.version import __version__
 
 Arrays = dict[str, NDArray[Any]]
@@ -76,9 +77,7 @@ def load_classifier(folder: PathLike, *, trusted: Sequence[str] = ()) -> Classif
     """Read what `save_classifier` wrote. `trusted` names the types of your own estimator, as `module.Class`."""
     folder = Path(folder)
     try:
-        said = json.loads((folder / _DESCRIPTION).read_bytes())
-        if said["format"] > FORMAT:
-            raise InputError(f"{folder} was written by Phenolens {said['phenolens']}. Upgrade to read it.")
+        said = read_description(folder / _DESCRIPTION, FORMAT)
         if layout := said.get("estimator"):
             estimator = _put_together(layout, safetensors.numpy.load((folder / _ARRAYS).read_bytes()))
         else:

@@ -10,6 +10,7 @@ from phenolens.errors import InputError, listing
 from phenolens.files import atomic_path
 from phenolens.imaging.segmentation import Method, Net, Watershed
 from phenolens.imaging.segmentation.cellpose import Cellpose
+from phenolens.model_folders import DESCRIPTIONS, if_damaged, read_description
 from phenolens.pipeline.settings import Settings
 from phenolens.study.fingerprint import digest, fingerprint
 from phenolens.version import __version__
@@ -18,7 +19,7 @@ NET, WATERSHED, PIXELS = "net", "watershed", "pixels"
 SEGMENTERS: dict[str, Callable[[], Method]] = {NET: Net, WATERSHED: Watershed, "cellpose": Cellpose}
 
 FORMAT = 1
-DESCRIPTION, WEIGHTS = "segmenter.json", "net.safetensors"
+DESCRIPTION, WEIGHTS = DESCRIPTIONS["train-segmenter"], "net.safetensors"
 _SAME_SCALE = 1.25  # A pixel classifier's filters have fixed widths, so pixel sizes may differ by only this factor.
 
 
@@ -41,13 +42,8 @@ class Model:
 
     @classmethod
     def load(cls, folder: Path) -> "Model":
-        try:
-            said = json.loads((folder / DESCRIPTION).read_bytes())
-            if said["format"] > FORMAT:
-                raise InputError(f"{folder} was written by Phenolens {said['phenolens']}. Upgrade to read it.")
-            return cls(**said["model"])
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{folder / DESCRIPTION} is damaged. Copy the model again, or train it again.") from error
+        with if_damaged(folder):
+            return cls(**read_description(folder / DESCRIPTION, FORMAT)["model"])
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import polars as pl
 from phenolens.display import Described
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike, atomic_path
+from phenolens.model_folders import read_description
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.sources import CellsLike, CellSource
 from phenolens.profiling.steps import step_named
@@ -94,9 +95,7 @@ class FittedRecipe(Described):
     def load(cls, folder: PathLike, *, steps: Mapping[str, type[Step]] | None = None) -> "FittedRecipe":
         """`steps` names your own. No code is run from the files."""
         try:
-            document = json.loads(Path(folder, STEPS_FILE).read_text(encoding="utf-8"))
-            if document["format"] > FORMAT:
-                raise InputError(f"{folder} was saved by Phenolens {document['phenolens']}. Upgrade to use it.")
+            document = read_description(Path(folder, STEPS_FILE), FORMAT)
             if any(each["name"] == "function" for each in document["steps"]):
                 raise InputError(f"{folder} used a Python function, which is not saved. Make it a subclass of Step.")
             states: list[State] = [{} for _ in document["steps"]]

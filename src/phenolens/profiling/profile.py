@@ -9,6 +9,7 @@ from phenolens.columns import PLATE
 from phenolens.errors import InputError
 from phenolens.files import PathLike, refuse_overwriting
 from phenolens.formats.tables import check_table_path
+from phenolens.model_folders import refuse_model_folder
 from phenolens.profiling import notices
 from phenolens.profiling.assess.structure import cluster_quality, cumulative_variance
 from phenolens.profiling.built_in import choose_recipes
@@ -74,6 +75,7 @@ def profile(
 
 
 def _check_output(folder: Path, source: Sources, settings: ProfileSettings) -> None:
+    refuse_model_folder(folder)
     check_table_path(folder / PROFILES)
     given = [*(source if isinstance(source, list | tuple) else [source]), settings.samples, settings.annotations]
     paths = [Path(each) for each in given if isinstance(each, str | os.PathLike)]

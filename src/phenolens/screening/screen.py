@@ -10,6 +10,7 @@ from phenolens.errors import InputError, Problem
 from phenolens.files import PathLike
 from phenolens.formats.tables import check_table_path, write_table
 from phenolens.formats.tables.writing import write_workbook
+from phenolens.model_folders import refuse_model_folder
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.screening.class_counts import count_classes
@@ -53,6 +54,7 @@ def screen(
     The study keeps the latest result, for its plate browser.
     """
     work, runner = Workspace.of(study), runner or Runner()
+    refuse_model_folder(output)
     if output is not None:
         check_table_path(Path(output) / "wells.csv")
     revision, now = work.study.revision(), work.now()

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from pydantic import Base64Bytes, BaseModel, StringConstraints
 
 from phenolens.errors import InputError
+from phenolens.files import scratch_folder
 
 
 class Upload(BaseModel):
@@ -20,9 +20,9 @@ class Upload(BaseModel):
 @contextmanager
 def on_disk(upload: Upload) -> Iterator[Path]:
     """Under its own name, whose ending tells its format, and by which messages call it."""
-    with TemporaryDirectory(prefix="phenolens-") as folder:
-        Path(folder, upload.name).write_bytes(upload.content)
+    with scratch_folder() as folder:
+        (folder / upload.name).write_bytes(upload.content)
         try:
-            yield Path(folder, upload.name)
+            yield folder / upload.name
         except InputError as error:
-            raise InputError(str(error).replace(folder + os.sep, "")) from None
+            raise InputError(str(error).replace(f"{folder}{os.sep}", "")) from None

@@ -12,10 +12,11 @@ from phenolens.files import PathLike, make_folder, refuse_overwriting
 from phenolens.formats.images import image_stem, is_image, natural_key
 from phenolens.imaging.resampling import read_scaled
 from phenolens.imaging.tissue import find_tissue
+from phenolens.model_folders import refuse_model_folder
 from phenolens.report import Picture, Report, Reported
 from phenolens.staining.appearance import traits
 from phenolens.staining.evaluation import EXAMPLES, evenly
-from phenolens.staining.model import StainModel, refuse_model_folder
+from phenolens.staining.model import StainModel
 from phenolens.staining.patches import random_boxes
 from phenolens.staining.pictures import overviews
 from phenolens.staining.presets import BLOCK, TILE, require_positive

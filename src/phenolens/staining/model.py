@@ -7,12 +7,13 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, model_validator
 
 from phenolens.display import Described
 from phenolens.errors import InputError, Problem, listing
 from phenolens.files import PathLike, atomic_path
 from phenolens.formats.images.image import PREDICTED_MARKER
+from phenolens.model_folders import DESCRIPTIONS, if_damaged, read_description, require_model
 from phenolens.staining.appearance import Appearance
 from phenolens.staining.baseline import Baseline
 from phenolens.staining.detector import Detector
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from phenolens.staining.generator import Generator
 
 FORMAT = 1
-DESCRIPTION, WEIGHTS = "stain.json", "generator.safetensors"
+DESCRIPTION, WEIGHTS = DESCRIPTIONS["stain train"], "generator.safetensors"
 
 
 class Calibration(BaseModel, frozen=True):
@@ -81,17 +82,9 @@ class StainModel(Described):
         if isinstance(folder, StainModel):
             return folder
         path = Path(folder)
-        if lacking := [name for name in (DESCRIPTION, WEIGHTS) if not (path / name).is_file()]:
-            raise InputError(
-                f"{path} is not a virtual stain: it has no {lacking[0]}. Give a folder that `stain train` finished."
-            )
-        try:
-            about = Description.model_validate_json((path / DESCRIPTION).read_bytes())
-        except ValidationError as error:
-            raise InputError(f"{path / DESCRIPTION} is damaged. Copy the model again, or train it again.") from error
-        if about.format > FORMAT:
-            raise InputError(f"{path} was written by a later Phenolens. Upgrade to read it.")
-        return cls(path, about)
+        require_model(path, "stain train", WEIGHTS)
+        with if_damaged(path):
+            return cls(path, Description.model_validate(read_description(path / DESCRIPTION, FORMAT)))
 
     @property
     def name(self) -> str:
@@ -143,11 +136,6 @@ def prediction_of(markers: Sequence[str]) -> str:
     'Predicted by Phenolens. A virtual DAPI, CD3 stain from H&E'
     """
     return f"{PREDICTED_MARKER}. A virtual {listing(markers, most=100)} stain from H&E"
-
-
-def refuse_model_folder(output: PathLike) -> None:
-    if (Path(output) / DESCRIPTION).exists():
-        raise InputError(f"{output} holds a model, whose report would be lost. Choose another place with -o.")
 
 
 def stain_models(folder: PathLike) -> tuple[list[StainModel], list[Problem]]:

@@ -20,6 +20,7 @@ from phenolens.imaging.registration import Alignment, Transform, estimate, read_
 from phenolens.imaging.registration.survey import Survey
 from phenolens.imaging.tiling import Box, tiles
 from phenolens.imaging.tissue import find_tissue
+from phenolens.model_folders import refuse_model_folder
 from phenolens.report import Report, Reported
 from phenolens.staining.blocks import made_in_blocks
 from phenolens.staining.points import count_outside, moved_points, read_points
@@ -61,6 +62,11 @@ class Registration(Reported):
             raise InputError(self.verdict)
         return self.alignment.transform
 
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """`errors`, the error map, and `points` if any were given. A failed registration has neither."""
+        return {} if self.failed else _tables(self.alignment, self.points)
+
     def facts(self) -> dict[str, str]:
         facts = {"Result": self.verdict, "Aligned": self.aligned, "Report": self.report}
         return {heading: str(fact) for heading, fact in facts.items() if fact}
@@ -87,6 +93,7 @@ def register(
     transform, the error map and the report. With `affine`, nothing is bent. If the images do not match, the result
     has `failed`, and only the report is written. The same call goes on where one stopped.
     """
+    refuse_model_folder(output)
     runner, folder = runner or Runner(), None if output is None else Path(output)
     with _opened(fixed, fixed_pixel_size, "fixed") as target, _opened(moving, moving_pixel_size, "moving") as source:
         table = None if points is None else read_points(points)
@@ -158,14 +165,18 @@ def _alignment(fixed: Image, moving: Image, affine: bool, work: Path | None, run
 
 
 def _write_tables(folder: Path, alignment: Alignment, points: pl.DataFrame | None) -> None:
-    assert alignment.check
     alignment.transform.save(folder / TRANSFORM)
+    for name, table in _tables(alignment, points).items():
+        write_table(table, folder / f"{name}.csv")
+
+
+def _tables(alignment: Alignment, points: pl.DataFrame | None) -> dict[str, pl.DataFrame]:
+    assert alignment.check
     tested = alignment.check.tested
     x, y = alignment.check.nodes[tested].round(1).T
     errors, matched = alignment.errors[tested].round(2), alignment.check.matched[tested]
-    write_table(pl.DataFrame({"X": x, "Y": y, "error_px": errors, "matched": matched}), folder / ERRORS)
-    if points is not None:
-        write_table(points, folder / POINTS)
+    tables = {"errors": pl.DataFrame({"X": x, "Y": y, "error_px": errors, "matched": matched})}
+    return tables | ({} if points is None else {"points": points})
 
 
 def _write_aligned(path: Path, fixed: Image, moving: Image, alignment: Alignment, work: Path, runner: Runner) -> None:

@@ -7,17 +7,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import polars as pl
+
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.files import PathLike
 from phenolens.formats.tables import TableLike, write_table
 from phenolens.imaging.deconvolution import DAB
 from phenolens.imaging.tiling import Box, even_tiles
+from phenolens.model_folders import refuse_model_folder
 from phenolens.report import Report, Reported
 from phenolens.staining.appearance import traits
 from phenolens.staining.cutting import Cutter, Part, Tally
 from phenolens.staining.evaluation import EXAMPLES, Evaluation, Judged, evenly, judge
 from phenolens.staining.generator import Generator
-from phenolens.staining.model import StainModel, refuse_model_folder
+from phenolens.staining.model import StainModel
 from phenolens.staining.pairs import Pair, Pairs, read_pairs
 from phenolens.staining.patches import Overlay, Patch
 from phenolens.staining.presets import BLOCK, TILE, Pairing
@@ -36,6 +39,10 @@ class ScoredStain(Reported):
     notices: list[str]
     settings: dict[str, object]
     report: Path | None = None
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return self.evaluation.tables
 
     @property
     def problems(self) -> list[Problem]:

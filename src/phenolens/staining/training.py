@@ -8,9 +8,12 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+import polars as pl
+
 from phenolens.errors import InputError, Problem, counted
-from phenolens.files import PathLike, make_folder
+from phenolens.files import PathLike
 from phenolens.formats.tables import TableLike
+from phenolens.model_folders import claim_folder
 from phenolens.nets import best_device, save_unet
 from phenolens.report import Report, Reported
 from phenolens.staining.calibrating import calibrate, survey
@@ -19,7 +22,7 @@ from phenolens.staining.evaluation import EXAMPLES, Evaluation, Judged, evenly, 
 from phenolens.staining.fitting import Fit, Trainer
 from phenolens.staining.generator import Generator
 from phenolens.staining.holding_out import Split, hold_out
-from phenolens.staining.model import DESCRIPTION, WEIGHTS, Description, StainModel
+from phenolens.staining.model import WEIGHTS, Description, StainModel
 from phenolens.staining.pairs import read_pairs
 from phenolens.staining.patches import Overlay, Patch, random_boxes
 from phenolens.staining.presets import TILE, StainSettings
@@ -45,6 +48,10 @@ class TrainedStain(Reported):
     fit: Fit
     settings: dict[str, object]
     report: Path
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return self.evaluation.tables
 
     @property
     def problems(self) -> list[Problem]:
@@ -78,11 +85,9 @@ def train_stain(
     settings, runner, folder = settings or StainSettings(), runner or Runner(), Path(output)
     if seed < 0:
         raise InputError(f"The seed is {seed}. Give 0 or more.")
-    if (folder / "report.html").exists() and not (folder / DESCRIPTION).exists():
-        raise InputError(f"{folder} holds the results of another command. Choose another place with -o.")
     table = read_pairs(pairs, settings.channels)
     stain, found = table.stain(), survey(table, settings)
-    make_folder(folder)
+    claim_folder(folder, "stain train")
     side, most = max(TILE, settings.size.crop * 5 // 4), math.ceil(_MOST_TILES / len(table.rows))
     cutter = Cutter(stain, settings, found.resolution)
     patches, tally = cutter.each(table, partial(_at_random, side, most, seed), runner, "Cutting tiles")

@@ -10,6 +10,7 @@ from phenolens.columns import bare
 from phenolens.errors import Problem, listing
 from phenolens.files import PathLike
 from phenolens.formats.tables import write_table
+from phenolens.model_folders import refuse_model_folder
 from phenolens.phenotyping.recipes import InNode
 from phenolens.phenotyping.tree import ROOT
 from phenolens.phenotyping.workspace import Workspace
@@ -57,6 +58,7 @@ def spatial(
 
     `output` is a folder for the tables and the report. With `name`, the neighbourhoods become a labelling.
     """
+    refuse_model_folder(output)
     work = Workspace.of(study)
     settings, runner, now = settings or SpatialSettings(), runner or Runner(), work.now()
     if name:

@@ -1,10 +1,7 @@
 """A model's folder. It stands alone: `model.json` says what it is, and lists the files that belong to it."""
 
 import io
-import tempfile
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -21,6 +18,7 @@ from phenolens.errors import InputError, listing
 from phenolens.files import PathLike
 from phenolens.formats.tables import write_table
 from phenolens.learning import Validation
+from phenolens.model_folders import DESCRIPTIONS, if_damaged, read_description, require_model
 from phenolens.phenotyping.cells import Cells, Rows
 from phenolens.phenotyping.changes import Colour
 from phenolens.phenotyping.classifying.examples import Examples
@@ -28,7 +26,7 @@ from phenolens.phenotyping.classifying.models import CellModel, family
 from phenolens.study import steps
 
 FORMAT = 1
-DESCRIPTION = "model.json"
+DESCRIPTION = DESCRIPTIONS["train"]
 _CELLS = "training_cells.parquet"
 
 
@@ -59,12 +57,9 @@ class ModelFolder:
     @classmethod
     def open(cls, folder: PathLike) -> "ModelFolder":
         path = Path(folder)
-        if not (path / DESCRIPTION).is_file():
-            raise InputError(f"{path} is not a model: it has no {DESCRIPTION}. Give a folder that `train` wrote.")
-        with _if_damaged(path):
-            about = Description.model_validate_json((path / DESCRIPTION).read_bytes())
-        if about.format > FORMAT:
-            raise InputError(f"{path} was written by a later Phenolens. Upgrade to read it.")
+        require_model(path, "train")
+        with if_damaged(path):
+            about = Description.model_validate(read_description(path / DESCRIPTION, FORMAT))
         if lacking := [name for name in about.files if not (path / name).is_file()]:
             raise InputError(f"The model in {path} lacks {listing(lacking)}. Copy the whole folder.")
         # A study keeps a copy of these files and an exported tree carries them, so a link could give one away.
@@ -77,7 +72,7 @@ class ModelFolder:
         return [self.path / name for name in (*self.about.files, DESCRIPTION)]
 
     def load(self) -> CellModel:
-        with _if_damaged(self.path):
+        with if_damaged(self.path):
             return family(self.about.family).load(self.path)
 
     def zipped(self) -> bytes:
@@ -89,7 +84,7 @@ class ModelFolder:
 
     def training_cells(self, cells: Cells) -> pl.DataFrame:
         """Those that are in this study: their `row`, their class (`truth`) and what it was `called` out of fold."""
-        with _if_damaged(self.path):
+        with if_damaged(self.path, pl.exceptions.PolarsError):
             table = pl.read_parquet((self.path / _CELLS).read_bytes())
         rows, known = np.full(len(table), -1), _identities(cells)
         for (image, identity), part in table.with_row_index().partition_by(IMAGE, "identity", as_dict=True).items():
@@ -99,13 +94,6 @@ class ModelFolder:
 
     def trained_on(self, cells: Cells, rows: Rows) -> NDArray[np.bool_]:
         return np.isin(rows, self.training_cells(cells)["row"].to_numpy())
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """Where a model is put together, so that its own folder never holds half of one."""
-    with tempfile.TemporaryDirectory(prefix="phenolens-") as folder:
-        yield Path(folder)
 
 
 def write_model(
@@ -148,11 +136,3 @@ def _identities(cells: Cells) -> dict[str, list[str]]:
         if image in cells.records:
             identities[image] = [each for each in (cells.outlines(image), imported) if each] or [image]
     return identities
-
-
-@contextmanager
-def _if_damaged(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, TypeError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"The model in {path} is damaged ({type(error).__name__}). Copy or train it again.") from error

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.files import PathLike
+from phenolens.files import PathLike, scratch_folder
 from phenolens.learning.estimators import QUICK
 from phenolens.learning.familiarity import Ranges
 from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.choosing import Within
 from phenolens.phenotyping.classifying.applying import Classified, classify
-from phenolens.phenotyping.classifying.folder import scratch_folder, write_model
+from phenolens.phenotyping.classifying.folder import write_model
 from phenolens.phenotyping.classifying.live import labelling_so_far, live_model, pool, require_live_model
 from phenolens.phenotyping.classifying.on_features import FeatureModel
 from phenolens.phenotyping.labellings import NONE

@@ -9,15 +9,16 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from phenolens.columns import bare
-from phenolens.errors import InputError, counted, listing
-from phenolens.files import PathLike, copy_together, make_folder
+from phenolens.errors import counted, listing
+from phenolens.files import PathLike, copy_together, scratch_folder
 from phenolens.learning.assessment import Assessment, Estimate
 from phenolens.learning.estimators import DEFAULT_KIND
 from phenolens.learning.scores import SCORES, balanced_accuracy_by_luck
 from phenolens.learning.validation import validate
+from phenolens.model_folders import claim_folder
 from phenolens.phenotyping.classifying.examples import Examples, find_examples
 from phenolens.phenotyping.classifying.findings import ClassScore, Findings, Insights
-from phenolens.phenotyping.classifying.folder import DESCRIPTION, scratch_folder, write_model
+from phenolens.phenotyping.classifying.folder import write_model
 from phenolens.phenotyping.classifying.grouping import Grouping, choose_grouping
 from phenolens.phenotyping.classifying.models import KIND_TITLES, CellModel, Learner, family, family_for, settled
 from phenolens.phenotyping.classifying.report import training_report
@@ -66,7 +67,7 @@ def train(
     examples = learner.examples
     grouping = choose_grouping(now, examples, settings)
     if output is not None:
-        _make_room(Path(output))
+        claim_folder(Path(output), "train")
     with threadpool_limits(1, "blas"):  # The folds are the parallelism, and a pool under each would only spin.
         model, assessment = _fit_and_validate(learner, grouping, runner.local)
         insights = learner.insights(model, grouping.repeats[0], runner.local)
@@ -132,10 +133,3 @@ def _findings(examples: Examples, model: str, grouping: Grouping, tested: Assess
 
 def _scores(assessment: Assessment) -> dict[str, Estimate]:
     return {name: assessment.score(name) for name in SCORES}
-
-
-def _make_room(output: Path) -> None:
-    reported = any((output / name).exists() for name in ("report.html", "summary.json"))
-    if reported and not (output / DESCRIPTION).exists():
-        raise InputError(f"{output} holds another job's report, which the model's would replace. Choose another -o.")
-    make_folder(output)

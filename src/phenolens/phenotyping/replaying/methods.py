@@ -1,12 +1,11 @@
 """How each kind of labelling is computed again, in one table by the name of its method."""
 
 from collections.abc import Callable
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
 
 from phenolens.errors import InputError, listing
+from phenolens.files import scratch_folder
 from phenolens.learning.clustering import Clustering
 from phenolens.phenotyping.changes import CLUSTER
 from phenolens.phenotyping.classes.reasons import GATE, GatingSettings
@@ -33,13 +32,13 @@ def _clustering(work: Workspace, saved: SavedLabelling, within: BaseRecipe, _: R
 def _classifier(work: Workspace, saved: SavedLabelling, within: BaseRecipe, runner: Runner) -> list[str]:
     from phenolens.phenotyping.classifying.applying import classify
 
-    with TemporaryDirectory(prefix="phenolens-") as folder:
+    with scratch_folder() as folder:
         for name, content in saved.model.items():
-            Path(folder, name).write_bytes(content)
+            (folder / name).write_bytes(content)
         try:
             return classify(work, folder, saved.name, within=within, runner=runner).warnings
         except InputError as error:
-            raise InputError(str(error).replace(folder, "the tree's copy")) from error
+            raise InputError(str(error).replace(str(folder), "the tree's copy")) from error
 
 
 REPLAYS: dict[str, Callable[[Workspace, SavedLabelling, BaseRecipe, Runner], list[str]]] = {

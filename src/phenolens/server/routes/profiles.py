@@ -1,11 +1,10 @@
 """Profiling a study, and the results of the latest."""
 
-from tempfile import TemporaryDirectory
-
 import polars as pl
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
+from phenolens.files import scratch_folder
 from phenolens.profiling.design import NAME
 from phenolens.profiling.kept import latest_profiles
 from phenolens.profiling.settings import ProfileSettings
@@ -65,7 +64,7 @@ def start_profiling(setup: ProfileSetup, work: Work, jobs: AllJobs) -> JobStatus
     def compute(runner: Runner) -> dict[str, str]:
         from phenolens.profiling.profile import profile
 
-        with TemporaryDirectory(prefix="phenolens-") as folder:
+        with scratch_folder() as folder:
             return profile(work.study.folder, settings, output=folder, runner=runner).facts()
 
     return jobs.start("Profiling", compute)

@@ -1,6 +1,5 @@
 """Running a screen, and the results of the latest."""
 
-from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import polars as pl
@@ -9,6 +8,7 @@ from pydantic import BaseModel
 
 from phenolens.columns import PLATE, TIME, WELL
 from phenolens.errors import InputError
+from phenolens.files import scratch_folder
 from phenolens.screening.plate_views import latest_screen
 from phenolens.screening.settings import ScreenSettings
 from phenolens.server.context import AllJobs, Now, Work
@@ -100,7 +100,7 @@ def start_screen(settings: ScreenSettings, work: Work, jobs: AllJobs) -> JobStat
     def compute(runner: Runner) -> dict[str, str]:
         from phenolens.screening.screen import screen
 
-        with TemporaryDirectory(prefix="phenolens-") as folder:
+        with scratch_folder() as folder:
             return screen(work, settings, output=folder, runner=runner).facts()
 
     return jobs.start("Screen", compute)
