@@ -1,6 +1,7 @@
 """Folds that hold out whole groups, since rows of one patient, slide or well are more alike than new ones will be."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -60,6 +61,17 @@ def make_folds(
     counts = np.zeros((units.max() + 1, len(classes)))
     np.add.at(counts, (units, codes), 1)
     return Folds(_deal(counts / counts.sum(axis=0), min(folds, len(counts)), random)[units], scheme, units)
+
+
+def held_out_groups(groups: Iterable[str], share: float, seed: int) -> list[str]:
+    """For a network that is trained only once: this share of the different groups, and at least one.
+
+    >>> len(held_out_groups("aabbccddee", 0.4, seed=0))
+    2
+    """
+    names = sorted(set(groups))
+    count = max(1, round(share * len(names)))
+    return [names[each] for each in np.random.default_rng(seed).permutation(len(names))[:count]]
 
 
 def _number_groups(groups: NDArray[np.generic], rows: int) -> NDArray[np.intp]:

@@ -61,8 +61,19 @@ def umap(matrix: Matrix, *, seed: int = 0, report: Callable[[str], None] = lambd
     `report` hears the stage several times a second, and stops the work by raising.
     """
     _require(matrix, cells=2 * NEIGHBOURS)
-    fitted = np.sort(np.random.default_rng(seed).permutation(len(matrix))[:FITTED_CELLS])
-    layout = umap_layout(matrix[fitted], seed, report)
+    return on_a_sample(lambda fitted: umap_layout(fitted, seed, report), matrix, FITTED_CELLS, seed, report)
+
+
+def on_a_sample(
+    fit: Callable[[Matrix], Matrix],
+    matrix: Matrix,
+    most: int,
+    seed: int,
+    report: Callable[[str], None] = lambda stage: None,
+) -> Layout:
+    """`fit` lays out up to `most` rows drawn at random, and the others are placed among those."""
+    fitted = np.sort(np.random.default_rng(seed).permutation(len(matrix))[:most])
+    layout = fit(matrix[fitted])
     if len(fitted) == len(matrix):
         return Layout(layout)
     points = place(matrix, matrix[fitted], layout, report)

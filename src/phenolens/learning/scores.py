@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens.stats.ranks import share_below
+
 Confusion = NDArray[np.number]
 Floats = NDArray[np.float64]
 
@@ -68,12 +70,7 @@ def averaged_roc(positive: NDArray[np.bool_], scores: NDArray[np.floating], poin
         1 - np.mean([np.searchsorted(repeat, cuts) for repeat in side], axis=0) / side.shape[1]
         for side in (negatives, positives)
     )
-    beaten = [
-        np.searchsorted(below, above, side).mean()
-        for below, above in zip(negatives, positives, strict=True)
-        for side in ("left", "right")
-    ]
-    return Roc(false, true, float(np.mean(beaten) / negatives.shape[1]))
+    return Roc(false, true, float(np.mean(list(map(share_below, positives, negatives)))))
 
 
 def _ratio(part: Confusion, whole: Confusion) -> Floats:

@@ -8,6 +8,7 @@ from phenolens.phenotyping.labellings import Labelling
 from phenolens.phenotyping.recipes import BaseRecipe, InNode, Mask
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.tree import ROOT
+from phenolens.stats.sampling import at_most
 
 PERCENTILES = (5, 25, 50, 75, 95)
 MOST_SAMPLED = 30_000
@@ -65,7 +66,7 @@ def profile_card(
     """Compare a recipe's cells with those of the node whose id is `parent`."""
     own, above = now.select(recipe), now.select(InNode(node=parent))
     own_rows, parent_rows = np.flatnonzero(own), np.flatnonzero(above)
-    own_sample, parent_sample = (_draw(rows, MOST_SAMPLED, seed) for rows in (own_rows, parent_rows))
+    own_sample, parent_sample = (at_most(rows, MOST_SAMPLED, seed) for rows in (own_rows, parent_rows))
     now.cells.load(now.cells.markers)
     values = ((name, now.values(name)) for name in now.cells.markers)
     compositions = (_composition(now.labelling(name), own_rows, parent_rows) for name in now.labellings)
@@ -78,12 +79,8 @@ def profile_card(
         compositions=[each for each in compositions if each.classes],
         notes=notes,
         note_count=note_count,
-        examples=now.cells.addresses(_draw(own_rows, examples, seed)),
+        examples=now.cells.addresses(at_most(own_rows, examples, seed)),
     )
-
-
-def _draw(rows: Rows, most: int, seed: int) -> Rows:
-    return rows if len(rows) <= most else np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
 
 
 def _box(values: Floats) -> Box | None:

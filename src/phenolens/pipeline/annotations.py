@@ -12,6 +12,7 @@ from phenolens.errors import InputError, Problem, listing
 from phenolens.formats.discovery import match_masks
 from phenolens.formats.images import open_mask
 from phenolens.imaging.tiling import Box
+from phenolens.learning.folds import held_out_groups
 from phenolens.pipeline.add import prepare
 from phenolens.pipeline.masks import MaskChannel, Masks, trace_masks
 from phenolens.pipeline.nuclear_stain import find_nuclear_stain, read_stains, stain_name
@@ -67,9 +68,9 @@ def hold_out(annotated: Sequence[Annotated], seed: int) -> tuple[list[Annotated]
 
     With only one, it is the strip of each image that holds the last fifth of its nuclear pixels.
     """
-    groups = sorted({each.group for each in annotated if each.labels.any()})
+    groups = {each.group for each in annotated if each.labels.any()}
     if len(groups) > 1:
-        held = set(np.random.default_rng(seed).permutation(groups)[: max(1, round(_HELD_OUT * len(groups)))].tolist())
+        held = set(held_out_groups(groups, _HELD_OUT, seed))
         training = [each for each in annotated if each.group not in held]
         return training, [each for each in annotated if each.group in held], "whole images"
     training, scoring = [each for each in annotated if not each.labels.any()], []

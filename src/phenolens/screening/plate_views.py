@@ -20,6 +20,7 @@ from phenolens.screening.readouts import Measured, WellScore
 from phenolens.screening.result import ScreenResult
 from phenolens.screening.well_cells import WellReader
 from phenolens.stats.robust import finite
+from phenolens.stats.sampling import spaced
 from phenolens.study.results import result_stamp
 from phenolens.tasks.runner import Runner
 from phenolens.wells import Well, plate_shape
@@ -110,7 +111,7 @@ def well_gallery(now: Snapshot, images: Sequence[str], count: int) -> list[CellA
     rows = rows[now.included[rows]]
     if BORDER in now.cells.schema:
         rows = rows[~now.cells.take(rows, [BORDER])[BORDER].fill_null(False).to_numpy()]
-    return now.cells.addresses(rows[np.linspace(0, len(rows), min(count, len(rows)), endpoint=False).astype(np.intp)])
+    return now.cells.addresses(spaced(rows, count))
 
 
 def _measured(now: Snapshot, wells: pl.DataFrame, shown: str) -> pl.Series:

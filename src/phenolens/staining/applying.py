@@ -15,7 +15,7 @@ from phenolens.imaging.tissue import find_tissue
 from phenolens.model_folders import refuse_model_folder
 from phenolens.report import Picture, Report, Reported
 from phenolens.staining.appearance import traits
-from phenolens.staining.evaluation import EXAMPLES, evenly
+from phenolens.staining.evaluation import EXAMPLES
 from phenolens.staining.model import StainModel
 from phenolens.staining.patches import random_boxes
 from phenolens.staining.pictures import overviews
@@ -23,6 +23,7 @@ from phenolens.staining.presets import BLOCK, TILE, require_positive
 from phenolens.staining.rendering import Rendering
 from phenolens.staining.slides import open_source, working_scale
 from phenolens.staining.stain_reports import rendering_report
+from phenolens.stats.sampling import evenly
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.links import stamp
 from phenolens.tasks.progress import Prefixed

@@ -11,13 +11,13 @@ from phenolens.pipeline.settings import in_pixels
 from phenolens.staining.appearance import Appearance
 from phenolens.staining.baseline import Baseline
 from phenolens.staining.detector import Detector
-from phenolens.staining.evaluation import evenly
 from phenolens.staining.model import Calibration
 from phenolens.staining.pairs import Pairs
 from phenolens.staining.patches import Patch
 from phenolens.staining.presets import StainSettings
 from phenolens.staining.slides import open_source
 from phenolens.staining.stain import Pixels, Stain
+from phenolens.stats.sampling import evenly
 
 _SAMPLE_PIXELS = 2**25
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,7 @@ from phenolens.staining.pairs import Pair
 from phenolens.staining.patches import Patch
 from phenolens.staining.scores import Comparison, Floats, Scores, compare, with_intervals
 from phenolens.staining.stain import Pixels
-
-Item = TypeVar("Item")
+from phenolens.stats.sampling import evenly
 
 EXAMPLES = 6
 MODEL, BASELINE = 0, 1
@@ -39,16 +38,6 @@ def judge(patch: Patch, virtual: Pixels, calibration: Calibration, *, shown: boo
     virtuals = virtual, calibration.baseline.predict(patch.source, calibration.stain)
     comparisons = compare(patch.target, virtuals, calibration.stain, calibration.detector, calibration.tops)
     return Judged(patch.pair, patch.box, comparisons, Example(patch, virtual.copy()) if shown else None)
-
-
-def evenly(items: Sequence[Item], most: int) -> list[Item]:
-    """The middle one of each of so many equal parts.
-
-    >>> evenly(range(10), 2), evenly("ab", 5)
-    ([2, 7], ['a', 'b'])
-    """
-    count = min(most, len(items))
-    return [items[(2 * part + 1) * len(items) // (2 * count)] for part in range(count)]
 
 
 @dataclass(frozen=True)
@@ -77,6 +66,17 @@ class Evaluation:
         if (count := len(self.groups)) == 1:
             return ["These scores are of one group, so they have no intervals. Score the model on more slides."]
         return [f"These intervals rest on {count} groups, and are likely too narrow."] if count < _FEW_GROUPS else []
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """`scores` has a row for each marker and score, with its interval and the baseline's value."""
+        rows = [
+            (marker, name, *score, self.baseline[marker][name].value)
+            for marker, own in self.scores.items()
+            for name, score in own.items()
+        ]
+        schema = {"marker": str, "score": str, **dict.fromkeys(("value", "low", "high", "baseline"), float)}
+        return {"scores": pl.DataFrame(rows, schema, orient="row"), "tiles": self.table()}
 
     def table(self) -> pl.DataFrame:
         """A row for each tile and marker. Boxes are in the model's pixels."""

@@ -13,7 +13,7 @@ from phenolens.files import atomic_path
 from phenolens.nets import Layout, Objective, PatchDiscriminator, Schedule, UNet, load_unet, save_unet, train
 from phenolens.nets.averaging import following
 from phenolens.staining.batches import Batches
-from phenolens.staining.evaluation import EXAMPLES, Example, evenly
+from phenolens.staining.evaluation import EXAMPLES, Example
 from phenolens.staining.generator import Generator
 from phenolens.staining.holding_out import Split
 from phenolens.staining.losses import Pix2Pix, StainLoss
@@ -21,6 +21,7 @@ from phenolens.staining.model import Calibration
 from phenolens.staining.pictures import write_sample
 from phenolens.staining.presets import ADVERSARIAL, StainSettings
 from phenolens.staining.scores import compare, pooled
+from phenolens.stats.sampling import evenly
 from phenolens.tasks.runner import Cancelled, Runner
 
 _WEIGHT_DECAY = 0.1

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phenolens.errors import InputError, counted
+from phenolens.learning.folds import held_out_groups
 from phenolens.staining.patches import Patch
 
 _HELD_OUT = 1 / 8
@@ -28,8 +29,8 @@ def hold_out(patches: Sequence[Patch], seed: int) -> Split:
         ("group", [patch.pair.group for patch in patches]),
         ("image", [str(patch.pair.source) for patch in patches]),
     ):
-        if len(names := sorted(set(units))) > 1:
-            chosen = np.random.default_rng(seed).permutation(names)[: max(1, round(_HELD_OUT * len(names)))].tolist()
+        if len(names := set(units)) > 1:
+            chosen = held_out_groups(names, _HELD_OUT, seed)
             held = np.isin(units, chosen)
             how = f"{counted(len(chosen), kind)} of {len(names):,}" + (", in one group" if kind == "image" else "")
             return Split(list(compress(patches, ~held)), list(compress(patches, held)), how)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from phenolens.report.figures import BLUE, FAINT, MUTED, add_colour_bar, new_figure
-from phenolens.staining.evaluation import BASELINE, MODEL, Evaluation, Judged, evenly
+from phenolens.staining.evaluation import BASELINE, MODEL, Evaluation, Judged
 from phenolens.staining.fitting import Fit
 from phenolens.staining.model import Calibration
+from phenolens.stats.sampling import evenly
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

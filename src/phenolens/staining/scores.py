@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from phenolens.staining.detector import Detector
 from phenolens.staining.stain import Pixels, Planes, Stain
+from phenolens.stats.ranks import ranks
+from phenolens.stats.sampling import resampled
 
 Floats = NDArray[np.float64]
 
@@ -114,7 +116,7 @@ def pooled(tiles: Floats) -> dict[str, float]:
     real, virtual, matched, similarity, error = tiles[:, 2:].mean(axis=0).tolist()
     return {
         "pearson": _correlation(tiles[:, 0], tiles[:, 1]),
-        "spearman": _correlation(_ranks(tiles[:, 0]), _ranks(tiles[:, 1])),
+        "spearman": _correlation(*ranks(tiles[:, :2].T)),
         "precision": matched / virtual if virtual else math.nan,
         "recall": matched / real if real else math.nan,
         "f1": 2 * matched / (real + virtual) if real + virtual else math.nan,
@@ -127,16 +129,15 @@ def with_intervals(tiles: Floats, markers: Sequence[str], groups: Sequence[str],
     """The scores of (tile, marker) `Comparison`s, with percentile intervals. One group alone gives no interval."""
     names, codes = np.unique(groups, return_inverse=True)
     members = [np.flatnonzero(codes == code) for code in range(len(names))]
-    draws = np.random.default_rng(seed).integers(len(names), size=(RESAMPLES if len(names) > 1 else 0, len(names)))
     scores = {}
     for marker, own in zip(markers, tiles.swapaxes(0, 1), strict=True):
-        again = [pooled(own[np.concatenate([members[group] for group in draw])]) for draw in draws]
+        again = [pooled(own[rows]) for rows in resampled(members, RESAMPLES if len(names) > 1 else 0, seed)]
         scores[marker] = {name: _score(value, [one[name] for one in again]) for name, value in pooled(own).items()}
     return scores
 
 
-def _score(value: float, resampled: Sequence[float]) -> Score:
-    known = [each for each in resampled if not math.isnan(each)]
+def _score(value: float, again: Sequence[float]) -> Score:
+    known = [each for each in again if not math.isnan(each)]
     if math.isnan(value):
         return Score(None)
     return Score(value, *np.quantile(known, [0.025, 0.975]).tolist()) if known else Score(value)
@@ -148,9 +149,3 @@ def _correlation(one: NDArray[Any], other: NDArray[Any]) -> float:
         return math.nan
     one, other = one - one.mean(), other - other.mean()
     return min(1.0, max(-1.0, float(one @ other / math.sqrt((one @ one) * (other @ other)))))
-
-
-def _ranks(values: Floats) -> Floats:
-    """Ties share their mean rank."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray(np.cumsum(counts) - counts / 2)[places]

@@ -18,7 +18,7 @@ from phenolens.model_folders import refuse_model_folder
 from phenolens.report import Report, Reported
 from phenolens.staining.appearance import traits
 from phenolens.staining.cutting import Cutter, Part, Tally
-from phenolens.staining.evaluation import EXAMPLES, Evaluation, Judged, evenly, judge
+from phenolens.staining.evaluation import EXAMPLES, Evaluation, Judged, judge
 from phenolens.staining.generator import Generator
 from phenolens.staining.model import StainModel
 from phenolens.staining.pairs import Pair, Pairs, read_pairs
@@ -27,6 +27,7 @@ from phenolens.staining.presets import BLOCK, TILE, Pairing
 from phenolens.staining.scores import in_brief
 from phenolens.staining.slides import open_source, working_scale
 from phenolens.staining.stain_reports import score_report
+from phenolens.stats.sampling import evenly
 from phenolens.tasks.runner import Runner
 
 

@@ -18,7 +18,7 @@ from phenolens.nets import best_device, save_unet
 from phenolens.report import Report, Reported
 from phenolens.staining.calibrating import calibrate, survey
 from phenolens.staining.cutting import Cutter, Part, Tally
-from phenolens.staining.evaluation import EXAMPLES, Evaluation, Judged, evenly, judge
+from phenolens.staining.evaluation import EXAMPLES, Evaluation, Judged, judge
 from phenolens.staining.fitting import Fit, Trainer
 from phenolens.staining.generator import Generator
 from phenolens.staining.holding_out import Split, hold_out
@@ -27,6 +27,7 @@ from phenolens.staining.pairs import read_pairs
 from phenolens.staining.patches import Overlay, Patch, random_boxes
 from phenolens.staining.presets import TILE, StainSettings
 from phenolens.staining.stain_reports import training_report
+from phenolens.stats.sampling import evenly
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.links import stamp
 from phenolens.tasks.runner import Runner

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from phenolens.learning.assessment import Estimate, wilson
 from phenolens.learning.bags.bags import Floats, Positions
+from phenolens.stats.ranks import share_below
 
 _Z = 1.96
 _BINS = 5
@@ -24,11 +25,7 @@ def placements(scores: Floats, positive: NDArray[np.bool_]) -> tuple[Floats, Flo
     [[0.75, 1.0], [1.0, 0.75]]
     """
 
-    def beaten(own: Floats, others: Floats) -> Floats:
-        ranked = np.sort(others)
-        return (np.searchsorted(ranked, own, "left") + np.searchsorted(ranked, own, "right")) / (2 * len(ranked))
-
-    return beaten(scores[positive], scores[~positive]), 1 - beaten(scores[~positive], scores[positive])
+    return share_below(scores[positive], scores[~positive]), 1 - share_below(scores[~positive], scores[positive])
 
 
 def auc(truth: Positions, probabilities: Floats) -> Estimate:

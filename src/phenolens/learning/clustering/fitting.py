@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.errors import InputError, counted, listing
-from phenolens.learning.clustering.methods import CLUSTERERS, Method, Task, spaced
+from phenolens.learning.clustering.methods import CLUSTERERS, Method, Task
 from phenolens.learning.clustering.mixture import Map
 from phenolens.learning.clustering.model import NO_CLUSTER, UNUSUAL, Clustering, Space, spread_out
 from phenolens.learning.clustering.normalisation import TRANSFORMS, WORDS, Scale, Transform, choose_transform
 from phenolens.learning.clustering.prototypes import Prototypes
 from phenolens.learning.matrix import Features, Matrix, feature_matrix
+from phenolens.stats.sampling import spaced
 
 MOST_CLUSTERS = 200
 MOST_FITTED = 1_000_000

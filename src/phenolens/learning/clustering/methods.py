@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +11,7 @@ from phenolens.errors import InputError, counted
 from phenolens.learning.clustering.mixture import Map, Mixture, expectation_maximisation
 from phenolens.learning.clustering.prototypes import Prototypes, k_means
 from phenolens.learning.matrix import Matrix
+from phenolens.stats.sampling import spaced
 
 RIDGE = 0.6
 """Added to each variance, as a share of the variance within k-means clusters.
@@ -46,10 +46,6 @@ class Task:
             f"These cells have only {counted(different, 'different profile')}, too few for {self.k} clusters. "
             "Ask for fewer clusters, or choose more cells or features."
         )
-
-
-def spaced(rows: NDArray[Any], most: int) -> NDArray[Any]:
-    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
 
 
 def em(task: Task) -> Mixture:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phenolens.learning.clustering.fitting import fit_prepared, prepare, threads
-from phenolens.learning.clustering.methods import SAMPLE, Method, spaced
+from phenolens.learning.clustering.methods import SAMPLE, Method
 from phenolens.learning.clustering.mixture import Mixture
 from phenolens.learning.clustering.normalisation import Transform
 from phenolens.learning.matrix import Features, Matrix
+from phenolens.stats.sampling import spaced
 
 SILHOUETTE_SAMPLE = 3000
 _SLIGHT_RIDGE = 1e-3

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from phenolens.columns import PLATE
 from phenolens.profiling.assess.average_precision import AP, average_precision
-from phenolens.profiling.assess.draws import at_most, groups_at, groups_like, p_value, sharing
+from phenolens.profiling.assess.draws import groups_at, groups_like, p_value, sharing
 from phenolens.profiling.compare.metrics import Matrix, Metric, find_metric
 from phenolens.profiling.compare.rows import Columns, Rows, Source, members
 from phenolens.profiling.table import Indices
 from phenolens.stats.rank_tests import q_values
+from phenolens.stats.sampling import at_most
 
 _ENOUGH_ARRANGEMENTS = 200
 _MOST_CONTROLS, _MOST_WELLS = 200, 24

@@ -49,10 +49,6 @@ def sharing(places: Indices) -> tuple[int, ...]:
     return tuple(sorted(np.unique(places, return_counts=True)[1].tolist(), reverse=True))
 
 
-def at_most(wells: Indices, most: int, random: np.random.Generator) -> Indices:
-    return wells if len(wells) <= most else np.sort(random.choice(wells, most, replace=False))
-
-
 def p_value(observed: NDArray[np.floating] | float, null: NDArray[np.floating]) -> NDArray[np.float64]:
     """The share of the null that is as high, counting the observation itself (Phipson and Smyth 2010)."""
     lower = np.searchsorted(np.sort(null), np.asarray(observed) - 1e-12)

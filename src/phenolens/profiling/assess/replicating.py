@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from phenolens.columns import PLATE
 from phenolens.display import Described
 from phenolens.errors import counted
-from phenolens.profiling.assess.draws import at_most, groups_like, p_value, sharing
+from phenolens.profiling.assess.draws import groups_like, p_value, sharing
 from phenolens.profiling.compare.metrics import Matrix, Metric, find_metric
 from phenolens.profiling.compare.rows import Columns, Rows, Source, members
 from phenolens.profiling.table import Indices
+from phenolens.stats.sampling import at_most
 
 LEVEL = 0.05
 NULL = {"wells": pl.Int64, "similarity": pl.Float64}

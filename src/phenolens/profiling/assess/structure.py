@@ -3,10 +3,11 @@
 import numpy as np
 import polars as pl
 
-from phenolens.profiling.assess.draws import at_most
 from phenolens.profiling.compare.metrics import Matrix, Metric, find_metric, pairwise
 from phenolens.profiling.compare.rows import Columns, Rows, Source
 from phenolens.profiling.table import Indices, group_sums
+from phenolens.stats.ranks import share_below
+from phenolens.stats.sampling import at_most
 
 _MOST_ROWS = 3_000
 
@@ -56,11 +57,9 @@ def _davies_bouldin(values: Matrix, codes: Indices) -> float:
 
 
 def _pair_auc(distances: Matrix, codes: Indices) -> float:
-    """A tie counts a half."""
     together = codes[:, None] == codes
-    inside, across = np.sort(distances[np.triu(together, 1)]), np.sort(distances[np.triu(~together)])
-    nearer = across.searchsorted(inside) + across.searchsorted(inside, "right")
-    return float(1 - nearer.mean() / 2 / len(across))
+    inside = np.sort(distances[np.triu(together, 1)])  # Looking them up in order is several times faster.
+    return float(1 - share_below(inside, distances[np.triu(~together)]).mean())
 
 
 def cumulative_variance(table: Source) -> pl.DataFrame:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.errors import InputError, listing
+from phenolens.stats.ranks import ranks
 
 Matrix = NDArray[np.floating[Any]]
 
@@ -26,18 +27,6 @@ def _unit(values: Matrix) -> Matrix:
 def _centred_unit(values: Matrix) -> Matrix:
     shifted = values - values[:, :1]  # So that a constant profile is exactly 0, and not rounding error.
     return _unit(shifted - shifted.mean(axis=1, keepdims=True))
-
-
-def ranks(values: Matrix) -> Matrix:
-    """Within each row, from 1. Ties share their mean rank, and a row with a missing value has none.
-
-    >>> ranks(np.array([[5, 3, 5], [1, np.nan, 2]])).tolist()
-    [[2.5, 1.0, 2.5], [nan, nan, nan]]
-    """
-    order, found = np.argsort(values, axis=1), np.empty(values.shape)
-    for row, places, own in zip(np.take_along_axis(values, order, axis=1), order, found, strict=True):
-        own[places] = np.nan if np.isnan(row[-1]) else (row.searchsorted(row) + row.searchsorted(row, "right") + 1) / 2
-    return found
 
 
 def _centred(values: Matrix) -> Matrix:

@@ -130,11 +130,7 @@ def _tsne(matrix: Matrix, seed: int) -> Matrix:
 
 
 def _on_a_sample(fit: Callable[[Matrix, int], Matrix], matrix: Matrix, seed: int) -> projection.Layout:
-    fitted = np.sort(np.random.default_rng(seed).permutation(len(matrix))[:_FITTED_ROWS])
-    layout = fit(matrix[fitted], seed)
-    points = projection.place(matrix, matrix[fitted], layout) if len(fitted) < len(matrix) else layout
-    points[fitted] = layout
-    return projection.Layout(points)
+    return projection.on_a_sample(lambda fitted: fit(fitted, seed), matrix, _FITTED_ROWS, seed)
 
 
 def _three_components(scores: Matrix, seed: int) -> projection.Layout:

@@ -21,6 +21,7 @@ from phenolens.profiling.interpret.drawing import Plotted, dot_size, shortened
 from phenolens.profiling.table import Floats, Indices, Mask, Profiles, ProfilesLike, group_rows
 from phenolens.report.class_plots import matrix_map
 from phenolens.report.figures import BLUE, FAINT, new_figure
+from phenolens.stats.sampling import resampled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -233,8 +234,7 @@ def _agreement(truth: Floats, predicted: Floats, compounds: list[Indices], seed:
             return np.nan, np.nan
         return float(1 - np.mean((x - y) ** 2) / x.var()), float(pairwise(np.array([x, y]), "spearman")[0, 1])
 
-    draws = np.random.default_rng(seed).integers(len(compounds), size=(_RESAMPLES, len(compounds)))
-    again = [scores(np.concatenate([compounds[each] for each in drawn])) for drawn in draws]
+    again = list(map(scores, resampled(compounds, _RESAMPLES, seed)))
     lows, highs = np.nanquantile(again, [0.025, 0.975], axis=0).tolist()
     found = zip(("r_squared", "spearman"), scores(np.arange(len(truth))), lows, highs, strict=True)
     return {name: Estimate(value, low, high) for name, value, low, high in found}

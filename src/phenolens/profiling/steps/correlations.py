@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from phenolens.profiling.steps.grouped import varies
 from phenolens.profiling.table import Floats, Indices, group_rows
+from phenolens.stats.ranks import ranks
 
 Correlation = Literal["pearson", "spearman", "kendall"]
 
@@ -69,15 +70,13 @@ def pearson(values: Floats, dtype: type[np.floating] = np.float64, of: Indices |
 
 def _spearman(values: Floats) -> Floats:
     """Ranks depend on the rows that a pair shares, so columns with the same gaps are ranked together."""
-    from scipy.stats import rankdata
-
     _, codes = np.unique(np.packbits(np.isnan(values.T), axis=1), axis=0, return_inverse=True)
     found = np.full((values.shape[1],) * 2, np.nan)
     for first, second in combinations_with_replacement(group_rows(codes.ravel()), 2):
         both = np.union1d(first, second)
         shared = values[~np.isnan(values[:, [first[0], second[0]]]).any(axis=1)][:, both]
         if len(shared) > 1:
-            own = pearson(rankdata(shared, axis=0))[np.ix_(np.isin(both, first), np.isin(both, second))]
+            own = pearson(ranks(shared.T).T)[np.ix_(np.isin(both, first), np.isin(both, second))]
             found[np.ix_(first, second)], found[np.ix_(second, first)] = own, own.T
     return found
 
