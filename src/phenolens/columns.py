@@ -1,7 +1,8 @@
 """The names of a cell table's identifying columns, and how a typed name finds its column or channel."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from phenolens.errors import InputError, listing
 
@@ -83,6 +84,24 @@ def names_in(typed: str | Sequence[str] | None) -> list[str]:
     (['CD3', 'CD8'], ['CD4, total'], [])
     """
     return [name.strip() for name in typed.split(",") if name.strip()] if isinstance(typed, str) else list(typed or ())
+
+
+def features_like(patterns: Sequence[str], names: Sequence[str], find: Callable[[str], str]) -> list[str]:
+    """The features that the patterns mean, where only `*` is special, for any text. `find` looks up the other names.
+
+    >>> features_like(["area [*", "CD3"], ["Area [µm²]", "CD3", "CD8"], str)
+    ['Area [µm²]', 'CD3']
+    """
+    found = []
+    for pattern in patterns:
+        if "*" not in pattern or pattern in names:
+            found.append(find(pattern))
+            continue
+        wanted = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE)
+        if not (matches := list(filter(wanted.fullmatch, names))):
+            raise InputError(f"No feature matches '{pattern}'. There are: {listing(names, 30)}.")
+        found += matches
+    return list(dict.fromkeys(found))
 
 
 def unique_names(names: Sequence[str]) -> tuple[str, ...]:

@@ -66,7 +66,7 @@ def outliers(
     method: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME",
+            metavar="METHOD",
             help="z, boxplot, mahalanobis, regression or classifier. Default: z, or classifier with --examples.",
         ),
     ] = None,

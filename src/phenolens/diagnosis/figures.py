@@ -1,6 +1,5 @@
 """The plots of a diagnosis report."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,17 +11,22 @@ from phenolens.learning.bags.statistics import Calibration
 from phenolens.learning.scores import averaged_roc
 from phenolens.phenotyping.palette import colour_at
 from phenolens.report.class_plots import strip_plot
-from phenolens.report.figures import BLUE, FAINT, MUTED, add_legend, new_figure
+from phenolens.report.figures import (
+    BLUE,
+    FAINT,
+    MUTED,
+    ORANGE,
+    SHARES,
+    add_diagonal,
+    add_legend,
+    count_axis,
+    new_figure,
+)
 
 if TYPE_CHECKING:
-    from matplotlib.artist import Artist
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from phenolens.diagnosis.result import TrainedDiagnosis
-
-_ORANGE = "#d55e00"
-_UNIT = -0.02, 1.02
 
 
 def roc_figure(trained: "TrainedDiagnosis") -> "Figure":
@@ -37,7 +41,7 @@ def roc_figure(trained: "TrainedDiagnosis") -> "Figure":
         colour = colour_at(code) if len(cohort.diseases) > 1 else BLUE
         lines += axes.plot(roc.false_positive_rates, roc.true_positive_rates, style, color=colour)
         names.append(f"{title} (AUC {roc.auc:.2f})")
-    add_legend(axes, [*lines, _diagonal(axes)], [*names, "chance"], "lower right")
+    add_legend(axes, [*lines, add_diagonal(axes)], [*names, "chance"], "lower right")
     return figure
 
 
@@ -45,7 +49,7 @@ def calibration_figure(calibration: Calibration) -> "Figure":
     figure, axes = new_figure(title="Calibration", x_label="Probability given", y_label="Share that had the disease")
     (line,) = axes.plot(calibration.predicted, calibration.observed, "o-", color=BLUE, markersize=3)
     axes.scatter(calibration.predicted, calibration.observed, 400 * np.array(calibration.shares), BLUE, alpha=0.4)
-    add_legend(axes, [line, _diagonal(axes)], ["patients; a dot's area is their share", "perfect"], "upper left")
+    add_legend(axes, [line, add_diagonal(axes)], ["patients; a dot's area is their share", "perfect"], "upper left")
     return figure
 
 
@@ -56,7 +60,7 @@ def shortcuts_figure(findings: Findings, *, has_covariates: bool) -> "Figure":
         *[("Cells alone", findings.from_cells.auc, BLUE)] * has_covariates,
     ]
     rows += [
-        (f"{each.name.capitalize()} alone", each.auc, MUTED if each.is_beaten else _ORANGE)
+        (f"{each.name.capitalize()} alone", each.auc, MUTED if each.is_beaten else ORANGE)
         for each in findings.baselines
         if each.auc
     ]
@@ -73,7 +77,7 @@ def permutation_figure(test: PermutationTest) -> "Figure":
     figure, axes = new_figure(title="Shuffled labels", x_label="AUC of the cells, within folds", y_label="Shuffles")
     bars = axes.stairs(*np.histogram(test.shuffled, np.linspace(0, 1, 41)), fill=True, color=FAINT)
     axes.locator_params(axis="y", integer=True)
-    axes.set_xlim(*_UNIT)
+    axes.set_xlim(*SHARES)
     add_legend(axes, [bars, axes.axvline(test.observed, color=BLUE)], ["shuffled labels", "true labels"], "upper left")
     return figure
 
@@ -90,10 +94,10 @@ def cell_count_figure(findings: Findings, fewest: int) -> "Figure":
     counts = [each.cells for each in findings.by_cells]
     lines = [
         *axes.plot(counts, [each.auc for each in findings.by_cells], "o-", color=BLUE, markersize=4),
-        *axes.plot(counts, [each.agreement for each in findings.by_cells], "o-", color=_ORANGE, markersize=4),
+        *axes.plot(counts, [each.agreement for each in findings.by_cells], "o-", color=ORANGE, markersize=4),
         axes.axvline(fewest, color=FAINT, linestyle="--"),
     ]
-    _count_axis(axes, counts)
+    count_axis(axes, counts)
     add_legend(axes, lines, ["AUC", "same call as from all cells", "fewest cells for a call"], "lower right")
     return figure
 
@@ -111,19 +115,7 @@ def patient_paths_figure(trained: "TrainedDiagnosis") -> "Figure":
         lines += axes.plot(
             validated.sizes, np.median(paths, axis=1), "o-", color=colour_at(code), linewidth=2.5, zorder=3
         )
-    _count_axis(axes, validated.sizes)
-    axes.set_ylim(*_UNIT)
+    count_axis(axes, validated.sizes)
+    axes.set_ylim(*SHARES)
     add_legend(axes, lines, [f"{cohort.title(code)}, and its median" for code in range(len(lines))], "best")
     return figure
-
-
-def _count_axis(axes: "Axes", counts: Sequence[int]) -> None:
-    axes.set_xscale("log")
-    apart = [count for count in counts[:-1] if count < counts[-1] / 1.4] + [counts[-1]]
-    axes.set_xticks(apart, [f"{count:,}" for count in apart])
-    axes.minorticks_off()
-
-
-def _diagonal(axes: "Axes") -> "Artist":
-    axes.set(xlim=_UNIT, ylim=_UNIT)
-    return axes.plot([0, 1], [0, 1], "--", color=FAINT, zorder=0)[0]

@@ -16,7 +16,7 @@ from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.choosing import find_column
 from phenolens.phenotyping.classifying.inputs import candidate_features, read_matrix, require_features
 from phenolens.phenotyping.classifying.settings import Training
-from phenolens.phenotyping.pixels.describing import cut_cells, embed_cells, measure_cells
+from phenolens.phenotyping.pixels.describing import cut_cells, embed_cells, find_encoder, measure_cells
 from phenolens.phenotyping.pixels.framing import Framing
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.tasks.runner import Runner
@@ -73,7 +73,7 @@ class Reader:
         """Of a stored source. `place` says where its encoder now is."""
         if source.kind != PRETRAINED:
             return cls(source)
-        encoder = _encoder(place or source.encoder)
+        encoder = find_encoder(place or source.encoder)
         if encoder.identity != source.identity:
             raise InputError(
                 f"The files of {encoder.name} are not those that the model was trained with. "
@@ -125,7 +125,7 @@ def choose_reader(now: Snapshot, cohort: Cohort, settings: DiagnosisSettings) ->
     if kind in (AUTOENCODER, END_TO_END):
         return Reader(Source(kind, framing=replace(framing, size=_LEARNED_SIZE))), []
     try:
-        encoder = _encoder(kind)
+        encoder = find_encoder(kind)
     except InputError as error:
         raise InputError(f"{error} --encoder {MEASURED} and --model icellcnn need no download.") from error
     return Reader(Source(PRETRAINED, (), framing, encoder.name, encoder.identity), encoder), []
@@ -153,9 +153,3 @@ def _of_cells(now: Snapshot, patients: Bags, names: list[str]) -> set[str]:
     parts = np.split(bags.values, samples) if len(samples) < len(images) / 2 else bags.parts()
     varies = np.any([np.fmin.reduce(part) < np.fmax.reduce(part) for part in parts], axis=0)
     return set(compress(names, varies))
-
-
-def _encoder(name: str | None) -> "Encoder":
-    from phenolens.nets.encoders import DEFAULT_ENCODER, Encoder
-
-    return Encoder.find(name or DEFAULT_ENCODER)

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from phenolens.columns import PLATE, TIME, WELL, bare, find_name
-from phenolens.errors import InputError, listing
-from phenolens.formats.tables.keys import named
+from phenolens.errors import InputError
+from phenolens.formats.tables.keys import named, rows_with
 from phenolens.formats.tables.reading import as_text
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.settings import ProfileSettings
-from phenolens.profiling.steps.step import Context
 from phenolens.profiling.table import Mask, Profiles
 
 NAME = "Metadata_Treatment_Name"
@@ -93,16 +92,7 @@ def wells_with(metadata: pl.DataFrame, typed: str) -> Mask:
     name, equals, wanted = typed.partition("=")
     if not equals:
         raise InputError(f"The controls are '{typed}'. Give a column and its value, such as compound=DMSO.")
-    column = as_text(metadata[_column(name, metadata)])
-    # A compound's name may hold commas, and is then no list.
-    listed = [] if (column.str.to_lowercase() == wanted.strip().lower()).any() else wanted.split(",")
-    if lacking := [part for part in listed if not Context(f"{name}={part}").is_control(metadata).any()]:
-        commonest = column.drop_nulls().value_counts(name="\0").sort("\0", column.name, descending=[True, False])
-        raise InputError(
-            f"No well has {bare(column.name)} '{lacking[0].strip()}', so there are no such controls. "
-            f"Choose from: {listing(commonest[column.name], 20)}."
-        )
-    return Context(typed).is_control(metadata)
+    return rows_with(as_text(metadata[_column(name, metadata)]), wanted).to_numpy()
 
 
 def comparable(column: str) -> pl.Expr:

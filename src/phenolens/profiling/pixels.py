@@ -4,8 +4,7 @@ Each function yields tables like those of cells, an image at a time. What it com
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,9 +16,8 @@ from phenolens.errors import InputError
 from phenolens.features.selection import MARKERS, Selection
 from phenolens.features.tiles import EMPTY, TILE_SIDE, in_tiles, measure_tiles
 from phenolens.files import PathLike
-from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.changes import WellMark
-from phenolens.phenotyping.pixels.describing import embed_cells
+from phenolens.phenotyping.pixels.describing import embed_cells, find_encoder
 from phenolens.phenotyping.pixels.framing import Framing
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.pipeline import intake
@@ -52,7 +50,7 @@ TILE = "Metadata_Tile"
 """Counts a field's tiles from 1, row by row."""
 EMBEDDED_SIDE = 192
 """Pixels across the tiles of a field that an encoder sees."""
-_IMAGES_AT_ONCE, _IMAGES_A_TASK = 64, 8
+_IMAGES_AT_ONCE = 64
 
 
 def pixel_source(work: Workspace, settings: ProfileSettings, ledger: Ledger, runner: Runner) -> CellSource:
@@ -105,8 +103,8 @@ def field_embeddings(
 
     Each channel is stretched to its own 99.9th percentile, so exposure hardly matters.
     """
-    net = _encoder(encoder)
-    embed = partial(_embedded_field, net.name, net.identity)
+    net = find_encoder(encoder)
+    embed = partial(_embedded_field, net)
     title, identity = f"Encoding with {net.name}", [net.identity, EMBEDDED_SIDE]
     fields = _of_fields(Workspace.of(study).study, embed, identity, title, ledger or Ledger(), runner or Runner())
     for described, _, values in fields:
@@ -129,28 +127,18 @@ def cell_embeddings(
     for reason, lost in {"is excluded": ~now.included, "is cut by the edge of its field": now.included & cut}.items():
         for image, own in cells.by_image(np.flatnonzero(lost)).items():
             ledger.cells("read", samples[image,][[0] * len(own)], reason)
-    framing, net, images = Framing.of(cells, rows), _encoder(encoder), list(cells.by_image(rows).items())
+    framing, net, images = Framing.of(cells, rows), find_encoder(encoder), list(cells.by_image(rows).items())
     for note in framing.check(cells, rows):
         ledger.note("read", "images", note)
-    if runner.executor:
-        runner.require_shared(cells.study.folder)
-        task = partial(_embed_elsewhere, cells.study.folder.absolute(), framing, net.name, net.identity)
-        shares = [images[start : start + _IMAGES_A_TASK] for start in range(0, len(images), _IMAGES_A_TASK)]
-        list(
-            runner.map(task, [np.concatenate([own for _, own in each]) for each in shares], f"Encoding with {net.name}")
-        )
-    for start in range(0, len(images), _IMAGES_AT_ONCE):
-        some = dict(images[start : start + _IMAGES_AT_ONCE])
-        values = embed_cells(cells, np.concatenate(list(some.values())), framing, net, runner.local)
+    runner.require_shared(cells.study.folder)
+    at_once = max(_IMAGES_AT_ONCE, runner.at_once)
+    for start in range(0, len(images), at_once):
+        some = dict(images[start : start + at_once])
+        values = embed_cells(cells, np.concatenate(list(some.values())), framing, net, runner)
         blocks = np.split(values, np.cumsum([len(own) for own in some.values()])[:-1])
         for (image, own), block in zip(some.items(), blocks, strict=True):
             places = pl.DataFrame(cells.take(own, [name for name in (LABEL, X, Y) if name in cells.schema]))
             yield _joined(samples[image,], places.hstack(_embedded(block, "Cells")))
-
-
-def _embed_elsewhere(study: Path, framing: Framing, encoder: str, identity: str, rows: Rows) -> None:
-    """A worker opens the study for itself, and leaves the embeddings there for the command to read."""
-    embed_cells(Workspace.of(study).now().cells, rows, framing, _workers_encoder(encoder, identity), Runner(workers=1))
 
 
 def _of_fields(
@@ -194,20 +182,12 @@ def _measured_tiles(side: int, pixels: Matrix, channels: Sequence[str]) -> Matri
     return np.asarray(measure_tiles(pixels, channels, side).to_numpy(), np.float32)
 
 
-def _embedded_field(encoder: str, identity: str, pixels: Matrix, _channels: Sequence[str]) -> Matrix:
+def _embedded_field(encoder: "Encoder", pixels: Matrix, _channels: Sequence[str]) -> Matrix:
     low, high = np.quantile(pixels[:, ::2, ::2], [0.01, 0.999], axis=(1, 2), keepdims=True)
     planes = ((pixels - low) / np.where(high > low, high - low, 1)).clip(0, 1).astype(np.float32)
     side = min(EMBEDDED_SIDE, *pixels.shape[1:])
     crops = np.stack([in_tiles(plane, side) for plane in planes], axis=1)
-    return np.asarray(_workers_encoder(encoder, identity).embed(crops, central=False).mean(axis=0, keepdims=True))
-
-
-@lru_cache(maxsize=1)
-def _workers_encoder(name: str, identity: str) -> "Encoder":
-    """A worker loads the network once, and not for each field."""
-    if (net := _encoder(name)).identity != identity:
-        raise InputError(f"A worker has another version of the encoder {name}. Give a folder that all of them share.")
-    return net
+    return np.asarray(encoder.embed(crops, central=False).mean(axis=0, keepdims=True))
 
 
 def _usable(study: Study, ledger: Ledger) -> list[Job]:
@@ -230,12 +210,6 @@ def _usable(study: Study, ledger: Ledger) -> list[Job]:
             f"{odd[0].name} has other channels than {jobs[0].record.name}. Name them alike with --channels."
         )
     return jobs
-
-
-def _encoder(name: str | None) -> "Encoder":
-    from phenolens.nets.encoders import DEFAULT_ENCODER, Encoder
-
-    return Encoder.find(name or DEFAULT_ENCODER)
 
 
 def _embedded(values: Matrix, prefix: str) -> pl.DataFrame:

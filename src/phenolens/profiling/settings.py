@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from phenolens.columns import find_name
+from phenolens.columns import find_name, names_in
 from phenolens.errors import InputError, listing
 from phenolens.files import PathLike
 from phenolens.pipeline.settings import option
@@ -85,7 +85,7 @@ class ProfileSettings:
     def __post_init__(self) -> None:
         if not self.controls or "=" not in self.controls:
             raise InputError("Give the negative controls as a column and its value, such as --controls compound=DMSO.")
-        if not self.treatment or not self.treatment.strip(", "):
+        if not self.treatment_columns:
             raise InputError("Say which wells are replicates, such as with --treatment compound,dose.")
         if self.fitted is not None and self.recipe:
             raise InputError("--fitted applies an earlier recipe, and --recipe fits a new one. Give one of them.")
@@ -105,7 +105,7 @@ class ProfileSettings:
             raise InputError("--classes and --features each say what a profile is made of. Give one of them.")
         if (self.model or self.group) and not self.predict:
             raise InputError("--model and --group are for --predict. Name the column to predict, or leave them out.")
-        if self.relate is not None and len(set(self.related_features)) != 2:
+        if self.relate is not None and len(self.related_features) != 2:
             raise InputError(f"--relate is '{self.relate}'. Give two features, with a comma between them.")
         if unknown := [name for name in self.map_methods if name not in MAPS]:
             raise InputError(f"--maps has '{unknown[0]}'. Choose from: {listing(MAPS)}.")
@@ -114,7 +114,7 @@ class ProfileSettings:
 
     @property
     def comparisons(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (name.strip().lower() for name in (self.compare or "").split(",")))))
+        return list(dict.fromkeys(map(str.lower, names_in(self.compare))))
 
     @property
     def interprets(self) -> bool:
@@ -123,12 +123,12 @@ class ProfileSettings:
 
     @property
     def map_methods(self) -> list[str]:
-        typed = (name.strip().lower().replace("-", "") for name in (self.maps or "").split(","))
-        return list(dict.fromkeys([MAPS[0], *filter(None, typed)]))
+        typed = (name.lower().replace("-", "") for name in names_in(self.maps))
+        return list(dict.fromkeys([MAPS[0], *typed]))
 
     @property
     def related_features(self) -> list[str]:
-        return [name.strip() for name in (self.relate or "").split(",")]
+        return list(dict.fromkeys(names_in(self.relate)))
 
     @property
     def by_direction(self) -> bool:
@@ -145,7 +145,7 @@ class ProfileSettings:
 
     @property
     def treatment_columns(self) -> list[str]:
-        return [name.strip() for name in (self.treatment or "").split(",") if name.strip()]
+        return names_in(self.treatment)
 
     @property
     def columns(self) -> list[str]:

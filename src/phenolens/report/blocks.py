@@ -1,6 +1,6 @@
 """What a report is made of. All text is plain text, never markup."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -32,8 +32,17 @@ class Table:
     most: int = 500
 
     @classmethod
-    def from_frame(cls, frame: "pl.DataFrame", caption: str = "") -> Self:
-        return cls(frame.columns, frame.rows(), caption)
+    def from_frame(
+        cls,
+        frame: "pl.DataFrame",
+        *columns: str,
+        heading: Callable[[str], str] = str,
+        caption: str = "",
+        shown: int = 12,
+    ) -> Self:
+        """Those of the columns, by default of all, that the frame has and that hold anything."""
+        held = [name for name in columns or frame.columns if name in frame.columns and frame[name].count()]
+        return cls(list(map(heading, held)), frame.select(held).rows(), caption, shown)
 
     @classmethod
     def from_problems(cls, problems: Sequence[Problem]) -> Self:

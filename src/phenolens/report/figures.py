@@ -17,9 +17,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BLUE = "#0b6aa2"
+ORANGE = "#d55e00"
+GREEN = "#009e73"
 INK = "#1b2430"
 MUTED = "#566273"
 FAINT = "#b4bcc8"
+SHARES = -0.02, 1.02
+"""The limits of an axis from 0 to 1."""
 HALF_WIDTH = 5.3
 """Inches. Two plots of this width stand side by side in a report."""
 
@@ -170,6 +174,30 @@ def add_colour_bar(axes: "Axes", colours: "ScalarMappable", label: str) -> None:
 def add_legend(
     axes: "Axes", marks: Sequence["Artist"], names: Sequence[str], place: Any, anchor: tuple[int, int] | None = None
 ) -> None:
-    legend = axes.legend(marks, names, loc=place, bbox_to_anchor=anchor, frameon=False, fontsize=7.5, labelcolor=INK)
+    # The frame has no edge, and keeps lines from running through the text.
+    legend = axes.legend(marks, names, loc=place, bbox_to_anchor=anchor, edgecolor="none", fontsize=7.5, labelcolor=INK)
     for text in legend.get_texts():
         text.set_parse_math(False)
+
+
+def add_diagonal(axes: "Axes") -> "Artist":
+    """Chance in a ROC curve, or perfect agreement of two shares."""
+    axes.set(xlim=SHARES, ylim=SHARES)
+    return axes.plot([0, 1], [0, 1], "--", color=FAINT, zorder=0)[0]
+
+
+def count_axis(axes: "Axes", counts: Sequence[int]) -> None:
+    """A logarithmic x axis with these ascending counts as its ticks, but for one that would crowd the last."""
+    axes.set_xscale("log")
+    apart = [count for count in counts[:-1] if count < counts[-1] / 1.4] + [counts[-1]]
+    axes.set_xticks(apart, [f"{count:,}" for count in apart])
+    axes.minorticks_off()
+
+
+def shortened(name: str, most: int) -> str:
+    """Both ends of a long name stay, as the dose or the channel comes last.
+
+    >>> shortened("Cells_Texture_Contrast_AGP", 15)
+    'Cells_T…ast_AGP'
+    """
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"

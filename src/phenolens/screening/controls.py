@@ -8,7 +8,7 @@ import polars as pl
 from phenolens.columns import IMAGE, MAP_CONFLICT, PLATE, WELL, bare, find_name
 from phenolens.errors import InputError, listing
 from phenolens.files import PathLike
-from phenolens.formats.tables.keys import meaning
+from phenolens.formats.tables.keys import rows_with
 from phenolens.phenotyping.changes import WellMark, WellRole
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
@@ -76,19 +76,7 @@ def _matching(now: Snapshot, layout: Layout, typed: str, flag: str) -> pl.Series
     name, equals, wanted = typed.partition("=")
     if not equals:
         raise InputError(f"{flag} is '{typed}'. Give a column and its value, such as {flag} compound=DMSO.")
-    column = _column(now, layout, name).fill_null("")
-    values = column.unique(maintain_order=True).to_list()
-    spellings: dict[object, list[str]] = {}
-    for value in values:
-        spellings.setdefault(meaning(value, column.name), []).append(value)
-    # A compound's name may hold commas, so the whole is tried first.
-    parts = [wanted] if meaning(wanted, column.name) in spellings else wanted.split(",")
-    if lacking := [part for part in parts if meaning(part, column.name) not in spellings]:
-        raise InputError(
-            f"No well has {bare(column.name)} '{lacking[0].strip()}', as {flag} asks. "
-            f"Choose from: {listing(filter(None, values), 20)}."
-        )
-    return column.is_in([value for part in parts for value in spellings[meaning(part, column.name)]])
+    return rows_with(_column(now, layout, name), wanted)
 
 
 def _column(now: Snapshot, layout: Layout, typed: str) -> pl.Series:

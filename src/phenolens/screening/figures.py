@@ -8,7 +8,7 @@ import polars as pl
 
 from phenolens.columns import TIME
 from phenolens.report.class_plots import matrix_map
-from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, add_legend, new_figure
+from phenolens.report.figures import BLUE, FAINT, GREEN, HALF_WIDTH, INK, ORANGE, add_diagonal, add_legend, new_figure
 from phenolens.report.page import shown
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE, SAMPLE
 from phenolens.screening.curves import FITTED
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 ROC = ("false_positive_rates", "true_positive_rates")
 """The columns of the comparison that hold a classifier's ROC curve."""
-
-_ORANGE, _GREEN = "#d55e00", "#009e73"
 _MOST_DOTS = 20_000
 
 
@@ -35,8 +33,8 @@ def all_wells(wells: pl.DataFrame) -> "Figure":
     kinds = {
         "Sample": (placed.filter(pl.col(ROLE) == SAMPLE, ~pl.col("hit")), FAINT),
         "Negative control": (placed.filter(pl.col(ROLE) == NEGATIVE), BLUE),
-        "Positive control": (placed.filter(pl.col(ROLE) == POSITIVE), _GREEN),
-        "Hit": (placed.filter("hit"), _ORANGE),
+        "Positive control": (placed.filter(pl.col(ROLE) == POSITIVE), GREEN),
+        "Hit": (placed.filter("hit"), ORANGE),
     }
     for name, (own, colour) in kinds.items():
         drawn = own.gather_every(1 + own.height // _MOST_DOTS)
@@ -62,7 +60,7 @@ def dose_curve(curve: Mapping[str, Any], wells: pl.DataFrame) -> "Figure":
         marks += axes.plot(
             along, logistic(along, curve["start"], curve["end"], curve["ec50"], curve["slope"]), color=INK
         )
-        marks.append(axes.axvspan(curve["ec50_low"], curve["ec50_high"], color=_ORANGE, alpha=0.2, linewidth=0))
+        marks.append(axes.axvspan(curve["ec50_low"], curve["ec50_high"], color=ORANGE, alpha=0.2, linewidth=0))
     add_legend(axes, marks, ["a well", "the fit", "EC50, 95% interval"][: len(marks)], "best")
     if len(doses):
         axes.set_xscale("log")
@@ -85,8 +83,7 @@ def roc_curves(classifiers: pl.DataFrame, title: str) -> "Figure":
     figure, axes = new_figure(title=title, x_label="Non-hits called as hits (share)", y_label="Hits found (share)")
     lines = [axes.plot(*rates)[0] for rates in classifiers.select(ROC).rows()]
     names = [f"{name} (AUC {auc:.3f})" for name, auc in classifiers.select("readout", "auc").rows()]
-    lines += axes.plot([0, 1], [0, 1], "--", color=FAINT, zorder=0)
-    add_legend(axes, lines, [*names, "Chance"], "lower right")
+    add_legend(axes, [*lines, add_diagonal(axes)], [*names, "Chance"], "lower right")
     return figure
 
 

@@ -159,7 +159,8 @@ def _comparison(comparison: pl.DataFrame) -> Section:
 
 
 def _table(frame: pl.DataFrame, *columns: str) -> Table:
-    """Those of the columns that hold anything."""
-    held = [name for name in columns if name in frame.columns and frame[name].count()]
-    headings = [_HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in held]
-    return Table(headings, frame.select(held).rows(), shown=16)
+    return Table.from_frame(frame, *columns, heading=_heading, shown=16)
+
+
+def _heading(column: str) -> str:
+    return _HEADINGS.get(column, column.replace("_", " ").capitalize())

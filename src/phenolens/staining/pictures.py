@@ -1,7 +1,7 @@
 """Real and virtual stains side by side, always over the same ranges, so that faint noise never looks like signal."""
 
 from collections.abc import Sequence
-from itertools import cycle, islice
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from phenolens.files import atomic_path
 from phenolens.formats.images import open_image
 from phenolens.imaging.resampling import read_scaled
 from phenolens.imaging.tissue import TissueMask
-from phenolens.report import CHANNEL_COLOURS, Picture, composite, draw_outlines, draw_scale_bar
+from phenolens.report import Picture, composite, draw_outlines, draw_scale_bar
 from phenolens.report.pictures import Rgb
 from phenolens.staining.evaluation import Example
 from phenolens.staining.model import Calibration
@@ -26,8 +26,7 @@ def in_colour(pixels: Pixels) -> Rgb:
 def shown(pixels: Pixels, calibration: Calibration) -> Rgb:
     if calibration.stain.brightfield:
         return in_colour(pixels)
-    colours = list(islice(cycle(CHANNEL_COLOURS), len(pixels))) if len(pixels) > 1 else None
-    return composite(pixels, colours, [(0, top) for top in calibration.tops])
+    return composite(pixels, ranges=[(0, top) for top in calibration.tops])
 
 
 def legend(calibration: Calibration) -> str:

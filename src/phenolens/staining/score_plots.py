@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from phenolens.report.figures import BLUE, FAINT, MUTED, add_colour_bar, new_figure
+from phenolens.report.figures import BLUE, FAINT, MUTED, ORANGE, add_colour_bar, new_figure
 from phenolens.staining.evaluation import BASELINE, MODEL, Evaluation, Judged
 from phenolens.staining.fitting import Fit
 from phenolens.staining.model import Calibration
@@ -14,7 +14,6 @@ from phenolens.stats.sampling import evenly
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_ORANGE = "#e69f00"
 _MOST_DOTS = 3000
 
 
@@ -54,7 +53,7 @@ def loss_plot(fit: Fit) -> "Figure":
     figure, axes = new_figure(title="Losses", x_label="Step", y_label="Mean loss on training batches")
     parts = np.array_split(np.arange(len(fit.losses)), min(len(fit.losses), 100))
     means = np.array([fit.losses[part].mean(axis=0) for part in parts])
-    for line, colour, name in zip(means.T, (BLUE, _ORANGE), ("Generator", "Discriminator"), strict=True):
+    for line, colour, name in zip(means.T, (BLUE, ORANGE), ("Generator", "Discriminator"), strict=True):
         if np.isfinite(line).any():
             axes.plot([part[-1] + 1 for part in parts], line, ".-", color=colour, markersize=2, label=name)
     axes.legend(frameon=False, fontsize=9)
@@ -65,7 +64,7 @@ def checks_plot(fit: Fit) -> "Figure":
     figure, axes = new_figure(title="Held-out tiles", x_label="Step", y_label="Mean over markers")
     steps, _, pearson, f1, _ = zip(*fit.checks, strict=True)
     axes.plot(steps, pearson, "o-", color=BLUE, markersize=4, label="Tile Pearson")
-    axes.plot(steps, f1, "o-", color=_ORANGE, markersize=4, label="Cell F1")
+    axes.plot(steps, f1, "o-", color=ORANGE, markersize=4, label="Cell F1")
     axes.axvline(fit.best.steps, color=MUTED, linewidth=0.8, linestyle="--", label="Kept")
     axes.legend(frameon=False, fontsize=9)
     return figure

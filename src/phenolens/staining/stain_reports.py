@@ -58,7 +58,7 @@ def score_report(
     if tally.rejected:
         extent += f" ({tally.rejected:,} more rejected)"
     return Report(
-        title=f"Scores of the virtual stain {model.name}",
+        title=f"Scores of a virtual stain: {model.name}",
         lead=f"In {extent}, {_verdict(evaluation)}",
         sections=[*_score_sections(evaluation), *_slide_section(evaluation), _tiles_section(tally)],
         summary=_summary(evaluation, tally, notices, settings)
@@ -85,9 +85,9 @@ def rendering_report(
         ),
     ]
     if problems:
-        sections.insert(0, Section("Warnings", blocks=[_problem_table(problems)]))
+        sections.insert(0, Section("Warnings", blocks=[Table.from_problems(problems)]))
     return Report(
-        title=f"Virtual stains by the model {model.name}",
+        title=f"Images from a virtual stain: {model.name}",
         lead=f"The model predicted {listing(model.markers)} for {counted(len(files), 'image')}, "
         + (f"{warned:,} of them with a warning." if warned else "with no warning."),
         sections=sections,
@@ -101,13 +101,16 @@ def _with_origin(notices: Sequence[str], model: StainModel) -> list[str]:
 
 
 def _verdict(evaluation: Evaluation) -> str:
-    """Whether the network was worth training: it has to follow the real stain better than the H&E's colour does."""
+    """Whether the network was worth training: it has to follow the real stain better than the H&E's colour does.
+
+    A negative correlation follows nothing, however much worse the colour's is.
+    """
     better: dict[bool, list[str]] = {True: [], False: []}
     for marker, scores in evaluation.scores.items():
         own, linear = scores["pearson"], evaluation.baseline[marker]["pearson"]
         if own.value is not None:
             figures = f"{marker} (Pearson {own.alone} against {linear.alone})"
-            better[linear.value is None or own.value > linear.value].append(figures)
+            better[own.value > max(linear.value or 0, 0)].append(figures)
     wins, losses = (listing(better[side], most=5) for side in (True, False))
     if not (wins or losses):
         return "the tiles are too few or too alike to say how well the model follows the real stain."
@@ -188,12 +191,8 @@ def _slide_section(evaluation: Evaluation) -> list[Section]:
     return [Section("Across a slide", text, plots)]
 
 
-def _problem_table(problems: Sequence[Problem]) -> Table:
-    return Table(["Image", "Why"], [(problem.subject, problem.reason) for problem in problems])
-
-
 def _tiles_section(tally: Tally) -> Section:
     counts = [(f"Tiles {fate}", count) for fate, count in tally.tiles.items()]
     figures = KeyFigures([*counts, ("Pairs registered", tally.registered), ("Pairs left out", len(tally.problems))])
     text = "A misaligned tile's two stains do not match. A damaged one has lost tissue, or is not all in the scan."
-    return Section("Tiles", text, [figures, _problem_table(tally.problems)] if tally.problems else [figures])
+    return Section("Tiles", text, [figures, Table.from_problems(tally.problems)] if tally.problems else [figures])

@@ -66,7 +66,10 @@ def _closest_pair(tables: Tables) -> str:
     if sure.is_empty():
         return "No two different classes are clearly neighbours more often than by chance."
     one, other, ratio, *_ = sure.sort("log2_ratio", first, second).row(-1)
-    return f"{one} and {other} lie together most: they are neighbours {2**ratio:.1f} times as often as by chance."
+    return (
+        f"Of different classes, {one} and {other} lie together most: "
+        f"they are neighbours {2**ratio:.1f} times as often as by chance."
+    )
 
 
 def _counts(cells: CellMaps, tables: Tables) -> Section:
@@ -139,7 +142,7 @@ def _groups(cells: CellMaps, tables: Tables) -> Section:
         "Each dot is a patient, and each bar a group's median. The read-outs with the smallest p are drawn; "
         "q allows for all read-outs of one kind."
     )
-    return Section("Groups", text, [*blocks, Table.from_frame(tables["comparisons"].rename(_heading))])
+    return Section("Groups", text, [*blocks, Table.from_frame(tables["comparisons"], heading=_heading)])
 
 
 def _heading(column: str) -> str:

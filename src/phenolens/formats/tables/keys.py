@@ -7,7 +7,7 @@ from functools import lru_cache
 import polars as pl
 
 from phenolens import columns
-from phenolens.errors import InputError
+from phenolens.errors import InputError, listing
 from phenolens.formats.tables.table import Table
 from phenolens.wells import parse_well, well_at
 
@@ -78,6 +78,31 @@ def meaning(text: str, column: str) -> object:
     if column == COLUMN:
         return text.lstrip("0")
     return float(text) if column != columns.PLATE and _NUMBER.fullmatch(text) else text
+
+
+def rows_with(column: pl.Series, wanted: str, *, required: bool = True) -> pl.Series:
+    """Which rows of a text column have the `meaning` of `VAL`, or of one of `VAL,VAL`, each of which is `required`.
+
+    A compound's name may hold commas, so the whole is tried first.
+
+    >>> drugs = pl.Series("drug", ["2", "2,4-D", "dmso", None])
+    >>> rows_with(drugs, "2,4-D").to_list(), rows_with(drugs, "2.0, DMSO").to_list()
+    ([False, True, False, False], [True, False, True, False])
+    """
+    column = column.fill_null("")
+    spellings: dict[object, list[str]] = {}
+    for text in column.unique():
+        if (meant := meaning(text, column.name)) is not None:
+            spellings.setdefault(meant, []).append(text)
+    parts = [wanted] if meaning(wanted, column.name) in spellings else wanted.split(",")
+    found = {part: spellings.get(meaning(part, column.name), []) for part in parts}
+    if required and (lacking := [part for part, texts in found.items() if not texts]):
+        counts = column.alias("text").value_counts().sort("count", "text", descending=[True, False])
+        raise InputError(
+            f"No well has {columns.bare(column.name)} '{lacking[0].strip()}', so there are no such controls. "
+            f"Choose from: {listing(filter(None, counts['text']), 20)}."
+        )
+    return column.is_in([text for texts in found.values() for text in texts])
 
 
 def key_columns(table: Table, keys: dict[str, str]) -> list[pl.Series]:

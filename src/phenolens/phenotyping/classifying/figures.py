@@ -10,18 +10,33 @@ from phenolens.learning.comparison import Regions
 from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.findings import ClassScore, RankedFeature, TrialScore
 from phenolens.report.class_plots import matrix_map
-from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, MUTED, add_legend, new_figure
+from phenolens.report.figures import (
+    BLUE,
+    FAINT,
+    HALF_WIDTH,
+    INK,
+    MUTED,
+    ORANGE,
+    add_diagonal,
+    add_legend,
+    count_axis,
+    new_figure,
+    shortened,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_ORANGE = "#d55e00"
+_LONGEST_CLASS = 26
 _MOST_IN_LEGEND = 12
 _MOST_BARS = 15
 
 
 def confusion_figure(confusion: list[list[int]], classes: Sequence[str]) -> "Figure":
-    shares, names = confusion / np.sum(confusion, axis=1, keepdims=True), list(map(_short, classes))
+    shares, names = (
+        confusion / np.sum(confusion, axis=1, keepdims=True),
+        [shortened(name, _LONGEST_CLASS) for name in classes],
+    )
     words = {"title": "Confusion matrix", "x_label": "Called", "y_label": "Labelled", "label": "Share of the row"}
     return matrix_map(shares, names, names, centred=False, counts=confusion, **words)
 
@@ -30,13 +45,15 @@ def roc_figure(classes: Sequence[ClassScore]) -> "Figure":
     """Where the classes are too many to name, the legend has those with the lowest areas."""
     labels = {"x_label": "False positive rate", "y_label": "True positive rate"}
     figure, axes = new_figure(title="ROC curves", size=(HALF_WIDTH, 3.6), **labels)
-    axes.plot([0, 1], [0, 1], "--", color=FAINT, linewidth=1)
+    add_diagonal(axes)
     ranked = sorted(classes, key=lambda each: each.auc)
     for each in ranked[_MOST_IN_LEGEND:]:
         axes.plot(*np.array(each.roc).T, color=FAINT, linewidth=0.8)
     named = ranked[:_MOST_IN_LEGEND]
     lines = [axes.plot(*np.array(each.roc).T, color=each.colour, linewidth=1.5)[0] for each in named]
-    add_legend(axes, lines, [f"{_short(each.name)}  {each.auc:.3f}" for each in named], "upper left", (1, 1))
+    add_legend(
+        axes, lines, [f"{shortened(each.name, _LONGEST_CLASS)}  {each.auc:.3f}" for each in named], "upper left", (1, 1)
+    )
     return figure
 
 
@@ -44,7 +61,7 @@ def gain_figure(features: Sequence[RankedFeature]) -> "Figure":
     best = features[:_MOST_BARS]
     figure, axes = new_figure(title="The most telling features", x_label="Information gain (bits)")
     axes.barh(range(len(best)), [each.gain for each in best], color=BLUE)
-    axes.set_yticks(range(len(best)), [_short(each.name, 40) for each in best], parse_math=False, fontsize=8)
+    axes.set_yticks(range(len(best)), [shortened(each.name, 40) for each in best], parse_math=False, fontsize=8)
     axes.invert_yaxis()
     return figure
 
@@ -72,9 +89,7 @@ def feature_count_figure(trials: Sequence[TrialScore]) -> "Figure":
     for _, colour, scores in _series(trials):
         axes.fill_between(counts, scores[:, 1], scores[:, 2], color=colour, alpha=0.15, linewidth=0)
         lines += axes.plot(counts, scores[:, 0], "o-", color=colour, markersize=4)
-    axes.set_xscale("log")
-    axes.set_xticks(counts, [f"{count:,}" for count in counts])
-    axes.minorticks_off()
+    count_axis(axes, counts)
     add_legend(axes, lines, ["Accuracy", "Macro-F1"], "lower right")
     return figure
 
@@ -106,24 +121,22 @@ def regions_figure(
         axes.scatter(points[own, 0], points[own, 1], s=9, c=colours[truth[own]], edgecolors="white", linewidths=0.25)
         axes.set(xlim=extent[:2], ylim=extent[2:])
         style: dict[str, Any] = {"parse_math": False, "color": INK, "fontsize": 9}
-        axes.set_title("" if flat else f"{_short(names[2], 32)} = {level:.3g}", loc="left", **style)
-        axes.set_xlabel(_short(names[0], 44), **style)
-        axes.set_ylabel("" if index else _short(names[1], 44), **style)
+        axes.set_title("" if flat else f"{shortened(names[2], 32)} = {level:.3g}", loc="left", **style)
+        axes.set_xlabel(shortened(names[0], 44), **style)
+        axes.set_ylabel("" if index else shortened(names[1], 44), **style)
         axes.spines[:].set_color(FAINT)
         axes.tick_params(color=FAINT, labelcolor=MUTED, labelsize=8)
     if flat:
         largest = np.sort(np.argsort(-examples.counts, kind="stable")[:24])
         dots = [Line2D([], [], marker="o", linestyle="", color=examples.colours[code]) for code in largest]
-        add_legend(axes, dots, [_short(examples.classes[code]) for code in largest], "upper left", (1, 1))
+        add_legend(
+            axes, dots, [shortened(examples.classes[code], _LONGEST_CLASS) for code in largest], "upper left", (1, 1)
+        )
     return figure
 
 
 def _series(trials: Sequence[TrialScore]) -> list[tuple[float, str, NDArray[np.float64]]]:
     return [
         (-0.15, BLUE, np.array([each.accuracy for each in trials])),
-        (0.15, _ORANGE, np.array([each.macro_f1 for each in trials])),
+        (0.15, ORANGE, np.array([each.macro_f1 for each in trials])),
     ]
-
-
-def _short(name: str, most: int = 26) -> str:
-    return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-most // 2 :]}"

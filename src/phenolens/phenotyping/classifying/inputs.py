@@ -1,12 +1,12 @@
 """How rows of the cell table become a classifier's inputs."""
 
-import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from phenolens.columns import LABEL, X, Y, bare, names_in
+from phenolens.columns import LABEL, X, Y, bare, features_like, names_in
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.learning.leaks import leak_in_name, leaks_in_values
 from phenolens.learning.matrix import Matrix
@@ -94,13 +94,4 @@ def read_block(block: Block, names: Sequence[str]) -> Matrix:
 
 
 def _matching(now: Snapshot, patterns: Sequence[str]) -> list[str]:
-    found, names = [], now.cells.features
-    for pattern in patterns:
-        if "*" not in pattern or pattern in names:
-            found.append(find_feature(now, pattern))
-            continue
-        wanted = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE)
-        if not (matches := list(filter(wanted.fullmatch, names))):
-            raise InputError(f"No feature matches '{pattern}'. There are: {listing(names, 30)}.")
-        found += matches
-    return list(dict.fromkeys(found))
+    return features_like(patterns, now.cells.features, partial(find_feature, now))

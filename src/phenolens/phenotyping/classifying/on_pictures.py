@@ -24,7 +24,7 @@ from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.findings import Insights
 from phenolens.phenotyping.classifying.models import CellModel
 from phenolens.phenotyping.classifying.settings import ENCODER, MEASURED, Training
-from phenolens.phenotyping.pixels.describing import embed_cells, measure_cells
+from phenolens.phenotyping.pixels.describing import embed_cells, find_encoder, measure_cells
 from phenolens.phenotyping.pixels.framing import Framing
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.tasks.runner import Runner
@@ -129,7 +129,7 @@ def prepare(now: Snapshot, examples: Examples, settings: Training, runner: Runne
     examples.notices.extend(framing.check(now.cells, examples.rows))
     examples = examples.at_most(_MOST_CELL_CHANNELS // max(len(framing.channels), 3), settings.seed or 0)
     try:
-        encoder = None if settings.model == MEASURED else _encoder(settings.encoder)
+        encoder = None if settings.model == MEASURED else find_encoder(settings.encoder)
     except InputError as error:
         raise InputError(f"{error} --model {MEASURED} and --model cnn need no encoder.") from error
     describer = _Describer(framing, settings.model != ENCODER, encoder)
@@ -139,15 +139,9 @@ def prepare(now: Snapshot, examples: Examples, settings: Training, runner: Runne
 def load(folder: Path) -> PictureModel:
     about = _Description.model_validate_json((folder / _DESCRIPTION).read_bytes())
     try:
-        encoder = _encoder(about.encoder) if about.encoder else None
+        encoder = find_encoder(about.encoder) if about.encoder else None
         if encoder and encoder.identity != about.identity:
             raise InputError(f"The files of {encoder.name} are not those that the model was trained with.")
     except InputError as error:
         raise InputError(f'{error} To say where the encoder is, set "encoder" in {folder / _DESCRIPTION}.') from error
     return PictureModel(_Describer(about.framing, about.in_full, encoder), load_classifier(folder), about.ranges)
-
-
-def _encoder(name: str | None) -> "Encoder":
-    from phenolens.nets.encoders import DEFAULT_ENCODER, Encoder
-
-    return Encoder.find(name or DEFAULT_ENCODER)

@@ -26,6 +26,13 @@ _CELLS_A_TASK = 256
 _ENCODED_A_TASK = 16  # So few that one patient's cells keep every core busy.
 
 
+def find_encoder(name: str | None) -> "Encoder":
+    """By default DINOv2. Only this call loads torch."""
+    from phenolens.nets.encoders import DEFAULT_ENCODER, Encoder
+
+    return Encoder.find(name or DEFAULT_ENCODER)
+
+
 def embed_cells(cells: Cells, rows: Rows, framing: Framing, encoder: "Encoder", runner: Runner) -> NDArray[np.float32]:
     """A row for each of the ascending rows. They are kept in the study, so work that was stopped goes on from there."""
     parts = [part for cutter in cutters(cells, rows, framing) for part in _by_file(cells, cutter)]

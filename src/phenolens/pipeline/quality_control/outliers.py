@@ -3,14 +3,14 @@
 import re
 import zlib
 from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phenolens.columns import LABEL, X, Y, find_name
+from phenolens.columns import LABEL, X, Y, features_like, find_name
 from phenolens.errors import InputError, counted, listing
 from phenolens.pipeline.quality_control.evidence import Evidence, Judged
 from phenolens.pipeline.quality_control.examples import BAD, follow_cells, learn
@@ -87,11 +87,7 @@ def _features(evidence: Evidence, typed: Sequence[str] | None) -> list[str]:
     features = evidence.table.features
     if not typed:
         return [name for name in features if not _PLACE.search(name)] or features
-    chosen = []
-    for pattern in typed:
-        matches = [name for name in features if "*" in pattern and fnmatchcase(name.casefold(), pattern.casefold())]
-        chosen += matches or [find_name(pattern, features, kind="feature", where="the cell table")]
-    return list(dict.fromkeys(chosen))
+    return features_like(typed, features, partial(find_name, names=features, kind="feature", where="the cell table"))
 
 
 def _sample(evidence: Evidence, features: Sequence[str], seed: int) -> NDArray[np.float64]:

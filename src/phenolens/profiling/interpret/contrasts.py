@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from phenolens.columns import find_name
 from phenolens.errors import InputError, counted, listing
 from phenolens.profiling.compare.rows import Columns
-from phenolens.profiling.interpret.drawing import ORANGE, Plotted, name_rows, shortened
+from phenolens.profiling.interpret.drawing import Plotted, name_rows
 from phenolens.profiling.interpret.rows import Groups, groups_of
 from phenolens.profiling.table import Floats, Indices, Mask, Profiles, ProfilesLike, group_sums
-from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, MUTED, new_figure
+from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, MUTED, ORANGE, new_figure, shortened
 from phenolens.stats.rank_tests import q_values
 from phenolens.stats.sampling import thinned
 

@@ -11,7 +11,7 @@ from phenolens.columns import bare
 from phenolens.display import Described
 from phenolens.phenotyping.palette import PALETTE
 from phenolens.profiling.table import Floats
-from phenolens.report.figures import FAINT, MUTED
+from phenolens.report.figures import FAINT, MUTED, shortened
 from phenolens.report.page import plot_uri
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 _LONGEST = 34
 OTHERS = "Others"
-ORANGE = "#d55e00"
 
 
 class Plotted(Described):
@@ -33,15 +32,6 @@ class Plotted(Described):
     def _html(self) -> str:
         figure = self.plot()
         return f'{super()._html()}<img src="{plot_uri(figure)}" alt="" style="width: {figure.get_figwidth()}in">'
-
-
-def shortened(name: str, most: int = _LONGEST) -> str:
-    """Both ends of a long name stay, as the dose or the channel comes last.
-
-    >>> shortened("Cells_Texture_Contrast_AGP", 15)
-    'Cells_T…ast_AGP'
-    """
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"
 
 
 def class_colours(labels: pl.Series, first: Sequence[str] = ()) -> tuple[list[str], dict[str, str]]:

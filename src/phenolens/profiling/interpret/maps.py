@@ -12,12 +12,12 @@ from phenolens.columns import find_name
 from phenolens.errors import InputError
 from phenolens.learning import projection
 from phenolens.learning.matrix import Matrix
-from phenolens.profiling.interpret.drawing import Plotted, class_colours, colour_legend, dot_size, shortened
+from phenolens.profiling.interpret.drawing import Plotted, class_colours, colour_legend, dot_size
 from phenolens.profiling.interpret.layouts import classical_scaling, spanning_tree, tree_layout
 from phenolens.profiling.interpret.rows import completed
 from phenolens.profiling.steps.covariance import principal_axes
 from phenolens.profiling.table import Indices, Mask, Profiles, ProfilesLike
-from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, add_colour_bar, new_figure
+from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, add_colour_bar, new_figure, shortened
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -17,10 +17,10 @@ from phenolens.learning.folds import Folds
 from phenolens.learning.matrix import Matrix
 from phenolens.learning.validation import matrix_hold_out
 from phenolens.profiling.compare.metrics import pairwise
-from phenolens.profiling.interpret.drawing import Plotted, dot_size, shortened
+from phenolens.profiling.interpret.drawing import Plotted, dot_size
 from phenolens.profiling.table import Floats, Indices, Mask, Profiles, ProfilesLike, group_rows
 from phenolens.report.class_plots import matrix_map
-from phenolens.report.figures import BLUE, FAINT, new_figure
+from phenolens.report.figures import BLUE, FAINT, new_figure, shortened
 from phenolens.stats.sampling import resampled
 
 if TYPE_CHECKING:

@@ -12,15 +12,15 @@ from phenolens.columns import find_name
 from phenolens.errors import InputError, listing
 from phenolens.profiling.compare.rows import Columns
 from phenolens.profiling.interpret.contrasts import contrast
-from phenolens.profiling.interpret.drawing import ORANGE, Plotted, colour_legend, dot_size, shortened
+from phenolens.profiling.interpret.drawing import Plotted, colour_legend, dot_size
 from phenolens.profiling.table import Floats, Indices, Profiles, ProfilesLike
-from phenolens.report.figures import BLUE, FAINT, HALF_WIDTH, INK, new_figure
+from phenolens.report.figures import BLUE, FAINT, GREEN, HALF_WIDTH, INK, ORANGE, new_figure, shortened
 from phenolens.stats.rank_tests import q_values
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MARKED = (ORANGE, "#009e73", "#cc79a7", "#e69f00")
+_MARKED = (ORANGE, GREEN, "#cc79a7", "#e69f00")
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,12 +13,12 @@ from phenolens.errors import InputError, counted, listing
 from phenolens.learning.clustering.prototypes import Prototypes
 from phenolens.learning.matrix import Matrix
 from phenolens.profiling.compare.rows import Columns
-from phenolens.profiling.interpret.drawing import Plotted, shortened
+from phenolens.profiling.interpret.drawing import Plotted
 from phenolens.profiling.interpret.layouts import spanning_tree, tree_layout
 from phenolens.profiling.interpret.maps import leading_components, standardised
 from phenolens.profiling.interpret.rows import groups_of
 from phenolens.profiling.table import Floats, Indices, Profiles, ProfilesLike, group_sums
-from phenolens.report.figures import FAINT, HALF_WIDTH, INK, add_colour_bar, new_figure
+from phenolens.report.figures import FAINT, HALF_WIDTH, INK, add_colour_bar, new_figure, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

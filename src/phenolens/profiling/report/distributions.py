@@ -7,10 +7,10 @@ import numpy as np
 
 from phenolens.columns import find_name
 from phenolens.phenotyping.palette import PALETTE
-from phenolens.profiling.interpret.drawing import ORANGE, add_shares, colour_legend
+from phenolens.profiling.interpret.drawing import add_shares, colour_legend
 from phenolens.profiling.interpret.rows import completed
 from phenolens.profiling.table import Floats, Profiles, ProfilesLike
-from phenolens.report.figures import BLUE, FAINT, new_figure
+from phenolens.report.figures import BLUE, FAINT, ORANGE, new_figure
 from phenolens.stats.robust import finite, robust_spread
 
 if TYPE_CHECKING:

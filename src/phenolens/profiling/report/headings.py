@@ -1,6 +1,6 @@
 """A result's columns as the report heads them."""
 
-import polars as pl
+from functools import partial
 
 from phenolens.columns import bare
 from phenolens.profiling.design import NAME
@@ -26,7 +26,4 @@ def heading(column: str) -> str:
     return _HEADINGS.get(column, words[:1].upper() + words[1:])
 
 
-def table_of(frame: pl.DataFrame, *columns: str, caption: str = "", shown: int = 10) -> Table:
-    """Those of the columns, by default of all, that hold anything."""
-    held = [name for name in columns or frame.columns if name in frame.columns and frame[name].count()]
-    return Table(list(map(heading, held)), frame.select(held).rows(), caption, shown)
+table_of = partial(Table.from_frame, heading=heading, shown=10)

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from phenolens.columns import PLATE, WELL, bare
 from phenolens.profiling.compare.metrics import pairwise
-from phenolens.profiling.interpret.drawing import ORANGE, add_shares, name_rows
+from phenolens.profiling.interpret.drawing import add_shares, name_rows
 from phenolens.profiling.interpret.rows import completed
 from phenolens.profiling.table import Floats, Profiles, ProfilesLike, group_rows
-from phenolens.report.figures import BLUE, HALF_WIDTH, INK, add_colour_bar, new_figure, plate_heat_map
+from phenolens.report.figures import BLUE, HALF_WIDTH, INK, ORANGE, add_colour_bar, new_figure, plate_heat_map
 from phenolens.wells import parse_well
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from phenolens.columns import PLATE, TIME, find_name
+from phenolens.columns import PLATE, TIME, find_name, names_in
 from phenolens.errors import InputError, counted, listing
-from phenolens.formats.tables.keys import meaning
+from phenolens.formats.tables.keys import rows_with
 from phenolens.formats.tables.reading import as_text
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.table import Floats, Indices, Mask, Profiles
@@ -31,7 +31,7 @@ HELD_OUT = "Metadata_Held_Out"
 
 
 def listed(names: Any) -> Any:
-    return tuple(name.strip() for name in names.split(",") if name.strip()) if isinstance(names, str) else names
+    return tuple(names_in(names)) if isinstance(names, str) else names
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
@@ -63,9 +63,7 @@ class Context:
         name, equals, wanted = (self.controls or "").partition("=")
         if not equals:
             raise InputError("This step needs the negative controls. Give a column and its value: compound=DMSO.")
-        column = as_text(metadata[find_name(name, metadata.columns)]).fill_null("")
-        meant = {meaning(text, column.name) for text in (wanted, *wanted.split(","))} - {None}
-        return column.is_in([text for text in column.unique() if meaning(text, column.name) in meant]).to_numpy()
+        return rows_with(as_text(metadata[find_name(name, metadata.columns)]), wanted, required=False).to_numpy()
 
     def reference(self, metadata: pl.DataFrame, on: Reference) -> Mask:
         """The rows that statistics are taken from."""
