@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import re
+import typing
 from pathlib import Path
 
 import typer
@@ -19,20 +20,20 @@ COMMAND_LINE = """\
 `phenolens COMMAND --help` prints the same. A `TABLE` is CSV, TSV, xlsx or Parquet, by its ending. A folder given with
 `-o` gets a `report.html` that stands alone and a `summary.json` with the settings and versions. Columns may be named
 with or without `Metadata_`, in any letter case. Results go to stdout and progress to stderr. Bad input ends with one
-message and exit status 2.
+message and exit status 2. [Terms](terms.md) defines words such as study, labelling and node.
 """
 PYTHON = """\
 # Python
 
 Every name below is in `phenolens`, and `help()` gives its whole description. A `study` is its folder, a `Study` or a
 `Workspace`. Tables go in as pandas or polars, and come out as polars. A settings class has a field for each option of
-[its command](command-line.md). A `runner` says where tasks run and who hears of their progress. Bad input raises
+[its command](command-line.md). Long work also takes `runner=`, a `Runner`, which is not shown. Bad input raises
 `InputError`. [Notebooks](notebooks.md) shows how results display, and [methods](methods.md) lists the functions that
 need no study.
 """
 TOPICS = {
     "Studies": (
-        *("study", "pipeline", "formats", "server", "tasks", "errors"),
+        *("study", "pipeline", "formats", "server", "tasks", "errors", "saved_models"),
         *("phenotyping.adding", "phenotyping.overview", "phenotyping.exporting"),
     ),
     "Phenotypes": ("phenotyping", "tissue"),
@@ -64,11 +65,15 @@ def typed(parameter):
     if parameter.param_type_name == "argument":
         return parameter.metavar or parameter.name.upper()
     flags = " / ".join((parameter.opts[-1], *parameter.secondary_opts))
-    return flags if parameter.is_flag else f"{flags} {parameter.metavar or parameter.name.upper()}"
+    if parameter.is_flag:
+        return flags
+    choices = typing.get_args(parameter.type_descriptor.annotation)
+    return f"{flags} {parameter.metavar or '|'.join(choices) or parameter.name.upper()}"
 
 
 def option_row(parameter):
-    told = parameter.default in (None, False, "") or "default" in (parameter.help or "").lower()
+    unset = parameter.default in (None, "") or parameter.default is False
+    told = unset or "default" in (parameter.help or "").lower()
     default = "" if told else f" Default: {parameter.default}."
     return f"| {cell(f'`{typed(parameter)}`')} | {cell(parameter.help)}{default} |"
 
@@ -90,9 +95,16 @@ def command_line_page():
             if len(known) > 10 and set(known) <= set(rows):
                 lines += ["", f"It takes all that [`{earlier}`](#{earlier}) takes, and these:"]
                 rows = [row for row in rows if row not in known]
-        lines += ["", "| | Meaning |", "|---|---|", *rows] if rows else []
+        lines += ["", "| Argument or option | Meaning |", "|---|---|", *rows] if rows else []
         listed[name] = rows
     return "\n".join(lines)
+
+
+def with_default(parameter):
+    if parameter.default is parameter.empty:
+        return parameter.name
+    plain = isinstance(parameter.default, str | float | int | tuple | None)
+    return f"{parameter.name}={parameter.default!r}" if plain else f"{parameter.name}=..."
 
 
 def call_of(name, thing):
@@ -100,9 +112,10 @@ def call_of(name, thing):
         return name
     if dataclasses.is_dataclass(thing) and any(field.metadata for field in dataclasses.fields(thing)):
         return f"{name}(...)"
-    parameters = inspect.signature(thing).parameters.values()
-    shown = [each.name + "=" * (each.kind == each.KEYWORD_ONLY) for each in parameters if each.name != "self"]
-    return f"{name}({', '.join(shown)})"
+    parameters = [each for each in inspect.signature(thing).parameters.values() if each.name not in ("self", "runner")]
+    positional = [with_default(each) for each in parameters if each.kind != each.KEYWORD_ONLY]
+    named = [with_default(each) for each in parameters if each.kind == each.KEYWORD_ONLY]
+    return f"{name}({', '.join([*positional, '*', *named] if named else positional)})"
 
 
 def summary_row(call, thing):

@@ -28,9 +28,9 @@ def train(
 
 def classify(
     study: StudyFolder,
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that train wrote.", show_default=False)],
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `train` wrote.", show_default=False)],
     *,
-    name: Annotated[str, typer.Option("--name", metavar="NAME", help="The labelling to make.")],
+    name: Annotated[str, typer.Option("--name", metavar="NAME", help="A name for the labelling that is made.")],
     within: Annotated[
         str | None, typer.Option(metavar="NODE", help="Classify only this node's cells. Default: all.")
     ] = None,

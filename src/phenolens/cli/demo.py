@@ -13,9 +13,12 @@ from phenolens.demo import DEMOS, run_demo
 
 
 def demo(
-    kind: Annotated[str, typer.Argument(metavar=f"[{'|'.join(DEMOS)}]", show_default=False)] = "tissue",
+    kind: Annotated[
+        str, typer.Argument(metavar=f"[{'|'.join(DEMOS)}]", help="Which kind of analysis to show.")
+    ] = "tissue",
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Default: phenolens-demo-KIND.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="The folder to write to. Default: phenolens-demo-KIND."),
     ] = None,
     no_view: Annotated[bool, typer.Option("--no-view", help="Do not open the result.")] = False,
     seed: Seed = 0,

@@ -30,7 +30,9 @@ def train(
 
 def predict(
     study: StudyFolder,
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that train wrote.", show_default=False)],
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A folder that `diagnose train` wrote.", show_default=False)
+    ],
     *,
     patient: Annotated[str, typer.Option(metavar="COL", help="The column that names the patient.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="TABLE", help="The table of calls to write.")],

@@ -14,11 +14,13 @@ from phenolens.files import require_writable
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.", show_default=False)]
 Paths = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="[PATH...]", help="Images, plate folders or a cell table.", show_default=False),
+    typer.Argument(
+        metavar="[PATH...]", help="Images, plate folders, a cell table or another tool's output.", show_default=False
+    ),
 ]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="How many tasks run at once. Default: every core.")]
 Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run the work on images on this Dask scheduler's workers.")
+    str | None, typer.Option(metavar="ADDRESS", help="Spread the work over the Dask cluster at this address.")
 ]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Seed of everything random.")]
 

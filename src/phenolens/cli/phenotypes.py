@@ -15,7 +15,9 @@ from phenolens.errors import InputError
 if TYPE_CHECKING:
     from phenolens.phenotyping.outcome import Outcome
 
-Name = Annotated[str, typer.Option("--name", metavar="NAME", help="The labelling to make.", show_default=False)]
+Name = Annotated[
+    str, typer.Option("--name", metavar="NAME", help="A name for the labelling that is made.", show_default=False)
+]
 Within = Annotated[
     str | None, typer.Option(metavar="NODE", help="Only the cells of this node of the tree. Default: all.")
 ]
@@ -26,15 +28,21 @@ def gate(
     study: StudyFolder,
     *,
     gates: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="scimap's or Gater's gates. Default: the study's own.")
+        Path | None,
+        typer.Option(
+            metavar="TABLE", help="Each marker's threshold, as scimap or Gater writes them. Default: the study's own."
+        ),
     ] = None,
     rules: Annotated[
         Path | None,
-        typer.Option(metavar="TABLE", help="scimap's phenotype workflow. Default: the rules that NAME was made with."),
+        typer.Option(
+            metavar="TABLE", help="Which markers make each phenotype, in scimap's form. Default: NAME's earlier rules."
+        ),
     ] = None,
     name: Name,
     scale: Annotated[
-        Literal["log", "linear"] | None, typer.Option(help="The gates' units. Default: log, which is scimap's log1p.")
+        Literal["log", "linear"] | None,
+        typer.Option(help="The gates' units. Default: log, which is ln(1 + value) as in scimap."),
     ] = None,
     within: Within = None,
     nodes: Nodes = False,
@@ -48,17 +56,21 @@ def cluster(
     study: StudyFolder,
     *,
     k: Annotated[
-        str, typer.Option("--k", metavar="K", help="How many clusters. Of a range such as 4-12, the best is kept.")
+        str,
+        typer.Option("--k", metavar="K", help="How many clusters. Of a range such as 4-12, the best by silhouette."),
     ],
     using: Annotated[
         str | None, typer.Option(metavar="A,B", help="The features to cluster on. Default: the markers.")
     ] = None,
     within: Within = None,
     name: Name,
-    method: Annotated[Literal["em", "kmeans", "graph"], typer.Option(help="How clusters are found.")] = "em",
+    method: Annotated[
+        Literal["em", "kmeans", "graph"],
+        typer.Option(help="A Gaussian mixture, k-means, or spectral clustering of a graph."),
+    ] = "em",
     transform: Annotated[
         Literal["log", "asinh", "linear"] | None,
-        typer.Option(help="What is done to the values first. Default: chosen from them."),
+        typer.Option(help="How the features are transformed first. Default: chosen from their values."),
     ] = None,
     nodes: Nodes = False,
     seed: Seed = 0,
@@ -80,7 +92,9 @@ def cluster(
 
 def label(
     study: StudyFolder,
-    table: Annotated[Path, typer.Argument(metavar="TABLE", help="Cell ids, images and classes.", show_default=False)],
+    table: Annotated[
+        Path, typer.Argument(metavar="TABLE", help="A table with each cell's image, id and class.", show_default=False)
+    ],
     *,
     name: Name,
     column: Annotated[

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Examples = Annotated[
     Path | None,
-    typer.Option(metavar="TABLE", help="Some that you have judged, with a column 'quality' that says good or bad."),
+    typer.Option(metavar="TABLE", help="Examples to learn from, with a column 'quality' that says good or bad."),
 ]
 Model = Annotated[
     str, typer.Option(metavar="KIND", help="The classifier that learns from --examples, such as logistic.")
@@ -117,7 +117,7 @@ def restore(
         list[str] | None, typer.Argument(metavar="[RULE...]", help="The rules to take back. Default: all of them.")
     ] = None,
 ) -> None:
-    """Take back exclusions and Winsorising."""
+    """Take back rules of quality control, with their exclusions and Winsorising."""
     with terminal_runner(None, if_stopped=_STOPPED) as runner:
         overview = phenolens.restore(study, rules, runner=runner)
     _print(overview)

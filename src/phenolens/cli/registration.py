@@ -10,7 +10,7 @@ from phenolens.cli.options import Scheduler, Workers
 from phenolens.cli.terminal import print_facts, print_warnings, terminal_runner
 
 PixelSize = Annotated[
-    float | None, typer.Option(metavar="UM", help="That image's microns per pixel. Default: the file's.")
+    float | None, typer.Option(metavar="UM", help="Microns per pixel of this slide. Default: the file's.")
 ]
 
 

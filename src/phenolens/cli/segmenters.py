@@ -37,7 +37,9 @@ def train_segmenter(
     steps: Annotated[
         int | None, typer.Option(metavar="N", help="Train the network for this many steps. Default: 1500.")
     ] = None,
-    minutes: Annotated[float | None, typer.Option(metavar="N", help="Train the network for this long instead.")] = None,
+    minutes: Annotated[
+        float | None, typer.Option(metavar="N", help="Train for this long, in place of --steps.")
+    ] = None,
     seed: Seed = 0,
     workers: Workers = None,
     scheduler: Scheduler = None,

@@ -13,7 +13,10 @@ from phenolens.staining.presets import PIXEL_SIZE_HELP, Pairing, StainSettings
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `stain train` wrote.")]
 PairTable = Annotated[
-    Path, typer.Argument(metavar="PAIRS", help="A table: source, group, and target or one target_<marker> each.")
+    Path,
+    typer.Argument(
+        metavar="PAIRS", help="A table of slides, with the columns source (H&E), group, and target or target_<marker>."
+    ),
 ]
 _GOES_ON = "Stopped. Run the same command again to go on."
 

@@ -35,7 +35,9 @@ def run(
     *,
     inputs: Inputs,
     settings: Settings,
-    defaults: Annotated[bool, typer.Option("--defaults", help="Forget the settings of the last run.")] = False,
+    defaults: Annotated[
+        bool, typer.Option("--defaults", help="Forget the last run's settings, which are otherwise kept.")
+    ] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -91,9 +93,11 @@ def export(
             "Samples: table, or pycytominer for each well's medians.",
         ),
     ] = None,
-    classes: Annotated[str | None, typer.Option(metavar="NAME", help="The labelling that QuPath is to show.")] = None,
+    classes: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The labelling that QuPath is to show. Default: the latest.")
+    ] = None,
     within: Annotated[str | None, typer.Option(metavar="NODE", help="Only the cells of this node of the tree.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Excluded cells too, and no Winsorising.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Include excluded cells, and do not Winsorise.")] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:

@@ -24,7 +24,9 @@ def view(
     ] = Path(),
     port: Annotated[
         int | None,
-        typer.Option(metavar="N", min=0, max=65535, help="Where to serve. Default: the first free one from 8750."),
+        typer.Option(
+            metavar="N", min=0, max=65535, help="The port to serve on. Default: the first free one from 8750."
+        ),
     ] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
     host: Annotated[

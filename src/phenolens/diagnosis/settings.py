@@ -27,8 +27,8 @@ _LEAST = {"folds": 2, "repeats": 1, "permutations": 1, "max_cells": 1, "min_cell
 class DiagnosisSettings:
     """What `train_diagnosis` learns from, and how. Only `label` and `patient` are needed."""
 
-    label: str = option(str, "COL", "The column that holds each patient's class.")
-    patient: str = option(str, "COL", "The column that names the patient. A patient's samples are one bag.")
+    label: str = option(str, "COL", "The column that holds each patient's class. Required.")
+    patient: str = option(str, "COL", "The column that names the patient, whose samples are pooled. Required.")
     covariates: str | Sequence[str] | None = option(
         str, "A,B", "Clinical columns to add to the cells' evidence. Default: none."
     )
@@ -37,9 +37,11 @@ class DiagnosisSettings:
         str, "CLASS", "The class without disease. Default: the one named 0, healthy, control or the like, if any."
     )
     model: str | None = option(
-        str, "KIND", "How a bag is judged: auto, attention, top-k, icellcnn, naive or chosen. Default: auto."
+        str,
+        "KIND",
+        "How a patient's cells become a call: auto, attention, top-k, icellcnn, naive or chosen. Default: auto.",
     )
-    chosen: str | None = option(str, "COL=VAL", "For --model chosen: the diseased cells, as a class or a node.")
+    chosen: str | None = option(str, "COL=VAL", "For --model chosen: the diseased cells, as LABELLING=CLASS or a node.")
     encoder: str | None = option(
         str,
         "NAME",
@@ -57,9 +59,11 @@ class DiagnosisSettings:
     repeats: int | None = option(
         int, "N", "Repeats of the cross-validation. Default: 5, and 2 for a forest or network."
     )
-    permutations: int | None = option(int, "N", "Shuffles of the labels. Default: 99, and 39 for a forest or network.")
+    permutations: int | None = option(
+        int, "N", "Shuffles of the labels, to test against chance. Default: 99, and 39 for a forest or network."
+    )
     max_cells: int | None = option(
-        int, "N", "Learn from so many random cells of each patient. Default: as time allows, and 200 or more."
+        int, "N", "Learn from N random cells of each patient. Default: all or, in a large cohort, at least 200."
     )
     min_cells: int | None = option(
         int, "N", "A new patient with fewer cells gets no call. Default: found in validation."

@@ -25,7 +25,7 @@ class Overview(overview.Overview):
 
 
 def info(study: PathLike) -> Overview:
-    """What a study holds. Its problems include the edits and labellings that no longer apply."""
+    """Sum up what a study holds, and list its problems, such as edits and labellings that no longer apply."""
     stored = overview.info(study)
     if not stored.edits:  # Then no cell table is read.
         return Overview(**vars(stored), labellings={}, nodes=0)

@@ -52,7 +52,7 @@ class ProfileSettings:
         list[str],
         "FILE",
         f"The steps that make the profiles: a TOML file, or one of {listing(RECIPES)}. Repeat it to compare several; "
-        "the first gives the results. Default: default.",
+        "the first gives the results. Default: default, or fractions with --classes.",
     )
     fitted: PathLike | None = option(str, "DIR", "Apply the fitted recipe of an earlier output folder, unchanged.")
     classes: str | None = option(str, "NAME", "A labelling: a well's profile is its fractions of these classes.")
@@ -63,10 +63,12 @@ class ProfileSettings:
         str, "KIND", f"What a study's profiles are made of: {listing(FEATURES)}. Default: {MEASURED}."
     )
     encoder: str | None = option(
-        str, "NAME", "The network for embeddings: a folder, or a name on the Hugging Face Hub. Default: DINOv2-small."
+        str,
+        "NAME",
+        "The network for embeddings: a folder, or a name on the Hugging Face Hub. Default: facebook/dinov2-small.",
     )
     maps: str | None = option(str, "A,B", f"Maps to draw beside PCA: {listing(MAPS[1:])}.")
-    compare: str | None = option(str, "A,B", f"Write tables of all against all: {listing(COMPARISONS)}.")
+    compare: str | None = option(str, "A,B", f"Write tables that compare all pairs: {listing(COMPARISONS)}.")
     tree: bool | None = option(
         bool, "", "Draw maps of single cells, a tree of their states, and how treatments move cells along it."
     )

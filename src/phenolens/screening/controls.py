@@ -27,7 +27,7 @@ _USUAL = {
 def mark_wells(
     study: PathLike | Workspace, wells: Sequence[str], role: WellRole | None, *, plate: str | None = None
 ) -> None:
-    """Make wells positive, negative, sample or omitted, on one plate or on all. None takes the marks back."""
+    """Give wells the role positive, negative, sample or omitted, on one plate or all. `None` takes it back."""
     work = Workspace.of(study)
     if not wells or (wrong := [text for text in wells if not parse_well(text)]):
         raise InputError(f"'{listing(wrong if wells else [])}' is not a well. Write wells as A01.")

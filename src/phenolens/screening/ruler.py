@@ -29,9 +29,10 @@ def ruler(
     x_scale: ScaleName = "linear",
     y_scale: ScaleName = "linear",
 ) -> Outcome:
-    """Cut the plot of two features along endless lines, each through two points on the axes' scales.
+    """Make classes by cutting the plot of two features along straight lines, each given by two points on it.
 
-    Each region that holds cells becomes a node and a class of the labelling `name`, numbered from the bottom up.
+    The points are on the axes' scales, and the lines have no ends. Each region that holds cells becomes a node and a
+    class of the labelling `name`, numbered from the bottom up.
     """
     import shapely
     from shapely.ops import split

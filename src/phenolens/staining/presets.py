@@ -46,7 +46,7 @@ class Pairing:
     )
     aligned: bool | None = option(bool, "", "The pairs are already aligned, so register none.")
     min_match: float | None = option(
-        float, "R", f"Reject tiles whose two stains correlate less. 0 keeps all, as they are. Default: {MIN_MATCH}."
+        float, "R", f"Reject tiles whose two stains correlate below R. 0 keeps all, unshifted. Default: {MIN_MATCH}."
     )
 
     def __post_init__(self) -> None:
@@ -67,9 +67,9 @@ class StainSettings(Pairing):
         str, "NAME", "The network's size: tiny, small (for a laptop) or full (for a GPU). Default: small."
     )
     steps: int | None = option(
-        int, "N", f"Train for so many steps. Default: the preset's, {PRESETS['small'].steps} for small."
+        int, "N", f"Train for this many steps. Default: the preset's, {PRESETS['small'].steps} for small."
     )
-    minutes: float | None = option(float, "N", "Train for so many minutes, in place of --steps.")
+    minutes: float | None = option(float, "N", "Train for this long, in place of --steps.")
     resolution: float | None = option(float, "UM", "Microns per pixel to work at. Default: about 0.5; 0.25 for full.")
     cell_diameter: float | str | None = option(
         str, "LENGTH", "The width of a positive cell, as 10um or 20px. Default: 10um; with no pixel size, 20px."

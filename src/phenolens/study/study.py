@@ -48,7 +48,7 @@ class Change:
 
 
 class Study(Described):
-    """Opens the study in `folder`. Holds no state, so it always shows what is on disk."""
+    """The study in `folder`, for reading its tables. It holds no state, so it always shows what is on disk."""
 
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder).absolute()

@@ -21,7 +21,7 @@ _CONNECT_SECONDS = 10
 
 @contextmanager
 def on_cluster(address: str, runner: Runner | None = None, *, slots: int | None = None) -> Iterator[Runner]:
-    """`runner`, with the Dask scheduler at `address` as its executor.
+    """A context manager that gives a `Runner` whose tasks run on the Dask cluster at `address`.
 
     The workers need this release of Phenolens, and must see the images and the study under the same paths.
     `slots` is how many tasks run at once; by default, as many as the workers that are there now have threads.

@@ -38,7 +38,7 @@ def rename_class(study: PathLike | Workspace, labelling: str, name: str, new: st
 
 
 def merge_classes(study: PathLike | Workspace, labelling: str, names: Sequence[str], into: str | None = None) -> None:
-    """Make several classes one, under a name of its own or the first one's."""
+    """Merge several classes into one, which is called `into` or else keeps the first one's name."""
     work = Workspace.of(study)
     own = editable(work.now(), labelling)
     names = [find_class(own, name) for name in names]

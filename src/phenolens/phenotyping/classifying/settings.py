@@ -23,13 +23,13 @@ class Training:
     )
     within: str | int | None = option(str, "NODE", "Learn only from this node's cells. Default: all cells.")
     all_labels: bool | None = option(
-        bool, "", "Where people have corrected a classifier's labelling, learn from its labels too."
+        bool, "", "Learn from a classifier's predictions too, and not only from people's corrections of them."
     )
     model: str | None = option(
         str,
         "KIND",
-        "auto (the default), bayes, logistic, svm, forest, boosting, mlp or quick. On pixels: cnn, encoder, "
-        "measured, or crops, which blends the last two and is the default for crops.",
+        "The kind of classifier: auto (the default), bayes, logistic, svm, forest, boosting, mlp or quick. "
+        "On pixels: cnn, encoder, measured, or crops, which blends the last two and is the default for crops.",
     )
     using: str | Sequence[str] | None = option(
         str, "A,B", "The features or, on pixels, channels; * stands for any text. Default: all but ids and positions."
