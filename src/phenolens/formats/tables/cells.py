@@ -7,46 +7,21 @@ import polars as pl
 
 from phenolens import columns
 from phenolens.errors import InputError
+from phenolens.formats.tables.cell_keys import find_cell_keys, find_label, find_positions, holds_text, is_cell_key
 from phenolens.formats.tables.dialects import HARMONY, find_dialect
 from phenolens.formats.tables.keys import (
-    COLUMN,
-    ROW,
-    SAMPLE_SPELLINGS,
-    SPELLINGS,
-    find_keys,
     key_columns,
     metadata_name,
-    named,
     spelling,
 )
 from phenolens.formats.tables.numbers import is_missing
-from phenolens.formats.tables.reading import TableLike, as_text, is_metadata, one_table, open_parts
+from phenolens.formats.tables.reading import TableLike, as_text, one_table, open_parts
 from phenolens.formats.tables.table import NameTest, Table
 
-_LABELS = (
-    *("cellid", "objectnumber", "objectid", "celllabel", "celllabelinimage", "cellnb", "cellnumber"),
-    *("objectno", "cellsnumberobjectnumber", "numberobjectnumber", "label", "object", "id"),
-)
-_OTHER_IMAGES = ("imagenumber", *SAMPLE_SPELLINGS, "fov")
-_KEY_NAMES = {*_OTHER_IMAGES, *(name for names in SPELLINGS.values() for name in names)}
-
-# The spellings of a pair of positions, with {} for the axis, in order of preference.
-_POSITIONS = (
-    *("{}centroid", "cellslocationcenter{}", "locationcenter{}", "nucleilocationcenter{}"),
-    *("cellsareashapecenter{}", "areashapecenter{}", "centroid{}", "cell{}position", "center{}", "{}"),
-    *("pos{}", "position{}", "{}position", "{0}{0}"),
-)
-_AXES = (
-    *((form.format("x"), form.format("y")) for form in _POSITIONS),
-    ("columncentroid", "rowcentroid"),
-    ("centroid1", "centroid0"),
-)
-_PIXELS, _MICRONS = ("", "px", "pixels"), ("um", "microns", "micron")
 _ALSO_FEATURE = re.compile(r"[xy]centroid|.*areashape.*")
 _MOST_LABEL = 2**32 - 1
 _EXACT_IN_FLOAT32 = 2**24
 _HEADER_WITHIN = 30
-_MOST_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -82,9 +57,9 @@ def read_cell_table(source: "TableLike | Table") -> CellTable:
     """
     table, is_text = _standard_table(source)
     frame = table.frame
-    keys = _find_cell_keys(frame)
-    label = _find_label(frame)
-    axes, microns = _find_positions(frame.columns)
+    keys = find_cell_keys(frame)
+    label = find_label(frame)
+    axes, microns = find_positions(frame.columns)
     identifiers = _places(table, keys).to_dict()
     identifiers[columns.LABEL] = _labels(table, label)
     identifiers |= {axis: _positions(table, name) for axis, name in axes.items()}
@@ -119,7 +94,7 @@ def _standard_table(source: "TableLike | Table") -> tuple[Table, NameTest]:
     tool, dialect = find_dialect(head)
 
     def is_text(name: str) -> bool:
-        return _is_text(name) or dialect.is_text(name)
+        return holds_text(name) or dialect.is_text(name)
 
     table = one_table(parts, is_text=is_text, is_known=is_cell_key)
     if table.frame.is_empty():
@@ -142,34 +117,12 @@ def _are_values(names: list[str]) -> bool:
 
 def identify_cells(table: Table) -> tuple[pl.DataFrame, set[str]]:
     """The label and, if the table says, the image of each row of a table about cells; and the columns that say so."""
-    keys, label = _find_cell_keys(table.frame), _find_label(table.frame)
+    keys, label = find_cell_keys(table.frame), find_label(table.frame)
     if label is None or table.frame.is_empty():
         raise InputError(f"{table.where} has no cell ids. Give it a column 'CellID', and a row for each cell.")
     cells = pl.DataFrame([*_places(table, keys), _labels(table, label).alias(columns.LABEL)])
     _refuse_repeats(table, cells, label)
     return cells, {*keys.values(), label}
-
-
-def _is_text(name: str) -> bool:
-    return is_metadata(name) or spelling(name) in _KEY_NAMES
-
-
-def is_cell_key(name: str) -> bool:
-    return spelling(name) in _LABELS or spelling(name) in _KEY_NAMES
-
-
-def _find_cell_keys(frame: pl.DataFrame) -> dict[str, str]:
-    keys = find_keys([column.name for column in frame if column.null_count() < len(column)])
-    if ROW in keys and not keys.keys() & {columns.PLATE, columns.SITE}:
-        del keys[ROW], keys[COLUMN]  # As likely a tile, or a core of a tissue array.
-    on_plate = bool(keys.keys() & {columns.WELL, ROW})
-    if not on_plate:
-        keys = {key: name for key, name in keys.items() if key != columns.SITE or name == key}
-    if columns.IMAGE not in keys:
-        others = named(frame.columns, _OTHER_IMAGES[:1] if on_plate else _OTHER_IMAGES)
-        if others:
-            keys[columns.IMAGE] = others[0]
-    return keys
 
 
 def _places(table: Table, names: dict[str, str]) -> pl.DataFrame:
@@ -183,21 +136,6 @@ def _places(table: Table, names: dict[str, str]) -> pl.DataFrame:
     return keys.with_columns(pl.concat_str(parts, separator="_").alias(columns.IMAGE))
 
 
-def _find_label(frame: pl.DataFrame) -> str | None:
-    """Ids that are mostly text, such as QuPath's, cannot be a mask's labels."""
-    for name in named(frame.columns, _LABELS):
-        if frame[name].cast(pl.Float64, strict=False).null_count() <= frame.height / 2 and not _is_class(frame, name):
-            return name
-    return None
-
-
-def _is_class(frame: pl.DataFrame, name: str) -> bool:
-    """`label` also heads classes: a few values, which many cells of an image share."""
-    if name.casefold() != "label" or frame[name].n_unique() > _MOST_CLASSES:
-        return False
-    return frame.n_unique([*_find_cell_keys(frame).values(), name]) < frame.height / 2
-
-
 def _labels(table: Table, name: str | None) -> pl.Series:
     if name is None:
         return pl.int_range(1, table.frame.height + 1, dtype=pl.UInt32, eager=True)
@@ -208,18 +146,6 @@ def _labels(table: Table, name: str | None) -> pl.Series:
     bad = ~(numbers.is_between(0, _MOST_LABEL) & (numbers == numbers.floor())).fill_null(False)
     _refuse(table, name, bad, f"is not a cell id. Ids are whole numbers up to {_MOST_LABEL:,}")
     return numbers.cast(pl.UInt32)
-
-
-def _find_positions(names: list[str]) -> tuple[dict[str, str], bool]:
-    """The columns of x and y, in pixels if the table has both, and whether they are in microns."""
-    if columns.X in names and columns.Y in names:
-        return {columns.X: columns.X, columns.Y: columns.Y}, False
-    by_spelling = {spelling(name): name for name in reversed(names)}
-    for unit in (*_PIXELS, *_MICRONS):
-        for x, y in _AXES:
-            if x + unit in by_spelling and y + unit in by_spelling:
-                return {columns.X: by_spelling[x + unit], columns.Y: by_spelling[y + unit]}, unit in _MICRONS
-    return {}, False
 
 
 def _positions(table: Table, name: str) -> pl.Series:

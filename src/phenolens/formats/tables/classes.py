@@ -6,7 +6,8 @@ import polars as pl
 
 from phenolens.columns import IMAGE, LABEL, bare, find_name
 from phenolens.errors import InputError, listing
-from phenolens.formats.tables.cells import identify_cells, is_cell_key
+from phenolens.formats.tables.cell_keys import is_cell_key
+from phenolens.formats.tables.cells import identify_cells
 from phenolens.formats.tables.keys import named, spelling
 from phenolens.formats.tables.numbers import is_missing
 from phenolens.formats.tables.reading import TableLike, load_table, with_numbers

@@ -15,12 +15,13 @@ from phenolens.learning.assessment import Estimate
 from phenolens.learning.classifier import Scaling, encode_labels
 from phenolens.learning.folds import Folds
 from phenolens.learning.matrix import Matrix
+from phenolens.learning.regressors import REGRESSORS
+from phenolens.learning.scores import SCORE_TITLES as CLASS_SCORES
 from phenolens.learning.validation import matrix_hold_out
 from phenolens.profiling.compare.metrics import pairwise
-from phenolens.profiling.interpret.drawing import Plotted, dot_size
+from phenolens.profiling.interpret.drawing import Plotted
+from phenolens.profiling.interpret.prediction_plots import confusion_plot, scatter_plot
 from phenolens.profiling.table import Floats, Indices, Mask, Profiles, ProfilesLike, group_rows
-from phenolens.report.class_plots import matrix_map
-from phenolens.report.figures import BLUE, FAINT, new_figure, shortened
 from phenolens.stats.sampling import resampled
 
 if TYPE_CHECKING:
@@ -29,14 +30,7 @@ if TYPE_CHECKING:
 KNOWN, PREDICTED, PROBABILITY, SCORED = "known", "predicted", "probability", "scored"
 _FEWEST_COMPOUNDS = 4
 _RESAMPLES = 500
-MOST_CLASSES = 20
-SCORE_TITLES = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "macro_f1": "Macro-F1",
-    "r_squared": "R²",
-    "spearman": "Spearman",
-}
+SCORE_TITLES = {**CLASS_SCORES, "r_squared": "R²", "spearman": "Spearman"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,54 +67,8 @@ class Prediction(Plotted):
     def plot(self) -> "Figure":
         scored, title = self.table.filter(SCORED), f"Predictions of {bare(self.target)}"
         if PROBABILITY not in scored.columns:
-            return _scatter(scored[KNOWN].to_numpy(), scored[PREDICTED].to_numpy(), bare(self.target), title)
+            return scatter_plot(scored[KNOWN].to_numpy(), scored[PREDICTED].to_numpy(), bare(self.target), title)
         return confusion_plot(scored[KNOWN], scored[PREDICTED], title)
-
-
-def confusion_plot(known: pl.Series, called: pl.Series, title: str) -> "Figure":
-    """The commonest known classes against their calls. Calls of any other class share the last column."""
-    counts = known.alias(KNOWN).value_counts().sort("count", KNOWN, descending=[True, False])
-    classes = sorted(counts[KNOWN][:MOST_CLASSES])
-    places, confusion = {name: place for place, name in enumerate(classes)}, np.zeros((len(classes), len(classes) + 1))
-    for truth, call in zip(known, called, strict=True):
-        if truth in places:
-            confusion[places[truth], places.get(call, -1)] += 1
-    confusion = confusion if confusion[:, -1].any() else confusion[:, :-1]
-    names = [shortened(str(name), 28) for name in classes]
-    return matrix_map(
-        confusion / confusion.sum(axis=1, keepdims=True),
-        names,
-        [*names, "another"][: confusion.shape[1]],
-        label="Share of the row",
-        title=title if len(classes) == counts.height else f"{title}: {len(classes)} of {counts.height} classes",
-        x_label="Called",
-        y_label="Known",
-        counts=confusion.astype(int).tolist(),
-    )
-
-
-def _ridge(seed: int) -> Any:
-    from sklearn.linear_model import RidgeCV
-
-    return RidgeCV(np.logspace(0, 5, 11))
-
-
-def _forest(seed: int) -> Any:
-    from sklearn.ensemble import RandomForestRegressor
-
-    return RandomForestRegressor(max_features="sqrt", random_state=seed)
-
-
-def _perceptron(seed: int) -> Any:
-    from sklearn.compose import TransformedTargetRegressor
-    from sklearn.neural_network import MLPRegressor
-    from sklearn.preprocessing import StandardScaler
-
-    net = MLPRegressor(hidden_layer_sizes=(64,), alpha=1, learning_rate_init=0.01, max_iter=2000, random_state=seed)
-    return TransformedTargetRegressor(net, transformer=StandardScaler())
-
-
-REGRESSORS: dict[str, Callable[[int], Any]] = {"ridge": _ridge, "forest": _forest, "mlp": _perceptron}
 
 
 def predict(
@@ -238,11 +186,3 @@ def _agreement(truth: Floats, predicted: Floats, compounds: list[Indices], seed:
     lows, highs = np.nanquantile(again, [0.025, 0.975], axis=0).tolist()
     found = zip(("r_squared", "spearman"), scores(np.arange(len(truth))), lows, highs, strict=True)
     return {name: Estimate(value, low, high) for name, value, low, high in found}
-
-
-def _scatter(known: Floats, predicted: Floats, name: str, title: str) -> "Figure":
-    figure, axes = new_figure(title=title, x_label=f"Known {name}", y_label=f"Predicted {name}")
-    axes.axline((known[0], known[0]), slope=1, color=FAINT, label="Equal")
-    axes.scatter(known, predicted, s=dot_size(len(known)), color=BLUE, linewidths=0, alpha=0.8)
-    axes.legend(frameon=False, fontsize=8)
-    return figure

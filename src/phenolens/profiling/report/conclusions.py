@@ -9,15 +9,8 @@ from phenolens.profiling.design import IS_CONTROL, NAME
 from phenolens.profiling.findings import MOST_TREATMENTS, Findings
 from phenolens.profiling.interpret.contrasts import ALIKE
 from phenolens.profiling.interpret.dendrogram import FIRM
-from phenolens.profiling.interpret.prediction import (
-    KNOWN,
-    MOST_CLASSES,
-    PREDICTED,
-    PROBABILITY,
-    SCORED,
-    Prediction,
-    confusion_plot,
-)
+from phenolens.profiling.interpret.prediction import KNOWN, PREDICTED, PROBABILITY, SCORED, Prediction
+from phenolens.profiling.interpret.prediction_plots import MOST_CLASSES, confusion_plot
 from phenolens.profiling.report.headings import heading, table_of
 from phenolens.profiling.report.scores import null_plot, precision_plot
 from phenolens.profiling.result import ProfileResult, ranked
