@@ -18,11 +18,11 @@ import polars as pl
 from costs import cost_of
 
 from phenolens import Runner, StainSettings, apply_stain, score_stain, train_stain
-from phenolens.cli.terminal import TerminalProgress
 from phenolens.formats.images import write_ome_tiff
 from phenolens.imaging.tiling import Box
 from phenolens.simulate.restained import PIXEL_SIZE, Restained
 from phenolens.staining.scores import SCORES
+from phenolens.tasks.progress import TerminalProgress
 
 HEMIT = {"target_DAPI": "dapi", "target_CD3": "cd3", "target_panCK": "panck", "source": "he"}
 

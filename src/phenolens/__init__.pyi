@@ -40,6 +40,7 @@ from .pipeline.settings import Inputs as Inputs
 from .pipeline.settings import Settings as Settings
 from .profiling.profile import profile as profile
 from .profiling.settings import ProfileSettings as ProfileSettings
+from .saved_models import open_model as open_model
 from .screening.controls import mark_wells as mark_wells
 from .screening.ruler import ruler as ruler
 from .screening.screen import screen as screen

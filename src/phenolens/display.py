@@ -1,10 +1,11 @@
 """How a study, a model or a result shows itself, at a prompt and in a notebook."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
 
-_CELL = 'style="text-align: left; vertical-align: top"'
+_CELL = 'style="text-align: left; vertical-align: top; white-space: pre-wrap"'
+_HEADING = _CELL.replace("pre-wrap", "pre")
 
 
 class Described(ABC):
@@ -23,15 +24,30 @@ class Described(ABC):
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         # With both kinds given, Jupyter does not fall back on a dataclass's `repr`, which spells out every table.
-        return {"text/plain": aligned(self.shown()), "text/html": self._html()}
+        return {"text/plain": aligned(self.shown()), "text/html": self._html() + self._table_names()}
+
+    def _table_names(self) -> str:
+        """Every result that has tables keeps them by name in `tables`."""
+        tables = getattr(self, "tables", None)
+        names = [f"<code>{escape(name)}</code>" for name in tables] if isinstance(tables, Mapping) else []
+        return f"<p><code>.tables</code> has {', '.join(names)}.</p>" if names else ""
 
     def _html(self) -> str:
-        rows = (
-            f"<tr><th {_CELL}>{escape(heading)}</th><td {_CELL}>{escape(text)}</td></tr>"
-            for heading, text in self.shown().items()
-        )
-        # The classes keep Jupyter from reading a user's dollar signs as mathematics.
-        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
+        return facts_table(self.shown())
+
+
+def facts_table(facts: Mapping[str, str]) -> str:
+    """As HTML."""
+    rows = (
+        f"<tr><th {_HEADING}>{escape(name)}</th><td {_CELL}>{escape(text)}</td></tr>" for name, text in facts.items()
+    )
+    # The classes keep Jupyter from reading a user's dollar signs as mathematics.
+    return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
+
+
+def warned(facts: dict[str, str], warnings: Sequence[str]) -> dict[str, str]:
+    """The facts, and then the warnings if there are any."""
+    return facts | ({"Warnings": " ".join(warnings)} if warnings else {})
 
 
 def aligned(facts: Mapping[str, str]) -> str:

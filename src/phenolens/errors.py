@@ -1,5 +1,7 @@
 """What Phenolens raises or reports when its input is at fault."""
 
+import linecache
+import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -7,9 +9,21 @@ from dataclasses import dataclass
 class InputError(Exception):
     """A file or a setting cannot be used. The message names it, the cause and the way out."""
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of the traceback: the user's own line, and the message."""
+        line = []
+        for frame, number in traceback.walk_tb(self.__traceback__):
+            if frame.f_globals.get("__name__", "").startswith("phenolens."):
+                break
+            line = [f"Line {number}: {linecache.getline(frame.f_code.co_filename, number).strip()}"]
+        return [*line, f"{type(self).__name__}: {self}"]
+
 
 class StorageError(ConnectionError):
-    """A bucket cannot be reached. It is no `InputError`, since that would pass for one bad field among good ones."""
+    """An S3 bucket cannot be reached.
+
+    It is no `InputError`, since that would pass for one bad field among good ones.
+    """
 
 
 @dataclass(frozen=True, order=True)

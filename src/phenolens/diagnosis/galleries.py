@@ -39,9 +39,12 @@ def deciding_galleries(
     for code in cohort.diseases:
         scores, title = cells[:, code], cohort.title(code)
         own, others = np.flatnonzero(cohort.truth == code), np.flatnonzero(cohort.truth != code)
+        highest = deciding_cells(rows, scores, own, 2 * _ACROSS)
+        lowness = -scores
+        lowness[highest] = -np.inf  # Where scores tie, the same cells would be shown as the lowest too.
         groups = {
-            f"The highest scores among patients labelled {title}": deciding_cells(rows, scores, own, 2 * _ACROSS),
-            "The lowest among the same patients": deciding_cells(rows, -scores, own, _ACROSS),
+            f"The highest scores among patients labelled {title}": highest,
+            "The lowest among the same patients": deciding_cells(rows, lowness, own, _ACROSS),
             "The highest among the other patients": deciding_cells(rows, scores, others, _ACROSS),
         }
         places = np.concatenate(list(groups.values()))

@@ -14,7 +14,7 @@ from phenolens.diagnosis.folder import Description, DiagnosisModel
 from phenolens.diagnosis.learner import Reading
 from phenolens.diagnosis.patients import Column, Patients, as_typed, lacking, study_problems
 from phenolens.diagnosis.settings import RESEARCH_USE
-from phenolens.display import Described
+from phenolens.display import Described, warned
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike
 from phenolens.formats.tables import write_table
@@ -49,6 +49,13 @@ class Diagnoses(Described):
         scores = f"the labelling {bare(self.labelling)}"
         return {"Patients": f"{len(self.table):,}", **calls, "Cells' scores": scores, "Note": RESEARCH_USE}
 
+    def shown(self) -> dict[str, str]:
+        return warned(self.facts(), self.warnings)
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return {"patients": self.table}
+
 
 def diagnose(
     study: PathLike | Workspace,
@@ -65,6 +72,7 @@ def diagnose(
     A patient with too few cells, or with cells unlike those in training, gets no call and no probabilities.
     """
     workspace, runner = Workspace.of(study), runner or Runner()
+    runner.require_shared(workspace.study.folder)
     if output is not None:
         check_table_path(Path(output))
     model = model if isinstance(model, DiagnosisModel) else DiagnosisModel.load(model)

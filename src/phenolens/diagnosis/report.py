@@ -173,7 +173,7 @@ def _cell_counts(trained: "TrainedDiagnosis") -> Section:
     )
     return Section(
         "How many cells a call needs",
-        f"A new patient gets no call with fewer than {counted(fewest, 'cell')}, or with cells unlike these."
+        f"A new patient gets no call with {f'fewer than {fewest:,} cells, or with ' * (fewest > 1)}cells unlike these."
         + throughout * (single > _TELLING_AUC),
         [
             Plot(figures.cell_count_figure(trained.findings, fewest), "From random subsets, without covariates."),
@@ -186,7 +186,8 @@ def _patients(trained: "TrainedDiagnosis") -> Section:
     table = trained.patients()
     own = trained.validated.probabilities.mean(axis=0)[range(len(table)), trained.cohort.truth]
     wrong = (table["call"] != table["label"]).sum()
-    text = f"By the mean of the repeats, {wrong:,} of {len(table):,} were called wrongly. patients.csv has this table."
+    averaged = ", by the mean of the repeats" * (len(trained.repeats) > 1)
+    text = f"{wrong:,} of {len(table):,} were called wrongly{averaged}. patients.csv has this table."
     cohort = trained.cohort
     headings = [
         *("Patient", "Label", "Call"),

@@ -53,6 +53,10 @@ class TrainedDiagnosis(Reported):
         """Of (patients, diseases): the mean of the cells' out-of-fold scores."""
         return self.rows.holding(self.validated.cells[:, self.cohort.diseases]).means()
 
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return {"patients": self.patients()}
+
     def patients(self) -> pl.DataFrame:
         """Each patient's out-of-fold call, from the mean of the repeats' probabilities."""
         cohort, probabilities = self.cohort, self.validated.probabilities.mean(axis=0)

@@ -11,11 +11,15 @@ from phenolens.tasks.runner import Runner
 
 if TYPE_CHECKING:
     from phenolens.formats.qupath import Annotation
+    from phenolens.formats.tables import TableLike
     from phenolens.pipeline.run import RunResult
 
 
-def add(study: PathLike, inputs: Inputs | PathLike, *, runner: Runner | None = None) -> Addition:
-    """Create or extend the study in a folder, and return what was understood of the inputs."""
+def add(study: PathLike, inputs: "Inputs | TableLike", *, runner: Runner | None = None) -> Addition:
+    """Create or extend the study in a folder, and return what was understood of the inputs.
+
+    `inputs` may also be a path, or a data frame of cells.
+    """
     addition = files.add(study, inputs, runner=runner)
     _draw(study, addition.regions)
     return addition

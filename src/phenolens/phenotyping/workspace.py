@@ -265,3 +265,7 @@ def _cell(cells: Cells, image: str, label: int) -> CellSet:
     if rows[0] < 0:
         raise InputError(f"{image} has no cell {label}.")
     return anchor(cells, rows)[0]
+
+
+def snapshot_of(study: PathLike | Workspace | Snapshot) -> Snapshot:
+    return study if isinstance(study, Snapshot) else Workspace.of(study).now()

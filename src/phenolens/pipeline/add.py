@@ -14,12 +14,13 @@ from phenolens.files import PathLike
 from phenolens.formats.discovery import HARMLESS, Discovery, discover, match_masks, names_images
 from phenolens.formats.images import Source
 from phenolens.formats.mcmicro import find_projects
-from phenolens.formats.tables import read_samples
+from phenolens.formats.tables import TableLike, read_samples
 from phenolens.formats.tables.samples import NoKeysError, read_lookup
 from phenolens.pipeline import cellprofiler_intake, crop_intake, intake, mcmicro_intake, table_intake
 from phenolens.pipeline.addition import Addition
-from phenolens.pipeline.channels import given_names, renamed
+from phenolens.pipeline.channels import given_names, names_origin, renamed
 from phenolens.pipeline.checking import check_together
+from phenolens.pipeline.later_plates import differences
 from phenolens.pipeline.masks import GivenMask, given_masks
 from phenolens.pipeline.quality_control.judging import judge
 from phenolens.pipeline.sample_data import attach_samples, looked_up, map_conflicts, spelled_as_before
@@ -29,14 +30,14 @@ from phenolens.study import steps
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.links import Link
 from phenolens.study.opening import open_for_work
-from phenolens.study.records import ImageRecord
+from phenolens.study.records import IMAGE, ImageRecord
 from phenolens.study.study import PROBLEM, Study
 from phenolens.tasks.runner import Runner
 
 
-def add(study: PathLike, inputs: Inputs | PathLike, *, runner: Runner | None = None) -> Addition:
+def add(study: PathLike, inputs: "Inputs | TableLike", *, runner: Runner | None = None) -> Addition:
     """Create or extend the study in a folder, and return what was understood of the inputs."""
-    inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs)
+    inputs = Inputs.of(inputs)
     if inputs.is_empty:
         raise InputError("There is nothing to add. Give images, a plate folder or a table after the study.")
     with open_for_work(Path(study)) as opening:
@@ -91,7 +92,21 @@ def prepare(
         _take_samples(addition, samples, table_intake.table_path(inputs.samples, "the sample table").name)
     typed = [inputs.samples, inputs.markers, *(project.markers for project in projects)]
     addition.read += [as_path(path).resolve() for path in typed if isinstance(path, str | os.PathLike)]
+    addition.left_out = _unused(addition, inputs.cells)
+    addition.problems += differences(addition)
     return addition
+
+
+def _unused(addition: Addition, cells: object) -> list[Problem]:
+    """The search for images leaves out a marker list or a mask that lies among them, though an option gives it."""
+    if not addition.left_out:
+        return []
+    masks = (link for record in addition.pictured for role, link in record.links.items() if role != IMAGE)
+    given = [*(path for link in masks for path in link.source.paths), cells]
+    used = {*addition.read, *(as_path(path).resolve() for path in given if isinstance(path, str | os.PathLike))}
+    return [
+        each for each in addition.left_out if each.reason not in HARMLESS or as_path(each.subject).resolve() not in used
+    ]
 
 
 def _refuse_in_buckets(inputs: Inputs) -> None:
@@ -136,7 +151,7 @@ def _take_known(addition: Addition, inputs: Inputs) -> None:
             "The study holds single-cell crops, which take no masks or cell tables. "
             "To name their channels, give their folder again with --crops."
         )
-    if not pictured and (inputs.channels or inputs.markers or inputs.pixel_size or inputs.rgb is not None):
+    if not pictured and (inputs.names_channels or inputs.pixel_size or inputs.rgb is not None):
         raise InputError(
             "The study has only cell tables, so there is no image for channel names, colours or a pixel size. "
             "Give the images, or the table again, after the study."
@@ -169,7 +184,7 @@ def _take_images(
 
 def _described(record: ImageRecord, inputs: Inputs, names: Sequence[str] | None) -> ImageRecord:
     assert record.pixels
-    where, origin = str(record.source.paths[0]), str(inputs.markers or "--channels")
+    where, origin = str(record.source.paths[0]), names_origin(inputs.markers)
     channels = renamed(record.own_channels, names, where=where, origin=origin)
     if all(map(is_predicted, record.own_channels)):
         channels = tuple(map(as_predicted, channels))

@@ -1,28 +1,34 @@
 """Naming an image's channels, and finding one by what the user typed."""
 
+import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from phenolens.columns import find_position, unique_names
 from phenolens.errors import InputError, counted, listing
-from phenolens.files import PathLike
 from phenolens.formats.discovery.namings import channel_in_name
-from phenolens.formats.tables import read_markers
+from phenolens.formats.tables import TableLike, read_markers
 from phenolens.study.records import ImageRecord
 
 
-def given_names(channels: Sequence[str] | str | None, markers: PathLike | None) -> tuple[str, ...] | None:
+def given_names(channels: Sequence[str] | str | None, markers: "TableLike | None") -> tuple[str, ...] | None:
     """The names that the user gave, as a list, as `A,B` or in a marker table; None if they gave none."""
     if channels is not None and markers is not None:
         raise InputError("--channels and --markers both name the channels. Give one of them.")
     if markers is not None:
-        return read_markers(Path(markers))
+        return read_markers(markers)
     if channels is None:
         return None
     names = [name.strip() for name in (channels.split(",") if isinstance(channels, str) else channels)]
     if not all(names):
         raise InputError(f"--channels has an empty name in '{','.join(names)}'. Name every channel.")
     return unique_names(names)
+
+
+def names_origin(markers: "TableLike | None") -> str:
+    """Where `given_names` came from, for a message."""
+    if markers is None:
+        return "--channels"
+    return str(markers) if isinstance(markers, str | os.PathLike) else "the marker table"
 
 
 def renamed(own: Sequence[str], given: Sequence[str] | None, *, where: str, origin: str) -> tuple[str, ...]:

@@ -160,7 +160,7 @@ def dry_run(study: PathLike | None, inputs: Inputs | PathLike | None = None, *, 
     The study need not exist, and may be None.
     """
     opened = Study(study) if study is not None and is_study(Path(study)) else None
-    inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs or ())
+    inputs = Inputs.of(inputs)
     addition = prepare(opened, inputs, runner or Runner())
     addition = replace(addition, records=dict(sorted(addition.records.items(), key=lambda item: item[1].order)))
     return DryRun(opened, inputs, addition)

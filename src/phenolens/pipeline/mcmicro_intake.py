@@ -22,7 +22,7 @@ def take_images(addition: Addition, projects: Sequence[Project], inputs: Inputs)
     """Returns the samples by their images' names. The user's own names and masks stand in for the project's."""
     samples = {}
     for project in projects:
-        names = read_markers(project.markers) if project.markers and not (inputs.channels or inputs.markers) else None
+        names = read_markers(project.markers) if project.markers and not inputs.names_channels else None
         for sample in project.samples:
             found = intake.inspect(FoundImage(safe_name(sample.name), Source.of(sample.image.absolute())))
             if isinstance(found, Problem):

@@ -15,7 +15,8 @@ from phenolens.features.selection import MARKERS, select_features
 from phenolens.files import PathLike
 from phenolens.formats.images import Source, image_stem, open_image, open_mask
 from phenolens.formats.images.reader import as_source
-from phenolens.pipeline.channels import given_names, renamed
+from phenolens.formats.tables import TableLike
+from phenolens.pipeline.channels import given_names, names_origin, renamed
 from phenolens.pipeline.masks import Masks, given_masks
 from phenolens.pipeline.measuring import measure_image
 from phenolens.tasks.runner import Runner
@@ -27,7 +28,7 @@ def quantify(
     *,
     nuclei_mask: PathLike | None = None,
     mask_planes: str | None = None,
-    markers: PathLike | None = None,
+    markers: "TableLike | None" = None,
     channels: Sequence[str] | str | None = None,
     features: str = MARKERS,
     colocalise: Sequence[str] | str | None = None,
@@ -46,7 +47,7 @@ def quantify(
     paths = [as_path(path) for path in ([images] if isinstance(images, str | os.PathLike) else images)]
     with ExitStack() as stack:
         image = stack.enter_context(open_image(_field(paths)))
-        given_by = str(markers or "--channels")
+        given_by = names_origin(markers)
         names = renamed(image.channels, given_names(channels, markers), where=str(paths[0]), origin=given_by)
         selection = select_features(
             features, names, image.bounds, colocalise=colocalise, costes=costes, extra=extra, where=str(paths[0])

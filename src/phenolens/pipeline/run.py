@@ -66,7 +66,7 @@ def run(
 ) -> RunResult:
     """`phenolens.run` but for the tree. The tables change only when all images are done, so never mix two runs."""
     folder, runner = Path(study).absolute(), runner or Runner()
-    inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs or ())
+    inputs = Inputs.of(inputs)
     settings = with_references(located(settings or Settings()))
     with open_for_work(Path(study)) as opening:
         if opening.study and not defaults:

@@ -83,7 +83,7 @@ def train_segmenter(
         raise InputError("--steps and --minutes are for the network, which learns from --mask. Leave them out.")
     if folder.exists() and not (folder / DESCRIPTION).exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is not a segmenter's folder. Choose a new folder with -o.")
-    inputs = images if isinstance(images, Inputs) else Inputs(images)
+    inputs = Inputs.of(images)
     if not inputs.path_list:
         raise InputError("There are no images to train on. Give images, or a folder of them.")
     compile_once(runner.progress)

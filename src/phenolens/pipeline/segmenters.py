@@ -1,11 +1,13 @@
 """The ways of finding nuclei, by name or by a model's folder, and what such a folder holds."""
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from phenolens.display import Described
 from phenolens.errors import InputError, listing
 from phenolens.files import atomic_path
 from phenolens.imaging.segmentation import Method, Net, Watershed
@@ -47,6 +49,26 @@ class Model:
 
 
 @dataclass(frozen=True)
+class SegmenterFolder(Described):
+    """A trained segmenter. It stands wherever its folder's path does, as in `Settings(segmenter=...)`."""
+
+    path: Path
+    about: Model
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def facts(self) -> dict[str, str]:
+        about = self.about
+        scale = f", at {about.pixel_size:.3g} µm a pixel" if about.pixel_size else ""
+        return {
+            "Segmenter": str(self.path),
+            "Model": "A network, from masks" if about.kind == NET else "A pixel classifier, from scribbles",
+            "Trained on": f"{about.channel}, with nuclei {about.diameter:.3g} px across{scale}",
+        }
+
+
+@dataclass(frozen=True)
 class Choice:
     """A segmenter as a step records it, so that other weights make another step."""
 
@@ -73,7 +95,7 @@ def located(settings: Settings) -> Settings:
     """With a model's path in full, so that a later run finds it from any working folder."""
     if settings.segmenter is None:
         return settings
-    typed = str(settings.segmenter)
+    typed = os.fspath(settings.segmenter)
     if typed.lower() in SEGMENTERS:
         return replace(settings, segmenter=typed.lower())
     folder = Path(typed).expanduser()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from phenolens.buckets import as_path
 from phenolens.errors import InputError
@@ -39,7 +39,9 @@ class Inputs:
     channels: str | Sequence[str] | None = option(
         str, "A,B", "Names of the channels, in order. Default: from the files."
     )
-    markers: PathLike | None = option(Path, "TABLE", "Names of the channels, as in MCMICRO's markers.csv.")
+    markers: "PathLike | pl.DataFrame | pd.DataFrame | None" = option(
+        Path, "TABLE", "Names of the channels, as in MCMICRO's markers.csv."
+    )
     samples: "PathLike | pl.DataFrame | pd.DataFrame | None" = option(
         Path, "TABLE", "A plate map, or a table with a row for each image."
     )
@@ -65,7 +67,7 @@ class Inputs:
     zarr_labels: str | None = option(
         str, "CELLS[,NUCLEI]", "Which of an OME-Zarr's label images are masks, or none. Default: by their names."
     )
-    pixel_size: float | None = option(float, "UM", "Microns per pixel, where the files do not say.")
+    pixel_size: float | None = option(float, "UM", "Microns per pixel. Default: as the files say.")
     rgb: bool | None = option(
         bool, "", "Whether three channels are a colour picture or markers. Default: as the file says.", negatable=True
     )
@@ -77,10 +79,23 @@ class Inputs:
         if self.mask_planes is not None and self.mask is None and self.nuclei_mask is None:
             raise InputError("--mask-planes chooses among the planes of a mask's file. Give it with --mask.")
 
+    @classmethod
+    def of(cls, given: "Inputs | PathLike | Sequence[PathLike] | pl.DataFrame | pd.DataFrame | None") -> "Inputs":
+        """Paths are files to add, and a data frame is a table of cells."""
+        if isinstance(given, Inputs):
+            return given
+        if hasattr(given, "columns"):
+            return cls(cells=cast("pl.DataFrame", given))
+        return cls(() if given is None else given)
+
     @property
     def path_list(self) -> list[Path]:
         paths = [self.paths] if isinstance(self.paths, str | os.PathLike) else self.paths
         return [as_path(path) for path in paths]
+
+    @property
+    def names_channels(self) -> bool:
+        return bool(self.channels) or self.markers is not None
 
     @property
     def is_empty(self) -> bool:
@@ -107,7 +122,7 @@ class Settings:
     cell_channel: str | None = option(
         str, "CHANNEL", "Grow cells over this channel's stain. Default: a cell is a ring around its nucleus."
     )
-    segmenter: str | None = option(
+    segmenter: PathLike | None = option(
         str, "NAME", "What finds the nuclei: net, watershed, cellpose or a model's folder. Default: net."
     )
     features: str | None = option(

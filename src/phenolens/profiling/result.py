@@ -88,6 +88,13 @@ class ProfileResult(Reported):
     def features(self) -> list[str]:
         return feature_names(self.profiles)
 
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """The main tables, by the names of their files. `findings.tables()` has those of the interpretation."""
+        tables = {"profiles": self.profiles, "consensus": self.consensus, "treatments": self.treatments}
+        tables |= {"confounding": self.confounding, "recipes": self.comparison, "ledger": self.ledger}
+        return tables | ({} if self.compounds is None else {"doses_pooled": self.compounds})
+
     @cached_property
     def findings(self) -> "Findings":
         """The dendrogram, the maps and the rest of the interpretation. They are made when they are first needed."""

@@ -1,7 +1,7 @@
 """Plots whose axes are classes or groups."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _MOST_WRITTEN = 12  # Columns that leave room for a number in each square.
 _MOST_COUNTED = 30
 _MOST_IN_A_SMALL_MAP = 10_000
+_LETTERS_ACROSS = 36
 _TALLEST = 14  # Inches.
 
 
@@ -42,7 +43,9 @@ def matrix_map(
     colours, low = ("RdBu_r", -reach) if centred else ("viridis", min(0.0, float(grid.filled(0).min())))
     picture = axes.imshow(grid, cmap=colours, vmin=low, vmax=reach, aspect="auto", interpolation="nearest")
     axes.set_facecolor("#d9dde3")
-    axes.set_xticks(range(len(columns)), columns, rotation=40, ha="right", rotation_mode="anchor", parse_math=False)
+    crowded = len(columns) * (2 + max(map(len, columns), default=0)) > _LETTERS_ACROSS
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axes.set_xticks(range(len(columns)), columns, parse_math=False, **slant)
     axes.set_yticks(range(len(rows)), rows, parse_math=False)
     axes.tick_params(length=0, labelsize=float(np.clip(400 / max(grid.shape), 3, 9)))
     axes.spines[:].set_visible(False)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from phenolens.display import warned
 from phenolens.errors import InputError, Problem, listing
 from phenolens.files import PathLike, make_folder, refuse_overwriting
 from phenolens.formats.images import image_stem, is_image, natural_key
@@ -51,6 +52,9 @@ class AppliedStain(Reported):
 
     def facts(self) -> dict[str, str]:
         return {"Predicted": listing(self.files.values(), most=3), "Report": str(self.report)}
+
+    def shown(self) -> dict[str, str]:
+        return warned(self.facts(), [listing(self.problems, 3)] if self.problems else [])
 
 
 def apply_stain(

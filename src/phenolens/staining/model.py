@@ -1,7 +1,7 @@
 """A virtual stain's folder. It stands alone: `stain.json` says what it predicts and how well, beside the weights."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache, partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 from pydantic import BaseModel, model_validator
 
 from phenolens.display import Described
-from phenolens.errors import InputError, Problem, listing
+from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.files import PathLike, atomic_path
 from phenolens.formats.images.image import PREDICTED_MARKER
 from phenolens.model_folders import DESCRIPTIONS, if_damaged, read_description, require_model
@@ -75,7 +75,7 @@ class StainModel(Described):
     """A trained virtual stain, as its folder describes it."""
 
     path: Path
-    about: Description
+    about: Description = field(repr=False)
 
     @classmethod
     def open(cls, folder: "PathLike | StainModel") -> "StainModel":
@@ -105,6 +105,9 @@ class StainModel(Described):
 
     def facts(self) -> dict[str, str]:
         return {"Held out": self.about.held_out, **in_brief(self.about.scores, self.about.baseline_scores)}
+
+    def shown(self) -> dict[str, str]:
+        return {"Virtual stain": f"{self.path}, after {counted(self.about.steps, 'step')} of training"} | self.facts()
 
     def loader(self) -> Callable[[], "Generator"]:
         """What a task carries in place of the network. Each process loads it once, onto its own GPU if it has one."""

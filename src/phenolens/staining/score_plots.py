@@ -56,6 +56,7 @@ def loss_plot(fit: Fit) -> "Figure":
     for line, colour, name in zip(means.T, (BLUE, ORANGE), ("Generator", "Discriminator"), strict=True):
         if np.isfinite(line).any():
             axes.plot([part[-1] + 1 for part in parts], line, ".-", color=colour, markersize=2, label=name)
+    axes.locator_params(axis="x", integer=True)
     axes.legend(frameon=False, fontsize=9)
     return figure
 
@@ -66,5 +67,7 @@ def checks_plot(fit: Fit) -> "Figure":
     axes.plot(steps, pearson, "o-", color=BLUE, markersize=4, label="Tile Pearson")
     axes.plot(steps, f1, "o-", color=ORANGE, markersize=4, label="Cell F1")
     axes.axvline(fit.best.steps, color=MUTED, linewidth=0.8, linestyle="--", label="Kept")
+    axes.set_xlim(0, 1.05 * steps[-1])
+    axes.locator_params(axis="x", integer=True)
     axes.legend(frameon=False, fontsize=9)
     return figure

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from phenolens.errors import InputError
-from phenolens.tasks.progress import Progress
+from phenolens.tasks.progress import Progress, default_progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -33,14 +33,14 @@ def available_cores() -> int:
 
 @dataclass(frozen=True)
 class Runner:
-    """Where tasks run and who hears about it.
+    """How many tasks run at once, where they run, and how their progress is shown.
 
     The default pool is of threads: decoders and kernels release the GIL, and threads cost nothing to start.
     Tasks can be pickled, so any other `executor` runs them too. Those that share memory are given to `local`.
     """
 
     workers: int = field(default_factory=available_cores)
-    progress: Progress = field(default_factory=Progress)
+    progress: Progress = field(default_factory=default_progress)
     executor: Executor | None = None
     cancel: threading.Event = field(default_factory=threading.Event)
     processes: bool = False

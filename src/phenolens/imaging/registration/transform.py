@@ -29,7 +29,7 @@ class Transform:
     """
 
     affine: Floats = field(default_factory=lambda: np.eye(2, 3))
-    shifts: Floats = field(default_factory=lambda: np.zeros((2, 2, 2)))
+    shifts: Floats = field(default_factory=lambda: np.zeros((2, 2, 2)), repr=False)
     """(row, column, x and y), in pixels of the fixed image."""
     spacing: float = 1.0
 

@@ -6,9 +6,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from phenolens.display import Described
+from phenolens.files import PathLike
 from phenolens.phenotyping.classes.names import own_name
 from phenolens.phenotyping.recipes import Mask
 from phenolens.phenotyping.snapshot import Snapshot
+from phenolens.phenotyping.workspace import Workspace, snapshot_of
 
 
 class ClassEntry(BaseModel):
@@ -34,8 +36,9 @@ class ClassList(Described, BaseModel):
         return counts | ({"No class": f"{self.unclassed:,}"} if self.unclassed else {})
 
 
-def class_list(now: Snapshot, labelling: str, cells: Mask | None = None) -> ClassList:
+def class_list(study: PathLike | Workspace | Snapshot, labelling: str, cells: Mask | None = None) -> ClassList:
     """Count each class of a labelling, with its subclasses, among some cells or all that are not excluded."""
+    now = snapshot_of(study)
     own, cells = now.labelling(labelling), now.included if cells is None else cells
     counts, labelled = (own.counts(np.flatnonzero(mask)) for mask in (cells, cells & own.by_person))
     outline, totals, by_person = own.outline(), Counter[str](), Counter[str]()

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 from pydantic import BaseModel
 
+from phenolens.columns import PREFIX
+from phenolens.files import PathLike
 from phenolens.learning.clustering import Clustering
 from phenolens.learning.clustering.normalisation import Scale, choose_transform
 from phenolens.phenotyping.changes import CLUSTER
@@ -12,6 +15,7 @@ from phenolens.phenotyping.choosing import find_feature
 from phenolens.phenotyping.computed import feature_rows
 from phenolens.phenotyping.labellings import NONE
 from phenolens.phenotyping.snapshot import Snapshot
+from phenolens.phenotyping.workspace import Workspace, snapshot_of
 from phenolens.report import Plot, Report, Section
 from phenolens.report.class_plots import matrix_map
 from phenolens.report.reported import Reported
@@ -41,6 +45,15 @@ class HeatMap(Reported, BaseModel):
     normalisation: str | None
     """That of a clustering."""
 
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """`means` and `scores`, each with a row for each class."""
+        schema = {f"{PREFIX}Class": str, **dict.fromkeys(self.features, float)}
+        return {
+            "means": pl.DataFrame([(row.name, *row.means) for row in self.rows], schema, orient="row"),
+            "scores": pl.DataFrame([(row.name, *row.scores) for row in self.rows], schema, orient="row"),
+        }
+
     def facts(self) -> dict[str, str]:
         return {row.name: f"high in {', '.join(row.high) or 'no marker'}" for row in self.rows}
 
@@ -55,11 +68,12 @@ class HeatMap(Reported, BaseModel):
         return Report(title=title, lead=lead, sections=[Section(title, blocks=plots)], summary=self.model_dump())
 
 
-def heat_map(now: Snapshot, labelling: str, using: Sequence[str] | None = None) -> HeatMap:
+def heat_map(study: PathLike | Workspace | Snapshot, labelling: str, using: Sequence[str] | None = None) -> HeatMap:
     """Find each class's mean of each marker, and the markers in which it stands out.
 
     By default the features are those that a clustering used, or else the markers. A large class is sampled.
     """
+    now = snapshot_of(study)
     own = now.labelling(labelling)
     made = now.computed.get(own.name)
     model = Clustering.model_validate(made.settings) if made and made.method == CLUSTER else None

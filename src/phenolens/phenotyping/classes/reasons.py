@@ -8,6 +8,7 @@ from pydantic import BaseModel, FiniteFloat
 from phenolens.columns import IMAGE, bare
 from phenolens.display import Described
 from phenolens.errors import InputError
+from phenolens.files import PathLike
 from phenolens.learning.rules import ALL, GATE_LEVEL, LIKELY, Decision, Floats, Rule, Word, decisions, levels
 from phenolens.phenotyping.changes import NewLabelling
 from phenolens.phenotyping.labellings import NONE
@@ -15,6 +16,7 @@ from phenolens.phenotyping.scales import SCALES
 
 if TYPE_CHECKING:
     from phenolens.phenotyping.snapshot import Snapshot
+    from phenolens.phenotyping.workspace import Workspace
 
 GATE = "gate"
 _SOURCES = {"cluster": "a clustering", "classifier": "a classifier", "file": "a table", "nodes": "nodes of the tree"}
@@ -71,8 +73,11 @@ class Reason(Described, BaseModel):
         return {"Class": (self.name or "None") + sure, "Why": " ".join(self.words)}
 
 
-def explain(now: "Snapshot", image: str, label: int, labelling: str) -> Reason:
+def explain(study: "PathLike | Workspace | Snapshot", image: str, label: int, labelling: str) -> Reason:
     """Say why a cell has its class: where it came from and, for gating, each rule that was tried on it."""
+    from phenolens.phenotyping.workspace import snapshot_of  # A snapshot imports this module.
+
+    now = snapshot_of(study)
     (row,), own = now.cells.find(image, [label]).tolist(), now.labelling(labelling)
     if row < 0:
         raise InputError(f"{image} has no cell {label}.")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.columns import bare
-from phenolens.display import Described
+from phenolens.display import Described, warned
 from phenolens.errors import InputError, counted
 from phenolens.files import PathLike
 from phenolens.phenotyping.choosing import Within, chosen_cells, refuse_replacing
@@ -35,6 +35,9 @@ class Classified(Described):
         learned = f", of which the model was trained on {self.trained_on:,}" if self.trained_on else ""
         shares = {f"  {name}": f"{count:,} ({count / max(total, 1):.1%})" for name, count in self.counts.items()}
         return {"Labelling": bare(self.labelling.name), "Classified": counted(total, "cell") + learned, **shares}
+
+    def shown(self) -> dict[str, str]:
+        return warned(self.facts(), self.warnings)
 
 
 def classify(

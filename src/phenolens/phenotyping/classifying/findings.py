@@ -59,7 +59,7 @@ class ClassScore:
     recall: float
     f1: float
     auc: float
-    roc: list[tuple[float, float]]
+    roc: list[tuple[float, float]] = field(repr=False)
     """False and true positive rates."""
 
     @classmethod

@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, StringConstraints, model_validator
 
 from phenolens.columns import IMAGE, LABEL, bare
-from phenolens.errors import InputError, listing
+from phenolens.display import Described
+from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike
 from phenolens.formats.tables import write_table
 from phenolens.learning import Validation
@@ -22,7 +23,7 @@ from phenolens.model_folders import DESCRIPTIONS, if_damaged, read_description, 
 from phenolens.phenotyping.cells import Cells, Rows
 from phenolens.phenotyping.changes import Colour
 from phenolens.phenotyping.classifying.examples import Examples
-from phenolens.phenotyping.classifying.models import CellModel, family
+from phenolens.phenotyping.classifying.models import KIND_TITLES, CellModel, family
 from phenolens.study import steps
 
 FORMAT = 1
@@ -50,9 +51,23 @@ class Description(BaseModel):
 
 
 @dataclass(frozen=True)
-class ModelFolder:
+class ModelFolder(Described):
+    """A trained classifier. It stands wherever its folder's path does."""
+
     path: Path
-    about: Description
+    about: Description = field(repr=False)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def facts(self) -> dict[str, str]:
+        about = self.about
+        return {
+            "Classifier": str(self.path),
+            "Model": KIND_TITLES.get(about.kind, about.kind),
+            "Classes": listing(about.classes, 30),
+            "Trained on": f"{counted(about.cells, 'cell')} labelled by {about.labels}, on {about.trained:%Y-%m-%d}",
+        }
 
     @classmethod
     def open(cls, folder: PathLike) -> "ModelFolder":

@@ -33,11 +33,13 @@ def training_report(found: Findings, regions: Sequence[Plot], settings: Training
 
 def _scores(found: Findings) -> Section:
     key = [(title, f"{found.scores[name].value:.3f}") for name, title in SCORE_TITLES.items()]
-    levels = {"Classes": found.scores}
+    levels = {"All classes": found.scores}
     if found.main_classes:
         levels = {"Main classes": found.main_classes, "Subclasses": found.scores}
     rows = [(level, *(str(scores[name]) for name in SCORE_TITLES)) for level, scores in levels.items()]
-    blend = ", ".join(f"{weight:.0%} {name}" for name, weight in found.blend.items())
+    blend = ", ".join(
+        f"{weight:.0%} {name.replace('mlp', 'multilayer perceptron')}" for name, weight in found.blend.items()
+    )
     return Section(
         "Scores",
         f"{found.model}{f' ({blend})' if blend else ''}. Each cell was called by a model that had not seen it, "

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from threadpoolctl import threadpool_limits
 
 from phenolens.columns import bare
@@ -18,7 +19,7 @@ from phenolens.learning.validation import validate
 from phenolens.model_folders import claim_folder
 from phenolens.phenotyping.classifying.examples import Examples, find_examples
 from phenolens.phenotyping.classifying.findings import ClassScore, Findings, Insights
-from phenolens.phenotyping.classifying.folder import write_model
+from phenolens.phenotyping.classifying.folder import ModelFolder, write_model
 from phenolens.phenotyping.classifying.grouping import Grouping, choose_grouping
 from phenolens.phenotyping.classifying.models import KIND_TITLES, CellModel, Learner, family, family_for, settled
 from phenolens.phenotyping.classifying.report import training_report
@@ -39,6 +40,19 @@ class Trained(Reported):
 
     def as_report(self) -> Report:
         return self.report
+
+    @property
+    def model(self) -> ModelFolder:
+        """For `classify`."""
+        return ModelFolder.open(self.folder)
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """`classes` has each class's scores and, for a model on features, `features` has their gains in bits."""
+        found = self.findings
+        classes = pl.DataFrame([{**vars(each), "roc": None} for each in found.per_class]).drop("colour", "roc")
+        features = {"features": pl.DataFrame(found.features)} if found.features else {}
+        return {"classes": classes, **features}
 
     def facts(self) -> dict[str, str]:
         found = self.findings
@@ -61,6 +75,7 @@ def train(
 ) -> Trained:
     """Cross-validate a model, train it on all the labelled cells, and write it to `output` or else into the study."""
     workspace, runner = Workspace.of(study), runner or Runner()
+    runner.require_shared(workspace.study.folder)
     settings = settled(now := workspace.now(), settings)
     examples, family_name = find_examples(now, settings), family_for(settings)
     learner = family(family_name).prepare(now, examples, settings, runner)
@@ -106,7 +121,9 @@ def _findings(examples: Examples, model: str, grouping: Grouping, tested: Assess
     folds, repeats, scores = tested.first.folds, len(tested.repeats), _scores(tested)
     main = [lineage[0] for lineage in examples.lineages]
     notices = [*examples.notices, *grouping.notices]
-    if scores["balanced_accuracy"].value <= balanced_accuracy_by_luck(examples.counts):
+    balanced = scores["balanced_accuracy"]
+    # Luck reaches further with few groups than their many cells suggest, and only the interval knows of groups.
+    if balanced.value <= balanced_accuracy_by_luck(examples.counts) or balanced.low <= 1 / len(examples.classes):
         notices.append("The model is not clearly better than chance. Label more cells, or try other features.")
     return Findings(
         labels=bare(examples.name),

@@ -16,7 +16,7 @@ def precision_plot(treatments: pl.DataFrame, title: str) -> "Figure":
     """Each tested treatment's mean average precision against the size of its effect."""
     tested = treatments.drop_nulls(["map", "effect_size", "active"])
     figure, axes = new_figure(
-        title=title, x_label="Effect size (a typical control is 1)", y_label="mAP against the controls"
+        title=title, x_label="Effect size (a single control well is 1)", y_label="mAP against the controls"
     )
     for name, active, colour in (("Not active", False, FAINT), ("Active", True, BLUE)):
         own = tested.filter(pl.col("active") == active)
