@@ -63,6 +63,13 @@ def test_spoiled_real_fields_are_flagged_and_strong_phenotypes_are_not(data):
     }
 
 
+def test_the_white_glass_of_a_colour_picture_is_no_saturation():
+    planes = np.random.default_rng(0).integers(50, 250, (9, 64, 64), np.uint8)
+    planes[0, :20] = planes[1] = 255
+    faults = field_faults([[field_quality(plane)] for plane in planes], ["Red"], colour=True)
+    assert faults == [[], ["Red is blank"], *[[]] * 7]
+
+
 @pytest.mark.parametrize(
     ("channels", "cycles"),
     [
@@ -73,6 +80,8 @@ def test_spoiled_real_fields_are_flagged_and_strong_phenotypes_are_not(data):
         ("DNA1(Ir191Di),DNA2(Ir193Di)", ""),
         ("191Ir_DNA1,193Ir_DNA2", ""),
         ("DNA 1,DNA 2,H3", ""),
+        ("DNA1,DNA3,H3", ""),
+        ("DNA1_mean,DNA2_mean", ""),
         ("DAPI,DRAQ5", ""),
     ],
 )

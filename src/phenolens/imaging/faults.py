@@ -18,7 +18,11 @@ _TIMES_USUAL = 4
 
 
 def field_faults(
-    fields: Sequence[Sequence[FieldQuality]], channels: Sequence[str], *, nuclear: str | None = None
+    fields: Sequence[Sequence[FieldQuality]],
+    channels: Sequence[str],
+    *,
+    nuclear: str | None = None,
+    colour: bool = False,
 ) -> list[list[str]]:
     """For each field, given each channel's `field_quality`, what is wrong with it in words. Most must be good.
 
@@ -28,12 +32,13 @@ def field_faults(
     1.5 times as far in sharpness, and twice as far in slope.
 
     Saturated: over 0.25% of the pixels, and four times the plate's median, have the field's greatest value.
+    Never in a `colour` picture, whose white is bare glass.
     """
     faults: list[list[str]] = [[] for _ in fields]
     for channel, rows in zip(channels, zip(*fields, strict=True), strict=True):
         measures = dict(zip(FieldQuality._fields, np.array(rows).T, strict=True))
         blurred = _blurred(measures, steady=nuclear in (None, channel))
-        for index, fault in (*dict(blurred).items(), *_saturated(measures["PercentMaximal"])):
+        for index, fault in (*dict(blurred).items(), *_saturated(measures["PercentMaximal"], colour=colour)):
             faults[index].append(f"{channel} {fault}")
     return faults
 
@@ -57,8 +62,9 @@ def _fallen(name: str, values: NDArray[np.float64], least: float, leeway: float)
         yield index, f"is blurred ({name} {values[index]:.2f}, usually {typical:.2f})"
 
 
-def _saturated(maximal: NDArray[np.float64]) -> Iterator[tuple[int, str]]:
-    for index in np.flatnonzero(maximal > max(LEAST_SATURATED, _TIMES_USUAL * usual(maximal))).tolist():
+def _saturated(maximal: NDArray[np.float64], *, colour: bool) -> Iterator[tuple[int, str]]:
+    faulty = maximal == 100 if colour else maximal > max(LEAST_SATURATED, _TIMES_USUAL * usual(maximal))
+    for index in np.flatnonzero(faulty).tolist():
         yield index, "is blank" if maximal[index] == 100 else f"is saturated ({maximal[index]:.3g}% of its pixels)"
 
 

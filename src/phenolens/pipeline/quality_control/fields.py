@@ -43,7 +43,8 @@ def outlying_fields(evidence: Evidence, _: dict[str, Any]) -> Judged:
     reasons: dict[str, str] = {}
     for fields in plates:
         measures = [comparable_quality(evidence.steps(record)[QUALITY]) for record in fields]
-        faults = field_faults(measures, fields[0].channels, nuclear=_nuclear(evidence, fields[0]))
+        colour = all(record.pixels and record.pixels.rgb for record in fields)
+        faults = field_faults(measures, fields[0].channels, nuclear=_nuclear(evidence, fields[0]), colour=colour)
         reasons |= {record.name: ", ".join(found) for record, found in zip(fields, faults, strict=True) if found}
     alone = sum(QUALITY in evidence.steps(record) for record in evidence.records) - sum(map(len, plates))
     notes = [f"{counted(alone, 'field')} had too few others of their kind to be compared with."] * bool(alone)
