@@ -5,8 +5,9 @@ import shutil
 import polars as pl
 import pytest
 
-from phenolens import InputError, Inputs, Settings, Study, Workspace, export, info, remove, run
+from phenolens import InputError, Inputs, Settings, Study, Workspace, add, export, info, remove, run
 from phenolens.phenotyping.recipes import InImage, Region
+from phenolens.simulate import Blood
 
 IMAGE, SETTINGS = pl.col("Metadata_Image"), Settings(features="markers")
 EVERYWHERE = [(-1, -1), (9999, -1), (9999, 9999), (-1, 9999)]
@@ -37,6 +38,7 @@ def test_edits_wait_for_a_removed_image_and_stand_again_when_it_returns(cli, stu
     assert study.cells().equals(before.filter(gone.name != IMAGE))
     assert work.now().subset("Both").sum() == both - lost > 0
     assert (info(study).problems, study.edits.entries()) == ([], log)
+    assert f"{before.height - lost:,} cells in 5 images" in (study.folder / "report.html").read_text("utf-8")
     assert all(path.exists() for path in gone.paths)
     export(study, "cells", tmp_path / "cells.csv")
     export(study, "regions", tmp_path / "regions")
@@ -54,6 +56,14 @@ def test_an_image_is_known_by_its_file_and_a_mistake_changes_nothing(study, writ
         remove(study, written_plate.images)
     assert remove(study, first.source.paths[0]).images == [first.name]
     assert study.images() == others
+
+
+def test_one_crop_does_not_take_its_whole_sample_along(tmp_path):
+    add(tmp_path / "study", Inputs(Blood(patients=4, cells=3).write(tmp_path / "blood").crops, crops=True))
+    first = Study(tmp_path / "study").images()[0]
+    with pytest.raises(InputError, match="only 1 of the"):
+        remove(tmp_path / "study", first.source.paths[0])
+    assert remove(tmp_path / "study", first.source.paths[0].parent).images == [first.name]
 
 
 def test_a_notebook_shows_what_a_study_holds(study):

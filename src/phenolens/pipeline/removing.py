@@ -11,9 +11,12 @@ from phenolens.display import Described
 from phenolens.errors import InputError, counted, listing
 from phenolens.files import PathLike
 from phenolens.pipeline.quality_control.judging import judge
+from phenolens.pipeline.run_report import write_run_report
+from phenolens.report.page import PAGE
 from phenolens.study.opening import open_for_work
+from phenolens.study.overview import info
 from phenolens.study.records import IMAGE, ImageRecord
-from phenolens.study.study import Change, Study
+from phenolens.study.study import ILLUMINATION, Change, Study
 from phenolens.tasks.runner import Runner
 
 
@@ -45,8 +48,12 @@ def remove(study: PathLike, images: PathLike | Sequence[PathLike], *, runner: Ru
                 f"That would remove every image of {opened.folder}. Add the right ones first, or make a new study."
             )
         counts = dict(opened.index().counts.drop("border").fill_null(0).iter_rows())
-        opened.apply(Change(removed=names))
+        plates = {records[name].plate for name in records.keys() - set(names)}
+        light = [each for each in opened.setting(ILLUMINATION) or () if each["plate"] in plates]
+        opened.apply(Change(removed=names, settings={ILLUMINATION: light}))
         judge(opened, runner or Runner())
+        if (opened.folder / PAGE).exists():
+            write_run_report(opened, info(opened))
     return Removal(names, sum(counts[name] for name in names), len(records) - len(names))
 
 
@@ -63,4 +70,10 @@ def _meant(typed: PathLike, records: dict[str, ImageRecord], study: Study) -> li
 
 def _lies_in(record: ImageRecord, places: set[Path]) -> bool:
     paths = record.source.paths if IMAGE in record.links else ()
-    return any(path.is_relative_to(place) for path in paths for place in places)
+    meant = sum(any(map(path.is_relative_to, places)) for path in paths)
+    if record.sheet and 0 < meant < len(paths):
+        raise InputError(
+            f"That is only {meant:,} of the {len(paths):,} crops of {record.name}. Give that name to remove them all, "
+            "or exclude single cells in the workbench."
+        )
+    return meant > 0

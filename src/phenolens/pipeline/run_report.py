@@ -54,7 +54,8 @@ def write_run_report(study: Study, overview: Overview, work: Mapping[str, int] |
     summary, page, beside = _summary(study, overview), study.folder / PAGE, study.folder / SUMMARY
     images = study.images()
     results = {name: sorted(done.step.fingerprint for done in own.values()) for name, own in study.current().items()}
-    shown = fingerprint(summary_json(summary), study.folder.name, repr(images), results, study.setting(ILLUMINATION))
+    checks = study.setting(ILLUMINATION), overview.checks.verdicts.document
+    shown = fingerprint(summary_json(summary), study.folder.name, repr(images), results, checks)
     summary |= {"fingerprint": shown} | ({"work": work} if work else {})
     if page.exists() and beside.exists() and shown.encode() in beside.read_bytes():
         write_text(beside, summary_json(summary))
