@@ -146,6 +146,18 @@ def test_classes_are_counted_and_control_cells_that_were_learned_from_are_not_sc
     assert result.figures()["Classes"].axes[0].images[0].get_array()[1].tolist() == pytest.approx([40] * 3)
 
 
+def test_positive_controls_that_were_learned_from_whole_keep_their_scores(study_of, series):
+    work, rows = Workspace(study_of(series, cells=10)), np.arange(480)
+    positive = work.now().cells.column("Metadata_Well").str.ends_with("12").to_numpy()
+    assignment = Assignment(rows, ["plain", "hit"], (positive | (rows % 10 == 0)).astype(int), trained_on=positive)
+    everywhere, _ = chosen_cells(work.now(), None)
+    work.add_labelling(work.now(), "Metadata_Called", assignment, method="classifier", settings={}, within=everywhere)
+    plain = replace(RATIO, readout=None, classes="Called", hits="hit", negative="well=A01,A02,A03,B01,B02,B03")
+    result = screen(work, plain)
+    assert by_well(result)["A12"] == 1
+    assert any("Z' is flattered" in problem.reason for problem in result.problems)
+
+
 def test_marks_and_corrections_count_and_can_be_undone(study_of, series):
     work = Workspace(study_of(series, cells=4))
     mark_wells(work, ["a1", "B1"], "negative")

@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phenolens.columns import bare, find_name
+from phenolens.columns import PLATE, TIME, bare, find_name
 from phenolens.errors import InputError, Problem, counted, listing
+from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.choosing import find_feature
 from phenolens.phenotyping.labellings import NONE, Labelling
 from phenolens.phenotyping.snapshot import Snapshot
@@ -122,6 +123,7 @@ class HitRate:
     """Hits / (hits + non-hits). Cells with no class, or with an ignored one, are neither.
 
     In control wells, nor are the cells that the labelling's classifier learned from, since they would flatter Z'.
+    They stay only where they are most of a plate's positive or negative controls, which must keep a score.
     """
 
     labelling: Labelling
@@ -151,9 +153,9 @@ class HitRate:
         return np.array([*calls, math.nan])
 
     def map_cells(self, reader: WellReader, wells: pl.DataFrame, task: Callable[[int, Floats], Result]) -> list[Result]:
-        classes, (seen, is_most) = self.labelling, self._seen_controls(reader.now, wells)
-        if seen.any() and not is_most:
-            classes = replace(classes, codes=np.where(seen, NONE, classes.codes))
+        classes, (left_out, _) = self.labelling, self._seen_controls(reader.now, wells)
+        if len(left_out):
+            classes = replace(classes, codes=np.where(reader.now.mask_of(left_out), NONE, classes.codes))
         return reader.map(partial(_of_calls, self.by_class, task), wells, [], "Scoring wells", classes=classes)
 
     def score(self, reader: WellReader, wells: pl.DataFrame) -> Scores:
@@ -163,20 +165,23 @@ class HitRate:
         # Anscombe's transform gives a proportion the same noise near 0 and 1 as between them.
         steady = 2 * np.arcsin(np.sqrt((rates * counts + 3 / 8) / (counts + 3 / 4)))
         table = table.with_columns(score_low=low, score_high=high, steady=steady, cell_sd=1.0).fill_nan(None)
-        seen, is_most = self._seen_controls(reader.now, wells)
-        learned = f"its classifier learned from {counted(int(seen.sum()), 'cell')} of control wells"
-        outcome = "which is most of them, so Z' is flattered" if is_most else "which take no part in their scores"
-        return Scores(table, [Problem(bare(self.labelling.name), f"{learned}, {outcome}")] * bool(seen.any()))
+        outcomes = "which take no part in their scores", "which is most of a plate's, so its Z' is flattered"
+        told = [
+            f"its classifier learned from {counted(len(rows), 'cell')} of control wells, {outcome}"
+            for rows, outcome in zip(self._seen_controls(reader.now, wells), outcomes, strict=True)
+            if len(rows)
+        ]
+        return Scores(table, [Problem(bare(self.labelling.name), text) for text in told])
 
-    def _seen_controls(self, now: Snapshot, wells: pl.DataFrame) -> tuple[NDArray[np.bool_], bool]:
-        """The control cells that were learned from, and whether they are too many to leave out."""
-        controls = np.zeros(len(now.cells), np.bool_)
-        if self.labelling.trained_on is None:
-            return controls, False
-        for image in wells.filter(pl.col(ROLE).is_in([POSITIVE, NEGATIVE]))[IMAGES].explode():
-            controls[now.cells.rows_of(image)] = True
-        seen = controls & self.labelling.trained_on
-        return seen, bool(seen.sum() > _MOST_LOST * controls.sum())
+    def _seen_controls(self, now: Snapshot, wells: pl.DataFrame) -> tuple[Rows, Rows]:
+        """The control cells that were learned from: those to leave out, and those that are too many for that."""
+        left_out, kept = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+        if (trained_on := self.labelling.trained_on) is not None:
+            for side in wells.filter(pl.col(ROLE).is_in([POSITIVE, NEGATIVE])).partition_by(PLATE, TIME, ROLE):
+                rows = np.r_[tuple(map(now.cells.rows_of, side[IMAGES].explode()))].astype(np.intp)
+                seen = rows[trained_on[rows]]
+                (kept if len(seen) > _MOST_LOST * len(rows) else left_out).append(seen)
+        return np.concatenate(left_out), np.concatenate(kept)
 
 
 def _of_calls(by_class: Floats, task: Callable[[int, Floats], Result], well: int, cells: WellCells) -> Result:
