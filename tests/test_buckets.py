@@ -132,7 +132,7 @@ def test_a_plate_runs_resumes_shows_and_moves_as_on_disk(cli, plate, server, upl
 
 def test_workers_measure_a_slide_and_its_mask_where_they_lie(slide, upload, tmp_path):
     image, mask = upload(slide.image), upload(slide.cell_mask)
-    cluster = LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    cluster = LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
     with cluster, on_cluster(cluster.scheduler_address) as runner:
         assert quantify(image, mask, runner=runner).equals(quantify(slide.image, slide.cell_mask))
         spread = run(tmp_path / "study", Inputs(image, mask=mask), runner=runner)

@@ -14,6 +14,7 @@ import polars as pl
 import pytest
 import tifffile
 from distributed import Client, LocalCluster
+from polars.testing import assert_frame_equal
 
 from phenolens import (
     InputError,
@@ -34,6 +35,7 @@ from phenolens import (
 )
 from phenolens.phenotyping.recipes import Range
 from phenolens.profiling import Context, Recipe, parts
+from phenolens.report import Report
 from phenolens.simulate import Blood, Plate
 from phenolens.study.image_table import StoredFile
 from phenolens.tasks import cluster as cluster_module
@@ -43,7 +45,8 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
 
 @pytest.fixture(scope="module")
 def cluster():
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as started:
+    """Even with no dashboard, the scheduler would take port 8787, and warn if another has it."""
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as started:
         yield started
 
 
@@ -138,6 +141,45 @@ def test_parquet_files_are_summarised_on_the_workers(cluster, wells, tmp_path, m
     with on_cluster(cluster.scheduler_address) as runner:
         found = Recipe.parse('step = [{name = "aggregate"}]').fit(files, Context(runner=runner)).profiles.to_frame()
     assert found["r"].equals(table.group_by(key).agg(pl.median("r")).sort(key)["r"])
+
+
+STEPS_ON_CELLS = [
+    '{name = "normalise", on = "all"}, {name = "aggregate"}',
+    '{name = "normalise", on = "all"}, {name = "aggregate", statistics = "ks"}',
+    '{name = "subpopulations", labels = "batch"}',
+]
+
+
+@pytest.mark.parametrize("steps", STEPS_ON_CELLS)
+def test_steps_on_cells_give_on_the_workers_what_they_give_for_one_table(cluster, wells, steps, tmp_path, monkeypatch):
+    table = wells[0].with_columns(Metadata_batch=(pl.col("Metadata_Label") // 60).cast(pl.String))
+    files = [tmp_path / f"{number}.parquet" for number in range(4)]
+    for file, rows in zip(files[::-1], table.iter_slices(120), strict=True):
+        rows.write_parquet(file)
+    recipe, context = Recipe.parse(f"step = [{steps}]"), Context("compound=DMSO")
+    whole = recipe.fit(table, context).profiles.to_frame()
+    if "ks" not in steps:  # The cells of one plate are compared in one task.
+        monkeypatch.setattr(parts.InParquet, "batches", None)
+    with on_cluster(cluster.scheduler_address) as runner:
+        assert_frame_equal(recipe.fit(files, replace(context, runner=runner)).profiles.to_frame(), whole)
+
+
+def test_csv_files_are_read_on_the_workers(cluster, wells, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(
+        "phenolens.profiling.result.ProfileResult.as_report",
+        lambda _: Report(title="", lead="", sections=[], summary={}),
+    )
+    files, settings = ["a.csv", "b.csv"], ProfileSettings(controls="compound=DMSO", treatment="compound")
+    for shift, file in enumerate(files):
+        wells[0].drop("Metadata_Plate").with_columns(pl.col("p") ** (1 + shift), empty=None).write_csv(file)
+    local = profile(files, settings)
+    monkeypatch.setattr("phenolens.profiling.inputs.read_table", None)
+    with on_cluster(cluster.scheduler_address) as runner:
+        spread = profile(files, settings, output="out", runner=runner)
+    assert spread.profiles.equals(local.profiles)
+    assert spread.ledger.equals(local.ledger)
+    assert not list(Path("out").glob(".*"))
 
 
 def test_crops_are_measured_on_the_workers_for_a_diagnosis(cli, cluster, tmp_path, monkeypatch):

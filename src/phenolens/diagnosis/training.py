@@ -50,6 +50,7 @@ def train_diagnosis(
     chosen, repeats = _chosen(now, cohort, rows, settings), _folds(cohort, reader.source, settings)
     claim_folder(folder, "diagnose train", _TABLES)
 
+    runner.require_shared(now.cells.study.folder)
     bags, features = reader.read(now, rows, runner)
     if reader.source.kind == TABLE:
         notices += suspect_features(cohort, bags, features)

@@ -144,6 +144,10 @@ def _placement() -> tuple[torch.device, torch.dtype]:
 def _load(encoder: Encoder) -> _Net:
     """Once in a process, though each task on a worker brings its own copy of the `Encoder`."""
     folder, name = encoder.folder, encoder.name
+    if not _is_complete(folder):  # A worker on another machine keeps its own copy of what comes from the hub.
+        if (own := Encoder.find(name)).identity != encoder.identity:
+            raise InputError(f"A worker has another version of the encoder {name}. Give a folder that all share.")
+        folder = own.folder
     try:
         if net := Dinov2.load(folder, *_placement()):
             return _Net(_PATCHES * net.patch, lambda pictures: _of_tokens(net.layers(pictures), net.depth))

@@ -2,8 +2,9 @@
 
 import json
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,9 +17,10 @@ from phenolens.files import PathLike, atomic_path
 from phenolens.model_folders import read_description
 from phenolens.profiling.ledger import Ledger
 from phenolens.profiling.sources import CellsLike, CellSource
-from phenolens.profiling.steps import step_named
+from phenolens.profiling.steps import STEPS, step_named
 from phenolens.profiling.steps.aggregating import Summary
 from phenolens.profiling.steps.step import HELD_OUT, Context, State, Step, held_out
+from phenolens.profiling.streaming import summarise_changed
 from phenolens.profiling.table import Mask, Profiles
 from phenolens.version import __version__
 
@@ -173,19 +175,15 @@ def _streamed(steps: list[FittedStep], cells: CellSource, context: Context) -> t
         data = done[-1].apply(data, replace(context, ledger=Ledger()))
     last = last.ready_for(data, context)
     del data
+    # A user's own step may not pickle, and may move a cell to another group.
+    spread = all(type(each.step) in STEPS.values() for each in steps)
+    return summarise_changed(cells, partial(_changed, done, last), summary, context, spread=spread), [*done, last]
 
-    def changed() -> Iterator[Profiles]:
-        told = set(context.ledger.entries)
-        for batch in cells.batches():
-            own = replace(context, ledger=Ledger())
-            for each in done:
-                batch = each.apply(batch, own) if len(batch) else batch
-            if len(batch):
-                yield summary.prepare(batch.with_features(last.features or ()), last.state or {}, own)
-            # Each batch drops the same features, but its own cells.
-            context.ledger.entries += [
-                e for e in own.ledger.entries if e not in told or (e.number and e.kind != "feature")
-            ]
-            told.update(own.ledger.entries)
 
-    return summary.summarise(CellSource.of(changed()), context), [*done, last]
+def _changed(steps: Sequence[FittedStep], summary: FittedStep, cells: Profiles, context: Context) -> Profiles:
+    """What the summary is to summarise of these cells."""
+    assert isinstance(summary.step, Summary)
+    for each in steps:
+        if not len(cells := each.apply(cells, context)):
+            return cells
+    return summary.step.prepare(cells.with_features(summary.features or ()), summary.state or {}, context)

@@ -12,6 +12,7 @@ import polars as pl
 
 from phenolens.columns import BORDER, IMAGE, LABEL, PLATE, WELL, bare
 from phenolens.errors import InputError, Problem, counted, listing
+from phenolens.files import PathLike
 from phenolens.formats.tables import TableLike, read_table
 from phenolens.formats.tables.keys import COLUMN, ROW, find_keys, named
 from phenolens.formats.tables.reading import as_text
@@ -19,7 +20,7 @@ from phenolens.phenotyping.workspace import Workspace
 from phenolens.profiling.design import among, well_keys
 from phenolens.profiling.fitted import Fit, FittedRecipe, FittedStep, run_steps
 from phenolens.profiling.ledger import Ledger
-from phenolens.profiling.parts import Part
+from phenolens.profiling.parts import InParquet, InSpool, Part
 from phenolens.profiling.plate_map import UNNAMED, PlateMap
 from phenolens.profiling.roles import is_identifier
 from phenolens.profiling.settings import MEASURED, ProfileSettings
@@ -49,7 +50,10 @@ class Inputs:
     runner: Runner | None = None
 
     @classmethod
-    def of(cls, source: Sources, settings: ProfileSettings, runner: Runner | None = None) -> "Inputs":
+    def of(
+        cls, source: Sources, settings: ProfileSettings, runner: Runner | None = None, shared: Path | None = None
+    ) -> "Inputs":
+        """With `shared`, a folder that the workers see, they read text files and leave them there as Parquet."""
         plate_map, ledger = PlateMap.of(settings), Ledger()
         given: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
         if not given:
@@ -72,7 +76,10 @@ class Inputs:
             given.sort(key=str)
         names = [str(each) if _is_path(each) else f"Table {number}" for number, each in enumerate(given, 1)]
         plates = [_plate_of(each, number, given) for number, each in enumerate(given, 1)]
-        parts = [_read(each, name, settings, ledger) for each, name in zip(given, names, strict=True)]
+        if runner and shared and all(_is_path(each) and Path(each).is_file() for each in given):
+            parts = _read_by_workers(given, settings.columns, ledger, runner, shared)
+        else:
+            parts = [_read(each, name, settings.columns, ledger) for each, name in zip(given, names, strict=True)]
         ledger.entries = list(dict.fromkeys(ledger.entries))
         cells = _are_cells(parts, names)
         placed = [_placed(*each, cells=cells) for each in zip(parts, plates, names, strict=True)]
@@ -134,9 +141,30 @@ def _plate_of(source: Any, number: int, given: list[Any]) -> str:
     return path.parent.name if namesakes > 1 else Path(path.name.removesuffix(".gz")).stem
 
 
-def _read(source: Any, name: str, settings: ProfileSettings, ledger: Ledger) -> Part:
-    """The columns that the settings name describe wells, even if they hold numbers."""
-    wanted = {bare(each).casefold() for each in settings.columns}
+def _read_by_workers(
+    files: Sequence[PathLike], described: Sequence[str], ledger: Ledger, runner: Runner, shared: Path
+) -> list[Part]:
+    jobs = [(Path(file).absolute(), str(file), shared / f"{number}.parquet") for number, file in enumerate(files)]
+    for folder in {shared, *(file.parent for file, _, _ in jobs)}:
+        runner.require_shared(folder)
+    found = list(runner.map(partial(_read_to_share, described), jobs, "Reading tables"))
+    ledger.entries += [entry for _, own in found for entry in own.entries]
+    return [part for part, _ in found]
+
+
+def _read_to_share(described: Sequence[str], job: tuple[Path, str, Path]) -> tuple[Part, Ledger]:
+    (file, name, copy), ledger = job, Ledger()
+    part = _read(file, name, described, ledger)
+    if isinstance(part.storage, InSpool):
+        with copy.open("wb") as opened:
+            part.storage.table.load().write_parquet(opened, compression="lz4", statistics=False)
+        part = replace(part, storage=InParquet(copy, part.storage.most_rows))
+    return part, ledger
+
+
+def _read(source: Any, name: str, described: Sequence[str], ledger: Ledger) -> Part:
+    """The `described` columns describe wells, even if they hold numbers."""
+    wanted = {bare(each).casefold() for each in described}
 
     def is_named(column: str) -> bool:
         return bare(column).casefold() in wanted

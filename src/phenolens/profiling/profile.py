@@ -1,6 +1,9 @@
 """The job: a profile for each well, how good the profiles are, and which treatments act and are alike."""
 
 import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -46,23 +49,24 @@ def profile(
     elif settings.export:
         raise InputError("An export needs a folder to write to. Give `output`.")
     recipe, *others = choose_recipes(settings)
-    inputs = Inputs.of(source, settings, runner)
-    if settings.tree and not inputs.are_cells:
-        raise InputError("--tree is made of cells, and these tables hold wells. Give a study or tables of cells.")
-    revision = inputs.study and Study(inputs.study).revision()
-    assessments = []
-    for done, each in enumerate([recipe, *others]):
-        progress.update("Fitting recipes", done, 1 + len(others))
-        try:
-            assessment = Assessment.of(Experiment(inputs, each, settings, seed))
-        except InputError as error:
-            raise (InputError(f"With the recipe {each.name}: {error}") if others else error) from None
-        assessments.append(assessment)
-    result = _result(assessments)
-    progress.update("Fitting recipes", len(assessments), len(assessments))
-    if folder is not None or settings.interprets:
-        cells = inputs.rows if settings.tree else None
-        result.findings = interpret(result, cells=cells, tell=progress.note, runner=runner)
+    with _shared_scratch(folder, runner) as shared:
+        inputs = Inputs.of(source, settings, runner, shared)
+        if settings.tree and not inputs.are_cells:
+            raise InputError("--tree is made of cells, and these tables hold wells. Give a study or tables of cells.")
+        revision = inputs.study and Study(inputs.study).revision()
+        assessments = []
+        for done, each in enumerate([recipe, *others]):
+            progress.update("Fitting recipes", done, 1 + len(others))
+            try:
+                assessment = Assessment.of(Experiment(inputs, each, settings, seed))
+            except InputError as error:
+                raise (InputError(f"With the recipe {each.name}: {error}") if others else error) from None
+            assessments.append(assessment)
+        result = _result(assessments)
+        progress.update("Fitting recipes", len(assessments), len(assessments))
+        if folder is not None or settings.interprets:
+            cells = inputs.rows if settings.tree else None
+            result.findings = interpret(result, cells=cells, tell=progress.note, runner=runner)
     if folder is None:
         return result
     write_tables(result, folder)
@@ -72,6 +76,19 @@ def profile(
     if revision:
         keep_profiles(result, revision)
     return result
+
+
+@contextmanager
+def _shared_scratch(folder: Path | None, runner: Runner | None) -> Iterator[Path | None]:
+    """On a cluster, a hidden folder in the output. Its name is fixed, so a killed command's goes the next time."""
+    if folder is None or runner is None or runner.executor is None:
+        yield None
+        return
+    (scratch := folder.absolute() / ".tables").mkdir(parents=True, exist_ok=True)
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _check_output(folder: Path, source: Sources, settings: ProfileSettings) -> None:

@@ -59,6 +59,14 @@ class Summary(Step):
     def summarise(self, cells: CellSource, context: Context) -> Profiles:
         """A row for each group."""
 
+    def independent(self, parts: Sequence[Part], context: Context, runner: Runner) -> list[list[Part]]:
+        """Sets of parts that can be summarised without the rest, such as the images of a well."""
+        return [list(parts)]
+
+    def joined(self, summaries: Sequence[Profiles]) -> Profiles:
+        """The summaries of several such sets, one below another."""
+        return Profiles.concatenate(summaries)
+
     def apply(self, data: Profiles, state: State, context: Context) -> Profiles:
         return self.summarise(CellSource.of(self.prepare(data, state, context)), context)
 
@@ -92,11 +100,16 @@ class Aggregate(Summary):
     def on_controls(self) -> bool:
         return any(name in DISTANCES for name in self.statistics)
 
+    def keys(self, columns: Sequence[str], context: Context) -> list[str]:
+        """Cells are compared with the controls of their own plate, so no such group may span two."""
+        plates = [name for name in _LEVELS["replicate"] if name in columns and self.on_controls]
+        return list(dict.fromkeys([*super().keys(columns, context), *plates]))
+
     def summarise(self, cells: CellSource, context: Context) -> Profiles:
         features, statistics = cells.features, list(dict.fromkeys(self.statistics))
         with cells.runner_for(context.runner) as runner:
             context = replace(context, ledger=Ledger(), runner=None)  # Tasks carry it.
-            sets = self._independent(cells.parts, context, runner)
+            sets = self.independent(cells.parts, context, runner)
             runs = _shared_out(features, sets, runner)
             task = partial(self._summaries, context, cells.absent)
             found = list(runner.map_in_batches(task, product(sets, runs), len(sets) * len(runs), "Summarising cells"))
@@ -130,8 +143,7 @@ class Aggregate(Summary):
             values[:, start : start + count] = [function(some) for function in functions]
         return _Summaries(description, values, set(rows.columns) - set(description.columns))
 
-    def _independent(self, parts: Sequence[Part], context: Context, runner: Runner) -> list[list[Part]]:
-        """Sets of parts that share no group with the rest, such as the images of a well."""
+    def independent(self, parts: Sequence[Part], context: Context, runner: Runner) -> list[list[Part]]:
         if len(parts) == 1:
             return [list(parts)]
         within_wells = not (self.by or self.on_controls or self.level == "replicate")

@@ -1,5 +1,6 @@
 """Profiles that say what fraction of a well's cells lies in each subpopulation."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
@@ -7,10 +8,12 @@ import numpy as np
 from pydantic import Field
 
 from phenolens.formats.tables.reading import as_text
+from phenolens.profiling.parts import Part
 from phenolens.profiling.sources import CellSource
 from phenolens.profiling.steps.aggregating import Aggregate, Summary
 from phenolens.profiling.steps.step import Context, Reference, State
 from phenolens.profiling.table import Profiles
+from phenolens.tasks.runner import Runner
 
 
 class Subpopulations(Summary):
@@ -58,6 +61,17 @@ class Subpopulations(Summary):
         return data.with_values(members, [f"Fraction_{name}" for name in names]).take(codes >= 0)
 
     def summarise(self, cells: CellSource, context: Context) -> Profiles:
-        mean = Aggregate(level=self.level, by=self.by, statistics=("mean",))
-        fractions = mean.summarise(replace(cells, absent=0), context)
+        return self.joined([self._mean.summarise(replace(cells, absent=0), context)])
+
+    def independent(self, parts: Sequence[Part], context: Context, runner: Runner) -> list[list[Part]]:
+        return self._mean.independent(parts, context, runner)
+
+    def joined(self, summaries: Sequence[Profiles]) -> Profiles:
+        """A class that some of them lack has no cells there."""
+        fractions = super().joined(summaries)
+        fractions = fractions.with_values(np.nan_to_num(fractions.values))
         return fractions.with_features(sorted(fractions.features)) if self.labels else fractions
+
+    @property
+    def _mean(self) -> Aggregate:
+        return Aggregate(level=self.level, by=self.by, statistics=("mean",))

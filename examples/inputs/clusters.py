@@ -1,0 +1,5 @@
+from simulated_files import plate
+
+
+def prepare(data):
+    plate("plate")
