@@ -38,9 +38,10 @@ def read_description(path: Path, latest_format: int) -> dict[str, Any]:
 @contextmanager
 def if_damaged(folder: Path, *others: type[Exception]) -> Iterator[None]:
     """Raise what parsing a model's files may raise, and these `others`, as an `InputError`."""
+    of_damage = (ValueError, LookupError, TypeError, RecursionError, *others)
     try:
         yield
-    except (ValueError, LookupError, TypeError, RecursionError, *others) as error:
+    except of_damage as error:
         raise InputError(
             f"The model in {folder} is damaged ({type(error).__name__}). Copy or train it again."
         ) from error

@@ -8,6 +8,7 @@ from phenolens.diagnosis.settings import MEASURED, DiagnosisSettings
 from phenolens.diagnosis.training import train_diagnosis
 from phenolens.pipeline.add import add
 from phenolens.pipeline.settings import Inputs
+from phenolens.report.page import PAGE
 from phenolens.simulate import Blood
 from phenolens.tasks.runner import Runner
 
@@ -19,4 +20,4 @@ def demonstrate(folder: Path, seed: int, runner: Runner) -> Demo:
         label="diagnosis", patient="patient", covariates="age", encoder=MEASURED, repeats=2, permutations=19, seed=seed
     )
     trained = train_diagnosis(folder, settings, folder / "model", runner=runner)
-    return Demo(trained.facts(), trained.folder / "report.html")
+    return Demo(trained.facts(), trained.folder / PAGE)

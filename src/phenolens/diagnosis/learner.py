@@ -11,7 +11,7 @@ from phenolens.diagnosis.settings import AUTOENCODER, TOP_K
 from phenolens.learning.bags import BagModel, Bags, Reduction
 from phenolens.learning.bags.bags import Floats, Positions
 from phenolens.learning.bags.calibration import Covariates
-from phenolens.tasks.runner import Cancelled, Runner
+from phenolens.tasks.runner import Runner
 
 _STEPS = 400
 
@@ -91,15 +91,13 @@ class Learner:
         from phenolens.nets.training import Schedule
         from phenolens.nets.vectors import as_vector
 
-        def stop_if_asked(steps: int, share: float) -> None:
-            if self.runner.cancel.is_set():
-                raise Cancelled
-
         schedule = Schedule(self.steps or (_STEPS if self.minutes is None else None), self.minutes, self.seed)
         pictures = self.bags.take(seen)
         if self.trains == AUTOENCODER:
-            net, steps = train_autoencoder(pictures.values, schedule, stop_if_asked)
+            net, steps = train_autoencoder(pictures.values, schedule, lambda *_: self.runner.stop_if_cancelled())
         else:
             pooling = (TopCells if self.kind == TOP_K else GatedAttention)(CODE, self.truth.max() + 1, self.seed)
-            net, steps = train_end_to_end(pictures.parts(), self.truth[seen], pooling, schedule, stop_if_asked)
+            net, steps = train_end_to_end(
+                pictures.parts(), self.truth[seen], pooling, schedule, lambda *_: self.runner.stop_if_cancelled()
+            )
         return LearnedEncoder(as_vector(net), np.array(steps))

@@ -1,7 +1,7 @@
 """`diagnose predict`: a model's call for each patient of a study, or its reason for making none."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +23,6 @@ from phenolens.learning.bags.bags import Floats
 from phenolens.phenotyping.choosing import find_column
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
-from phenolens.tasks.progress import Prefixed
 from phenolens.tasks.runner import Runner
 
 NO_CALL = "no call"
@@ -129,9 +128,7 @@ def _read(
     turns = np.unique(patients.rows.starts // _CELLS_AT_ONCE, return_inverse=True)[1]
     for turn in range(count := int(turns.max()) + 1):
         own, part = np.flatnonzero(turns == turn), f"Part {turn + 1} of {count}. " * (count > 1)
-        bags, _ = model.reader.read(
-            now, patients.rows.take(own), replace(runner, progress=Prefixed(runner.progress, part))
-        )
+        bags, _ = model.reader.read(now, patients.rows.take(own), runner.for_part(part))
         missing += [np.isnan(cells).mean() for cells in bags.parts()]
         columns = {name: column[own] for name, column in covariates.items()}
         readings.append(model.fitted.read(model.fitted.features(bags), columns))

@@ -20,6 +20,7 @@ from phenolens.learning.bags.bags import Bags, Floats
 from phenolens.learning.folds import Folds
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.report import Block, Report, Reported
+from phenolens.report.page import PAGE
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class TrainedDiagnosis(Reported):
             "Verdict": found.verdict,
             "Left out": listing([*cohort.left_out, *self.unused], 5),
             "Cells' scores": f"the labelling {bare(self.labelling)}",
-            "Report": str(self.folder / "report.html"),
+            "Report": str(self.folder / PAGE),
         }
         return {heading: text for heading, text in facts.items() if text}
 

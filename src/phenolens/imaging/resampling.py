@@ -172,3 +172,9 @@ def _averaged(image: Pyramid, reduction: _Reduction, box: Box, channels: Sequenc
             whole = (plane if stored == wanted else np.pad(plane, lacking, mode="edge")).astype(dtype, copy=False)
             mean[part.slices(box)] = cv2.resize(whole, (part.width, part.height), interpolation=cv2.INTER_AREA)
     return means
+
+
+def blurred(plane: NDArray[np.float32], sigma: float) -> NDArray[np.float32]:
+    import cv2
+
+    return np.asarray(cv2.GaussianBlur(plane, (0, 0), sigma))

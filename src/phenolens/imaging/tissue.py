@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from phenolens.imaging.deconvolution import is_brightfield
-from phenolens.imaging.resampling import Pyramid, read_scaled
+from phenolens.imaging.resampling import Pyramid, blurred, read_scaled
 from phenolens.imaging.stains import nuclear_channel
 from phenolens.imaging.tiling import Box
 
@@ -123,21 +123,15 @@ def _looks_brightfield(pixels: NDArray[Any], white: float) -> bool:
     return bool(dense) or is_brightfield(pixels / np.float32(white))
 
 
-def _blurred(plane: Plane, sigma: float) -> Plane:
-    import cv2
-
-    return np.asarray(cv2.GaussianBlur(plane, (0, 0), sigma))
-
-
 def _texture(plane: Plane) -> Plane:
     """The local spread about the local mean, which a smooth slope does not have."""
-    return np.sqrt(_blurred((plane - _blurred(plane, 3)) ** 2, 2))
+    return np.sqrt(blurred((plane - blurred(plane, 3)) ** 2, 2))
 
 
 def _absorbing(planes: Plane, white: float) -> tuple[NDArray[np.bool_], tuple[float, ...]]:
     # Scanners fill what they did not scan with black.
-    unscanned = _blurred((planes.max(axis=0) < 0.02 * white).astype(np.float32), 4) > 0.05
-    density = np.stack([_blurred(-np.log10(np.maximum(plane / white, 0.01)), 1) for plane in planes])
+    unscanned = blurred((planes.max(axis=0) < 0.02 * white).astype(np.float32), 4) > 0.05
+    density = np.stack([blurred(-np.log10(np.maximum(plane / white, 0.01)), 1) for plane in planes])
     textured = _texture(density.mean(axis=0)) > _FAINTEST_TEXTURE
     bare = ~textured & (density.max(axis=0) < 0.2) & (np.ptp(density, axis=0) < 0.04)
     if bare.mean() > 0.005:
@@ -150,7 +144,7 @@ def _absorbing(planes: Plane, white: float) -> tuple[NDArray[np.bool_], tuple[fl
 
 
 def _glowing(plane: Plane) -> tuple[NDArray[np.bool_], float]:
-    smooth = _blurred(plane, 1)
+    smooth = blurred(plane, 1)
     scanned = smooth > 0 if plane.min() == 0 else np.ones(plane.shape, bool)
     if not scanned.any():
         return scanned, 0.0

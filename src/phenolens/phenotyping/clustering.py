@@ -1,6 +1,6 @@
 """Clustering a study's cells, and splitting a class into clusters."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from phenolens.phenotyping.palette import colours_for
 from phenolens.phenotyping.recipes import BaseRecipe, InClass
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
-from phenolens.tasks.runner import Cancelled, Runner
+from phenolens.tasks.runner import Runner
 
 _MOST_WARNED = 3
 
@@ -76,7 +76,7 @@ def scan_clusters(
         transform=transform,
         seed=seed,
         workers=runner.workers,
-        check=_canceller(runner),
+        check=runner.stop_if_cancelled,
         report=report,
     )
 
@@ -171,7 +171,7 @@ def _fit(
         transform=transform,
         seed=seed,
         workers=runner.workers,
-        check=_canceller(runner),
+        check=runner.stop_if_cancelled,
     )
 
 
@@ -188,14 +188,6 @@ def _features(now: Snapshot, using: Sequence[str] | None) -> list[str]:
             f"{now.cells.study.folder} has no features to cluster on. Add a table with columns of numbers."
         )
     return [name for name in now.cells.features if name in wanted]
-
-
-def _canceller(runner: Runner) -> Callable[[], None]:
-    def check() -> None:
-        if runner.cancel.is_set():
-            raise Cancelled
-
-    return check
 
 
 def _numbers(model: Clustering) -> list[str]:

@@ -9,7 +9,7 @@ from phenolens.phenotyping.plots.projection_axes import Method, axis_name
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.tree import ROOT
 from phenolens.study.fingerprint import digest, fingerprint
-from phenolens.tasks.runner import Cancelled, Runner
+from phenolens.tasks.runner import Runner
 from phenolens.version import __version__
 
 
@@ -53,8 +53,7 @@ class Projector:
         now, watcher = self._now, runner or Runner()
 
         def report(stage: str) -> None:
-            if watcher.cancel.is_set():
-                raise Cancelled
+            watcher.stop_if_cancelled()
             watcher.progress.note(stage)
 
         now.cells.load([feature for feature in self._features if feature in now.cells.schema])

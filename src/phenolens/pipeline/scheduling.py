@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 from phenolens.errors import InputError
 from phenolens.imaging.tiling import FIELD_PIXELS
 from phenolens.study.records import ImageRecord
-from phenolens.tasks.progress import Prefixed
 from phenolens.tasks.runner import Runner
 
 Job = TypeVar("Job")
@@ -43,7 +41,7 @@ def map_images(
     slides = [job for job in jobs if not fields or not is_field(record_of(job))]
     for number, job in enumerate(slides, start=1):
         heading = f"{record_of(job).name} ({number} of {len(slides)}), " if len(jobs) > 1 else ""
-        yield job, _attempt(task, job, replace(runner, progress=Prefixed(runner.progress, heading)))
+        yield job, _attempt(task, job, runner.for_part(heading))
 
 
 def _field(task: Callable[[Job, Runner], Result], job: Job) -> Result | InputError:

@@ -13,6 +13,7 @@ from phenolens.formats.tables.writing import write_workbook
 from phenolens.model_folders import refuse_model_folder
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.phenotyping.workspace import Workspace
+from phenolens.report.page import PAGE, SUMMARY
 from phenolens.screening.class_counts import count_classes
 from phenolens.screening.comparison import compare
 from phenolens.screening.controls import ROLE
@@ -87,7 +88,7 @@ def screen(
         result.keep(work.study.folder, files)
     except OSError as error:
         result.problems.append(Problem(str(work.study.folder), f"cannot keep this screen for the workbench: {error}"))
-    return result if output is None else replace(result, report=Path(output) / "report.html")
+    return result if output is None else replace(result, report=Path(output) / PAGE)
 
 
 def _readout(now: Snapshot, settings: ScreenSettings) -> Readout | None:
@@ -118,6 +119,6 @@ def _write(result: ScreenResult, folder: Path) -> dict[str, bytes]:
 def _earlier_tables(folder: Path) -> set[str]:
     """Those that a screen wrote here before. A user's own `genes.csv` is not among them."""
     try:
-        return set(json.loads((folder / "summary.json").read_text("utf-8"))["tables"]) & set(_OPTIONAL_TABLES)
+        return set(json.loads((folder / SUMMARY).read_text("utf-8"))["tables"]) & set(_OPTIONAL_TABLES)
     except (OSError, ValueError, LookupError, TypeError):
         return set()

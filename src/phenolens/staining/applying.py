@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from phenolens.display import warned
@@ -15,6 +15,7 @@ from phenolens.imaging.resampling import read_scaled
 from phenolens.imaging.tissue import find_tissue
 from phenolens.model_folders import refuse_model_folder
 from phenolens.report import Picture, Report, Reported
+from phenolens.report.page import PAGE
 from phenolens.staining.appearance import traits
 from phenolens.staining.evaluation import EXAMPLES
 from phenolens.staining.model import StainModel
@@ -27,8 +28,7 @@ from phenolens.staining.stain_reports import rendering_report
 from phenolens.stats.sampling import evenly
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.links import stamp
-from phenolens.tasks.progress import Prefixed
-from phenolens.tasks.runner import Cancelled, Runner
+from phenolens.tasks.runner import Runner
 from phenolens.version import __version__
 
 _WORK = ".rendering"
@@ -93,17 +93,16 @@ def apply_stain(
             rendering = Rendering(generator, slide, tissue, working_scale(slide, resolution, path))
             problems += [Problem(str(path), warning) for warning in _warnings(rendering)]
             if not (finished.exists() and written.exists() and finished.read_text() == stamp(written).probe):
-                own = replace(runner, progress=Prefixed(runner.progress, f"{path.name}: "))
+                own = runner.for_part(f"{path.name}: ")
                 rendering.write(written, opened.name, block=block, work=work, runner=own)
                 finished.parent.mkdir(parents=True, exist_ok=True)
                 finished.write_text(stamp(written).probe)
                 shutil.rmtree(work, ignore_errors=True)
         if path in shown:
             pictures += overviews(path, tissue, written, calibration)
-        if runner.cancel.is_set():
-            raise Cancelled
+        runner.stop_if_cancelled()
     settings: dict[str, object] = {"model": opened.path, "pixel_size": pixel_size, "block": block}
-    applied = AppliedStain(opened, files, problems, pictures, settings, folder / "report.html")
+    applied = AppliedStain(opened, files, problems, pictures, settings, folder / PAGE)
     applied.as_report().write(folder)
     for written in files.values():
         shutil.rmtree(folder / _WORK / written.name)

@@ -17,7 +17,7 @@ from phenolens.staining.patches import DAMAGED, KEPT, MISALIGNED, Overlay
 from phenolens.staining.presets import TILE, Pairing
 from phenolens.staining.slides import Slide, open_source, working_scale
 from phenolens.staining.stain import Stain
-from phenolens.tasks.progress import Prefixed, Progress
+from phenolens.tasks.progress import Progress
 from phenolens.tasks.runner import Runner
 
 Result = TypeVar("Result")
@@ -82,7 +82,7 @@ class Cutter:
                 continue
             tiles = begun.tiles
             if begun.overlay:
-                named = replace(runner, progress=Prefixed(runner.progress, f"{pair.source.name}: "))
+                named = runner.for_part(f"{pair.source.name}: ")
                 with closing(begun.overlay):
                     tiles = [tile for part in named.map(call, begun.parts, title) for tile in part]
             else:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens.imaging.resampling import blurred
 from phenolens.staining.stain import Pixels, Planes, Stain
 
 Points = NDArray[np.intp]
@@ -32,7 +33,7 @@ class Detector:
         """Otsu's thresholds on tiles of the real stain: of pixels for the nuclei, and of cells for the markers."""
         nuclear, root = None, 1 if stain.brightfield else 2
         if stain.shows_nuclei:
-            planes = (_blurred(stain.nuclei(tile), _NUCLEUS_BLUR * diameter) for tile in tiles)
+            planes = (blurred(stain.nuclei(tile), _NUCLEUS_BLUR * diameter) for tile in tiles)
             nuclear = _otsu(np.concatenate([plane[::4, ::4].ravel() for plane in planes]), root)
         unfitted, samples = cls(diameter, (), nuclear), []
         for tile in tiles:
@@ -70,13 +71,13 @@ class Detector:
         return int(np.count_nonzero(maximum_bipartite_matching(csr_array(near)) >= 0))
 
     def _signals(self, pixels: Pixels, stain: Stain) -> Planes:
-        return np.stack([_blurred(plane, self.sigma) for plane in stain.signal(pixels)])
+        return np.stack([blurred(plane, self.sigma) for plane in stain.signal(pixels)])
 
     def _nuclei(self, pixels: Pixels, stain: Stain) -> Points | None:
         if self.nuclear_threshold is None:
             return None
         plane = stain.nuclei(pixels)
-        near, far = (_blurred(plane, times * _NUCLEUS_BLUR * self.diameter) for times in (1, 2))
+        near, far = (blurred(plane, times * _NUCLEUS_BLUR * self.diameter) for times in (1, 2))
         # The difference of the two parts nuclei that touch.
         return self._peaks(near - far, (near > self.nuclear_threshold) & (near > far))
 
@@ -87,12 +88,6 @@ class Detector:
         side = 2 * max(1, round(self.sigma)) + 1
         tops = allowed & (plane >= cv2.dilate(plane, np.ones((side, side), np.uint8)))
         return np.rint(cv2.connectedComponentsWithStats(tops.astype(np.uint8))[3][1:, ::-1]).astype(np.intp)
-
-
-def _blurred(plane: Planes, sigma: float) -> Planes:
-    import cv2
-
-    return np.asarray(cv2.GaussianBlur(plane, (0, 0), sigma))
 
 
 def _otsu(values: Planes, root: int) -> float:

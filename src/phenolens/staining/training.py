@@ -16,6 +16,7 @@ from phenolens.formats.tables import TableLike
 from phenolens.model_folders import claim_folder
 from phenolens.nets import best_device, save_unet
 from phenolens.report import Report, Reported
+from phenolens.report.page import PAGE
 from phenolens.staining.calibrating import calibrate, survey
 from phenolens.staining.cutting import Cutter, Part, Tally
 from phenolens.staining.evaluation import EXAMPLES, Evaluation, Judged, judge
@@ -120,7 +121,7 @@ def train_stain(
     save_unet(fit.net, folder / WEIGHTS)
     model.save()
     given = {**vars(settings), "seed": seed}
-    trained = TrainedStain(model, evaluation, tally, notices, fit, given, folder / "report.html")
+    trained = TrainedStain(model, evaluation, tally, notices, fit, given, folder / PAGE)
     trained.as_report().write(folder)
     shutil.rmtree(folder / _WORK)
     return trained

@@ -17,7 +17,7 @@ from phenolens.formats.images.chunking import CHUNK
 from phenolens.imaging.pyramid import halve, level_scale
 from phenolens.imaging.tiling import Box, tiles
 from phenolens.study.fingerprint import fingerprint
-from phenolens.tasks.runner import Cancelled, Runner
+from phenolens.tasks.runner import Runner
 
 TILE = CHUNK
 FOLDER = "pyramids"
@@ -96,8 +96,7 @@ class Pyramid:
 
         def read(box: Box, channel: int) -> NDArray[Any]:
             nonlocal done
-            if runner.cancel.is_set():
-                raise Cancelled
+            runner.stop_if_cancelled()
             runner.progress.update("Mask" if self._labels else "Image", done := done + 1, total)
             below = self.levels[self._first_missing - 1]
             doubled = Box(*(2 * edge for edge in box)).clipped(below.bounds)

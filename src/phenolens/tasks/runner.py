@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from phenolens.errors import InputError
-from phenolens.tasks.progress import Progress, default_progress
+from phenolens.tasks.progress import Prefixed, Progress, default_progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -73,6 +73,15 @@ class Runner:
         else:
             yield self
 
+    def for_part(self, prefix: str) -> "Runner":
+        """The same, with this before the titles of its progress and its notes."""
+        return replace(self, progress=Prefixed(self.progress, prefix))
+
+    def stop_if_cancelled(self) -> None:
+        """For long loops that are not a `map`."""
+        if self.cancel.is_set():
+            raise Cancelled
+
     def require_shared(self, folder: Path) -> None:
         """Refuse workers that cannot read or write this folder where the command does."""
         if self.executor and not self.executor.submit(Path.is_dir, folder.absolute()).result():
@@ -100,8 +109,7 @@ class Runner:
             for done, result in enumerate(results, start=1):
                 self.progress.update(title, done, count)
                 yield result
-                if self.cancel.is_set():
-                    raise Cancelled
+                self.stop_if_cancelled()
 
     def _results(self, task: Callable[[Item], Result], items: Iterable[Item], count: int) -> Generator[Result]:
         if self.executor is None and (self.workers == 1 or count == 1):

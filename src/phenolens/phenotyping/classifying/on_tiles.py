@@ -25,7 +25,7 @@ from phenolens.phenotyping.classifying.settings import FOLDS, Training
 from phenolens.phenotyping.pixels.cutting import Cutter, Pictures, cutters
 from phenolens.phenotyping.pixels.framing import Framing
 from phenolens.phenotyping.snapshot import Snapshot
-from phenolens.tasks.runner import Cancelled, Runner
+from phenolens.tasks.runner import Runner
 
 STEPS, STEPS_ON_CROPS = 300, 1500
 _RATE = 8e-3
@@ -117,12 +117,14 @@ class TileLearner:
         classes[seen] = np.unique(self.examples.codes[seen], return_inverse=True)[1]
         weights[seen] = row_weights(classes[seen])
 
-        def stop_if_cancelled(steps: int, share: float) -> None:
-            if self.runner.cancel.is_set():
-                raise Cancelled
-
         network, steps = train_cell_net(
-            self.tiles, self.owners, classes, weights, self.schedule, fold=self.fold, progress=stop_if_cancelled
+            self.tiles,
+            self.owners,
+            classes,
+            weights,
+            self.schedule,
+            fold=self.fold,
+            progress=lambda *_: self.runner.stop_if_cancelled(),
         )
         own = np.where(self.owners == np.arange(len(self.tiles))[:, None, None], self.owners, -1)
         return TileModel(network, self.framing, Ranges.fit(_means(self.tiles, own, len(self.tiles))[seen]), steps)

@@ -26,6 +26,7 @@ from phenolens.phenotyping.classifying.report import training_report
 from phenolens.phenotyping.classifying.settings import Training
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.report import Report, Reported
+from phenolens.report.page import PAGE
 from phenolens.study.models import keep_model, kept_model
 from phenolens.tasks.runner import Runner
 
@@ -67,7 +68,7 @@ class Trained(Reported):
             facts["Main classes"] = f"accuracy {found.main_classes['accuracy']}"
         if found.left_out:
             facts["Left out"] = f"{listing(each.subject for each in found.left_out)}; the report says why"
-        return facts | {"Report": str(self.folder / "report.html")}
+        return facts | {"Report": str(self.folder / PAGE)}
 
 
 def train(

@@ -12,7 +12,7 @@ from phenolens.phenotyping.replaying.methods import REPLAYS
 from phenolens.phenotyping.replaying.tree_file import SavedLabelling, SavedNode, TreeFile
 from phenolens.phenotyping.tree import MOST_DEPTH, ROOT
 from phenolens.phenotyping.workspace import Workspace
-from phenolens.tasks.runner import Cancelled, Runner
+from phenolens.tasks.runner import Runner
 
 _NOT_COMPUTED = {None: "people's labels or a column", "file": "a file", "nodes": "nodes' cells"}
 
@@ -44,8 +44,7 @@ class Steps:
         steps: list[int | str] = [*self._saved_nodes, *self._saved_labellings]
         for done, step in enumerate(steps):
             self._runner.progress.update("Replaying", done, len(steps))
-            if self._runner.cancel.is_set():
-                raise Cancelled
+            self._runner.stop_if_cancelled()
             with suppress(LeftOut):
                 self._node(step) if isinstance(step, int) else self._labelling(step)
         self._runner.progress.update("Replaying", len(steps), len(steps))
