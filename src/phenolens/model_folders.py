@@ -38,7 +38,7 @@ def read_description(path: Path, latest_format: int) -> dict[str, Any]:
 @contextmanager
 def if_damaged(folder: Path, *others: type[Exception]) -> Iterator[None]:
     """Raise what parsing a model's files may raise, and these `others`, as an `InputError`."""
-    of_damage = (ValueError, LookupError, TypeError, RecursionError, *others)
+    of_damage: tuple[type[Exception], ...] = (ValueError, LookupError, TypeError, RecursionError, *others)
     try:
         yield
     except of_damage as error:
