@@ -175,3 +175,10 @@ def test_rank_statistics_and_the_bootstrap_median_follow_their_definitions(cells
         shares = (stats.percentileofscore(others, own, "mean") / 100 * len(others) + 0.5) / (len(others) + 1)
         squared = -1 - np.arange(1, 2 * len(own), 2) @ np.log(shares * (1 - shares[::-1])) / len(own) ** 2
         assert well["f4_anderson_darling"] == pytest.approx(np.sign(well["f4"]) * np.sqrt(squared))
+
+
+def test_cells_are_compared_with_their_own_plates_controls_whatever_they_are_grouped_by():
+    cells = pl.DataFrame({"plate": [*"PPPPQQQQ"], "compound": [*"ccxxccxx"], "f1": [1, 2, 3, 4, 11, 12, 5, 6]})
+    recipe = Recipe.parse('step = [{name = "aggregate", statistics = "ks", by = "compound"}]')
+    found = recipe.fit(cells, Context("compound=c")).profiles.to_frame().filter(Metadata_compound="x")
+    assert found.select("Metadata_Plate", "f1").rows() == [("P", 1), ("Q", -1)]
