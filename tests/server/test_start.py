@@ -2,6 +2,7 @@ import shlex
 import shutil
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx
 import pytest
@@ -145,3 +146,28 @@ def test_a_command_for_windows_is_in_double_quotes(monkeypatch):
     monkeypatch.setattr(command_line, "_ON_WINDOWS", True)
     line = command_line.command_line("C:\\R&D", Inputs(channels=["DNA", "GFP"], pixel_size=0.65))
     assert line == 'phenolens add "C:\\R&D" --channels "DNA,GFP" --pixel-size 0.65'
+
+
+def test_a_second_plate_is_told_of_the_first_ones_names_and_pixel_size(serve, images, tmp_path):
+    run(tmp_path / "s", Inputs(images, channels="GFP,Channel2", pixel_size=2), Settings(**QUICK))
+    api, second = serve(tmp_path / "s"), shutil.copytree(images, images.with_name("second"))
+    reading = read(api, second).json()
+    assert (reading["earlier"], reading["others"]) == ({"channels": ["GFP", "Channel2"], "pixel_size": 2}, 2)
+    assert [problem["subject"] for problem in reading["problems"]] == ["second", "second"]
+    assert not read(api, second, **reading["earlier"]).json()["problems"]
+
+
+def test_files_that_are_given_are_not_left_out(serve, data, tmp_path):
+    folder = data / "tissue/mif-13plex-core"
+    reading = read(serve(tmp_path), folder, markers=str(folder / "markers.csv"), mask=str(folder / "core_mask.tif"))
+    left_out = {Path(problem["subject"]).name for problem in reading.json()["left_out"]}
+    assert left_out == {"core_nuclei_mask.tif", "core_mcquant.csv", "core_upstream_table.csv"}
+
+
+def test_nothing_goes_above_the_home_folder_or_where_it_cannot_be_written(serve, images, monkeypatch):
+    monkeypatch.setattr(Path, "home", lambda: images.parent)
+    api = serve(images.parent)
+    assert Path(api.get("/start").json()["example"]).parent == images.parent
+    order = {"study": str(next(images.iterdir()) / "study"), "choices": None}
+    refused = api.post(f"/start/readings/{read(api, images).json()['id']}/command", json=order)
+    assert "Nothing can be written in" in refused.json()["detail"]

@@ -105,7 +105,7 @@ def _outside(path: Path) -> Path:
     """The nearest folder above that has no images in it or, as they often lie on a read-only share, the home folder."""
     with suppress(OSError, StopIteration):
         above = next(folder for folder in path.parents if not _holds_images(folder))
-        if os.access(above, os.W_OK):
+        if os.access(above, os.W_OK) and above not in Path.home().parents:
             return above
     return Path.home()
 

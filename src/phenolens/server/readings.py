@@ -12,6 +12,7 @@ from phenolens.errors import InputError, Problem
 from phenolens.pipeline.settings import Inputs, Settings
 from phenolens.server.desk import Desk
 from phenolens.study.records import ImageRecord
+from phenolens.study.steps import MEASURE
 from phenolens.wells import parse_well, plate_shape
 
 if TYPE_CHECKING:
@@ -81,6 +82,13 @@ class ReadPlate(BaseModel):
     wells: list[ReadWell]
 
 
+class Earlier(BaseModel):
+    """What an earlier plate of the study has and the new one lacks, as in `Chosen`."""
+
+    channels: list[str] | None
+    pixel_size: float | None
+
+
 class Reading(BaseModel):
     id: str
     study: str
@@ -89,6 +97,9 @@ class Reading(BaseModel):
     images: list[str]
     plates: list[ReadPlate]
     channels: list[str]
+    other_panels: list[str]
+    """The images whose channels are not the first one's."""
+    earlier: Earlier | None
     files: list[str]
     """Those of the first image, if each channel has its own."""
     nuclei: str | None
@@ -96,6 +107,8 @@ class Reading(BaseModel):
     rgb: bool
     pixel_size: float | None
     needs_segmenting: bool
+    others: int
+    """How many more images the study has cells in. A run's settings hold for them too."""
     remembered: Choices
     problems: list[Problem]
     left_out: list[Problem]
@@ -118,16 +131,29 @@ def describe_reading(key: str, study: Path, dry: "DryRun") -> Reading:
         images=[record.name for record in records],
         plates=_plates(records),
         channels=list(first.own_channels),
+        other_panels=[record.name for record in records if set(record.own_channels) != set(first.own_channels)],
+        earlier=_earlier(dry),
         files=files if len(files) == len(first.own_channels) else [],
         nuclei=nuclei,
         rgb=bool(first.pixels and first.pixels.rgb),
         pixel_size=first.pixel_size,
         needs_segmenting=bool({each.name for each in records if not each.has_own_masks} - addition.with_cells),
+        others=sum(MEASURE in done and name not in addition.records for name, done in addition.current.items()),
         remembered=Choices.of(dry.remembered),
         problems=problems,
         left_out=left_out,
         unlisted=len(addition.problems) + len(addition.left_out) - len(problems) - len(left_out),
     )
+
+
+def _earlier(dry: "DryRun") -> Earlier | None:
+    from phenolens.pipeline.later_plates import new_and_earlier
+
+    if not (pair := new_and_earlier(dry.addition)):
+        return None
+    new, earlier = pair
+    channels = None if set(new.own_channels) == set(earlier.own_channels) else list(earlier.own_channels)
+    return Earlier(channels=channels, pixel_size=None if new.pixel_size else earlier.pixel_size)
 
 
 def _plates(records: list[ImageRecord]) -> list[ReadPlate]:

@@ -35,6 +35,7 @@ export function CellsStep({ reading }: { reading: Reading }) {
   const [draft, change] = useDraft();
   const [choices, choose] = useChoices(reading);
   const image = (draft.image && reading.images.includes(draft.image) ? draft.image : reading.images[0]) ?? "";
+  const withChannels = reading.other_panels.includes(image) ? (reading.images[0] ?? "") : image;
   const asking = reading.needs_segmenting && !choices.nuclei && !reading.nuclei;
   return (
     <Step
@@ -70,7 +71,7 @@ export function CellsStep({ reading }: { reading: Reading }) {
         <div className="start-channels start-asking">
           {reading.channels.map((name) => (
             <UnstyledButton key={name} onClick={() => choose({ nuclei: name })}>
-              <img src={thumbnailUrl(reading, image, name)} alt="" loading="lazy" />
+              <img src={thumbnailUrl(reading, withChannels, name)} alt="" loading="lazy" />
               {name}
             </UnstyledButton>
           ))}

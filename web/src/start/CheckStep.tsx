@@ -2,6 +2,7 @@ import { Button } from "@mantine/core";
 import type { UseQueryResult } from "@tanstack/react-query";
 import { ArrowRight } from "lucide-react";
 import type { Schemas } from "../api/client";
+import { counted } from "../shared/format";
 import { Facts, Problems } from "../shell/Facts";
 import { useDraft } from "./draft";
 import { FileField } from "./FileField";
@@ -39,8 +40,8 @@ export function CheckStep({ read }: { read: UseQueryResult<Reading> }) {
 
 function AsRead({ reading }: { reading: Reading }) {
   const [draft, change] = useDraft();
-  const { images, plates, problems, left_out: leftOut, unlisted } = reading;
-  const image = draft.image && images.includes(draft.image) ? draft.image : images[0];
+  const { images, plates, problems, left_out: leftOut, other_panels: unlike, unlisted } = reading;
+  const image = draft.image && images.includes(draft.image) && !unlike.includes(draft.image) ? draft.image : images[0];
   const { Channels: _shownBelow, ...facts } = reading.facts;
   const worded = (found: Schemas["Problem"][]) => found.map((each) => ({ ...each, reason: inPageWords(each.reason) }));
   return (
@@ -53,10 +54,24 @@ function AsRead({ reading }: { reading: Reading }) {
           ))}
         </div>
         <Problems title="Needs a look" problems={worded(problems)} unlisted={unlisted} warning />
+        <AsEarlier reading={reading} />
         <Problems title="Left out" problems={worded(leftOut)} />
       </Card>
       {image && <Channels reading={reading} image={image} />}
     </>
+  );
+}
+
+/** A later plate usually has the first one's stains and objective. */
+function AsEarlier({ reading: { earlier } }: { reading: Reading }) {
+  const [{ chosen }, change] = useDraft();
+  const { channels, pixel_size: size } = earlier ?? {};
+  if (!channels && !size) return null;
+  const same = { ...(channels && { channels, markers: null }), ...(size && { pixel_size: size }) };
+  return (
+    <Button variant="light" mr="auto" onClick={() => change({ chosen: { ...chosen, ...same }, choices: null })}>
+      Use the earlier plate's {[channels && "channel names", size && "pixel size"].filter(Boolean).join(" and ")}
+    </Button>
   );
 }
 
@@ -93,13 +108,21 @@ function Plate({ plate: { name, shape, wells }, image, onOpen }: PlateProps) {
           </circle>
         ))}
       </svg>
-      <figcaption>{mapped ? "Green wells are in the plate map" : "Wells with images; click one to see it"}</figcaption>
+      <figcaption>
+        {name && `${name}: `}
+        {mapped ? "green wells are in the plate map" : "click a well to see it"}
+      </figcaption>
     </figure>
   );
 }
 
 function Channels({ reading, image }: { reading: Reading; image: string }) {
   const [{ chosen, choices }, change] = useDraft();
+
+  const unlike = reading.other_panels;
+  const mixed = unlike.length
+    ? ` Other channels are in ${counted(unlike.length, "image")}, such as ${unlike[0]}. To name those, add them separately.`
+    : "";
 
   function rename(index: number, typed: string | null) {
     const names = chosen.channels ?? reading.channels;
@@ -113,7 +136,7 @@ function Channels({ reading, image }: { reading: Reading; image: string }) {
   }
 
   return (
-    <Card title={FIELDS.channels} note={`Type the stain or marker under each picture. These are of ${image}.`}>
+    <Card title={FIELDS.channels} note={`Type the stain or marker under each picture. These are of ${image}.${mixed}`}>
       <div className="start-channels">
         {reading.channels.map((name, index) => (
           // biome-ignore lint/suspicious/noArrayIndexKey: a channel stays the same one when it is renamed.

@@ -27,6 +27,10 @@ export function RunStep({ reading, ended }: { reading: Reading; ended?: Job }) {
     study: draft.study ?? reading.study,
     choices: draft.onlyAdd ? null : (draft.choices ?? reading.remembered),
   };
+  const before: Record<string, unknown> = reading.remembered;
+  const changed = Object.entries(order.choices ?? {}).some(
+    ([name, value]) => (value ?? null) !== (before[name] ?? null),
+  );
   const request = { params: about(reading), body: order };
   const command = useAnswer(["command", request], () => api.POST("/api/start/readings/{reading}/command", request));
 
@@ -53,6 +57,16 @@ export function RunStep({ reading, ended }: { reading: Reading; ended?: Job }) {
       {ended?.state === "cancelled" && (
         <Alert flex="none" title="The run was stopped">
           It will go on from where it was.
+        </Alert>
+      )}
+      {changed && reading.others > 0 && (
+        <Alert
+          flex="none"
+          color="yellow"
+          title={`This also changes the study's ${counted(reading.others, "other image")}`}
+        >
+          A study has one set of settings, and you have changed them. Labels pass to the new cells; earlier screens and
+          profiles need running again.
         </Alert>
       )}
       <Card

@@ -30,8 +30,9 @@ export default function Start() {
   const step = working ? "Run" : wanted !== "Images" && !reading ? "Check" : wanted;
   useDocumentTitle("Add images – Phenolens");
   useEffect(() => {
-    if (working) change({ step: "Run", job: job.id }); // The run may have been started in another tab.
-  }, [working, job?.id, change]);
+    // The run may have been started in another tab, or the browser's Back button may have been pressed.
+    if (working && draft.job !== job.id) change({ step: "Run", job: job.id });
+  }, [working, job?.id, draft.job, change]);
 
   return (
     <div className="start">

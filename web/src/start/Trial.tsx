@@ -67,6 +67,7 @@ export function Trial({ reading, image, choices: { features: _unseen, ...choices
             {heading} <strong data-testid={heading}>{text}</strong>
           </span>
         ))}
+        {facts.Cells === "0" && <span role="status">Try another place, channel or diameter.</span>}
         <small>{data?.colours}</small>
       </footer>
     </div>

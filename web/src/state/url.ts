@@ -28,10 +28,15 @@ function restore(): void {
       ...START,
       ...Object.fromEntries(given.filter(([key, value]) => isLike(START[key as keyof View], value))),
     });
+    knownStep = startStep();
   } catch {
     reportError("The address is cut short or damaged, so its view could not be restored.");
   }
 }
+
+/** The first start's steps are pages, so the browser's Back button goes to the one before. */
+const startStep = () => (getView().settings.start as { step?: string } | undefined)?.step;
+let knownStep: string | undefined;
 
 export function keepViewInUrl(): void {
   restore();
@@ -45,8 +50,8 @@ export function keepViewInUrl(): void {
       waiting = false;
       document.head.ariaBusy = null;
       if (location.hash !== known) return;
-      history.replaceState(null, "", viewUrl());
-      known = location.hash;
+      history[startStep() && startStep() !== knownStep ? "pushState" : "replaceState"](null, "", viewUrl());
+      [known, knownStep] = [location.hash, startStep()];
     }, WRITE_MS);
   });
 }

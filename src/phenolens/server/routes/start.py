@@ -1,5 +1,6 @@
 """From a folder of images to cells: choosing them, seeing how they are read, trying the segmentation, running."""
 
+import os
 import secrets
 from dataclasses import replace
 from pathlib import Path
@@ -202,4 +203,7 @@ def _study(order: Order, dry: "DryRun", desk: Desk) -> Path:
     study = suggested if Path(order.study) == suggested else desk.reach(order.study)
     if not is_vacant(study):
         raise InputError(f"{study} is in use already. Choose a new or empty folder for the study.")
+    above = next(folder for folder in (study, *study.parents) if os.path.exists(folder))  # noqa: PTH110
+    if not (above.is_dir() and os.access(above, os.W_OK)):
+        raise InputError(f"Nothing can be written in {above}. Choose another folder for the study.")
     return study
