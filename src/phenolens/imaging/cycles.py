@@ -12,6 +12,7 @@ from phenolens.imaging.stains import nuclear_channel
 LOST_BELOW = 0.5
 
 _ISOTOPE = re.compile(r"19[13]|103|iridium|(?<![a-z])(ir|rh)(?![a-z])", re.IGNORECASE)
+_NUMBERED_DNA = re.compile(r"dna[\W_]*(\d+)", re.IGNORECASE)
 _COMPARTMENT = re.compile(r"(?<![a-z])nuc(lei|leus|lear)?(?![a-z])", re.IGNORECASE)
 _FEWEST_TO_CORRELATE = 50
 _UNRELATED = 0.4
@@ -20,7 +21,7 @@ _UNRELATED = 0.4
 def dna_cycles(channels: Sequence[str]) -> list[str]:
     """The channels that are one nuclear stain in several cycles: names that differ only in their numbers.
 
-    Mass imaging's two isotopes of iridium are recorded at once, and are often called just DNA1 and DNA2.
+    Mass imaging's two isotopes of iridium are recorded at once, and are often called just DNA1 and DNA2, or DNA3.
 
     >>> dna_cycles(["DNA_6", "CD45", "DNA_7", "DRAQ5"]), dna_cycles(["DNA1", "DNA2"]), dna_cycles(["Ir191", "Ir193"])
     (['DNA_6', 'DNA_7'], [], [])
@@ -38,7 +39,7 @@ def dna_cycles(channels: Sequence[str]) -> list[str]:
     repeated = [
         names
         for names in stains.values()
-        if len(names) > 1 and sorted(re.sub("[^a-z0-9]", "", name.lower()) for name in names) != ["dna1", "dna2"]
+        if len(names) > 1 and sorted(_NUMBERED_DNA.findall(" ".join(names))) not in (["1", "2"], ["1", "3"])
     ]
     first = nuclear_channel([names[0] for names in repeated])
     return next((names for names in repeated if names[0] == first), [])
