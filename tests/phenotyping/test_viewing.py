@@ -58,3 +58,17 @@ def test_an_image_that_lacks_a_marker_stays_dark(tmp_path):
     cells = phenolens.Workspace(tmp_path / "study").now().cells
     assert open_slide(cells, "negative").contrast(0).range == open_slide(cells, "positive").contrast(0).range
     assert open_slide(cells, "negative").contrast(0).range[1] == 19 * 50
+
+
+def test_the_crops_of_a_plate_share_one_scale(tmp_path):
+    for folder in ("plate", "masks"):
+        (tmp_path / folder).mkdir()
+    for well, side in (("A01", 10), ("A02", 20)):
+        mask = np.pad(np.ones((side, side), np.uint16), (100 - side) // 2)
+        tifffile.imwrite(tmp_path / "plate" / f"P_{well}_s1_w1.tif", mask * 100)
+        tifffile.imwrite(tmp_path / "masks" / f"P_{well}_s1_mask.tif", mask)
+    phenolens.run(tmp_path / "s", phenolens.Inputs(tmp_path / "plate", channels="DNA", mask=tmp_path / "masks"))
+    cells = phenolens.Workspace(tmp_path / "s").now().cells
+    style = [ChannelStyle(name="DNA", colour="#ffffff", range=(0, 100))]
+    small, large = ((crop(open_slide(cells, name), 1, style, outline=False) > 0).sum() for name in cells.records)
+    assert large / small == pytest.approx(4, rel=0.1)

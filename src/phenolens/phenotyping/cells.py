@@ -63,7 +63,7 @@ class Cells:
         self._lock = threading.RLock()
         self._of_image = Memo(24)
         self.open_slides, self.lights = Memo(32), Memo(8)
-        self.display_ranges = Memo(256)
+        self.display_ranges, self.usual_diameters = Memo(256), Memo(16)
         self.recent_columns = Memo(self.as_many_as_fit(16, bytes_a_cell=8))
         """Sortings and rescaled features, which take as much memory as a column."""
         self.derived = Projected(study.folder, self.index.fingerprint)

@@ -20,7 +20,7 @@ _WIDEST = 1024
 def crop(slide: Slide, label: int, channels: Sequence[ChannelStyle], *, size: int = 128, outline: bool = True) -> Rgb:
     """A square of `size` pixels around a cell, with the channels added up and the cell's outline in white.
 
-    All crops of an image have the same scale, except those of cells too large to fit.
+    All crops of an image, or of a study's plates, have the same scale, except those of cells too large to fit.
     """
     box, inside = _frame(slide, label)
     steps = ((np.arange(size) + 0.5) * box.width / size).astype(int)
@@ -55,7 +55,7 @@ def _frame(slide: Slide, label: int) -> tuple[Box, NDArray[np.bool_]]:
     x, y = map(round, slide.centre(slide.row_of(label)))
     if sheet := slide.record.sheet:
         return sheet.square(label), slide.masks[CELLS].read(sheet.square(label)) == label
-    mask, margin = slide.mask(), max(12, round(_CELLS_ACROSS * slide.diameter / 2))
+    mask, margin = slide.mask(), max(12, round(_CELLS_ACROSS * slide.usual_diameter / 2))
     while True:
         box = Box(x, y, x + 1, y + 1).padded(min(margin, _WIDEST // 2))
         inside = mask.read(box) == label if mask else np.zeros((box.height, box.width), np.bool_)

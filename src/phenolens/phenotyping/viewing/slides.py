@@ -36,12 +36,26 @@ def open_slide(cells: Cells, image: str) -> "Slide":
     return cells.open_slides.get(name, lambda: Slide(cells, name))
 
 
+def _judged(cells: Cells) -> list[str]:
+    names = list(cells.records)
+    return [names[place] for place in spread_order(len(names))[:_JUDGED_IMAGES]]
+
+
+def _study_diameter(cells: Cells, pixel_size: float | None) -> float | None:
+    diameters = []
+    for name in _judged(cells):
+        with suppress(InputError):
+            if cells.records[name].pixel_size == pixel_size and (slide := open_slide(cells, name)).extent:
+                diameters.append(slide.diameter)
+    return float(np.median(diameters)) if diameters else None
+
+
 def _study_range(cells: Cells, channel: str, tile_type: str) -> tuple[float, float] | None:
     """From a few images, without those that are lost or would have to be read whole. One outlier sets no range."""
-    names, ranges = list(cells.records), []
-    for place in spread_order(len(names))[:_JUDGED_IMAGES]:
+    ranges = []
+    for name in _judged(cells):
         with suppress(InputError):
-            slide = open_slide(cells, names[place])
+            slide = open_slide(cells, name)
             channels = slide.record.own_channels
             if channel in channels and slide.tile_type == tile_type and not slide.image.wants_building:
                 ranges.append(slide.own_contrast(channels.index(channel)).range)
@@ -171,6 +185,14 @@ class Slide:
                 return 2 * math.sqrt(np.median(areas) / math.pi)
         left, top, right, bottom = self.extent
         return 0.7 * math.sqrt((right - left) * (bottom - top) / len(self.centres)) or 10.0
+
+    @property
+    def usual_diameter(self) -> float:
+        """One for all fields of a study's plates, or cells that a treatment has shrunk would be drawn larger."""
+        if not self.record.well:
+            return self.diameter
+        size = self.record.pixel_size
+        return self.cells.usual_diameters.get(size, lambda: _study_diameter(self.cells, size)) or self.diameter
 
     def row_at(self, x: float, y: float, reach: float = 0) -> int | None:
         """The row of the cell that covers a point, or else of the one whose centre is nearest and within `reach`."""
