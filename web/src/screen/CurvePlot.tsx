@@ -4,7 +4,7 @@ import { useWells } from "../plates/wells";
 import { formatTick } from "../plots/axis";
 import { formatValue } from "../shared/format";
 
-const [WIDTH, HEIGHT, LEFT, BOTTOM, EDGE] = [260, 140, 30, 16, 8];
+const [WIDTH, HEIGHT, LEFT, BOTTOM, EDGE] = [260, 136, 44, 26, 8];
 const STEPS = 60;
 
 /** A dose curve. Each dot is a well, and a click opens it. */
@@ -39,11 +39,16 @@ export function CurvePlot({ curve }: { curve: Schemas["DoseCurve"] }) {
           </g>
         ))}
         {(decades.length > 1 ? decades : [...new Set([least, most])]).map((tick) => (
-          <text key={tick} x={x(tick)} y={HEIGHT - 4} textAnchor="middle">
+          <text key={tick} x={x(tick)} y={HEIGHT - BOTTOM + 8} textAnchor="middle">
             {formatTick(tick)}
           </text>
         ))}
-        <text y={HEIGHT - 4}>{unit ?? "dose"}</text>
+        <text x={(LEFT + WIDTH) / 2} y={HEIGHT - 5} textAnchor="middle">
+          {unit ? `Dose (${unit})` : "Dose, in the plate map's unit"}
+        </text>
+        <text transform={`translate(9 ${(HEIGHT - BOTTOM) / 2}) rotate(-90)`} textAnchor="middle">
+          {curve.response === "percent" ? "Percent of control" : "Score"}
+        </text>
         {fitted && (
           <>
             <rect x={x(low)} width={x(high) - x(low)} height={HEIGHT - BOTTOM} />

@@ -2,7 +2,7 @@ import { Tabs, Text } from "@mantine/core";
 import { FileSpreadsheet, FileText } from "lucide-react";
 import { plateKey, useWells } from "../plates/wells";
 import { download } from "../shared/download";
-import { formatCount, formatValue } from "../shared/format";
+import { counted, formatCount, formatValue } from "../shared/format";
 import { IconButton } from "../shared/IconButton";
 import { Notice } from "../shared/Notice";
 import { openPanel } from "../shell/panels";
@@ -14,6 +14,7 @@ import { type Screened, useScreened, useSetup } from "./setup";
 import "./screen.css";
 
 const DEFAULTS = { tab: "Hits" };
+const CURVES = "Dots are wells, and the band is the EC50's interval.";
 
 const fixed = (value: number | null, digits = 2) => value?.toFixed(digits);
 const percent = (share: number | null) => (share == null ? null : `${(100 * share).toFixed(1)}%`);
@@ -54,7 +55,8 @@ function Results({ screened }: { screened: Screened }) {
   const tabs = Object.entries(counts).filter(([name]) => !absent[name as keyof typeof absent]);
   const tab = tabs.some(([name]) => name === settings.tab) ? settings.tab : DEFAULTS.tab;
   const several = plates.length > 1;
-  const summary = `Z' ${facts["Z'"]} · ${facts["Read-out"]}`;
+  const found = `${hits.length ? counted(hits.length, "hit") : "No hit"}. The assay's Z' is ${facts["Z'"]}.`;
+  const summary = `${found} ${tab === "Curves" ? CURVES : `Read-out: ${facts["Read-out"]}.`}`;
   return (
     <Tabs className="screen-results" value={tab} onChange={(tab) => tab && change({ tab })} keepMounted={false}>
       <Tabs.List>

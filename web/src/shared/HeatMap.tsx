@@ -33,7 +33,7 @@ export function HeatMap({ label, rows, columns, values, unit, centred, reach: gi
       : { background: ramp(share), color: share < 0.6 ? "white" : "black" };
   const stops = (centred ? [-1, -0.5, 0, 0.5, 1] : [0, 0.25, 0.5, 0.75, 1]).map((share) => style(share).background);
   return (
-    <table className="heat-map" aria-label={label}>
+    <table className="heat-map" aria-label={label} data-short={columns.every((name) => name.length <= 2)}>
       <caption>
         {unit}: {formatValue(centred ? -reach : 0)}
         <i style={{ background: `linear-gradient(to right, ${stops.join()})` }} />
