@@ -138,7 +138,7 @@ def _gallery(method: Method, annotated: Sequence[Annotated], *, with_masks: bool
             picture = draw_outlines(picture, each.labels[window], _GIVEN, factor=2)
         found = segment(each.image, method=method).nuclei
         pictures.append(Picture(draw_outlines(picture, found[window], factor=2), each.name))
-    return Gallery(pictures)
+    return Gallery(pictures, columns=2 if len(pictures) < 3 else 3)
 
 
 def _window(labels: NDArray[np.uint32]) -> Box:
