@@ -21,3 +21,9 @@ export function formatShare(part: number, whole: number): string {
   if (percent > 0 && percent < 0.1) return "<0.1%";
   return percent > 99 && percent < 100 ? ">99%" : `${Number(percent.toFixed(percent < 10 ? 1 : 0))}%`;
 }
+
+/** A message of the library, with the page's fields where it names options of the command line. */
+export const withFieldNames = (message: string, fields: Record<string, string>) =>
+  message.replace(/(?<=^|[\s(])--([a-z-]+)/g, (flag, option: string) =>
+    Object.hasOwn(fields, option) ? `“${fields[option]}”` : flag,
+  );

@@ -3,6 +3,9 @@ import { notifications } from "@mantine/notifications";
 import { useEffect, useRef } from "react";
 import { api } from "../api/client";
 import { edit, useStatus } from "../api/queries";
+import { withFieldNames } from "../shared/format";
+
+const FIELDS = { readout: "Feature", classes: "Classes", hits: "Hits", ignore: "Ignore", treatment: "Treatment" };
 
 /** Running jobs, each with a way to cancel it. One that fails gives its reason until that is dismissed. */
 export function JobList() {
@@ -13,7 +16,8 @@ export function JobList() {
     const failed = jobs.filter((job) => job.state === "failed");
     for (const { id, title, reason } of failed) {
       if (!told.current || told.current.has(id)) continue; // Those from before the page was opened are old news.
-      notifications.show({ title: `${title} failed`, message: reason, color: "red", autoClose: false });
+      const message = withFieldNames(reason ?? "", FIELDS);
+      notifications.show({ title: `${title} failed`, message, color: "red", autoClose: false });
     }
     told.current = new Set(failed.map((job) => job.id));
   }, [jobs]);

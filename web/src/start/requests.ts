@@ -2,6 +2,7 @@
 
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { api, body, type Schemas } from "../api/client";
+import { withFieldNames } from "../shared/format";
 
 export type Reading = Schemas["Reading"];
 
@@ -49,8 +50,4 @@ export const FIELDS = {
   "cell-radius": "Reach",
 } as const;
 
-/** A message of the library, with the page's fields where it names options. */
-export const inPageWords = (message: string) =>
-  message.replace(/(?<=^|[\s(])--([a-z-]+)/g, (flag, option: string) =>
-    Object.hasOwn(FIELDS, option) ? `“${FIELDS[option as keyof typeof FIELDS]}”` : flag,
-  );
+export const inPageWords = (message: string) => withFieldNames(message, FIELDS);
