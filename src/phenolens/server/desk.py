@@ -74,6 +74,9 @@ class Desk:
 
     def place_for_study(self, images: Sequence[Path]) -> Path:
         """The folder that was named, if it is new or empty; otherwise a new one beside the images, never among them."""
+        opened = self._workspace and _in_full(self._workspace.study)
+        if opened and opened.is_relative_to(self.example) and images[0].is_relative_to(self.example):
+            return opened  # The example was begun already.
         named = self.started_on != Path.home() and is_vacant(self.started_on)
         if named and not images[0].is_relative_to(self.example):
             return self.started_on
