@@ -9,7 +9,7 @@ from phenolens.learning.bags import BagModel, Bags, Reduction, statistics
 from phenolens.learning.bags.calibration import Covariates, Logistic
 from phenolens.learning.bags.cell_heads import EveryCell, Subset
 from phenolens.learning.bags.model import BAG_MODELS
-from phenolens.learning.bags.pooled import Forest
+from phenolens.learning.bags.pooled import Voting
 from phenolens.learning.estimators import random_forest
 
 SEEN, HELD = np.arange(20), np.arange(20, 40)
@@ -62,7 +62,7 @@ def test_each_head_learns_bags_and_cells(kind):
 def test_the_forest_as_arrays_votes_as_scikit_learn_does():
     seen, held, classes = planted(0.02)
     expected = random_forest(3).fit(seen.cells.means(), classes).predict_proba(held.cells.means())
-    assert Forest.fit(seen, classes, 3).scores(held) == pytest.approx(expected)
+    assert Voting.fit(seen, classes, 3).scores(held) == pytest.approx(expected)
 
 
 def test_bags_of_one_cell_are_plain_classification():

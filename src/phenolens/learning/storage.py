@@ -22,6 +22,7 @@ from phenolens.learning.blend import Blend
 from phenolens.learning.boosting import BoostedTrees, Boosting
 from phenolens.learning.classifier import Classifier, Scaling
 from phenolens.learning.fitting import Selected, Weighted
+from phenolens.learning.forest import SCIKIT_LEARNS, Forest
 from phenolens.learning.logistic import Logistic
 from phenolens.learning.perceptron import Perceptron
 from phenolens.learning.support_vectors import SupportVectors
@@ -33,7 +34,7 @@ Arrays = dict[str, NDArray[Any]]
 FORMAT = 2
 _DESCRIPTION, _ARRAYS, _SKOPS = "classifier.json", "classifier.safetensors", "classifier.skops"
 _OWN: dict[str, Any] = {
-    each.__name__: each for each in (Averaged, Blend, BoostedTrees, Logistic, Perceptron, Selected, Weighted)
+    each.__name__: each for each in (Averaged, Blend, BoostedTrees, Forest, Logistic, Perceptron, Selected, Weighted)
 }
 _TRUSTED = (
     *(f"{each.__module__}.{each.__name__}" for each in (*_OWN.values(), Boosting, SupportVectors)),
@@ -81,7 +82,7 @@ def load_classifier(folder: PathLike, *, trusted: Sequence[str] = ()) -> Classif
         if layout := said.get("estimator"):
             estimator = _put_together(layout, safetensors.numpy.load((folder / _ARRAYS).read_bytes()))
         else:
-            estimator = _from_skops(folder, trusted)
+            estimator = Forest.in_skops_file(folder / _SKOPS) or _from_skops(folder, trusted)
         scaling = Scaling(np.array(said["medians"], np.float32), np.array(said["factors"], np.float32))
         classes, features = tuple(said["classes"]), tuple(said["features"])
         model = Classifier(said["kind"], classes, features, scaling, estimator, said["seed"])
@@ -103,6 +104,8 @@ def _taken_apart(value: Any, arrays: Arrays) -> Any:
         return [_taken_apart(each, arrays) for each in value]
     if isinstance(value, dict):
         return {"dict": _taken_apart(list(value.items()), arrays)}
+    if type(value).__name__ == SCIKIT_LEARNS:
+        return _taken_apart(Forest.of(value), arrays)
     if type(value) in _OWN.values():
         return {type(value).__name__: {f.name: _taken_apart(getattr(value, f.name), arrays) for f in fields(value)}}
     if isinstance(value, str | int | float):

@@ -14,7 +14,7 @@ def compile_once(progress: Progress) -> None:
     from phenolens import features
     from phenolens.imaging import segmentation
     from phenolens.imaging.polygons import inside_polygon
-    from phenolens.learning import perceptron_steps, tree_growing
+    from phenolens.learning import forest_votes, perceptron_steps, tree_growing
     from phenolens.stats import histograms, spatial
 
     progress.note("Compiling the kernels. This happens once after installing, and takes under a minute.")
@@ -24,6 +24,7 @@ def compile_once(progress: Progress) -> None:
     histograms.compile_kernels()
     spatial.compile_kernels()
     perceptron_steps.compile_kernels()
+    forest_votes.compile_kernels()
     tree_growing.compile_kernels()
     _receipt().touch()
 

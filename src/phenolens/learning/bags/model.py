@@ -11,7 +11,7 @@ from phenolens.learning.bags.calibration import Logistic
 from phenolens.learning.bags.cell_heads import ChosenCells, EveryCell, Subset
 from phenolens.learning.bags.codes import Codes
 from phenolens.learning.bags.net_heads import Attention, TopK
-from phenolens.learning.bags.pooled import Forest, Mean, Spread
+from phenolens.learning.bags.pooled import Mean, Spread, Voting
 from phenolens.learning.bags.statistics import placements
 from phenolens.learning.folds import make_folds
 
@@ -37,7 +37,7 @@ class ScoresCells(Protocol):
 SUBSET, EVERY_CELL = "subset", "every cell"
 BAG_MODELS: dict[str, Mapping[str, type[Head]]] = {
     "auto": {"mean": Mean, "spread": Spread, SUBSET: Subset, EVERY_CELL: EveryCell},
-    "icellcnn": {"forest": Forest},
+    "icellcnn": {"forest": Voting},
     "naive": {EVERY_CELL: EveryCell},
     "chosen": {"chosen cells": ChosenCells},
     "attention": {"attention": Attention},
@@ -95,19 +95,23 @@ class BagModel:
 
     @classmethod
     def fit(
-        cls, kind: str, codes: Codes, classes: Positions, covariates: Floats | None = None, seed: int = 0
+        cls, kind: str, codes: Codes, classes: Positions, covariates: Floats | None = None, seed: int = 0, *, calibrating: Positions | None = None
     ) -> "BagModel":
-        """`kind` is a key of `BAG_MODELS`. Each class needs two bags."""
+        """`kind` is a key of `BAG_MODELS`. Each class needs two bags.
+
+        If the codes were learned from some bags' classes, `calibrating` names the others, whose scores alone are fair.
+        """
         held_out = np.empty((len(codes), len(BAG_MODELS[kind]), classes.max() + 1))
         folds = make_folds(classes, folds=_INNER_FOLDS, seed=seed).of_row
         for fold in np.unique(folds):
             seen, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
             held_out[held] = _scores(_fit_heads(kind, codes.take(seen), classes[seen], seed), codes.take(held))
-        blend = Blend.fit(held_out, classes)
-        blended = blend.of(held_out)
-        alone = both = Logistic.of_scores(blended, np.empty((len(codes), 0)), classes)
+        fair = slice(None) if calibrating is None else calibrating
+        blend = Blend.fit(held_out[fair], classes[fair])
+        blended = blend.of(held_out[fair])
+        alone = both = Logistic.of_scores(blended, np.empty((len(blended), 0)), classes[fair])
         if covariates is not None and covariates.size:
-            both = Logistic.of_scores(blended, covariates, classes)
+            both = Logistic.of_scores(blended, covariates[fair], classes[fair])
         return cls(_fit_heads(kind, codes, classes, seed), blend, alone, both)
 
     def probabilities(self, codes: Codes, covariates: Floats | None = None) -> Floats:

@@ -3,13 +3,11 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from phenolens.learning.bags.bags import Floats, Positions
 from phenolens.learning.bags.codes import Codes
 from phenolens.learning.estimators import random_forest
-
-_CELLS_AT_ONCE = 8192
+from phenolens.learning.forest import Forest
 
 
 class Mean(NamedTuple):
@@ -40,12 +38,11 @@ class Spread(NamedTuple):
         return codes.spreads @ self.weights + self.offsets
 
 
-class Forest(NamedTuple):
-    """A random forest on the mean code, as in iCellCnn. All trees' nodes lie end to end, so it is saved as arrays."""
+class Voting(NamedTuple):
+    """A random forest on the mean code, as in iCellCnn. A head is saved by its fields, which are the `Forest`'s."""
 
     roots: Positions
     children: Positions
-    """Of (nodes, 2). A leaf is its own child."""
     features: Positions
     thresholds: Floats
     votes: Floats
@@ -54,31 +51,14 @@ class Forest(NamedTuple):
     def fit(cls, codes: Codes, classes: Positions, seed: int) -> Self:
         forest = random_forest(seed)
         forest.fit(codes.cells.means(), classes)
-        trees = [each.tree_ for each in forest.estimators_]  # type: ignore[attr-defined]
-        counts = [tree.node_count for tree in trees]
-        roots = np.cumsum(counts) - counts
-        children = np.concatenate([np.column_stack([tree.children_left, tree.children_right]) for tree in trees])
-        children = np.where(children < 0, np.arange(len(children))[:, None], children + roots.repeat(counts)[:, None])
-        features, thresholds, votes = (
-            np.concatenate([getattr(tree, name) for tree in trees]) for name in ("feature", "threshold", "value")
-        )
-        return cls(roots, children, features.clip(min=0), thresholds, votes[:, 0])
+        return cls(**vars(Forest.of(forest)))
 
     def scores(self, codes: Codes) -> Floats:
-        return self._voted(codes.cells.means())
+        return Forest(*self).predict_proba(codes.cells.means())
 
     def cell_probabilities(self, codes: Codes) -> Floats:
         """Each cell is taken as a bag of its own."""
-        cells = codes.cells.values
-        parts = np.split(cells, range(_CELLS_AT_ONCE, len(cells), _CELLS_AT_ONCE))
-        return np.concatenate([self._voted(part) for part in parts])
-
-    def _voted(self, vectors: Floats) -> Floats:
-        nodes, rows = np.tile(self.roots, (len(vectors), 1)), np.arange(len(vectors))[:, None]
-        while (self.children[nodes, 0] != nodes).any():
-            beyond: NDArray[np.bool_] = vectors[rows, self.features[nodes]] > self.thresholds[nodes]
-            nodes = self.children[nodes, beyond.astype(np.intp)]
-        return np.asarray(self.votes[nodes].mean(axis=1))
+        return Forest(*self).predict_proba(codes.cells.values)
 
 
 def _ridge(vectors: Floats, classes: Positions) -> tuple[Floats, Floats]:

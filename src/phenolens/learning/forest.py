@@ -1,0 +1,80 @@
+"""A trained random forest as plain arrays. scikit-learn's own trees do not load in its other releases."""
+
+import json
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenolens.learning.matrix import Matrix
+
+Positions = NDArray[np.intp]
+Floats = NDArray[np.floating]
+
+SCIKIT_LEARNS = "RandomForestClassifier"
+
+
+@dataclass
+class Forest:
+    """All trees' nodes lie end to end."""
+
+    roots: Positions
+    children: Positions
+    """(nodes, 2). A leaf is its own child, and any other node's children come after it."""
+    features: Positions
+    thresholds: Floats
+    votes: Floats
+    """(nodes, classes)."""
+
+    @classmethod
+    def of(cls, trained: Any) -> Self:
+        """From scikit-learn's `RandomForestClassifier`."""
+        states = [each.tree_.__getstate__() for each in trained.estimators_]
+        return cls._joined([state["nodes"] for state in states], [state["values"] for state in states])
+
+    @classmethod
+    def in_skops_file(cls, path: Path) -> Self | None:
+        """The forest of a model of format 1, read without scikit-learn; None if the file holds something else."""
+        with zipfile.ZipFile(path) as archive:
+            schema = json.loads(archive.read("schema.json"))
+            if schema["__class__"] != SCIKIT_LEARNS:
+                return None
+            estimators = schema["content"]["content"]["estimators_"]["content"]
+            states = [each["content"]["content"]["tree_"]["content"]["content"] for each in estimators]
+            nodes, values = (
+                [np.load(archive.open(state[name]["file"])) for state in states] for name in ("nodes", "values")
+            )
+        return cls._joined(nodes, values)
+
+    @classmethod
+    def _joined(cls, trees: Sequence[NDArray[np.void]], values: Sequence[Floats]) -> Self:
+        counts, nodes = [len(tree) for tree in trees], np.concatenate(trees)
+        roots = np.cumsum(counts) - counts
+        children = np.column_stack([nodes["left_child"], nodes["right_child"]])
+        children = np.where(children < 0, np.arange(len(nodes))[:, None], children + roots.repeat(counts)[:, None])
+        return cls(roots, children, nodes["feature"].clip(min=0), nodes["threshold"].copy(), np.vstack(values)[:, 0])
+
+    def predict_proba(self, features: Matrix) -> Floats:
+        from phenolens.learning.forest_votes import mean_votes
+
+        self._check(features.shape[1])
+        return mean_votes(features, self.roots, self.children, self.features, self.thresholds, self.votes)
+
+    def _check(self, width: int) -> None:
+        """The kernel checks no index, and the arrays may come from anyone's file."""
+        count = len(self.votes)
+        own, shapes = np.arange(count)[:, None], (self.children.shape, self.features.shape, self.thresholds.shape)
+        if not (
+            shapes == ((count, 2), (count,), (count,))
+            and all(each.dtype.kind == "i" for each in (self.roots, self.children, self.features))
+            and 0 <= self.roots.min() <= self.roots.max() < count
+            and 0 <= self.features.min() <= self.features.max() < width
+            and self.children.max() < count
+            and ((self.children > own).all(axis=1) | (self.children == own).all(axis=1)).all()
+            and self.roots.ndim + 1 == self.votes.ndim == 2
+        ):
+            raise ValueError("its forest has a branch that leads nowhere")

@@ -1,0 +1,29 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import skops.io
+from sklearn.ensemble import RandomForestClassifier
+
+from phenolens.learning.forest import Forest
+
+RANDOM = np.random.default_rng(0)
+ROWS, CLASSES = RANDOM.normal(size=(200, 5)).astype(np.float32), RANDOM.integers(3, size=200)
+TRAINED = RandomForestClassifier(7, min_samples_leaf=3, random_state=0).fit(ROWS[:100], CLASSES[:100])
+
+
+def test_the_arrays_vote_as_scikit_learn_does_also_from_its_file(tmp_path):
+    skops.io.dump(TRAINED, tmp_path / "forest.skops")
+    for forest in (Forest.of(TRAINED), Forest.in_skops_file(tmp_path / "forest.skops")):
+        np.testing.assert_array_equal(forest.predict_proba(ROWS), TRAINED.predict_proba(ROWS))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("children", 10**6), ("children", -1), ("children", 0), ("features", 5), ("roots", -1)]
+)
+def test_a_branch_that_leads_out_of_the_arrays_or_in_a_circle_is_refused(name, value):
+    forest = Forest.of(TRAINED)
+    changed = getattr(forest, name).copy()
+    changed[1] = value
+    with pytest.raises(ValueError, match="leads nowhere"):
+        replace(forest, **{name: changed}).predict_proba(ROWS)
