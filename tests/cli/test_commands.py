@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 import tifffile
+from features.references import one_way_up
 
 
 def test_help_imports_nothing_heavy():
@@ -43,7 +44,7 @@ def test_quantify_writes_mcquants_table(cli, data, tmp_path):
     assert cli("quantify", folder / "image.ome.tif", *options).status == 0
     ours, theirs = pl.read_csv(table), pl.read_csv(folder / "image_mcquant.csv")
     assert ours.columns == theirs.columns
-    assert np.allclose(ours, theirs, rtol=1e-6)
+    assert np.allclose(one_way_up(ours), one_way_up(theirs), rtol=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["tissue", "screen"])

@@ -1,6 +1,7 @@
 """The two fields that CellProfiler measured."""
 
 import numpy as np
+import polars as pl
 import tifffile
 
 FIELDS = {
@@ -20,3 +21,9 @@ def reference_field(data, name):
     folder = data / "screens" / "cellprofiler-reference" / name
     pixels = np.stack([tifffile.imread(data / "screens" / pattern.format(n)) for n in channels.values()])
     return folder, list(channels), pixels, tifffile.imread(folder / "cells.tif"), tifffile.imread(folder / "nuclei.tif")
+
+
+def one_way_up(table):
+    """A level cell's orientation is both -pi/2 and pi/2, and the BLAS library's rounding picks one, in mcquant too."""
+    angle = pl.col("Orientation")
+    return table.with_columns(pl.when(angle < 1e-12 - np.pi / 2).then(-angle).otherwise(angle).alias("Orientation"))

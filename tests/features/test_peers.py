@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 import tifffile
-from features.references import FIELDS, reference_field
+from features.references import FIELDS, one_way_up, reference_field
 from polars.testing import assert_frame_equal
 from skimage.segmentation import relabel_sequential
 
@@ -19,9 +19,9 @@ TISSUES = ["imc-spleen/ROI002", "imc-spleen/ROI004", "mif-13plex-core/core", "mi
 @pytest.mark.parametrize("name", TISSUES)
 def test_markers_are_mcquants_on_every_row(data, name):
     stem = data / "tissue" / name
-    expected = pl.read_csv(f"{stem}_mcquant.csv")
+    expected = one_way_up(pl.read_csv(f"{stem}_mcquant.csv"))
     pixels, mask = tifffile.imread(f"{stem}.ome.tif"), tifffile.imread(f"{stem}_mask.tif")
-    table = measure(pixels, mask, channels=expected.columns[1:-9])
+    table = one_way_up(measure(pixels, mask, channels=expected.columns[1:-9]))
     assert table.columns[4:] == expected.columns[1:]
     assert table["Metadata_Label"].to_list() == expected["CellID"].to_list()
     for column in expected.columns[1:]:

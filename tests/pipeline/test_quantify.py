@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 import tifffile
+from features.references import one_way_up
 from polars.testing import assert_frame_equal
 
 from phenolens.errors import InputError
@@ -15,7 +16,7 @@ def test_the_table_is_mcquants(data, name):
     stem = data / "tissue" / name
     table = quantify(f"{stem}.ome.tif", f"{stem}_mask.tif", markers=stem.parent / "markers.csv")
     expected = pl.read_csv(f"{stem}_mcquant.csv")
-    assert_frame_equal(table, expected, check_dtypes=False, rel_tol=1e-6, abs_tol=1e-12)
+    assert_frame_equal(one_way_up(table), one_way_up(expected), check_dtypes=False, rel_tol=1e-6, abs_tol=1e-12)
 
 
 def test_real_nuclei_pass_with_their_own_cells_unless_flipped(data, tmp_path):

@@ -15,6 +15,9 @@ from phenolens.study.catalogue import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 
+# A later scikit-learn says that it cannot vouch for these models. Their answers are what is checked here.
+pytestmark = pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
+
 
 @pytest.fixture
 def unpack(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from phenolens.learning.matrix import Matrix
 
 @dataclass
 class Logistic:
-    """`freedom` is scikit-learn's C, the inverse of the L2 penalty."""
+    """`freedom` is the inverse of the L2 penalty, often called C."""
 
     freedom: float = 0.5
     weights: Matrix = field(init=False, repr=False)
@@ -21,7 +21,8 @@ class Logistic:
     def fit(self, features: Matrix, classes: Codes, sample_weight: NDArray[np.floating]) -> Self:
         from sklearn.linear_model import LogisticRegression
 
-        fitted = LogisticRegression(C=self.freedom, tol=1e-3, max_iter=2000).fit(features, classes, sample_weight)
+        # C multiplies the rows' losses, and so do their weights, which every release of scikit-learn takes.
+        fitted = LogisticRegression(tol=1e-3, max_iter=2000).fit(features, classes, self.freedom * sample_weight)
         lacking = len(fitted.classes_) - len(fitted.coef_)  # Of two classes, the first has a score of 0.
         self.weights = np.pad(fitted.coef_, ((lacking, 0), (0, 0))).T.copy()
         self.biases = np.pad(fitted.intercept_, (lacking, 0))

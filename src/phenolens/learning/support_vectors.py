@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.learning.fitting import Codes, capped_sample
+from phenolens.learning.logistic import Logistic
 from phenolens.learning.matrix import Matrix
 
 MOST_ROWS = 8000
@@ -24,14 +25,13 @@ class SupportVectors:
     calibration: Any = field(init=False)
 
     def fit(self, features: Matrix, classes: Codes, sample_weight: NDArray[np.floating]) -> Self:
-        from sklearn.linear_model import LogisticRegression
         from sklearn.svm import SVC
 
         rows = capped_sample(classes, MOST_ROWS, self.seed)
         weights = sample_weight[rows] * (np.bincount(classes) / np.bincount(classes[rows]))[classes[rows]]
         features, classes, weights = features[rows], classes[rows], weights / weights.mean()
         self.machine = SVC(C=3, decision_function_shape="ovo").fit(features, classes, weights)
-        self.calibration = LogisticRegression(C=0.3, max_iter=2000).fit(self._margins(features), classes, weights)
+        self.calibration = Logistic(freedom=0.3).fit(self._margins(features), classes, weights)
         return self
 
     def predict_proba(self, features: Matrix) -> NDArray[np.floating]:

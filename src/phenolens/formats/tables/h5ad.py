@@ -48,7 +48,7 @@ def read_h5ad(path: Path) -> Table:
     table = Table(frame, str(path), tool="AnnData", markers=tuple(markers), microns=ours.get("unit") == "µm")
     unread = [
         *["X (raw is read)"] * (stored.raw is not None and not ours),
-        *(f"layers/{name}" for name in stored.layers if not (ours and name == "log")),
+        *(f"layers/{name}" for name in stored.layers if name and not (ours and name == "log")),  # None is X.
         *(f"obsm/{name}" for name in stored.obsm if name != "spatial"),
     ]
     return table.noting(f"left out {listing(unread)}") if unread else table
