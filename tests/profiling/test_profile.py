@@ -238,7 +238,7 @@ def test_where_doses_have_one_well_the_scores_are_of_compounds_and_doses_are_com
     wells = plates(count=1, drugs=24).with_columns(
         drug=pl.coalesce(pl.format("c{}", number % 6), "drug"), dose=pl.when(number == 6).then(0).otherwise(number // 6)
     )
-    result = profile(wells, replace(SETTINGS, treatment="drug,dose", compare="best-dose,titration,classifier"))
+    result = profile(wells, replace(SETTINGS, treatment="drug,dose", pairs="best-dose,titration,classifier"))
     assert result.treatments["map"].count() == 1
     assert (result.scores["mean_map"].count, result.summary()["doses_pooled"]) == (6, True)
     assert result.summary()["mean_map"] == pytest.approx(result.compounds["map"].mean())

@@ -174,7 +174,7 @@ def _compared(result: ProfileResult, name: str, strongest: list[str], seed: int)
     if name == "titration":  # Its windows need every dose.
         return titration_invariant(as_profiles(result.consensus), compound, doses[0])
     if (kept := informative_doses(result.consensus, result.treatments)[0]).is_empty():
-        raise InputError("Every dose is inactive or toxic. Use --compare treatments.")
+        raise InputError("Every dose is inactive or toxic. Use --pairs treatments.")
     return maximum_correlation(as_profiles(kept), compound, metric=metric)
 
 

@@ -68,7 +68,7 @@ class ProfileSettings:
         "The network for embeddings: a folder, or a name on the Hugging Face Hub. Default: facebook/dinov2-small.",
     )
     maps: str | None = option(str, "A,B", f"Maps to draw beside PCA: {listing(MAPS[1:])}.")
-    compare: str | None = option(str, "A,B", f"Write tables that compare all pairs: {listing(COMPARISONS)}.")
+    pairs: str | None = option(str, "A,B", f"Write tables that compare all pairs: {listing(COMPARISONS)}.")
     tree: bool | None = option(
         bool, "", "Draw maps of single cells, a tree of their states, and how treatments move cells along it."
     )
@@ -112,16 +112,16 @@ class ProfileSettings:
         if unknown := [name for name in self.map_methods if name not in MAPS]:
             raise InputError(f"--maps has '{unknown[0]}'. Choose from: {listing(MAPS)}.")
         if unknown := [name for name in self.comparisons if name not in COMPARISONS]:
-            raise InputError(f"--compare has '{unknown[0]}'. Choose from: {listing(COMPARISONS)}.")
+            raise InputError(f"--pairs has '{unknown[0]}'. Choose from: {listing(COMPARISONS)}.")
 
     @property
     def comparisons(self) -> list[str]:
-        return list(dict.fromkeys(map(str.lower, names_in(self.compare))))
+        return list(dict.fromkeys(map(str.lower, names_in(self.pairs))))
 
     @property
     def interprets(self) -> bool:
         """Whether some part of the interpretation is asked for."""
-        return bool(self.tree or self.maps or self.predict or self.relate or self.compare)
+        return bool(self.tree or self.maps or self.predict or self.relate or self.pairs)
 
     @property
     def map_methods(self) -> list[str]:
