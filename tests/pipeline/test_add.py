@@ -150,6 +150,13 @@ def test_each_plate_may_have_a_map_with_its_own_letter_case(study, plate, tmp_pa
     assert Study(study).samples()["Metadata_Dose"].to_list() == ["P1"] * 6 + ["P2"] * 6
 
 
+@pytest.mark.parametrize("hours", [["24", "48"], ["24", "24"]])
+def test_a_time_that_the_images_lack_describes_the_wells(study, plate, hours):
+    for _ in range(2):
+        add(study, Inputs(plate.images, samples=pl.DataFrame({"well": ["A1", "B3"], "time": hours})))
+        assert [by_well(study, "Metadata_time")[well] for well in ("A01", "B03")] == hours
+
+
 def test_a_files_row_describes_all_its_time_points(study, tmp_path):
     tifffile.imwrite(tmp_path / "film.ome.tif", np.zeros((2, 8, 8), np.uint8), metadata={"axes": "TYX"})
     add(study, Inputs(tmp_path / "film.ome.tif", samples=pl.DataFrame({"file": ["film.ome.tif"], "line": ["HeLa"]})))

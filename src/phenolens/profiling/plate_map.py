@@ -12,6 +12,7 @@ from phenolens.formats.tables import TableLike, read_samples, sample_keys
 from phenolens.formats.tables.keys import metadata_name, named
 from phenolens.formats.tables.numbers import with_points
 from phenolens.formats.tables.reading import as_text, is_table, load_typed
+from phenolens.formats.tables.samples import without_unknown_keys
 from phenolens.profiling.design import comparable
 from phenolens.profiling.settings import ProfileSettings
 
@@ -34,20 +35,22 @@ class PlateMap:
     def describe(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The same rows with the map's columns, which replace those of the same name."""
         if self.samples is not None:
-            keys = sample_keys(self.samples)
+            samples = without_unknown_keys(self.samples, rows.columns)
+            keys = sample_keys(samples)
             if lacking := [bare(key) for key in keys if key not in rows.columns]:
                 raise InputError(
                     f"{_name(self.settings.samples, 'The plate map')} tells its rows apart by {listing(lacking)}, but "
                     "the wells have no one value for that. Give a plate map with a row for each well."
                 )
-            replaced = set(_shared(rows, self.samples)) - set(keys)
-            rows = rows.drop(replaced).join(self.samples, keys, "left", maintain_order="left")
+            replaced = set(_shared(rows, samples)) - set(keys)
+            rows = rows.drop(replaced).join(samples, keys, "left", maintain_order="left")
         return rows if self.annotations is None else self._annotated(rows, self.annotations)
 
     def mismatches(self, wells: pl.DataFrame) -> list[Problem]:
         if self.samples is None:
             return []
-        keys, where = sample_keys(self.samples), _name(self.settings.samples, "the plate map")
+        keys = sample_keys(without_unknown_keys(self.samples, wells.columns))
+        where = _name(self.settings.samples, "the plate map")
         unlisted, unseen = wells.join(self.samples, keys, "anti"), self.samples.join(wells, keys, "anti")
         if unlisted.height == wells.height:
             raise InputError(

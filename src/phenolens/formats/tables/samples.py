@@ -73,6 +73,20 @@ def sample_keys(frame: pl.DataFrame) -> list[str]:
     return [key for key in _KEYS if key in frame.columns]
 
 
+def without_unknown_keys(frame: pl.DataFrame, known: Collection[str]) -> pl.DataFrame:
+    """A site or time that the data lack only describes its row, as `site` or `time`, if other keys tell rows apart.
+
+    >>> plate_map = read_samples(pl.DataFrame({"well": ["A1", "A2"], "time": [24, 48]}))
+    >>> without_unknown_keys(plate_map, known=[]).columns
+    ['Metadata_Well', 'Metadata_time']
+    """
+    for key in (columns.SITE, columns.TIME):
+        others, name = [each for each in sample_keys(frame) if each != key], metadata_name(columns.bare(key).lower())
+        if key not in known and name not in frame.columns and others and frame.n_unique(others) == frame.height:
+            frame = frame.rename({key: name}, strict=False)
+    return frame
+
+
 def listed_twice(conflict: str) -> InputError:
     """The refusal of a table for one of its conflicts."""
     return InputError(f"{conflict}. Keep one, or add a plate, site or time column.")
