@@ -15,7 +15,7 @@ from phenolens.formats.discovery import HARMLESS, Discovery, discover, match_mas
 from phenolens.formats.images import Source
 from phenolens.formats.mcmicro import find_projects
 from phenolens.formats.tables import TableLike, read_samples
-from phenolens.formats.tables.samples import NoKeysError, read_lookup
+from phenolens.formats.tables.samples import NoKeysError, read_lookup, without_unknown_keys
 from phenolens.pipeline import cellprofiler_intake, crop_intake, intake, mcmicro_intake, table_intake
 from phenolens.pipeline.addition import Addition
 from phenolens.pipeline.channels import given_names, names_origin, renamed
@@ -63,15 +63,23 @@ def prepare(
     paths = [path for path in given if path not in tables] + list(filter(in_bucket, inputs.path_list))
     names = given_names(inputs.channels, inputs.markers)
     samples = None if inputs.crops else _read_samples(inputs, {} if inputs.path_list else known)
-    if (inputs.crops or not paths) and (inputs.plate, inputs.zarr_labels) != (None, None):
-        raise InputError("--plate and --zarr-labels are about images that are being added. Give their folder too.")
+    if (inputs.crops or not paths) and (inputs.plate, inputs.plate_size, inputs.zarr_labels) != (None, None, None):
+        raise InputError(
+            "--plate, --plate-size and --zarr-labels are about images that are being added. Give their folder too."
+        )
     if inputs.crops:
         crop_intake.take_crops(addition, inputs, _own_folders(study, paths), runner)
         samples = _read_samples(inputs, addition.records)
     elif paths:
         own = _own_folders(study, paths)
         found = discover(
-            paths, pattern=inputs.pattern, channel_names=names, nuclei=nuclei, plate=inputs.plate, exclude=own
+            paths,
+            pattern=inputs.pattern,
+            channel_names=names,
+            nuclei=nuclei,
+            plate=inputs.plate,
+            plate_size=inputs.plate_size,
+            exclude=own,
         )
         labels = _take_images(addition, found, paths, runner)
         if inputs.mask is None:
@@ -216,6 +224,7 @@ def _attach_masks(addition: Addition, role: str, mask: GivenMask) -> None:
 
 def _take_samples(addition: Addition, table: pl.DataFrame, where: str) -> None:
     records = list(addition.records.values())
+    table = without_unknown_keys(table, {key for record in records for key, value in record.place.items() if value})
     table = spelled_as_before(table, [*records, *addition.known.values()])
     described, problems = attach_samples(records, table, where=where)
     addition.update(described)

@@ -23,6 +23,8 @@ MASK_PLANES_HELP = "Which planes of the mask's file hold cells and nuclei, by na
 EXTRA_HELP = "Add these to full: gabor (periodic texture), vesicles (their distance from the nucleus). Default: none."
 COSTES_HELP = "Add Costes's coefficients to the colocalisation, which is slower."
 
+EXAMPLES_MODEL = "forest"
+"""The classifier that learns good from bad fields or cells, unless another is named."""
 _LENGTH = re.compile(r"\s*([0-9]*\.?[0-9]+)\s*(px|[uµμ]m)?\s*", re.IGNORECASE)
 
 
@@ -64,6 +66,9 @@ class Inputs:
         "How to read file names, with the groups plate, well (or row and column), site, channel, z and time.",
     )
     plate: str | None = option(str, "NAME", "A name for the plate, in place of the one that its files give.")
+    plate_size: int | None = option(
+        int, "WELLS", "How many wells the plate has, if files only number them, as CQ1's do. Default: from its index."
+    )
     zarr_labels: str | None = option(
         str, "CELLS[,NUCLEI]", "Which of an OME-Zarr's label images are masks, or none. Default: by their names."
     )
@@ -117,7 +122,9 @@ class Settings:
     flat: PathLike | None = option(Path, "IMAGE", "A picture of an evenly lit sample, to correct the illumination by.")
     dark: PathLike | float | None = option(str, "IMAGE", "A picture with no light, or the camera's offset as a number.")
     nuclei: str | None = option(
-        str, "CHANNEL", "The channel that shows the nuclei: a name, a number or hematoxylin. Default: by its name."
+        str,
+        "CHANNEL",
+        "The channel that shows the nuclei: a name, a number, hematoxylin or hematoxylin+DAB. Default: by its name.",
     )
     cell_channel: str | None = option(
         str, "CHANNEL", "Grow cells over this channel's stain. Default: a cell is a ring around its nucleus."

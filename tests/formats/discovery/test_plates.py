@@ -37,7 +37,7 @@ def names(found):
         ("x/TimePoint_1/Exp_B03.tif", "Exp_B03_s1", None),
         ("x/A_B_B03_T0001F002L01A01Z01C04.tif", "A_B_B03_s2", "C04"),
         ("x/P_B02.c4_T0001F002L01A01Z01C04.tif", "P_G08_s2", "C04"),
-        ("P/Image/W0015F0002T0001Z001C1.tif", "P_B03_s2", "C1"),
+        ("P/Image/W0435F0002T0001Z001C1.tif", "P_J03_s2", "C1"),
         ("P/B - 3(fld 02 wv Blue - FITC).tif", "P_B03_s2", "Blue - FITC"),
         ("P/B - 03(fld 2 wv UV - DAPI z 3 time 2 - 2636ms).tif", "P_B03_s2_t2", "UV - DAPI"),
         ("P/B - 03(fld 2).tif", "P_B03_s2", None),
@@ -55,9 +55,17 @@ def test_namings(find, file, name, channel):
 
 
 def test_cq1_takes_its_plate_size_from_its_sidecar(find, tmp_path):
-    assert "96-well" in find("P/Image/W0027F0001T0001Z001C1.tif").namings[0]
+    with pytest.raises(InputError, match="--plate-size 96"):
+        find("P/Image/W0027F0001T0001Z001C1.tif")
+    assert names(find(plate_size=96)) == ["P_C03_s1"]
+    with pytest.raises(InputError, match="Choose from: 48, 96"):
+        find(plate_size=24)
     (tmp_path / "P/MeasurementResult.ome.xml").write_text('<Plate ID="0" Rows="16" Columns="24">')
     assert names(find()) == ["P_B03_s1"]
+
+
+def test_a_whole_plate_of_numbered_wells_needs_no_size(find):
+    assert names(find(*(f"P/W{well:04}F0001T0001Z001C1.tif" for well in range(1, 97))))[-1] == "P_H12_s1"
 
 
 def test_planes_stack_and_channels_sort_by_number(find):

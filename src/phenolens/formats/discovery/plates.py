@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from phenolens.errors import InputError
+from phenolens.errors import InputError, listing
 from phenolens.formats.discovery.folders import telling_folder
 from phenolens.formats.discovery.found import Discovery, FoundImage
 from phenolens.formats.discovery.names import digest, field_name, told_apart, unpadded
@@ -41,7 +41,7 @@ class _Plate(NamedTuple):
     naming: Naming
 
 
-def plate_fields(files: Sequence[NamedFile], channel_names: Sequence[str] | None) -> Discovery:
+def plate_fields(files: Sequence[NamedFile], channel_names: Sequence[str] | None, size: int | None) -> Discovery:
     """One image for each plate, well, site and time point."""
     plates = _by_plate(files)
     found = Discovery()
@@ -50,7 +50,7 @@ def plate_fields(files: Sequence[NamedFile], channel_names: Sequence[str] | None
     stated = {plate: (plate.name == plate.folder.name and sidecars[plate].plate) or plate.name for plate in plates}
     names = told_apart(stated, lambda plate: _longer_names(plate._replace(name=stated[plate])))
     for plate, members in plates.items():
-        found.extend(_fields(names[plate], plate, members, sidecars[plate], channel_names))
+        found.extend(_fields(names[plate], plate, members, sidecars[plate], channel_names, size))
     return found
 
 
@@ -126,9 +126,14 @@ def _longer_names(plate: _Plate) -> Iterator[str]:
 
 
 def _fields(
-    name: str, plate: _Plate, files: list[NamedFile], sidecar: Sidecar, channel_names: Sequence[str] | None
+    name: str,
+    plate: _Plate,
+    files: list[NamedFile],
+    sidecar: Sidecar,
+    channel_names: Sequence[str] | None,
+    wells: int | None,
 ) -> Discovery:
-    columns, assumption = _plate_columns(plate.folder, files)
+    columns, assumption = _plate_columns(plate.folder, files, wells)
     found = Discovery(namings=[plate.naming.title + assumption])
     fields = defaultdict(list)
     for file in files:
@@ -206,13 +211,23 @@ def _spelled(text: str, row: str, column: str, columns: int) -> str | None:
     return str(well) if well else None
 
 
-def _plate_columns(folder: Path, files: Sequence[NamedFile]) -> tuple[int, str]:
-    """The plate's width, which running well numbers need, and what to tell the user if it is a guess."""
-    numbers = [int(well) for file in files if (well := file.parts.get("well", "")).isdecimal()]
+def _plate_columns(folder: Path, files: Sequence[NamedFile], size: int | None) -> tuple[int, str]:
+    """The plate's width, which running well numbers need, and what to tell the user if the numbers alone gave it."""
+    numbers = {int(well) for file in files if (well := file.parts.get("well", "")).isdecimal()}
     if not numbers:
         return 0, ""
+    if size is not None:
+        if size not in PLATE_SHAPES or size < max(numbers):
+            sizes = listing(str(each) for each in PLATE_SHAPES if each >= min(max(numbers), 1536))
+            raise InputError(f"--plate-size is {size}, and {folder} has well {max(numbers)}. Choose from: {sizes}.")
+        return PLATE_SHAPES[size][1], ""
     for sidecar in sorted(folder.glob("MeasurementResult*.ome.xml")):
         if stated := re.search(rb'<(?:\w+:)?Plate\s[^>]*\bColumns="([1-9]\d*)"', sidecar.read_bytes()):
             return int(stated[1]), ""
-    size = next((size for size in (96, 384) if max(numbers) <= size), 1536)
-    return PLATE_SHAPES[size][1], f" (wells numbered along the rows of what is taken to be a {size}-well plate)"
+    size = 1536 if max(numbers) > 384 else max(numbers)
+    if size != 1536 and not (size == len(numbers) and size in (96, 384)):
+        raise InputError(
+            f"The files of {folder} number their wells, such as {max(numbers)}, so a well's row depends on the plate's "
+            "size. Give it, as in --plate-size 96, or put the imager's MeasurementResult.ome.xml in that folder."
+        )
+    return PLATE_SHAPES[size][1], f" (wells numbered along the rows of a {size}-well plate)"

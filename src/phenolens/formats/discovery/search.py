@@ -33,6 +33,7 @@ def discover(
     channel_names: Sequence[str] | None = None,
     nuclei: str | None = None,
     plate: str | None = None,
+    plate_size: int | None = None,
     exclude: Sequence[Path] = (),
 ) -> Discovery:
     """The images in these files and folders, in order of name, with absolute paths. No pixel is decoded.
@@ -40,7 +41,7 @@ def discover(
     `pattern` replaces the imagers' namings. `channel_names` and `nuclei` are evidence of whether a
     folder's files are channels; nothing is renamed. The folders in `exclude`, such as a study that lies
     among its images, are not searched. `plate` renames the only plate. With a LoadData table among the
-    paths, the others only say where its files lie.
+    paths, the others only say where its files lie. `plate_size` places wells that have only a running number.
     """
     paths = list(map(as_path, paths))
     roots = sorted({_in_full(path.parent if is_index(path) else path) for path in paths})
@@ -51,7 +52,7 @@ def discover(
             raise InputError(f"{tables[0]} already says which file is which. Leave out --pattern.")
         found = listed_images(tables, [root for root in roots if root not in tables], channel_names, exclude)
     else:
-        found = _searched(roots, pattern, channel_names, nuclei, exclude)
+        found = _searched(roots, pattern, channel_names, nuclei, plate_size, exclude)
     if len(found.images) == 1 and channel_names:
         found.images[0] = _in_typed_order(found.images[0], paths, channel_names)
     found = _finished(found, paths)
@@ -73,6 +74,7 @@ def _searched(
     pattern: str | None,
     channel_names: Sequence[str] | None,
     nuclei: str | None,
+    plate_size: int | None,
     exclude: Sequence[Path],
 ) -> Discovery:
     custom = None if pattern is None else custom_naming(pattern)
@@ -105,7 +107,7 @@ def _searched(
         found.leave_out(path, CALIBRATION if _CALIBRATION.fullmatch(path.name) else stray)
     found.extend(stored_fields(stored))
     on_plates = [file for file in named.values() if "well" in file.parts or "row" in file.parts]
-    fields = plate_fields(on_plates, channel_names)
+    fields = plate_fields(on_plates, channel_names, plate_size)
     found.extend(replace(fields, images=[each for field in fields.images for each in by_position(field)]))
     if len(on_plates) < len(named):
         elsewhere = [file for file in named.values() if not file.parts.keys() & {"well", "row"}]
