@@ -8,6 +8,7 @@ import typer
 import phenolens
 from phenolens.cli.options import Seed, StudyFolder
 from phenolens.cli.terminal import print_facts, print_problems, terminal_runner
+from phenolens.pipeline.settings import EXAMPLES_MODEL
 
 if TYPE_CHECKING:
     from phenolens.study.overview import Overview
@@ -33,7 +34,7 @@ def exclude_fields(
         ),
     ] = None,
     examples: Examples = None,
-    model: Model = "forest",
+    model: Model = EXAMPLES_MODEL,
     seed: Seed = 0,
 ) -> None:
     """Exclude bad fields by their flags, by thresholds or by a classifier."""
@@ -85,7 +86,7 @@ def outliers(
         ),
     ] = None,
     examples: Examples = None,
-    model: Model = "forest",
+    model: Model = EXAMPLES_MODEL,
     action: Annotated[
         str, typer.Option(metavar="WHAT", help="What to do with outliers: flag, exclude or winsorise.")
     ] = "flag",

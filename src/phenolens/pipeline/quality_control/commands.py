@@ -11,12 +11,12 @@ from phenolens.errors import InputError, listing
 from phenolens.files import PathLike
 from phenolens.formats.tables import TableLike
 from phenolens.imaging.cycles import LOST_BELOW
-from phenolens.learning.estimators import DEFAULT_KIND
 from phenolens.pipeline.quality_control.evidence import Evidence
 from phenolens.pipeline.quality_control.examples import read_cell_examples, read_field_examples
 from phenolens.pipeline.quality_control.judging import FLAGGED_FIELD, LOST_IN_CYCLES, gather, judge
 from phenolens.pipeline.quality_control.outliers import CLASSIFIER, METHODS
 from phenolens.pipeline.run_report import write_run_report
+from phenolens.pipeline.settings import EXAMPLES_MODEL
 from phenolens.study.opening import open_for_work
 from phenolens.study.overview import Overview, info
 from phenolens.study.study import Study
@@ -34,7 +34,7 @@ def exclude_fields(
     flagged: bool = False,
     where: str | Sequence[str] = (),
     examples: "TableLike | None" = None,
-    model: str = DEFAULT_KIND,
+    model: str = EXAMPLES_MODEL,
     seed: int = 0,
     runner: Runner | None = None,
 ) -> Overview:
@@ -90,7 +90,7 @@ def find_outliers(
     using: str | Sequence[str] | None = None,
     limit: float | None = None,
     examples: "TableLike | None" = None,
-    model: str = DEFAULT_KIND,
+    model: str = EXAMPLES_MODEL,
     action: str = FLAG,
     name: str = "Outlier",
     seed: int = 0,
