@@ -139,6 +139,17 @@ def test_brightfield_is_segmented_on_its_hematoxylin(drawn, tmp_path):
     assert phenolens.run(tmp_path / "study", settings=Settings(nuclei="Haematoxylin")).computed == 0
 
 
+def test_nuclei_under_dab_are_found_in_the_sum_of_both_stains(drawn, tmp_path):
+    truth = tifffile.imread(drawn / "masks/lung.tif")
+    positive = truth % 2 == 1
+    density = np.multiply.outer(0.6 * ((truth > 0) & ~positive), HED[0]) + np.multiply.outer(0.8 * positive, HED[2])
+    rgb = np.random.default_rng(0).normal(245 * 10 ** -cv2.GaussianBlur(density, (0, 0), 0.8), 1).astype(np.uint8)
+    tifffile.imwrite(tmp_path / "ki67.tif", rgb, photometric="rgb")
+    result = phenolens.run(tmp_path / "study", tmp_path / "ki67.tif", Settings(nuclei="Haematoxylin+dab"))
+    assert matching_score(truth, found(result.study)).accuracy > 0.85
+    assert "hematoxylin+DAB" in result.report.read_text("utf-8")
+
+
 def test_fluorescence_is_not_taken_for_brightfield(drawn, tmp_path):
     blue = (tifffile.imread(drawn / "images/lung.tif") // 64).clip(0, 255).astype(np.uint8)
     tifffile.imwrite(tmp_path / "dapi.tif", np.dstack([blue // 9, blue // 5, blue]), photometric="rgb")

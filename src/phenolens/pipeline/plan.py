@@ -9,7 +9,7 @@ from phenolens.features.selection import FULL, MARKERS, Selection, check_feature
 from phenolens.imaging.segmentation import SegmentationSettings
 from phenolens.pipeline.channels import find_channel
 from phenolens.pipeline.corrected import Illumination
-from phenolens.pipeline.nuclear_stain import UNMIXED, find_nuclear_stain
+from phenolens.pipeline.nuclear_stain import UNMIXED, WITH_DAB, find_nuclear_stain
 from phenolens.pipeline.scheduling import is_field
 from phenolens.pipeline.segmenters import Choice, Model, choose
 from phenolens.pipeline.settings import Settings, in_pixels
@@ -17,6 +17,7 @@ from phenolens.study.records import IMAGE, ImageRecord
 from phenolens.study.steps import MEASURE, QUALITY, SEGMENT, Step
 
 _OTHER_OUTLINES = "as new outlines would not be those of its cell table"
+_DARKENED = {UNMIXED: 0, WITH_DAB: 2}
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Recipe:
     """The nuclear channel, then the cell channel if there is one."""
     settings: SegmentationSettings
     hematoxylin: bool = False
-    """The nuclei are unmixed from all three colours. Their channel is then red, which hematoxylin darkens."""
+    """The nuclei are unmixed from all three colours. Their channel is then red, or blue if DAB counts too."""
 
     @classmethod
     def of(cls, segmentation: Step) -> "Recipe":
@@ -39,7 +40,8 @@ class Recipe:
     @property
     def stains(self) -> tuple[int, ...]:
         """What the segmenter sees, for `read_stains`."""
-        return (UNMIXED, *self.channels[1:]) if self.hematoxylin else self.channels
+        mixture = WITH_DAB if self.channels[0] == _DARKENED[WITH_DAB] else UNMIXED
+        return (mixture, *self.channels[1:]) if self.hematoxylin else self.channels
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,7 @@ def _recipe(record: ImageRecord, settings: Settings, segmenter: Choice) -> Recip
     segmenter.check_scale(record.pixel_size, where=record.name)
     stain = find_nuclear_stain(record, settings.nuclei, trained_on=segmenter.model.channel if segmenter.model else None)
     cell = [find_channel(str(settings.cell_channel), record)] if settings.cell_channel else []
-    channels = (0 if stain == UNMIXED else stain, *cell)
+    channels = (_DARKENED.get(stain, stain), *cell)
     lengths: Mapping[str, float | None] = {
         name: in_pixels(
             getattr(settings, name),
@@ -146,7 +148,7 @@ def _recipe(record: ImageRecord, settings: Settings, segmenter: Choice) -> Recip
         for name in ("diameter", "min_diameter", "max_diameter", "cell_radius")
     }
     threshold = _threshold(settings.threshold)
-    return Recipe(segmenter, channels, SegmentationSettings(threshold=threshold, **lengths), stain == UNMIXED)
+    return Recipe(segmenter, channels, SegmentationSettings(threshold=threshold, **lengths), stain in _DARKENED)
 
 
 def _threshold(typed: float | str | None) -> float | str:

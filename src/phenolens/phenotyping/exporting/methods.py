@@ -15,6 +15,7 @@ from phenolens.phenotyping.changes import CLUSTER, Gate, NewLabelling
 from phenolens.phenotyping.classes.reasons import GATE, GatingSettings
 from phenolens.phenotyping.exporting.order import Order
 from phenolens.phenotyping.snapshot import Snapshot
+from phenolens.pipeline.nuclear_stain import MIXTURES
 from phenolens.pipeline.plan import Recipe
 from phenolens.report.summary import versions
 from phenolens.study.overview import Overview, info
@@ -97,7 +98,7 @@ def _cells(now: Snapshot, current: Mapping[str, Mapping[str, Finished]]) -> Iter
 
 
 def _segmentation(recipe: Recipe, channels: tuple[str, ...]) -> str:
-    stain = "hematoxylin" if recipe.hematoxylin else channels[recipe.channels[0]]
+    stain = " plus ".join(MIXTURES[recipe.stains[0]]) if recipe.hematoxylin else channels[recipe.channels[0]]
     growth = f"grown on {channels[recipe.channels[1]]}" if len(recipe.channels) > 1 else "taken as rings around them"
     given = vars(recipe.settings) | {"diameter": None, "weights": recipe.segmenter.weights}
     chosen = _settings((name.replace("_", " "), value) for name, value in given.items() if value != "auto")
