@@ -18,6 +18,7 @@ from .compare.similarity import similarity_matrix as similarity_matrix
 from .functions import aggregate as aggregate
 from .functions import autoencoder as autoencoder
 from .functions import balance as balance
+from .functions import cap as cap
 from .functions import cca as cca
 from .functions import consensus as consensus
 from .functions import drop_cells as drop_cells

@@ -63,6 +63,7 @@ def _function(name: str) -> TableFunction:
 aggregate = _function("aggregate")
 autoencoder = _function("autoencoder")
 balance = _function("balance")
+cap = _function("cap")
 cca = _function("cca")
 consensus = _function("consensus")
 drop_cells = _function("drop_cells")

@@ -54,7 +54,7 @@ def dominating(wells: Rows) -> Iterator[Problem]:
         names, share = listing(wells.features[column] for column in largest), squares[largest].sum() / squares.sum()
         yield Problem(
             "A few features swamp the rest",
-            f"{names} make up {share:.0%} of the profiles. A transform step in the --recipe evens them out",
+            f"{names} make up {share:.0%} of the profiles. A cap or transform step in the --recipe evens them out",
         )
 
 

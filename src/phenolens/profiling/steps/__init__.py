@@ -20,7 +20,7 @@ from phenolens.profiling.steps.step import Step, choices
 from phenolens.profiling.steps.subpopulations import Subpopulations
 from phenolens.profiling.steps.svm_rfe import SelectSvm
 from phenolens.profiling.steps.transforming import Transform
-from phenolens.profiling.steps.weighting import Balance, Weigh
+from phenolens.profiling.steps.weighting import Balance, Cap, Weigh
 
 STEPS: dict[str, type[Step]] = {
     step.name: step
@@ -29,7 +29,7 @@ STEPS: dict[str, type[Step]] = {
         *(MedianPolish, PolynomialSurface, RunningAverage),
         *(Transform, Normalise, QuantileNormalise, Sphere, Cca, Harmony),
         *(Select, SelectReplicating, SelectResidual, SelectMrmr, SelectSvm, SelectForest, SelectLoadings),
-        *(Weigh, Balance),
+        *(Weigh, Balance, Cap),
         *(Pca, Ica, FactorAnalysis, Lda, Autoencoder),
         *(Aggregate, Subpopulations, Consensus),
     )

@@ -1,8 +1,9 @@
-"""Weights for the features: by how well they keep known groups together, or by how many others say the same."""
+"""Weights for the features: by how well they keep groups together, by how many others say the same, or by size."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from phenolens.errors import InputError
 from phenolens.profiling.steps.correlations import pearson
@@ -34,6 +35,34 @@ class Balance(Weighting):
         pairs = np.nan_to_num(pearson(data.values)[np.triu_indices(len(data.features), 1)])
         groups = fcluster(complete((1 - np.abs(pairs)).clip(min=0)), 1 - self.min_correlation, "distance")
         return {"weights": 1 / np.sqrt(np.bincount(groups)[groups])}
+
+
+class Cap(Weighting):
+    """Scale down any feature that would count for more than `max_weight` average ones. Normalise first.
+
+    A feature counts by its mean square, and the average is taken after the capping. One that is saturated in the
+    controls has almost no spread to be divided by, and would otherwise decide every similarity.
+    """
+
+    name: ClassVar[str] = "cap"
+    max_weight: Annotated[float, Field(gt=1)] = 30
+
+    def fit(self, data: Profiles, context: Context) -> State:
+        known = np.maximum((~np.isnan(data.values)).sum(axis=0), 1)
+        squares = np.nansum(data.values**2, axis=0) / known
+        rest = np.sort(squares[squares > 0]).tolist()
+        room = float(len(rest))  # In average features, of which each capped one takes up `max_weight`.
+        while room > self.max_weight and rest[-1] > self.max_weight * sum(rest) / room:
+            rest.pop()
+            room -= self.max_weight
+        limit = self.max_weight * sum(rest) / room if rest else 1
+        return {"weights": np.sqrt(limit / np.maximum(squares, limit))}
+
+    def apply(self, data: Profiles, state: State, context: Context) -> Profiles:
+        for name, weight in zip(data.features, state["weights"].tolist(), strict=True):
+            if weight < 1:
+                context.ledger.note(self.name, name, f"was multiplied by {weight:.2g}, so as not to swamp the rest")
+        return super().apply(data, state, context)
 
 
 class Weigh(Weighting):
