@@ -294,6 +294,37 @@ def test_a_feature_that_swamps_the_rest_is_named():
     assert "Cells_f7" in problems(profile(wells, replace(SETTINGS, recipe="none")))
 
 
+def test_a_feature_that_is_saturated_in_the_controls_is_capped_and_healthy_ones_are_left():
+    wells = plates(features=150, controls=30, effect=1)
+    healthy = profile(wells, SETTINGS)
+    assert (healthy.recipe.steps[-1].state["weights"] == 1).all()
+    saturated = pl.col("Cells_f7") * pl.when(drug="DMSO").then(1e-3).otherwise(1)
+    result = profile(wells.with_columns(saturated), SETTINGS)
+    squares = result.profiles.select((FEATURES**2).sum())
+    assert squares["Cells_f7"][0] == pytest.approx(30 * squares.to_numpy().mean())
+    assert result.ledger.filter(step="cap")["subject"].to_list() == ["Cells_f7"]
+
+
+def test_a_gradient_away_from_the_controls_is_not_called_activity():
+    random = np.random.default_rng(0)
+    row, column = np.tile(np.divmod(np.arange(96), 12), 4)
+    drug = np.full(384, -1)
+    drug[column > 1] = np.concatenate([random.permutation(80) for _ in range(4)])
+    values = random.normal(size=(384, 10)) + column[:, None] * random.normal(size=10)
+    values += 15 * ((drug >= 0) & (drug < 4))[:, None] * random.normal(size=(4, 10))[drug % 4]
+    wells = pl.DataFrame(values, [f"Cells_f{number}" for number in range(10)]).with_columns(
+        plate=pl.Series(np.arange(384) // 96).cast(pl.String),
+        well=pl.Series([f"{'ABCDEFGH'[y]}{x + 1}" for y, x in zip(row, column, strict=True)]),
+        drug=pl.Series(["DMSO" if each < 0 else f"d{each:02}" for each in drug]),
+    )
+    result = profile(wells, SETTINGS)
+    active = set(result.treatments.filter("active")[NAME])
+    assert (result.treatments["q"] <= 0.05).sum() > 40
+    assert {"d00", "d01", "d02", "d03"} <= active
+    assert len(active) <= 10
+    assert "only by its column" in problems(result)
+
+
 def test_bbbc021s_mechanisms_are_found(data):
     folder = data / "screens" / "bbbc021-profiles"
     images = pl.read_csv(folder / "BBBC021_v1_image.csv.gz", infer_schema=False)

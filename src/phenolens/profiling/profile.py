@@ -116,7 +116,7 @@ def _result(assessments: list[Assessment]) -> ProfileResult:
     design, settings, (profiles, fitted) = experiment.design, experiment.settings, experiment.fit
     pooled = assessment.pooled
     consensus, variance = experiment.consensus(wells), cumulative_variance(wells)
-    confounding, matched = assessment.confounding(), (pooled or assessment).position_matched()
+    confounding, matched = assessment.confounding, (pooled or assessment).position_matched()
     grouped = consensus if design.truth else wells
     statistics = {
         # Of groups that a step has learned from, these would only flatter.
@@ -131,6 +131,7 @@ def _result(assessments: list[Assessment]) -> ProfileResult:
         *(problem for each in assessments for problem in notices.unsteady(each.experiment.fit)),
         *notices.dominating(wells),
         *(assessment.problems or notices.untested(treatments, settings.rate, pooled=pooled is not None)),
+        *(pooled or assessment).undecided(),
         *notices.unscored(treatments, design, profiles.metadata[PLATE].n_unique()),
         *notices.confounded((pooled or assessment).wells.metadata, confounding, matched),
     ]

@@ -1,6 +1,6 @@
 """An experiment's table of treatments, and the scores that sum it up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,6 +22,7 @@ from phenolens.profiling.result import OF_MECHANISMS, Score
 from phenolens.profiling.table import CELL_COUNT, Mask
 from phenolens.stats.assay_quality import wilson_interval
 from phenolens.stats.rank_tests import q_values
+from phenolens.wells import parse_well
 
 SCORES = {"mean_map": "map"} | {name: name for name in ("active", "replicating", "retrieval", "nsc", "nscb")}
 """The column of the treatments' table that each score is the mean of."""
@@ -98,7 +99,29 @@ class Assessment:
         table = table.insert_column(table.get_column_index("smallest_p") + 1, q)
         active = pl.when(pl.col("smallest_p") <= rate).then(pl.col("q") <= rate).alias("active")
         table = table.insert_column(table.get_column_index("q") + 1, active)
+        if self._lines_apart:
+            # Other treated wells share the offset from the controls, so it cannot make a treatment replicate.
+            table = table.with_columns(pl.when(~pl.col("active") | pl.col("replicating")).then("active"))
         return table.select(*design.columns, pl.exclude(design.columns))
+
+    def undecided(self) -> Iterator[Problem]:
+        """The treatments that may differ from the controls only by where they lie."""
+        passed = pl.col("q") <= self.experiment.settings.rate
+        if self._lines_apart and (names := self.treatments.filter(passed, pl.col("active").is_null())[NAME]).len():
+            yield Problem(
+                f"{counted(len(names), 'treatment')} with no call of activity",
+                f"each differs from the controls but not from other treated wells ({listing(names, 3)}), and so may "
+                f"differ only by its {' or '.join(self._lines_apart)}. Spread the controls over the plate",
+            )
+
+    @cached_property
+    def _lines_apart(self) -> list[str]:
+        """Of row and column, those that confound, and in which most treated wells have no control."""
+        places = np.array([parse_well(text or "") or (0, 0) for text in self.wells.metadata[WELL]])
+        controls = _controls(self.wells)
+        lines = zip(("row", "column"), places.T, strict=True)
+        apart = [name for name, line in lines if np.isin(line[~controls], line[controls]).mean() < 0.5]
+        return self.confounding.filter("warning", pl.col("factor").is_in(apart))["factor"].to_list() if apart else []
 
     @property
     def null(self) -> pl.DataFrame:
@@ -117,6 +140,7 @@ class Assessment:
         """Percent replicating against groups that share positions as replicates do; None if there are none."""
         return self._replicates(WELL).percent
 
+    @cached_property
     def confounding(self) -> pl.DataFrame:
         """Among treated replicates; and for a factor in which those do not differ, among a fold's held-out controls."""
         tables = [self._confounding(fold.wells.take(fold.held_out)) for fold in (self._fair[0], *self.folds[:1])]
