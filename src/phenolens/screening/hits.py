@@ -47,7 +47,10 @@ def call_hits(wells: pl.DataFrame, rate: float) -> Calls:
             own, found = _against_samples(own, samples.filter(*same, pl.col(METHOD) == B_SCORE), name)
             problems += found
         else:
-            own = _against_controls(own, controls.filter(*same))
+            own = _against_controls(own, null := controls.filter(*same))
+            if null.height == 2:
+                complaint = "two negative control wells say little of the noise, so hits may be missed. Mark more"
+                problems.append(Problem(name, complaint))
         own = _above_sampling_noise(own)
         if untested := own["p"].null_count():
             needs = "controls of both kinds" if method == B_SCORE else "a positive control and two negative ones"

@@ -4,6 +4,7 @@ It is linear in the cells' features, so it does not saturate as a class probabil
 cells respond, or all respond by half, lies halfway. Each control well is scored by a model that never saw it.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -27,6 +28,7 @@ from phenolens.stats.discriminant import Discriminant, WellSample, fit_discrimin
 _FOLDS = 8
 _MOST_WELLS, _MOST_CELLS = 400, 12_000  # To learn from, in each experiment.
 _PILOT_WELLS, _PILOT_CELLS = 12, 200
+_STAND_INS = 48  # Other wells, which show how wells differ where the controls are too few to.
 _WITHIN = 4  # Standard deviations of its own well, to which a wild value is drawn in.
 
 
@@ -88,7 +90,9 @@ class Learned:
         for name, experiment in parts(taking_part(wells), EXPERIMENT):
             sides = (experiment.filter(pl.col(ROLE) == role) for role in (POSITIVE, NEGATIVE))
             controls = pl.concat(_some(side, _MOST_WELLS // 2, seed) for side in sides)
-            found = _cross_fit(_read_controls(reader, controls, features, logarithms), seed)
+            others = experiment.clear() if _are_replicated(controls) else experiment.filter(pl.col(ROLE) == SAMPLE)
+            read = partial(_read_wells, reader, features, logarithms)
+            found = _cross_fit(read(controls), list(read(_some(others, _STAND_INS, seed)).values()), seed)
             if isinstance(found, str):
                 problems.append(Problem(name, f"no read-out can be learned, because {found}"))
             else:
@@ -136,17 +140,25 @@ def _sample(
     )
 
 
-def _read_controls(
-    reader: WellReader, controls: pl.DataFrame, features: Sequence[str], logarithms: Logarithms
+def _are_replicated(controls: pl.DataFrame) -> bool:
+    """Whether two like controls share a plate, whichever fold is held out."""
+    spare = controls.height - controls.n_unique([PLATE, ROLE])
+    return spare > 2 * math.ceil(controls.height / 2 / _FOLDS)
+
+
+def _read_wells(
+    reader: WellReader, features: Sequence[str], logarithms: Logarithms, wells: pl.DataFrame
 ) -> dict[int, WellSample]:
-    described, each = controls.select(ROLE, PLATE).rows(), _MOST_CELLS // max(controls.height, 1)
-    found = reader.map(partial(_sample, logarithms, described, each), controls, features, "Reading the controls")
+    if wells.is_empty():
+        return {}
+    described, each = wells.select(ROLE, PLATE).rows(), _MOST_CELLS // wells.height
+    found = reader.map(partial(_sample, logarithms, described, each), wells, features, "Reading wells to learn from")
     # A nearly empty well would teach its own noise.
-    least = max(2.0, float(np.median([well.count for well in found] or [0])) / 20)
-    return {number: well for number, well in zip(controls[NUMBER], found, strict=True) if well.count >= least}
+    least = max(2.0, float(np.median([well.count for well in found])) / 20)
+    return {number: well for number, well in zip(wells[NUMBER], found, strict=True) if well.count >= least}
 
 
-def _cross_fit(wells: dict[int, WellSample], seed: int) -> Models | str:
+def _cross_fit(wells: dict[int, WellSample], others: Sequence[WellSample], seed: int) -> Models | str:
     """The other wells get the mean of the folds' models, so that they are on the scale of the held-out controls."""
     sides = np.array([well.positive for well in wells.values()], np.bool_)
     if (fewest := min(sides.sum(), (~sides).sum())) < 2:
@@ -154,7 +166,8 @@ def _cross_fit(wells: dict[int, WellSample], seed: int) -> Models | str:
     fold_of = dict(zip(wells, make_folds(sides, folds=min(_FOLDS, fewest), seed=seed).of_row.tolist(), strict=True))
     models = {}
     for fold in sorted(set(fold_of.values())):
-        if not (model := fit_discriminant([well for number, well in wells.items() if fold_of[number] != fold])):
+        seen = [well for number, well in wells.items() if fold_of[number] != fold]
+        if not (model := fit_discriminant(seen, others)):
             return "no feature both varies among the control cells and differs between the controls"
         models[fold] = model
     pooled = Discriminant(
