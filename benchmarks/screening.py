@@ -57,6 +57,7 @@ def called(screen: Screen) -> tuple[int, int, int]:
         scored_cells=500,
         cell_sd=0.5,
         viability=1.0,
+        seen=False,
     )
     design = Design(wells, Layout(wells, [], {}, []), [])
     normalised = normalise(wells, design, None if screen.gradient else "controls")[0]

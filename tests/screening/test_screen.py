@@ -155,7 +155,34 @@ def test_positive_controls_that_were_learned_from_whole_keep_their_scores(study_
     plain = replace(RATIO, readout=None, classes="Called", hits="hit", negative="well=A01,A02,A03,B01,B02,B03")
     result = screen(work, plain)
     assert by_well(result)["A12"] == 1
-    assert any("Z' is flattered" in problem.reason for problem in result.problems)
+    assert result.tables["plates"].select("z_prime", "ssmd").row(0) == (None, None)
+    assert any("positive control cells, so there is no Z'" in problem.reason for problem in result.problems)
+    turned = screen(work, replace(plain, positive=plain.negative, negative=plain.positive, brief=False))
+    assert turned.tables["treatments"]["p"].count() == 0
+    assert turned.tables["comparison"].filter("chosen")["z_prime"][0] is None
+
+
+def test_two_controls_a_side_do_not_teach_the_drift_of_whole_wells(tmp_path):
+    random, truth = np.random.default_rng(0), np.tile(np.linspace(0, 1, 12), 2)
+    wells = np.repeat([f"{row}{column}" for row in "AB" for column in range(1, 13)], 50)
+    acting = random.normal(size=(1200, 40)) + 3 * truth.repeat(50)[:, None]
+    drifting = random.normal(size=(1200, 10)) + 5 * random.normal(size=(24, 10)).repeat(50, axis=0)
+    cells = pl.DataFrame(np.c_[acting, drifting], [f"F{number}" for number in range(50)]).with_columns(well=wells)
+    cells.write_parquet(tmp_path / "c.parquet")
+    add(tmp_path / "s", tmp_path / "c.parquet")
+    result = screen(tmp_path / "s", ScreenSettings(positive="column=12", negative="column=1", brief=True))
+    np.testing.assert_allclose(result.tables["wells"]["score"], truth, atol=0.1)
+
+
+def test_controls_that_differ_only_by_their_side_give_no_z_prime_and_no_hits(study_of):
+    row, column = np.divmod(np.arange(96), 12)
+    names = [f"{'ABCDEFGH'[y]}{x + 1:02}" for y, x in zip(row, column, strict=True)]
+    noise = np.random.default_rng(0).normal(0, 0.03, 96)
+    study = study_of(pl.DataFrame({"well": names, "compound": names, "score": column / 5 + noise}))
+    result = screen(study, replace(RATIO, readout=None, positive="column=12", negative="column=1"))
+    assert result.tables["hits"].is_empty()
+    assert result.tables["plates"]["z_prime"][0] is None
+    assert "a gradient across the plate explains" in result.problems[0].reason
 
 
 def test_marks_and_corrections_count_and_can_be_undone(study_of, series):

@@ -26,7 +26,7 @@ from phenolens.screening.design import ASSAY, EXPERIMENT, NUMBER, Design, parts
 from phenolens.screening.figures import ROC
 from phenolens.screening.layout import IMAGES
 from phenolens.screening.learned import Learned, learnable_features, some_cells
-from phenolens.screening.readouts import HitRate, Readout
+from phenolens.screening.readouts import SEEN, HitRate, Readout
 from phenolens.screening.well_cells import Matrix, WellReader
 from phenolens.stats.assay_quality import z_prime
 from phenolens.tasks.runner import Runner
@@ -76,7 +76,8 @@ def compare(now: Snapshot, design: Design, chosen: Readout, seed: int, runner: R
     for controls in experiments:
         experiment = controls.select(EXPERIMENT).row(0, named=True)
         for readout in readouts:
-            scores = readout.score(reader, controls).table["score"].to_numpy()
+            table = readout.score(reader, controls).table
+            scores = table.select(pl.when(~pl.col(SEEN)).then("score")).to_series().to_numpy()
             accuracy, on = _accuracy(reader, readout, controls, scores, labelled)
             found = {"readout": readout.title, "accuracy": accuracy, "accuracy_on": on, "chosen": readout is chosen}
             rows.append(experiment | found | {"z_prime": _typical_z_prime(controls, scores)})

@@ -9,21 +9,23 @@ from numpy.typing import NDArray
 
 from phenolens.errors import InputError, Problem
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE, SAMPLE
-from phenolens.screening.design import EXPERIMENT, NUMBER, Design, parts
+from phenolens.screening.design import EXPERIMENT, NUMBER, TREATMENT, Design, parts
 from phenolens.screening.layout import COLUMN, ROW
+from phenolens.screening.readouts import SEEN
 from phenolens.screening.settings import B_SCORE, CONTROLS
 from phenolens.stats.assay_quality import z_prime
 from phenolens.stats.median_polish import b_scores, plate_deviations
-from phenolens.stats.robust import robust_spread
+from phenolens.stats.robust import huber_weights, robust_spread
 from phenolens.wells import Well, plate_shape
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-METHOD, DEVIATION, SAMPLING = "method", "deviation", "sampling"
+METHOD, DEVIATION, SAMPLING, BY_PLACE = "method", "deviation", "sampling", "by_place"
 
 _FEWEST_SAMPLES, _FEWEST_IN_LINE = 30, 3
 _MOSTLY_ACTIVE = 0.3
+_ROUNDS, _MOST_REPLICATES = 10, 3
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,35 @@ class _Part:
     def percent(self) -> Floats:
         return 100 * (self.values("score") - self.mean("score", NEGATIVE)) / self.window("score")
 
+    @property
+    def gradient(self) -> Floats:
+        """The `percent` that each well's place alone gives it: a robust plane through the samples.
+
+        It is 0 unless they hold many treatments, since the slope across unnamed wells may be a dose series.
+        """
+        samples, percent = self.having(SAMPLE), self.percent
+        treatments = self.wells[TREATMENT].filter(samples).drop_nulls().n_unique()
+        if treatments < samples.sum() / _MOST_REPLICATES or not np.isfinite(percent[samples]).all():
+            return np.zeros(len(percent))
+        places = np.c_[np.ones(len(percent)), self.values(ROW), self.values(COLUMN)]
+        roots = np.ones(samples.sum())
+        for _ in range(_ROUNDS):
+            plane = places @ np.linalg.lstsq(places[samples] * roots[:, None], percent[samples] * roots)[0]
+            roots = np.sqrt(huber_weights((percent - plane)[samples]))
+        return np.asarray(plane - plane[self.having(NEGATIVE)].mean())
+
+    @property
+    def by_place(self) -> float:
+        """The share of the window between the controls that the gradient explains."""
+        return float(self.gradient[self.having(POSITIVE)].mean() / 100) if self.having(POSITIVE).any() else math.nan
+
 
 def normalise(wells: pl.DataFrame, design: Design, wanted: str | None) -> tuple[pl.DataFrame, list[Problem]]:
     """The wells with `percent`, `robust_z`, `b_score`, their part's `METHOD` and why, and `DEVIATION`.
 
     A deviation is positive towards the positive controls. A negative control's is from the other negative controls.
     `SAMPLING` is the same in standard errors of the well's cells, which no real noise is below.
+    `BY_PLACE` is, in a random layout, the share of the controls' difference that their places explain.
     """
     wells = wells if "steady" in wells.columns else wells.with_columns(steady="score")
     done, problems = [], []
@@ -65,6 +90,7 @@ def normalise(wells: pl.DataFrame, design: Design, wanted: str | None) -> tuple[
             why_not = _against_polishing(part, design, wanted, name)
             columns = _against_controls(part, usual) if why_not else _polished(part, usual)
             described = {METHOD: pl.lit(CONTROLS if why_not else B_SCORE), "why": pl.lit(why_not, pl.String)}
+            described[BY_PLACE] = pl.lit(math.nan if why_not else part.by_place)
             done.append(part.wells.with_columns(percent=part.percent, **columns, **described))
             if part.window("steady") * usual < 0:
                 problems.append(Problem(name, "its controls differ the other way round. Was the plate turned?"))
@@ -87,9 +113,10 @@ def _against_polishing(part: _Part, design: Design, wanted: str | None, name: st
     if samples.sum() < max(_FEWEST_SAMPLES, 2.5 * lines):
         return "it has too few samples"
     separated = z_prime(*(part.values("score")[part.having(role)] for role in (POSITIVE, NEGATIVE))) > 0
-    if not wanted and separated and (part.percent[samples] > 50).mean() >= _MOSTLY_ACTIVE:
-        return "too many of its samples are active"
-    return None
+    if wanted or not separated:
+        return None
+    active = min((percent[samples] > 50).mean() for percent in (part.percent, part.percent - part.gradient))
+    return "too many of its samples are active" if active >= _MOSTLY_ACTIVE else None
 
 
 def _polished(part: _Part, usual_window: float) -> dict[str, Floats]:
@@ -125,6 +152,8 @@ def _against_controls(part: _Part, usual_window: float) -> dict[str, Floats]:
         deviation /= np.where(negatives, 1, _sparseness(part, negatives, float(steady[negatives].std(ddof=1))))
         sampling = shift * np.sign(usual_window) / _standard_errors(part, negatives)
     robust_z = _robust_z(part.values("score"), negatives)
+    if part.values(SEEN)[negatives].any():  # Every other well would score higher than these.
+        robust_z = deviation = sampling = np.full(len(steady), np.nan)
     return {"robust_z": robust_z, "b_score": np.full(len(steady), np.nan), DEVIATION: deviation, SAMPLING: sampling}
 
 

@@ -10,12 +10,26 @@ from phenolens.errors import Problem
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE, SAMPLE
 from phenolens.screening.design import DOSE, NUMBER, PART, TREATMENT, parts, taking_part
 from phenolens.screening.hits import NUMBERS
-from phenolens.screening.normalising import METHOD
+from phenolens.screening.normalising import BY_PLACE, METHOD
+from phenolens.screening.readouts import SEEN
+from phenolens.screening.settings import CONTROLS
 from phenolens.stats import assay_quality
+
+_MEASURES = (
+    "z_prime",
+    "z_prime_low",
+    "z_prime_high",
+    "robust_z_prime",
+    "ssmd",
+    "v_factor",
+    "positive_cv",
+    "negative_cv",
+)
+_MOSTLY_PLACE = 0.5
 
 
 def plate_quality(
-    wells: pl.DataFrame, curves: pl.DataFrame | None, *, logarithmic: bool, seed: int
+    wells: pl.DataFrame, curves: pl.DataFrame | None, *, logarithmic: bool, learned: bool, seed: int
 ) -> tuple[pl.DataFrame, list[Problem]]:
     """A row for each part. If the scores are `logarithmic`, the CVs are of the ratios behind them."""
     scatter: dict[int, float] = {}
@@ -36,8 +50,10 @@ def plate_quality(
             row[f"{role}_wells"] = len(scores)
             row[f"{role}_mean"] = float(scores.mean()) if len(scores) else math.nan
             row[f"{role}_cv"] = assay_quality.coefficient_of_variation(2**scores if logarithmic else scores)
+        if unfair := _flattery(part, learned=learned and row["z_prime"] > 0):
+            row |= dict.fromkeys(_MEASURES, math.nan)
         rows.append(row | {METHOD: part[METHOD][0], "why": part["why"][0]})
-        if complaint := _complaint(len(high), len(low), row["z_prime"]):
+        if complaint := unfair or _complaint(len(high), len(low), row["z_prime"]):
             problems.append(Problem(name, complaint))
     texts = dict.fromkeys([*PART, METHOD, "why"], pl.String)
     return pl.DataFrame(rows, schema_overrides=texts).fill_nan(None), problems
@@ -54,6 +70,22 @@ def _v_factor(part: pl.DataFrame, scatter: dict[int, float]) -> float:
         return assay_quality.v_factor(high, low, replicates)
     about_curves = [scatter[number] for number in dosed[NUMBER] if number in scatter]
     return 1 - 6 * float(np.mean(about_curves)) / 100 if about_curves else math.nan
+
+
+def _flattery(part: pl.DataFrame, *, learned: bool) -> str | None:
+    """Why a part's controls would make its assay look better than it is, if they would."""
+    if seen := part.filter(SEEN)[ROLE].unique().sort().to_list():
+        untested = ", and no test against them" * (NEGATIVE in seen and part[METHOD][0] == CONTROLS)
+        return (
+            f"the classifier learned from nearly all of its {' and '.join(seen)} control cells, so there is no Z'"
+            f"{untested}. Leave out --classes for the learned score, which holds wells out, or train on fewer of them"
+        )
+    if learned and (share := part[BY_PLACE][0] or 0) > _MOSTLY_PLACE:
+        return (
+            f"a gradient across the plate explains {min(share, 1):.0%} of the learned difference between its controls, "
+            "so there is no Z'. Choose a feature with --readout, or put both kinds of control on both sides"
+        )
+    return None
 
 
 def _complaint(positives: int, negatives: int, z_prime: float) -> str | None:

@@ -17,13 +17,17 @@ from phenolens.phenotyping.choosing import find_feature
 from phenolens.phenotyping.labellings import NONE, Labelling
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE
+from phenolens.screening.design import NUMBER
 from phenolens.screening.layout import IMAGES
-from phenolens.screening.settings import LOG_MEAN, MEAN, MEDIAN
+from phenolens.screening.settings import FEWEST_CELLS, LOG_MEAN, MEAN, MEDIAN
 from phenolens.screening.well_cells import WellCells, WellReader
 from phenolens.stats.assay_quality import wilson_interval
 
 Floats = NDArray[np.float64]
 Result = TypeVar("Result")
+
+SEEN = "seen"
+"""Marks control wells that are scored on cells which were learned from. They give no Z' and no null."""
 
 _MOST_LOST = 0.5
 
@@ -50,13 +54,14 @@ def score_well(_well: int, values: Floats, *, median: bool = False) -> WellScore
 @dataclass(frozen=True)
 class Scores:
     table: pl.DataFrame
-    """`WellScore`'s fields for each well. `steady`, if there, is the score on a scale where its noise is even."""
+    """`WellScore`'s fields and `SEEN` for each well. `steady`, if there, is the score on a scale of even noise."""
     problems: list[Problem] = field(default_factory=list)
 
     @classmethod
     def of(cls, wells: Sequence[WellScore], problems: Sequence[Problem] = ()) -> "Scores":
         kinds = dict(zip(WellScore._fields, (pl.Int64, pl.Int64, pl.Float64, pl.Float64), strict=True))
-        return cls(pl.DataFrame(wells, schema=kinds, orient="row").fill_nan(None), list(problems))
+        table = pl.DataFrame(wells, schema=kinds, orient="row").fill_nan(None)
+        return cls(table.with_columns(pl.lit(False).alias(SEEN)), list(problems))
 
 
 class Readout(Protocol):
@@ -123,7 +128,7 @@ class HitRate:
     """Hits / (hits + non-hits). Cells with no class, or with an ignored one, are neither.
 
     In control wells, nor are the cells that the labelling's classifier learned from, since they would flatter Z'.
-    They stay only where they are most of a plate's positive or negative controls, which must keep a score.
+    They stay only where a plate's positive or negative controls would be left with no score. Those wells are `SEEN`.
     """
 
     labelling: Labelling
@@ -165,23 +170,25 @@ class HitRate:
         # Anscombe's transform gives a proportion the same noise near 0 and 1 as between them.
         steady = 2 * np.arcsin(np.sqrt((rates * counts + 3 / 8) / (counts + 3 / 4)))
         table = table.with_columns(score_low=low, score_high=high, steady=steady, cell_sd=1.0).fill_nan(None)
-        outcomes = "which take no part in their scores", "which is most of a plate's, so its Z' is flattered"
-        told = [
-            f"its classifier learned from {counted(len(rows), 'cell')} of control wells, {outcome}"
-            for rows, outcome in zip(self._seen_controls(reader.now, wells), outcomes, strict=True)
-            if len(rows)
-        ]
-        return Scores(table, [Problem(bare(self.labelling.name), text) for text in told])
+        left_out, seen = self._seen_controls(reader.now, wells)
+        told = f"its classifier learned from {counted(len(left_out), 'cell')} of control wells, which are not scored"
+        problems = [Problem(bare(self.labelling.name), told)] if len(left_out) else []
+        return Scores(table.with_columns(wells[NUMBER].is_in(seen).alias(SEEN)), problems)
 
-    def _seen_controls(self, now: Snapshot, wells: pl.DataFrame) -> tuple[Rows, Rows]:
-        """The control cells that were learned from: those to leave out, and those that are too many for that."""
-        left_out, kept = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+    def _seen_controls(self, now: Snapshot, wells: pl.DataFrame) -> tuple[Rows, list[int]]:
+        """The control cells that were learned from, to leave out; and by `NUMBER`, wells that cannot spare theirs."""
+        left_out = [np.empty(0, np.intp)]
+        kept: list[int] = []
         if (trained_on := self.labelling.trained_on) is not None:
             for side in wells.filter(pl.col(ROLE).is_in([POSITIVE, NEGATIVE])).partition_by(PLATE, TIME, ROLE):
                 rows = np.r_[tuple(map(now.cells.rows_of, side[IMAGES].explode()))].astype(np.intp)
                 seen = rows[trained_on[rows]]
-                (kept if len(seen) > _MOST_LOST * len(rows) else left_out).append(seen)
-        return np.concatenate(left_out), np.concatenate(kept)
+                unseen = np.count_nonzero(~trained_on[rows] & (self.labelling.codes[rows] != NONE) & now.included[rows])
+                if len(seen) > unseen and unseen < FEWEST_CELLS * side.height:
+                    kept += side[NUMBER].to_list()
+                else:
+                    left_out.append(seen)
+        return np.concatenate(left_out), kept
 
 
 def _of_calls(by_class: Floats, task: Callable[[int, Floats], Result], well: int, cells: WellCells) -> Result:

@@ -122,4 +122,4 @@ class ScreenResult(Reported):
             + (f" for {', '.join(row[name] or WHOLE_PLATE for name in telling)}" if telling else "")
             for row in known.to_dicts()
         )
-        return "; ".join(each) or "unknown, for want of controls"
+        return "; ".join(each) or "unknown, for want of controls that can show it"

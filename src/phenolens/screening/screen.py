@@ -70,7 +70,9 @@ def screen(
     calls = call_hits(wells, settings.rate)
     curves = fit_curves(wells, runner) if settings.dose else None
     logarithmic = isinstance(readout, Measured) and readout.summary == LOG_MEAN
-    plates, doubtful = plate_quality(wells, curves, logarithmic=logarithmic, seed=seed)
+    plates, doubtful = plate_quality(
+        wells, curves, logarithmic=logarithmic, learned=isinstance(readout, Learned), seed=seed
+    )
     frames = {"wells": _well_table(wells, calls.treatments, design), "plates": plates, "treatments": calls.treatments}
     problems = [*doubtful, *turned, *calls.problems, *scores.problems, *empty, *design.layout.problems]
     if settings.gene:
@@ -82,6 +84,8 @@ def screen(
     if not settings.brief:
         runner.progress.note("Comparing read-outs and classifiers")
         frames["comparison"] = compare(now, design, readout, seed, replace(runner, progress=Progress()))
+        if isinstance(readout, Learned) and not plates["z_prime"].count():  # All its rows learn from the same wells.
+            frames["comparison"] = frames["comparison"].with_columns(z_prime=pl.lit(None, pl.Float64))
     result = ScreenResult(readout.title, settings, frames, problems + work.study.problems(PROBLEM), revision, seed)
     files = {} if output is None else _write(result, Path(output))
     try:
