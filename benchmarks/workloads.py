@@ -187,11 +187,11 @@ SETTINGS = {
             ),
             Work(
                 "gate",
-                "gate study --rules ../in/rules.csv --name Gated",
-                "phenolens.gate('study', '../in/rules.csv', name='Gated')",
+                "gate study --rules ../in/rules.csv --name Gated --accept-proposed",
+                "phenolens.gate('study', '../in/rules.csv', name='Gated', accept_proposed=True)",
                 lambda folder, _: (
                     "/labellings/from-rules",
-                    {"name": "Gated 2", "rules": upload(folder / "../in/rules.csv")},
+                    {"name": "Gated 2", "rules": upload(folder / "../in/rules.csv"), "accept_proposed": True},
                 ),
             ),
             Work(

@@ -107,7 +107,7 @@ def test_the_commands_cluster_export_and_bring_back_a_labelling(cli, typed_study
     study, table = work.study.folder, tmp_path / "cells.csv"
     assert "4 " in next(
         line
-        for line in cli("cluster", study, "--k", "3-5", "--name", "c", "--nodes").out.splitlines()
+        for line in cli("cluster", study, "--k", "3-5", "--name", "c", "--make-nodes").out.splitlines()
         if "kept" in line
     )
     cli("export", study, "cells", "-o", table)

@@ -81,9 +81,20 @@ def test_a_cell_shows_why_and_a_moved_gate_outdates_the_classes(gated):
     assert not gated.work.now().problems
 
 
-def test_a_marker_without_a_gate_gets_the_proposed_one_and_says_so(gated):
+def test_a_valley_becomes_the_gate_unasked(tmp_path):
+    values = np.random.default_rng(0).normal(np.repeat([100, 900], [300, 100]), 10)
+    pl.DataFrame({"CellID": range(1, 401), "CD3": values}).write_csv(tmp_path / "cells.csv")
+    phenolens.add(tmp_path / "study", Inputs(tmp_path / "cells.csv"))
+    outcome = phenolens.gate(tmp_path / "study", [Rule(parent="all", phenotype="T", markers={"CD3": "pos"})], name="t")
+    assert outcome.labelling.names().to_list() == ["Unknown"] * 300 + ["T"] * 100
+
+
+def test_a_guessed_gate_is_used_only_if_accepted_and_says_so(gated):
     gated.work.set_gate("CD3", 100)
-    notes = gated(None).notes
+    with pytest.raises(InputError, match=r"no gate for CK, CD8.*--accept-proposed"):
+        gated(None)
+    assert gated.work.now().gate("CK", "B") is None
+    notes = gated(None, accept_proposed=True).notes
     assert [note.split()[0] for note in notes if "proposed" in note] == ["CK", "CD8"]
 
 

@@ -21,7 +21,7 @@ Name = Annotated[
 Within = Annotated[
     str | None, typer.Option(metavar="NODE", help="Only the cells of this node of the tree. Default: all.")
 ]
-Nodes = Annotated[bool, typer.Option("--nodes", help="Also add a node to the tree for each class.")]
+MakeNodes = Annotated[bool, typer.Option("--make-nodes", help="Also add a node to the tree for each class.")]
 
 
 def gate(
@@ -44,12 +44,21 @@ def gate(
         Literal["log", "linear"] | None,
         typer.Option(help="The gates' units. Default: log, which is ln(1 + value) as in scimap."),
     ] = None,
+    accept_proposed: Annotated[
+        bool,
+        typer.Option(
+            "--accept-proposed", help="Where a marker has no gate, take the proposed one even if it is a guess."
+        ),
+    ] = False,
     within: Within = None,
-    nodes: Nodes = False,
+    make_nodes: MakeNodes = False,
 ) -> None:
     """Give cells phenotypes by gates and rules."""
     work = phenolens.Workspace(study)
-    _finish(work, phenolens.gate(work, rules, name=name, gates=gates, scale=scale, within=within), nodes)
+    outcome = phenolens.gate(
+        work, rules, name=name, gates=gates, scale=scale, accept_proposed=accept_proposed, within=within
+    )
+    _finish(work, outcome, make_nodes)
 
 
 def cluster(
@@ -72,7 +81,7 @@ def cluster(
         Literal["log", "asinh", "linear"] | None,
         typer.Option(help="How the features are transformed first. Default: chosen from their values."),
     ] = None,
-    nodes: Nodes = False,
+    make_nodes: MakeNodes = False,
     seed: Seed = 0,
     workers: Workers = None,
 ) -> None:
@@ -87,7 +96,7 @@ def cluster(
         chosen = ks[0] if len(ks) == 1 else _scan(work, ks, options)
         outcome = phenolens.cluster(work, chosen, name=name, **options)
     rows = heat_map(work.now(), name).rows
-    _finish(work, outcome, nodes, {row.name: f"high in {', '.join(row.high)}" for row in rows if row.high})
+    _finish(work, outcome, make_nodes, {row.name: f"high in {', '.join(row.high)}" for row in rows if row.high})
 
 
 def label(
@@ -103,11 +112,11 @@ def label(
     image: Annotated[
         str | None, typer.Option(metavar="NAME", help="The image that the cells are of, if the table does not say.")
     ] = None,
-    nodes: Nodes = False,
+    make_nodes: MakeNodes = False,
 ) -> None:
     """Bring in cells' classes from another tool's table."""
     work = phenolens.Workspace(study)
-    _finish(work, phenolens.import_labelling(work, table, name=name, column=column, image=image), nodes)
+    _finish(work, phenolens.import_labelling(work, table, name=name, column=column, image=image), make_nodes)
 
 
 def replay(
@@ -146,11 +155,11 @@ def _scan(work: "phenolens.Workspace", ks: range, options: dict[str, Any]) -> in
 
 
 def _finish(
-    work: "phenolens.Workspace", outcome: "Outcome", nodes: bool, remarks: dict[str, str] | None = None
+    work: "phenolens.Workspace", outcome: "Outcome", make_nodes: bool, remarks: dict[str, str] | None = None
 ) -> None:
     print_facts(outcome.summary())
     print_facts(outcome.class_lines(remarks or {}))
     for note in outcome.notes:
         typer.echo(f"Note: {note}", err=True)
-    if nodes:
+    if make_nodes:
         phenolens.make_nodes(work, outcome.labelling.name)

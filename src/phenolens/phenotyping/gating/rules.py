@@ -34,12 +34,14 @@ def gate(
     name: str,
     gates: "TableLike | None" = None,
     scale: ScaleName | None = None,
+    accept_proposed: bool = False,
     within: Within = None,
 ) -> Outcome:
     """Give each cell the phenotype that scimap's table of `rules` leads to, as the labelling `name`.
 
     A table of `gates`, in log1p units unless `scale` says otherwise, becomes the study's gates. A marker that has
-    a gate in neither gets the proposed one. Without `rules`, the labelling's own are applied again.
+    a gate in neither gets the valley between its two peaks. With no valley it is refused, unless `accept_proposed`.
+    Without `rules`, the labelling's own are applied again.
     """
     work = Workspace.of(study)
     now, name = work.now(), work.free_labelling(name)
@@ -59,7 +61,7 @@ def gate(
     given, notes = ([], []) if gates is None else table_gates(now, read_gates(gates), scale)
     with work.step(f"gating “{bare(name)}”") as draft:
         draft.save_parts(given)
-        proposed = _proposals(draft.now(), markers, rows, notes)
+        proposed = _proposals(draft.now(), markers, rows, notes, accept_guesses=accept_proposed)
         draft.save_parts(proposed)
         now = draft.now()
         assignment, settings = _assign(now, rules, markers, rows, notes)
@@ -78,9 +80,11 @@ def _on_features(now: Snapshot, rule: Rule) -> Rule:
         raise InputError(f"The rule for {rule.phenotype} cannot be applied. {error}") from None
 
 
-def _proposals(now: Snapshot, markers: Sequence[str], rows: Rows, notes: list[str]) -> list[Gate]:
+def _proposals(
+    now: Snapshot, markers: Sequence[str], rows: Rows, notes: list[str], *, accept_guesses: bool
+) -> list[Gate]:
     """Each slide gets its own gate. The fields of plates share one, or it would hide the treatments' effects."""
-    gates, images = [], now.cells.by_image(rows)
+    gates, guessed, images = [], list[str](), now.cells.by_image(rows)
     for marker in markers:
         ungated = {image: own for image, own in images.items() if now.gate(marker, image) is None}
         fields = [image for image in ungated if now.cells.records[image].well]
@@ -89,12 +93,20 @@ def _proposals(now: Snapshot, markers: Sequence[str], rows: Rows, notes: list[st
             cells = thinned(np.concatenate([ungated[image] for image in group]), _PROPOSAL_SAMPLE)
             if proposal := propose_gate(now.values(marker)[cells]):
                 own_gates += [Gate(feature=marker, image=image, threshold=proposal.threshold) for image in group]
+                if proposal.basis != "valley" and marker not in guessed:
+                    guessed.append(marker)
         if own_gates:
             low, high = (f"{pick(each.threshold for each in own_gates):.4g}" for pick in (min, max))
             where = f" in {listing((each.image for each in own_gates), 3)}" if len(images) > 1 else ""
             span = low if low == high else f"{low} to {high}"
             notes.append(f"{marker} had no gate{where}, and got the proposed one ({span}). Check it in the workbench.")
         gates += own_gates
+    if guessed and not accept_guesses:
+        raise InputError(
+            f"There is no gate for {listing(guessed, 40)}, and no valley between two peaks to put one in. "
+            "Set the gates in the workbench's Gating panel, or give them with --gates. "
+            "For a first look, --accept-proposed takes a guess, which can call several times too many cells positive."
+        )
     return gates
 
 

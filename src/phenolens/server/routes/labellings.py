@@ -72,6 +72,7 @@ class FromRulesRequest(BaseModel):
     rules: Upload | None = None
     gates: Upload | None = None
     scale: ScaleName | None = None
+    accept_proposed: bool = False
 
 
 @router.post("/classes")
@@ -123,4 +124,7 @@ def from_rules(request: FromRulesRequest, work: Work) -> Made:
         on_disk(request.rules) if request.rules else nullcontext() as rules,
         on_disk(request.gates) if request.gates else nullcontext() as gates,
     ):
-        return Made.of(gate(work, rules, name=request.name, gates=gates, scale=request.scale))
+        made = gate(
+            work, rules, name=request.name, gates=gates, scale=request.scale, accept_proposed=request.accept_proposed
+        )
+    return Made.of(made)
