@@ -6,6 +6,7 @@ import pytest
 import shapely
 from polars.testing import assert_frame_equal
 
+import phenolens
 from phenolens import InputError, Inputs, Workspace, add, export, find_outliers
 from phenolens.phenotyping.anchors import CellSet
 from phenolens.phenotyping.recipes import Gated, InNode, Picked, Range, Region
@@ -63,7 +64,7 @@ def test_corrections_classes_and_the_deepest_node_are_written_beside_the_origina
     assert_frame_equal(cells[expected.columns], expected, check_dtypes=False)
 
 
-def test_nodes_and_rules_exclude_together_and_one_flag_brings_all_back(work, table, cli, tmp_path):
+def test_nodes_and_rules_exclude_together_and_one_flag_brings_all_back(work, table, cli, tmp_path, caplog):
     find_outliers(work.study, "boxplot", using=CD3, action="exclude")
     by_rule, by_node = work.study.cells()["Metadata_QC_Excluded"], table[CD20] >= 60
     work.add_node("fold", Range(feature=CD20, low=60), exclusion=True)
@@ -76,6 +77,9 @@ def test_nodes_and_rules_exclude_together_and_one_flag_brings_all_back(work, tab
     assert pl.read_csv(path)["Metadata_Label"].to_list() == kept["CellID"].to_list()
     assert work.now().subset("T").sum() == kept.height
     assert f"Left out {t.sum() - kept.height:,} excluded cells" in called.err
+    caplog.clear()
+    phenolens.export(work, "cells", path, within="T")
+    assert f"Left out {t.sum() - kept.height:,} excluded cells" in caplog.text
 
     cli("export", work.study.folder, "cells", "--within", node.id, "--all", "-o", path)
     written = pl.read_csv(path, infer_schema_length=None)

@@ -1,5 +1,6 @@
 """How long work tells whoever is waiting for it how far it has come."""
 
+import logging
 import sys
 import threading
 import time
@@ -18,6 +19,13 @@ class Progress:
 
     def note(self, message: str) -> None:
         """Something that the user should know while waiting."""
+
+
+class LoggedNotes(Progress):
+    """For notes that a script must not miss. Python prints them on stderr, unless logging is set up otherwise."""
+
+    def note(self, message: str) -> None:
+        logging.getLogger("phenolens").warning(message)
 
 
 class Prefixed(Progress):

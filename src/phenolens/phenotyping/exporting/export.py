@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from phenolens.phenotyping.exporting import detections, methods, shapes, tables
 from phenolens.phenotyping.exporting.order import Order
 from phenolens.phenotyping.replaying.tree_file import TreeFile
 from phenolens.phenotyping.workspace import Workspace
+from phenolens.tasks.progress import LoggedNotes, Progress
 from phenolens.tasks.runner import Runner
 
 _BY_ENDING = {".h5ad": "anndata", ".geojson": "qupath"}
@@ -33,7 +35,8 @@ def export(
 
     `form` is the format, as with `--as`. The cells come with people's corrections and classes, and may be only those
     `within` a node or a recipe. Excluded ones are left out, and values are Winsorised where a rule says so, unless
-    `everything` is asked for. `classes` is the labelling that QuPath is to show.
+    `everything` is asked for. `classes` is the labelling that QuPath is to show. A script is told what was
+    left out by a warning of the logger `phenolens`.
     """
     if what not in EXPORTS:
         raise InputError(f"A study has no '{what}' to export. Choose from: {listing(EXPORTS)}.")
@@ -46,7 +49,10 @@ def export(
         raise InputError(f"--within chooses cells, not {what}. Leave it out.")
     if classes is not None and forms[form] is not detections.write_detections:
         raise InputError("--classes is for cells --as qupath; a table has every labelling. Leave it out.")
-    order = Order(Workspace.of(study), path, runner or Runner(), within, everything, classes)
+    runner = runner or Runner()
+    if type(runner.progress) is Progress:
+        runner = replace(runner, progress=LoggedNotes())
+    order = Order(Workspace.of(study), path, runner, within, everything, classes)
     order.unless_an_input(path)
     return forms[form](order)
 
