@@ -86,8 +86,14 @@ def test_a_region_of_the_same_name_and_the_studys_own_gates_are_used(tree, typed
     assert work.now().gate("CK", "b0").threshold == 700
 
 
-def test_brighter_cells_get_a_warning_and_a_missing_marker_stops_only_what_needs_it(cli, tree, typed_study):
-    assert "outside the range" in cli("replay", typed_study("b", gain=3)[0].study.folder, tree).out
+def test_slightly_brighter_cells_get_a_warning_and_far_brighter_ones_no_clusters(cli, tree, typed_study):
+    assert "resemble no cluster" in cli("replay", typed_study("b", gain=1.2)[0].study.folder, tree).out
+    work, _ = typed_study("c", gain=5)
+    assert "are unlike the fitted ones" in cli("replay", work.study.folder, tree).out
+    assert "Metadata_broad" not in work.now().computed
+
+
+def test_a_missing_marker_stops_only_what_needs_it(cli, tree, typed_study):
     work, _ = typed_study("c", without=["CD3"])
     called = cli("replay", work.study.folder, tree)
     assert "The labelling broad: left out. The cells lack CD3." in called.out

@@ -114,12 +114,25 @@ def split_class(
 
 
 def apply_clustering(work: Workspace, model: Clustering, *, name: str, within: Within = None) -> Outcome:
-    """Give cells the clusters of a model that was fitted elsewhere, on that fit's scales."""
+    """Give cells the clusters of a model that was fitted elsewhere, on that fit's scales.
+
+    An image whose cells are foreign to it gets none. To rescale it instead would hide real differences in its cells.
+    """
     now = work.now()
     recipe, rows = chosen_cells(now, within)
     if lacking := [feature for feature in model.features if feature not in now.cells.features]:
         raise InputError(f"The cells lack {listing(lacking)}.")
-    found = {image: placed(now, model, own) for image, own in now.cells.by_image(rows).items()}
+    images = now.cells.by_image(rows)
+    found = {image: placed(now, model, own) for image, own in images.items()}
+    foreign = [image for image, each in found.items() if each.are_foreign]
+    why = (
+        f"cells of {listing(foreign, 20)} are unlike the fitted ones, as with another stain or exposure. "
+        "Use `phenolens cluster` on them, or bring the intensities to one scale"
+    )
+    if foreign and len(foreign) == len(found):
+        raise InputError(f"Most {why}.")
+    found = {image: each for image, each in found.items() if not each.are_foreign}
+    rows = np.concatenate([images[image] for image in found])
     clusters = np.concatenate([each.clusters for each in found.values()])
     sure = [each.probabilities for each in found.values() if each.probabilities is not None]
     assignment = Assignment(rows, _numbers(model), clusters, np.concatenate(sure) if sure else None)
@@ -130,6 +143,8 @@ def apply_clustering(work: Workspace, model: Clustering, *, name: str, within: W
     notes = [f"in {image}, {warning}" for image in odd[:_MOST_WARNED] for warning in found[image].warnings]
     if rest := odd[_MOST_WARNED:]:
         notes.append(f"the cells of {counted(len(rest), 'more image')} are unlike the fitted ones: {listing(rest, 20)}")
+    if foreign:
+        notes.append(f"no clusters in {counted(len(foreign), 'image')}: most {why}")
     if gaps := int(np.count_nonzero(clusters < 0)):
         notes.append(f"no cluster for {counted(gaps, 'cell')} with missing values")
     return Outcome(labelling, notes)

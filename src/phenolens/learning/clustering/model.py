@@ -27,6 +27,8 @@ class Placed(NamedTuple):
     """From 0, or `NO_CLUSTER` for a row that lacks a value."""
     probabilities: Matrix | None
     warnings: list[str]
+    are_foreign: bool = False
+    """Most rows resemble no cluster, or lie outside most features' ranges, so their clusters mean nothing."""
 
 
 class Space(BaseModel):
@@ -99,14 +101,25 @@ class Clustering(BaseModel):
         matrix = matrix if whole.all() else matrix[whole]
         found, sure, usual = self.fitted.assign(self.space.apply(matrix))
         warnings = self._warnings(matrix, usual) if len(matrix) else []
-        return Placed(spread_out(found, whole, NO_CLUSTER), sure if sure is None else spread_out(sure, whole), warnings)
+        sure = sure if sure is None else spread_out(sure, whole)
+        are_foreign = bool(warnings) and self._are_foreign(matrix, usual)
+        return Placed(spread_out(found, whole, NO_CLUSTER), sure, warnings, are_foreign)
+
+    def _are_foreign(self, matrix: Matrix, usual: Matrix) -> bool:
+        # Clipping can put a far dimmer cell right on a cluster. Zeros are always below a logarithm's range.
+        low, high = np.array([(scale.low, scale.high) for scale in self.space.scales.values()], np.float32).T
+        outside = ((matrix < low) & (matrix != 0)) | (matrix > high)
+        return bool(np.mean((outside.mean(axis=1) > 0.5) | self._unusual(usual)) > 0.5)
+
+    def _unusual(self, usual: Matrix) -> NDArray[np.bool_]:
+        return usual < self.least_usual - 1e-4
 
     def _warnings(self, matrix: Matrix, usual: Matrix) -> list[str]:
         def share(odd: NDArray[np.bool_]) -> float:
             return float(odd.mean()) if odd.sum() >= FEWEST_ODD else 0
 
         warnings = []
-        if (strange := share(usual < self.least_usual - 1e-4)) > WORTH_A_WARNING:
+        if (strange := share(self._unusual(usual))) > WORTH_A_WARNING:
             warnings.append(f"{strange:.0%} of the cells resemble no cluster, against {UNUSUAL:.0%} when fitted")
         beyond = {
             name: outside
