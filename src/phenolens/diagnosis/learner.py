@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.diagnosis.patients import Column
-from phenolens.diagnosis.settings import AUTOENCODER, TOP_K
+from phenolens.diagnosis.settings import AUTOENCODER, END_TO_END, TOP_K
 from phenolens.learning.bags import BagModel, Bags, Reduction
 from phenolens.learning.bags.bags import Floats, Positions
 from phenolens.learning.bags.calibration import Covariates
@@ -77,12 +77,16 @@ class Learner:
 
     def fit(self, seen: Positions) -> tuple[Fitted, Bags]:
         """A model that knows only the `seen` patients, and its features of all patients."""
-        encoder = self._train_encoder(seen) if self.trains else None
+        # An encoder that learns from labels parts its own patients too well, so probabilities are set on others.
+        calibrating = _third_of_each(self.truth[seen], self.seed) if self.trains == END_TO_END else None
+        taught = seen if calibrating is None else np.delete(seen, calibrating)
+        encoder = self._train_encoder(taught) if self.trains else None
         features = encoder.encode(self.bags) if encoder else self.bags
         own, columns = features.take(seen), self.covariates_of(seen)
         reduction, covariates = Reduction.fit(own), Covariates.fit(columns)
         codes = reduction.codes(own, self.chosen[features.cells_of(seen)])
-        model = BagModel.fit(self.kind, codes, self.truth[seen], covariates.matrix(columns, len(seen)), self.seed)
+        clinical = covariates.matrix(columns, len(seen))
+        model = BagModel.fit(self.kind, codes, self.truth[seen], clinical, self.seed, calibrating=calibrating)
         return Fitted(encoder, reduction, covariates, model), features
 
     def _train_encoder(self, seen: Positions) -> LearnedEncoder:
@@ -101,3 +105,14 @@ class Learner:
                 pictures.parts(), self.truth[seen], pooling, schedule, lambda *_: self.runner.stop_if_cancelled()
             )
         return LearnedEncoder(as_vector(net), np.array(steps))
+
+
+def _third_of_each(classes: Positions, seed: int) -> Positions:
+    """Random places, at least one of each class and never all of it.
+
+    >>> classes = np.repeat([0, 1], [2, 9])
+    >>> classes[_third_of_each(classes, 0)].tolist()
+    [0, 1, 1, 1]
+    """
+    random = np.random.default_rng(seed)
+    return np.concatenate([random.permutation(np.flatnonzero(classes == code))[1::3] for code in np.unique(classes)])

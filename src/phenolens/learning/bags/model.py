@@ -95,7 +95,14 @@ class BagModel:
 
     @classmethod
     def fit(
-        cls, kind: str, codes: Codes, classes: Positions, covariates: Floats | None = None, seed: int = 0, *, calibrating: Positions | None = None
+        cls,
+        kind: str,
+        codes: Codes,
+        classes: Positions,
+        covariates: Floats | None = None,
+        seed: int = 0,
+        *,
+        calibrating: Positions | None = None,
     ) -> "BagModel":
         """`kind` is a key of `BAG_MODELS`. Each class needs two bags.
 
