@@ -7,7 +7,7 @@ import numpy as np
 from phenolens.diagnosis.findings import Findings
 from phenolens.diagnosis.validation import PermutationTest
 from phenolens.learning.bags.bags import Floats
-from phenolens.learning.bags.statistics import Calibration
+from phenolens.learning.bags.statistics import Calibration, auc
 from phenolens.learning.scores import averaged_roc
 from phenolens.phenotyping.palette import colour_at
 from phenolens.report.class_plots import strip_plot
@@ -40,7 +40,9 @@ def roc_figure(trained: "TrainedDiagnosis") -> "Figure":
         roc = averaged_roc(cohort.truth == code, probabilities[..., code])
         colour = colour_at(code) if len(cohort.diseases) > 1 else BLUE
         lines += axes.plot(roc.false_positive_rates, roc.true_positive_rates, style, color=colour)
-        names.append(f"{title} (AUC {roc.auc:.2f})")
+        # Of two classes, the area is the headline's, and another way of summing could round to another last digit.
+        area = auc(cohort.truth, probabilities).value if len(cohort.classes) == 2 else roc.auc
+        names.append(f"{title} (AUC {area:.2f})")
     add_legend(axes, [*lines, add_diagonal(axes)], [*names, "chance"], "lower right")
     return figure
 
@@ -64,12 +66,12 @@ def shortcuts_figure(findings: Findings, *, has_covariates: bool) -> "Figure":
         for each in findings.baselines
         if each.auc
     ]
-    for place, (_, auc, colour) in enumerate(rows):
-        axes.hlines(place, auc.low, auc.high, color=colour)
-        axes.plot(auc.value, place, "o", color=colour)
+    for place, (_, area, colour) in enumerate(rows):
+        axes.hlines(place, area.low, area.high, color=colour)
+        axes.plot(area.value, place, "o", color=colour)
     axes.axvline(0.5, color=FAINT, linestyle="--")
     axes.set_yticks(range(len(rows)), [name for name, _, _ in rows])
-    axes.set(ylim=(len(rows) - 0.5, -0.5), xlim=(min(auc.low for _, auc, _ in rows) - 0.05, 1.02))
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlim=(min(area.low for _, area, _ in rows) - 0.05, 1.02))
     return figure
 
 
@@ -98,7 +100,7 @@ def cell_count_figure(findings: Findings, fewest: int) -> "Figure":
         axes.axvline(fewest, color=FAINT, linestyle="--"),
     ]
     count_axis(axes, counts)
-    add_legend(axes, lines, ["AUC", "same call as from all cells", "fewest cells for a call"], "lower right")
+    add_legend(axes, lines, ["AUC", "same call as from all cells", "fewest cells for a call"], "best")
     return figure
 
 
