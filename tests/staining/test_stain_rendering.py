@@ -1,3 +1,4 @@
+import shutil
 import threading
 from dataclasses import replace
 
@@ -79,6 +80,19 @@ def test_no_pixel_size_is_refused_unless_it_is_given(dab_model, he, tmp_path):
         rendered(dab_model, path)
     assert not (tmp_path / "out").exists()
     assert rendered(dab_model, path, pixel_size=0.5)[1] == []
+
+
+def test_a_model_with_no_pixel_size_refuses_another_magnification_until_it_is_told(dab_model, he, tmp_path):
+    about = dab_model.model.about
+    about = about.model_copy(update={"calibration": about.calibration.model_copy(update={"resolution": None})})
+    shutil.copytree(dab_model.model.path, tmp_path / "model")
+    bare = replace(dab_model, model=replace(dab_model.model, path=tmp_path / "model", about=about))
+    bare.model.save()
+    path = saved(tmp_path / "40x.tif", np.stack([cv2.resize(plane, None, fx=2, fy=2) for plane in he]), 0.25)
+    with pytest.raises(InputError, match=r"another magnification.*--pixel-size"):
+        rendered(bare, path)
+    assert np.array_equal(rendered(bare, path, pixel_size=0.5)[0], rendered(dab_model, path)[0])
+    assert "not rescaled" in rendered(bare, saved(tmp_path / "20x.tif", he))[1][0]
 
 
 def test_an_overview_is_refused(dab_model, he, tmp_path):

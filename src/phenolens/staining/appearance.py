@@ -43,6 +43,13 @@ class Appearance:
         seen = traits(tiles)
         return cls(tuple(map(tuple, np.quantile(seen, [0.02, 0.98], axis=0).T.tolist())) if len(seen) else ())
 
+    def has_sharpness_of(self, seen: NDArray[np.float64]) -> bool:
+        """Whether the median of some tiles' `traits` is as sharp as the training tiles, as at their magnification."""
+        if not len(seen) or not self.ranges:
+            return True
+        low, high = self.ranges[-1]
+        return bool(low <= np.median(seen[:, -1]) <= high)
+
     def warning(self, seen: NDArray[np.float64]) -> str | None:
         """How some tiles differ, if the median of their `traits` lies clearly outside."""
         if not len(seen) or not self.ranges:

@@ -72,7 +72,7 @@ def score_stain(
     calibration, table = opened.about.calibration, read_pairs(pairs, pairing.channels)
     _check(opened, table, pairing, output)
     runner.require_shared(opened.path)
-    cutter = Cutter(calibration.stain, pairing, calibration.resolution)
+    cutter = Cutter(calibration.stain, pairing, calibration.resolution or pairing.pixel_size)
     shown = dict.fromkeys(evenly(table.rows, EXAMPLES), math.ceil(EXAMPLES / len(table.rows)))
     tiles, tally = cutter.each(table, partial(_in_blocks, opened.loader(), shown), runner, "Scoring")
     evaluation = Evaluation.of(tiles, calibration, seed)
@@ -108,7 +108,7 @@ def _check(model: StainModel, table: Pairs, pairing: Pairing, output: PathLike |
         refuse_model_folder(output)
     for pair in table.rows:
         with open_source(pair.source, pairing.pixel_size) as slide:
-            working_scale(slide, model.about.calibration.resolution, pair.source)
+            working_scale(slide, model.about.calibration.resolution or pairing.pixel_size, pair.source)
 
 
 def _in_blocks(generator: Callable[[], Generator], quotas: dict[Pair, int], overlay: Overlay) -> list[Part[Judged]]:

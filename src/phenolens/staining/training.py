@@ -117,7 +117,9 @@ def train_stain(
     )
     model, notices = StainModel(folder, about), tally.notices + evaluation.notices
     if found.resolution is None:
-        notices.append("The images state no pixel size, so the model is right only at their magnification.")
+        notices.append(
+            "The images state no pixel size. To use the model at another magnification, give theirs with --pixel-size."
+        )
     save_unet(fit.net, folder / WEIGHTS)
     model.save()
     given = {**vars(settings), "seed": seed}
