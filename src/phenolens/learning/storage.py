@@ -21,6 +21,7 @@ from phenolens.learning.averaging import Averaged
 from phenolens.learning.blend import Blend
 from phenolens.learning.boosting import BoostedTrees, Boosting
 from phenolens.learning.classifier import Classifier, Scaling
+from phenolens.learning.compiled_arrays import check_arrays
 from phenolens.learning.fitting import Selected, Weighted
 from phenolens.learning.forest import SCIKIT_LEARNS, Forest
 from phenolens.learning.logistic import Logistic
@@ -139,4 +140,6 @@ def _from_skops(folder: Path, trusted: Sequence[str]) -> Any:
             f"{folder} holds types that Phenolens does not know: {listing(unknown)}. "
             "If you trust them, name them in load_classifier(..., trusted=[...])."
         )
-    return skops.io.loads(content, trusted=types)
+    estimator = skops.io.loads(content, trusted=types)
+    check_arrays(estimator)
+    return estimator
