@@ -284,3 +284,10 @@ def null_p_value(seed, kind="naive"):
 
 def test_the_permutation_test_keeps_its_level_where_labels_mean_nothing():
     assert 0.1 < np.mean([null_p_value(seed) <= 0.2 for seed in range(200)]) < 0.25
+
+
+def test_no_probability_claims_more_than_the_patients_can_vouch_for(trained, tmp_path):
+    glaring = study_of(cohort(6, seed=3, effect=7).with_columns(age=50), tmp_path)
+    called = phenolens.diagnose(glaring, trained.folder, "patient").table["p_ill"]
+    assert 0.9 < called.max() <= 25 / 26
+    assert called.min() >= 1 / 26

@@ -47,6 +47,8 @@ class Description(BaseModel):
     """Fingerprints of the training images, by which a renamed patient is known again."""
     warnings: list[str]
     """What validation found wrong with it."""
+    cohort: int | None = None
+    """As in `Fitted`."""
     weights: str = ""
     """A hash of that file."""
 
@@ -94,7 +96,7 @@ class DiagnosisModel(Described):
                 for field, array in (part._asdict() if part else {}).items()
             }
         )
-        about = self.about.model_copy(update={"weights": digest(weights)})
+        about = self.about.model_copy(update={"cohort": fitted.cohort, "weights": digest(weights)})
         with atomic_path(folder / DESCRIPTION) as text, atomic_path(folder / WEIGHTS) as arrays:
             arrays.write_bytes(weights)
             text.write_text(about.model_dump_json(indent=2), "utf-8")
@@ -122,4 +124,4 @@ def _fitted(about: Description, arrays: Mapping[str, NDArray[Any]]) -> Fitted:
     if model.blend.aucs.shape != (len(heads), len(about.classes)) or max(about.diseases) >= len(about.classes):
         raise ValueError("its two files have other classes")
     encoder = LearnedEncoder(**part("encoder")) if about.source.is_learned else None
-    return Fitted(encoder, Reduction(**part("reduction")), about.covariates, model)
+    return Fitted(encoder, Reduction(**part("reduction")), about.covariates, model, about.cohort)

@@ -45,6 +45,8 @@ class Fitted:
     reduction: Reduction
     covariates: Covariates
     model: BagModel
+    cohort: int | None
+    """How many patients the probabilities rest on; None in a model that was stored without that."""
 
     def features(self, bags: Bags) -> Bags:
         return self.encoder.encode(bags) if self.encoder else bags
@@ -52,9 +54,14 @@ class Fitted:
     def read(self, features: Bags, covariates: dict[str, Column]) -> Reading:
         codes, model = self.reduction.codes(features), self.model
         together = model.probabilities(codes, self.covariates.matrix(covariates, len(codes)))
-        return Reading(
-            together, model.probabilities(codes), model.cell_probabilities(codes), self.reduction.novelty(features)
-        )
+        together, alone = self._tempered(together), self._tempered(model.probabilities(codes))
+        return Reading(together, alone, model.cell_probabilities(codes), self.reduction.novelty(features))
+
+    def _tempered(self, probabilities: Floats) -> Floats:
+        """Laplace's rule of succession: ten patients cannot vouch for 99%. It changes no call and no order."""
+        if self.cohort is None:
+            return probabilities
+        return (self.cohort * probabilities + 1) / (self.cohort + probabilities.shape[1])
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,7 @@ class Learner:
         codes = reduction.codes(own, self.chosen[features.cells_of(seen)])
         clinical = covariates.matrix(columns, len(seen))
         model = BagModel.fit(self.kind, codes, self.truth[seen], clinical, self.seed, calibrating=calibrating)
-        return Fitted(encoder, reduction, covariates, model), features
+        return Fitted(encoder, reduction, covariates, model, len(self.truth)), features
 
     def _train_encoder(self, seen: Positions) -> LearnedEncoder:
         from phenolens.nets.cell_encoder import CODE, train_autoencoder, train_end_to_end
