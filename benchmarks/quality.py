@@ -52,6 +52,26 @@ def shading_left() -> None:
         print(f"| {cells} | {offset} | {shading:.0%} | {' | '.join(by_seed)} | {flagged} of {96 * len(SEEDS)} |")
 
 
+def few_cells() -> None:
+    """Plates of 32 fields and one channel, which say least about their light."""
+    field = Box(0, 0, 256, 256)
+    lights = {f"vignette, {loss:.0%}": vignette(field, field, loss) for loss in (0, 0.1, 0.3)}
+    lights["ramp, 25%"] = np.tile(np.linspace(0.75, 1, 256), (256, 1))
+    print("\n| Cells a field | Light | Plates | Left in a cell, median | At most | Worse by over 1% |")
+    print("|---|---|---|---|---|---|")
+    for cells in (10, 25, 220):
+        plates = []
+        for seed in SEEDS:
+            plate = Plate(size=256, channels=CHANNELS[:3], nucleus_diameter=10, cells=cells, shading=0, seed=seed)
+            fields = np.array([plate.render(well) for well in plate.truth["well"]], np.float32) - 100
+            plates += [fields[start::3, channel] for start, channel in product(range(3), range(3))]
+        for name, light in lights.items():
+            found = (fit_shading([[survey_light(plane * light + 100)] for plane in planes])[0] for planes in plates)
+            left = np.array([_shading(each.apply(500 * light + 100) - 100) for each in found])
+            worse = np.sum(left > _shading(light) + 0.01)
+            print(f"| {cells} | {name} | {len(left)} | {np.median(left):.1%} | {left.max():.1%} | {worse} |")
+
+
 def _shading(light: np.ndarray) -> float:
     return float(1 - light.min() / light.max())
 
@@ -164,3 +184,4 @@ if __name__ == "__main__":
     flags()
     translocation()
     shading_left()
+    few_cells()

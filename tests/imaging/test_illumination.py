@@ -69,6 +69,12 @@ def test_the_cells_of_a_confluent_plate_are_not_taken_for_its_background():
     assert shading(found.apply(2000 * VIGNETTE + 100) - 100) < 0.04
 
 
+def test_a_few_cells_add_no_shading_to_even_light():
+    plate = Plate(size=256, channels=("DNA", "ER", "Mito"), nucleus_diameter=10, cells=10, shading=0, seed=110)
+    fields = np.array([plate.render(well) for well in plate.truth["well"]], np.float32)
+    assert not any(fitted(fields[start::3, 2:])[0].coefficients for start in range(3))
+
+
 def test_a_crowded_middle_is_not_taken_for_light():
     random, fields = np.random.default_rng(0), []
     for _ in range(48):

@@ -130,7 +130,7 @@ def _correct(
     if lighting.offsets:
         shadings = [replace(each, offset=offset) for each, offset in zip(shadings, cycle(lighting.offsets))]
     if not any(shading.coefficients for shading in shadings):
-        return None, "not applied, as the cells show no shading", shadings
+        return None, "not applied, as the cells show no clear shading", shadings
     identity = fingerprint([(shading.coefficients, shading.offset) for shading in shadings])
     how = f"corrected from {counted(len(sample), 'field')} of the plate"
     return Illumination(identity, shadings), how, shadings

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from phenolens.imaging.illumination.retrospective import WEAKENED
 from phenolens.report import Block, Gallery, Picture, Section, Table
 
 _BAND, _BANDS = 0.025, 12
@@ -40,6 +41,7 @@ def _picture(plate: str | None, function: dict[str, Any]) -> Picture:
     said = f"the light is {function['shape']}"
     if light.min() < light.max():
         said = f"{light.min():.2f} to {light.max():.2f} times the mean"
+        said += ", weakened as the cells leave it unsure" * function["shape"].endswith(WEAKENED)
         said += f"; camera offset {function['offset']:.3g}" if function["offset"] else ""
     return Picture(
         np.dstack(colours).astype(np.uint8), f"{', '.join(filter(None, (plate, function['channel'])))}: {said}"

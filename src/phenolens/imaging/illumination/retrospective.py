@@ -4,6 +4,7 @@ The mean of many fields mistakes crowded places for bright ones. Their backgroun
 but an unknown part of it is the camera's offset and stray light. How far single cells stand above the background
 is free of both faults, but noisy. So the cells choose among a few shapes, and the simplest that fits them wins:
 even light, the function that all channels share, the background's shape, a vignette, or a free surface.
+It is applied only as far as it surely beats leaving the light alone.
 """
 
 from collections.abc import Sequence
@@ -31,6 +32,9 @@ _FEWEST_PEAKS = 100
 _ROUNDS = 4
 _REGIONS = 4
 _CONFLUENT = 3
+_TOO_FEW = "unknown: too few cells"
+WEAKENED = ", weakened"
+"""Ends the name of a shape that is applied only in part."""
 # A shape must lower chi-square by this much, and by this much more for each number that it fits.
 # Channels pass through the same optics, so sharing a function is likelier even than having none.
 _COST, _COST_PER_NUMBER, _COST_OF_SHARING = 7, 4, -2
@@ -41,6 +45,10 @@ _USUALLY_FINE = 0.015
 """Most optics are smooth, so terms above the second degree that are larger than this add to a shape's cost."""
 _PACKING = 0.2
 """By what share packing may change how bright cells look."""
+_SURE = 3
+"""In standard errors. It is more than the usual 2, as the same cells chose the shape."""
+_MEAN_SQUARES = 1 / np.prod(2 * np.array(POWERS[1:]) + 1, axis=1)
+"""Of each Legendre term, over the field."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,21 @@ class _Evidence:
         best, _, name = min(candidates, key=lambda candidate: self._misfit(candidate[0]) + candidate[1])
         return best, name
 
+    def supported(self, shared: Floats | None = None) -> tuple[Floats, str]:
+        """The chosen shape, weakened until dividing by it cannot well make the field less even.
+
+        In mean squares, a correction helps if the true shading holds at least half of it. So it is kept to
+        twice the least share that the cells allow. `shared` has passed this test on all channels' cells.
+        """
+        coefficients, shape = self.choose(shared)
+        if coefficients is shared or not coefficients.any():
+            return coefficients, shape
+        to_share = _MEAN_SQUARES * coefficients / (_MEAN_SQUARES @ coefficients**2)
+        least = to_share @ self.estimate - _SURE * np.sqrt(to_share @ np.linalg.solve(self.precision, to_share))
+        if least <= 0:
+            return np.zeros(_FREE), _TOO_FEW
+        return (coefficients, shape) if least >= 0.5 else (2 * least * coefficients, shape + WEAKENED)
+
     def _shapes(self) -> dict[str, Floats]:
         """Each shape is any sum of its columns."""
         squared_radii = (BLOCK_X * self.aspect) ** 2 + BLOCK_Y**2
@@ -110,27 +133,28 @@ def fit_shading(fields: Sequence[Sequence[Survey]]) -> list[Shading]:
     informed = [each for each in evidence if each]
     # Brightfield has its own lamp, and a background that is no offset.
     informed = [each for each in informed if not each.outshone] or informed
-    shared = _Evidence.pooled(informed).choose()[0] if len(informed) > 1 else None
+    shared, of_all = _Evidence.pooled(informed).supported() if len(informed) > 1 else (None, "")
     clearest = min(informed, key=lambda each: each.cover, default=None)
     seen_offset = camera_offset(clearest.choose(shared)[0], clearest.background) if clearest else 0
     return [
-        _shading(each, shared, seen_offset)
+        _shading(each, shared, seen_offset, of_all.endswith(WEAKENED))
         if bright is None
         else shading_of(bright, float(f"{min(seen_offset, (BLOCK_TERMS @ bright).min() / 2):.6g}"))
         for each, bright in zip(evidence, dominant, strict=True)
     ]
 
 
-def _shading(evidence: _Evidence | None, shared: Floats | None, seen_offset: float) -> Shading:
+def _shading(evidence: _Evidence | None, shared: Floats | None, seen_offset: float, weakly_shared: bool) -> Shading:
     """A channel that cells cover hides the camera's offset, and takes the one seen in the clearest channel."""
     if evidence is None:
-        return Shading(shape="unknown: too few cells")
-    coefficients, shape = evidence.choose(shared)
+        return Shading(shape=_TOO_FEW)
+    coefficients, shape = evidence.supported(shared)
     if not coefficients.any():
         return Shading(shape=shape)
-    offset = camera_offset(coefficients, evidence.background)
+    offset = camera_offset(evidence.choose(shared)[0], evidence.background)
     if evidence.cover > _CONFLUENT and seen_offset:
         offset = max(min(seen_offset, (BLOCK_TERMS @ evidence.background).min()), 0)
+    shape += WEAKENED * (weakly_shared and coefficients is shared)
     return Shading(tuple(coefficients.round(6).tolist()), float(f"{offset:.6g}"), shape)
 
 
@@ -167,7 +191,11 @@ def _weigh(surveys: Sequence[Survey]) -> _Evidence | None:
     # Cells that are packed wall to wall are thicker, so a shading that looks like their map is less believed.
     packed = np.mean(floors - BLOCK_TERMS @ beneath > 0.1 * np.median(heights[tall]), axis=0)
     doubt = _PACKING * np.linalg.lstsq(BLOCK_TERMS, packed)[0][1:]
-    precision = np.asarray(np.linalg.inv(covariance + np.outer(doubt, doubt)), np.float64)
+    # A fit to few regions hugs them, so its residuals understate its error. This is the jackknife's allowance (HC3).
+    leverage = (len(np.unique(field[tall])) + design.shape[1]) / len(np.unique(region[tall]))
+    if leverage >= 1:
+        return None
+    precision = np.asarray(np.linalg.inv(covariance / (1 - leverage) ** 2 + np.outer(doubt, doubt)), np.float64)
     # A rough floor that outshines the cells, as in brightfield, is not made of them.
     outshone = np.median(floors) > 2 * np.median(heights[tall])
     return _Evidence(background, estimate, precision, surveys[0].aspect, 0 if outshone else cover, outshone)
