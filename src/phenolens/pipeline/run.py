@@ -153,7 +153,11 @@ def _conclusion(outcomes: dict[str, Outcome | InputError], problems: list[Proble
             problems.append(Problem(name, str(outcome)))
             outcome = {}
         elif not outcome[MEASURE].result["cells"]:
-            cause = "the field is blank, or holds no nuclei" if SEGMENT in outcome else "its mask is empty"
+            cause = (
+                "the field is blank, or no nuclei stand out from its noise"
+                if SEGMENT in outcome
+                else "its mask is empty"
+            )
             problems.append(Problem(name, f"no cells: {cause}."))
         change.current |= {(name, kind): outcome.get(kind) for kind in (QUALITY, SEGMENT, MEASURE)}
     return change

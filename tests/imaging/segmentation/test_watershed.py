@@ -6,17 +6,21 @@ from dataclasses import asdict
 
 import cv2
 import numpy as np
+import polars as pl
 import pytest
 import tifffile
 
 from phenolens.errors import InputError
 from phenolens.imaging.segmentation import (
+    Net,
     SegmentationSettings,
     estimate_diameter,
     fit,
     matching_score,
     segment,
 )
+from phenolens.imaging.segmentation.blobs import shows_blobs
+from phenolens.imaging.stains import nuclear_channel
 
 GRID = [(x, y, 16) for y in range(30, 200, 45) for x in range(30, 260, 40)]
 
@@ -181,6 +185,13 @@ def test_wrong_shapes_are_named():
 def test_the_settings_import_nothing_heavy():
     code = "import sys, phenolens.imaging.segmentation.settings; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_no_crop_of_packed_tissue_is_taken_for_smoothed_noise(data):
+    names = pl.read_csv(data / "tissue/imc-spleen/markers.csv")["marker_name"].to_list()
+    dna = tifffile.imread(data / "tissue/imc-spleen/ROI004.ome.tif")[names.index(nuclear_channel(names))]
+    assert 5 < Net().estimate_diameter([dna[300:400, 300:400]]) < 10
+    assert all(shows_blobs([dna[y : y + 100, x : x + 100]], 6) for y in range(0, 500, 100) for x in range(0, 500, 100))
 
 
 @pytest.mark.parametrize("name", ["E34", "G01", "J02"])

@@ -18,6 +18,7 @@ _PLENTY = 0.1  # Likely blobs that cover this share of an image are certain toge
 _SCALE_RATIO = 1.6  # Between the two Gaussians of a difference, which then resembles a Laplacian.
 _SYMMETRY = 0.025  # The quantile skewness up to which a histogram counts as symmetric.
 _LEAST_ROUNDNESS = 0.2
+_LEAST_CORRELATION = 0.2  # Of grain with brightness, in tissue.
 _ROUNDING = 1e-4  # Of the intensity range: what is left of noise in an image that has none.
 
 
@@ -65,7 +66,11 @@ def find_blobs(coarse: Plane, diameter: float) -> Blobs:
     spread = noise_level(coarse) * 0.147 / sigma  # The root of the sum of the filter's squared weights.
     # Nuclei skew the histogram, even when packed tight. Noise does not, however it was smoothed.
     sparse = response[::2, ::2]
-    if _is_symmetric(sparse) and _is_symmetric(levels[0][::2, ::2] - levels[3][::2, ::2]):
+    if (
+        _is_symmetric(sparse)
+        and _is_symmetric(levels[0][::2, ::2] - levels[3][::2, ::2])
+        and not _has_shot_noise(coarse, response)
+    ):
         spread = max(spread, float(np.ptp(np.quantile(sparse, [0.25, 0.75]))) / 1.349)
     y, x = np.nonzero((response > LIKELY * spread) & (response == local_maximum(response, 1)))
     roundness = _roundness(response, y, x)
@@ -91,6 +96,18 @@ def shows_blobs(samples: Sequence[NDArray[Any]], diameter: float) -> bool:
 def _is_symmetric(values: Plane) -> bool:
     low, middle, high = np.quantile(values, [0.05, 0.5, 0.95])
     return bool(abs(high + low - 2 * middle) < _SYMMETRY * (high - low))
+
+
+def _has_shot_noise(coarse: Plane, response: Plane) -> bool:
+    """Whether bright spots are grainier than dark ones, which tells tissue in a crop that is symmetric by chance.
+
+    Only about one pixel in four is an independent sample of the grain. An empty field's own shot noise shows
+    the effect too, but faintly.
+    """
+    grain = np.sqrt(roughness(coarse))
+    products = (grain - grain.mean()) * (response - response.mean())
+    chance = LIKELY * np.sqrt(4 * np.square(products).mean() / products.size)
+    return bool(abs(products.mean()) > max(chance, _LEAST_CORRELATION * grain.std() * response.std()))
 
 
 def _roundness(response: Plane, y: NDArray[np.intp], x: NDArray[np.intp]) -> Plane:

@@ -25,6 +25,7 @@ BUILT_IN = Path(__file__).with_name("nuclei.safetensors")
 DIP = 0.3  # Two peaks are two nuclei if the depth between them drops by this share of the lower.
 SUMMIT = 0.4  # A nucleus reaches this depth, of the 1 that the network was taught. Lower hills are guesses.
 SPECK = 4.5  # Pixels. Where the typical object is smaller, they are stray ions or hot pixels.
+TINY = 6.0  # Pixels. Packed nuclei of this size may look like mere texture until they are enlarged.
 UNDERSTATEMENT = 1.15  # The network tells large nuclei too small, so its word is raised by this factor.
 RELIEF_SIGMA = 0.05  # In typical diameters. It takes ripples off the hills.
 HOLE = 0.3  # In typical diameters. Holes up to this wide are nucleoli.
@@ -45,9 +46,12 @@ class Net:
         while finder.zoom not in seen:
             seen[finder.zoom] = [finder.outputs(sample) for sample in samples]
             told = np.concatenate([size[inside > 0] for inside, _, size in seen[finder.zoom]])
-            if not len(told):
+            if len(told):
+                guess = UNDERSTATEMENT * USUAL * 2 ** float(np.median(told)) / finder.zoom
+            elif len(seen) == 1 and shows_blobs(samples, TINY):
+                guess = TINY
+            else:
                 return None
-            guess = UNDERSTATEMENT * USUAL * 2 ** float(np.median(told)) / finder.zoom
             finder = replace(finder, diameter=guess, extent=widest_object(guess))
         found = [finder.label(inside, depth) for inside, depth, _ in seen[finder.zoom]]
         sizes = np.concatenate([equivalent_diameters(trace(labels)) for labels in found])
