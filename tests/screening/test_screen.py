@@ -162,6 +162,25 @@ def test_positive_controls_that_were_learned_from_whole_keep_their_scores(study_
     assert turned.tables["comparison"].filter("chosen")["z_prime"][0] is None
 
 
+@pytest.mark.parametrize("effect", [0, 8])
+def test_a_classifier_of_all_control_cells_is_judged_by_its_held_out_calls(cli, tmp_path, effect):
+    wells = np.repeat([f"{row}{column:02}" for row in "ABCD" for column in (1, 2)], 30)
+    positive = np.char.endswith(wells, "2")
+    values = np.random.default_rng(1).normal(size=(len(wells), 3)) + effect * positive[:, None]
+    cells = pl.DataFrame(values, ["A", "B", "C"]).with_columns(
+        Metadata_Plate=pl.lit("P"), Metadata_Well=wells, Metadata_Role=np.where(positive, "pos", "neg")
+    )
+    cells.write_csv(tmp_path / "cells.csv")
+    add(study := tmp_path / "study", tmp_path / "cells.csv")
+    quick = "--model", "forest", "--brief", "--folds", 2, "--repeats", 1, "--group", "well"
+    assert cli("train", study, "--labels", "role", *quick, "-o", tmp_path / "model").status == 0
+    assert cli("classify", study, tmp_path / "model", "--name", "Called").status == 0
+    assert (Workspace(study).now().labelling("Called").codes == positive).all()  # A forest learns noise by heart.
+    result = screen(study, ScreenSettings(positive="role=pos", negative="role=neg", classes="Called", hits="pos"))
+    (z_prime,) = result.tables["plates"]["z_prime"]
+    assert z_prime > 0.9 if effect else z_prime < 0
+
+
 def test_two_controls_a_side_do_not_teach_the_drift_of_whole_wells(tmp_path):
     random, truth = np.random.default_rng(0), np.tile(np.linspace(0, 1, 12), 2)
     wells = np.repeat([f"{row}{column}" for row in "AB" for column in range(1, 13)], 50)

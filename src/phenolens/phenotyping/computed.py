@@ -34,6 +34,8 @@ class Assignment:
     """For a classifier, which of the rows it learned from."""
     colours: Mapping[str, str] = field(default_factory=dict)
     """Those that classes should have, unless the labelling has its own for them."""
+    held_out: NDArray[np.int32] | None = None
+    """As in `Labelling`."""
 
 
 def store(cells: Cells, assignment: Assignment) -> tuple[str, dict[str, str]]:
@@ -44,6 +46,8 @@ def store(cells: Cells, assignment: Assignment) -> tuple[str, dict[str, str]]:
         table["probability"] = assignment.probabilities.astype(np.float32)
     if assignment.trained_on is not None:
         table["trained_on"] = assignment.trained_on
+    if assignment.held_out is not None:
+        table["held_out"] = assignment.held_out
     outlines = {image: cells.outlines(image) for image in images.unique(maintain_order=True)}
     return save_classes(cells.study.folder, pl.DataFrame(table)), outlines
 
@@ -53,6 +57,7 @@ def restore(cells: Cells, made: NewLabelling) -> Labelling:
     table, stale = load_classes(cells.study.folder, made.output), outdated_images(cells, made)
     codes, probabilities = np.full(len(cells), NONE, np.int32), np.full(len(cells), np.nan, np.float32)
     trained_on = np.zeros(len(cells), np.bool_) if "trained_on" in table.columns else None
+    held_out = np.full(len(cells), NONE, np.int32) if "held_out" in table.columns else None
     if len(made.outlines) * 2 > len(cells.records):
         cells.load([LABEL])  # In one pass, not an image at a time.
     for (image,), part in table.partition_by(IMAGE, as_dict=True).items():
@@ -64,9 +69,14 @@ def restore(cells: Cells, made: NewLabelling) -> Labelling:
                 probabilities[rows] = part["probability"].to_numpy()
             if trained_on is not None:
                 trained_on[rows] = part["trained_on"].to_numpy()
-    labelling = replace(Labelling.of_codes(made.name, made.classes, codes, made.colours), trained_on=trained_on)
+            if held_out is not None:
+                held_out[rows] = part["held_out"].to_numpy()
     return replace(
-        labelling, probabilities=probabilities if "probability" in table.columns else None, parents=made.parents
+        Labelling.of_codes(made.name, made.classes, codes, made.colours),
+        probabilities=probabilities if "probability" in table.columns else None,
+        parents=made.parents,
+        trained_on=trained_on,
+        held_out=held_out,
     )
 
 
@@ -127,7 +137,8 @@ def _split(now: "Snapshot", labelling: Labelling, split: ClassSplit) -> Labellin
     if sure is not None and found.probabilities is not None:
         sure = sure.copy()
         sure[rows] *= np.nan_to_num(found.probabilities, nan=1)
-    return replace(labelling, classes=classes, colours=colours, codes=codes, original=codes, probabilities=sure)
+    split_up = replace(labelling, classes=classes, colours=colours, codes=codes, original=codes, probabilities=sure)
+    return replace(split_up, held_out=None)  # Cross-validation knew nothing of the subclasses.
 
 
 def outdated_images(cells: Cells, made: NewLabelling) -> set[str]:

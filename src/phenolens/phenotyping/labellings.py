@@ -34,6 +34,8 @@ class Labelling:
     """The class that a subclass belongs to, where its name does not spell that out."""
     trained_on: NDArray[np.bool_] | None = None
     """Where a classifier gave the classes, the cells that it learned from."""
+    held_out: NDArray[np.int32] | None = None
+    """The class that each of those got in the cross-validation, from a model that had not seen it; else `NONE`."""
 
     @classmethod
     def of_codes(
@@ -86,7 +88,8 @@ class Labelling:
         kept = (name for name in self.parents if name not in names or names[name] not in self.classes)
         parents = {names.get(name, name): names.get(self.parents[name], self.parents[name]) for name in kept}
         codes, original = recoded[self.codes], recoded[self.original]
-        return replace(self, classes=list(places), colours=colours, codes=codes, original=original, parents=parents)
+        renamed = replace(self, classes=list(places), colours=colours, codes=codes, original=original, parents=parents)
+        return renamed if self.held_out is None else replace(renamed, held_out=recoded[self.held_out])
 
     def lineage(self, name: str) -> list[str]:
         """The classes above a class, from the top, and then itself. Those above need have no cells of their own."""

@@ -78,7 +78,7 @@ def _flattery(part: pl.DataFrame, *, learned: bool) -> str | None:
         untested = ", and no test against them" * (NEGATIVE in seen and part[METHOD][0] == CONTROLS)
         return (
             f"the classifier learned from nearly all of its {' and '.join(seen)} control cells, so there is no Z'"
-            f"{untested}. Leave out --classes for the learned score, which holds wells out, or train on fewer of them"
+            f"{untested}. Run `classify` again, which keeps their held-out classes, or train on fewer of them"
         )
     if learned and (share := part[BY_PLACE][0] or 0) > _MOSTLY_PLACE:
         return (

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from phenolens.columns import PLATE, TIME, bare, find_name
 from phenolens.errors import InputError, Problem, counted, listing
-from phenolens.phenotyping.cells import Rows
 from phenolens.phenotyping.choosing import find_feature
 from phenolens.phenotyping.labellings import NONE, Labelling
 from phenolens.phenotyping.snapshot import Snapshot
@@ -123,12 +122,20 @@ class Measured:
         return Scores.of(found, [Problem(" / ".join(self.features), f"{complaint}, which take no part")] * bool(lost))
 
 
+class _Fair(NamedTuple):
+    classes: Labelling
+    left_out: int
+    seen: list[int]
+    """By `NUMBER`, the control wells whose classes come from a model that learned from them."""
+
+
 @dataclass(frozen=True)
 class HitRate:
     """Hits / (hits + non-hits). Cells with no class, or with an ignored one, are neither.
 
     In control wells, nor are the cells that the labelling's classifier learned from, since they would flatter Z'.
-    They stay only where a plate's positive or negative controls would be left with no score. Those wells are `SEEN`.
+    Where a plate's positive or negative controls would then have no score, those cells count with the classes that
+    cross-validation gave them. If the labelling lacks those, the wells are `SEEN`.
     """
 
     labelling: Labelling
@@ -158,9 +165,7 @@ class HitRate:
         return np.array([*calls, math.nan])
 
     def map_cells(self, reader: WellReader, wells: pl.DataFrame, task: Callable[[int, Floats], Result]) -> list[Result]:
-        classes, (left_out, _) = self.labelling, self._seen_controls(reader.now, wells)
-        if len(left_out):
-            classes = replace(classes, codes=np.where(reader.now.mask_of(left_out), NONE, classes.codes))
+        classes = self._fair(reader.now, wells).classes
         return reader.map(partial(_of_calls, self.by_class, task), wells, [], "Scoring wells", classes=classes)
 
     def score(self, reader: WellReader, wells: pl.DataFrame) -> Scores:
@@ -170,25 +175,27 @@ class HitRate:
         # Anscombe's transform gives a proportion the same noise near 0 and 1 as between them.
         steady = 2 * np.arcsin(np.sqrt((rates * counts + 3 / 8) / (counts + 3 / 4)))
         table = table.with_columns(score_low=low, score_high=high, steady=steady, cell_sd=1.0).fill_nan(None)
-        left_out, seen = self._seen_controls(reader.now, wells)
-        told = f"its classifier learned from {counted(len(left_out), 'cell')} of control wells, which are not scored"
-        problems = [Problem(bare(self.labelling.name), told)] if len(left_out) else []
+        _, left_out, seen = self._fair(reader.now, wells)
+        told = f"its classifier learned from {counted(left_out, 'cell')} of control wells, which are not scored"
+        problems = [Problem(bare(self.labelling.name), told)] if left_out else []
         return Scores(table.with_columns(wells[NUMBER].is_in(seen).alias(SEEN)), problems)
 
-    def _seen_controls(self, now: Snapshot, wells: pl.DataFrame) -> tuple[Rows, list[int]]:
-        """The control cells that were learned from, to leave out; and by `NUMBER`, wells that cannot spare theirs."""
-        left_out = [np.empty(0, np.intp)]
-        kept: list[int] = []
-        if (trained_on := self.labelling.trained_on) is not None:
-            for side in wells.filter(pl.col(ROLE).is_in([POSITIVE, NEGATIVE])).partition_by(PLATE, TIME, ROLE):
-                rows = np.r_[tuple(map(now.cells.rows_of, side[IMAGES].explode()))].astype(np.intp)
-                seen = rows[trained_on[rows]]
-                unseen = np.count_nonzero(~trained_on[rows] & (self.labelling.codes[rows] != NONE) & now.included[rows])
-                if len(seen) > unseen and unseen < FEWEST_CELLS * side.height:
-                    kept += side[NUMBER].to_list()
-                else:
-                    left_out.append(seen)
-        return np.concatenate(left_out), kept
+    def _fair(self, now: Snapshot, wells: pl.DataFrame) -> _Fair:
+        trained_on, held_out = self.labelling.trained_on, self.labelling.held_out
+        if trained_on is None:
+            return _Fair(self.labelling, 0, [])
+        codes, left_out, flattered = self.labelling.codes.copy(), 0, []
+        for side in wells.filter(pl.col(ROLE).is_in([POSITIVE, NEGATIVE])).partition_by(PLATE, TIME, ROLE):
+            rows = np.r_[tuple(map(now.cells.rows_of, side[IMAGES].explode()))].astype(np.intp)
+            seen = rows[trained_on[rows]]
+            unseen = np.count_nonzero(~trained_on[rows] & (codes[rows] != NONE) & now.included[rows])
+            if unseen >= min(len(seen), FEWEST_CELLS * side.height):
+                codes[seen], left_out = NONE, left_out + len(seen)
+            elif held_out is not None and (held_out[seen] != NONE).any():
+                codes[seen] = held_out[seen]
+            else:
+                flattered += side[NUMBER].to_list()
+        return _Fair(replace(self.labelling, codes=codes), left_out, flattered)
 
 
 def _of_calls(by_class: Floats, task: Callable[[int, Floats], Result], well: int, cells: WellCells) -> Result:

@@ -65,12 +65,12 @@ def classify(
         warnings.append(f"{counted(unmeasured, 'cell')} had none of the model's inputs, and got no class.")
     if (earlier := now.computed.get(name)) and earlier.method != METHOD:
         warnings.append(f"These classes replace those that {bare(name)} had. Undo in the workbench brings them back.")
-    about, trained_on = folder.about, folder.trained_on(now.cells, rows)
+    about, (trained_on, held_out) = folder.about, folder.trained_on(now.cells, rows)
     colours = dict(zip(about.classes, about.colours, strict=True))
     labelling = workspace.add_labelling(
         now,
         name,
-        Assignment(rows, about.classes, codes, sure, parents=about.parents, trained_on=trained_on, colours=colours),
+        Assignment(rows, about.classes, codes, sure, trained_on, colours, held_out, parents=about.parents),
         method=METHOD,
         settings={"model": keep_model(workspace.study.folder, folder.files), "kind": about.kind},
         within=recipe,

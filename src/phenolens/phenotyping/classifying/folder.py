@@ -24,6 +24,7 @@ from phenolens.phenotyping.cells import Cells, Rows
 from phenolens.phenotyping.changes import Colour
 from phenolens.phenotyping.classifying.examples import Examples
 from phenolens.phenotyping.classifying.models import KIND_TITLES, CellModel, family
+from phenolens.phenotyping.labellings import NONE
 from phenolens.study import steps
 
 FORMAT = 1
@@ -107,8 +108,15 @@ class ModelFolder(Described):
                 rows[part["index"].to_numpy()] = cells.find(image, part[LABEL].to_numpy())
         return table.with_columns(row=rows).filter(pl.col("row") >= 0)
 
-    def trained_on(self, cells: Cells, rows: Rows) -> NDArray[np.bool_]:
-        return np.isin(rows, self.training_cells(cells)["row"].to_numpy())
+    def trained_on(self, cells: Cells, rows: Rows) -> tuple[NDArray[np.bool_], NDArray[np.int32] | None]:
+        """Which of the rows it learned from and, if there are any, their classes out of fold."""
+        table = self.training_cells(cells)
+        known = np.isin(rows, table["row"].to_numpy())
+        if not known.any():
+            return known, None
+        called = np.full(len(cells), NONE, np.int32)
+        called[table["row"].to_numpy()] = table["called"].cast(pl.Int32).fill_null(NONE).to_numpy()
+        return known, called[rows]
 
 
 def write_model(
