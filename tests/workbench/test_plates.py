@@ -41,6 +41,10 @@ def test_label_train_read_z_prime_and_open_the_top_hit(open_bench, plate_study):
     bench = open_bench(plate_study)
     keys, cells = bench.page.keyboard, bench.workspace.study.cells()
     expect(bench.panel("Plates").locator("[data-well]")).to_have_count(12)
+    counts = cells.filter(~pl.col("Metadata_Border")).group_by("Metadata_Well").len()["len"]
+    expect(bench.panel("Plates").get_by_test_id("lead")).to_have_text(
+        f"12 wells. Cell count: {counts.min()} to {counts.max()}."
+    )
 
     label = bench.open_panel("Label")
     label.get_by_label("New class").click()
@@ -75,7 +79,7 @@ def test_label_train_read_z_prime_and_open_the_top_hit(open_bench, plate_study):
     inner = inner.filter(~pl.Series(predicted.trained_on).filter(~cells["Metadata_Border"]))
     rates = inner.group_by("Metadata_Well", "Metadata_control_type").agg(pl.mean("hit"))
     expected = z_prime(*(rates.filter(Metadata_control_type=role)["hit"] for role in ("positive", "negative")))
-    expect(panel.get_by_test_id("z-prime")).to_contain_text(f"Z' is {expected:.2f}")
+    expect(panel.get_by_test_id("lead")).to_contain_text(f"Z' is {expected:.2f}")
 
     top = panel.get_by_role("row").nth(1)
     expect(top).to_contain_text("125 nM")

@@ -45,6 +45,8 @@ def test_real_and_virtual_under_a_swipe_and_side_by_side(open_bench, stained):
     viewer, panel = bench.panel("Image viewer"), bench.panel("Stains")
     expect(viewer.get_by_text("CD45 (predicted)")).to_be_visible()
     expect(viewer.get_by_text("CD45 (real)")).to_be_visible()
+    pearson = model.scores["CD45"]["pearson"].value
+    expect(panel.get_by_test_id("lead")).to_contain_text(f"a Pearson r of {pearson:.2f}")
     scores = panel.get_by_role("article", name="Model model")
     expect(scores.get_by_role("row", name="SSIM")).to_contain_text(f"{model.scores['CD45']['ssim'].value:.2f}")
 

@@ -3,6 +3,8 @@ import { Group, SegmentedControl, Text, TextInput, UnstyledButton } from "@manti
 import { Search } from "lucide-react";
 import { useState } from "react";
 import { useColumns, useImage } from "../api/study";
+import { counted, formatValue } from "../shared/format";
+import { Lead } from "../shared/Lead";
 import { useChannels, useContrasts } from "../state/channels";
 import { type Blending, setView, useView } from "../state/view";
 import { ChannelCard } from "./ChannelCard";
@@ -16,16 +18,23 @@ const BLENDINGS: { value: Blending; label: string }[] = [
 
 export default function ChannelsPanel() {
   const image = useImage().data;
-  return image && (image.channels.length > 0 ? <Channels names={image.channels} /> : <Markers />);
+  return (
+    image &&
+    (image.channels.length > 0 ? <Channels names={image.channels} pixelSize={image.pixel_size} /> : <Markers />)
+  );
 }
 
-function Channels({ names }: { names: string[] }) {
+function Channels({ names, pixelSize }: { names: string[]; pixelSize: number | null }) {
   const { channels, setChannel } = useChannels();
   const contrasts = useContrasts(channels);
   const blending = useView((view) => view.blending);
   const others = names.filter((name) => !channels.some((channel) => channel.name === name));
   return (
     <>
+      <Lead px="sm" pb={6}>
+        {channels.filter(({ visible }) => visible).length} of {counted(names.length, "channel")} shown
+        {pixelSize !== null && `, at ${formatValue(pixelSize)} µm/px`}.
+      </Lead>
       <Group gap={6} px="sm" pb="xs" wrap="nowrap">
         <SegmentedControl
           aria-label="Blending"
@@ -55,15 +64,15 @@ function Channels({ names }: { names: string[] }) {
 /** With no image, a marker colours the points instead. */
 function Markers() {
   const chosen = useView(({ colouring }) => (colouring.by === "feature" ? colouring.column : undefined));
+  const markers = useColumns()?.markers;
   const colourBy = (column: string) =>
     setView({ colouring: column === chosen ? { by: "selection" } : { by: "feature", column }, cellsShown: true });
+  if (!markers) return null;
   return (
-    <NameList
-      title="Colour the cells by a marker"
-      names={useColumns()?.markers ?? []}
-      chosen={chosen}
-      onChoose={colourBy}
-    />
+    <>
+      <Lead px="sm">The cells have {counted(markers.length, "marker")}, and no image.</Lead>
+      <NameList title="Colour the cells by a marker" names={markers} chosen={chosen} onChoose={colourBy} />
+    </>
   );
 }
 

@@ -1,4 +1,5 @@
 import "../labellings/labellings.css";
+import { Lead } from "../shared/Lead";
 import "./clusters.css";
 import { Button, Group, NumberInput, Select, Text, TextInput } from "@mantine/core";
 import { useState } from "react";
@@ -65,10 +66,10 @@ export default function ClusterPanel() {
     <div className="class-panel">
       <div className="cluster-form">
         <Group gap={4} wrap="nowrap">
-          <Text size="xs" c="dimmed" truncate flex={1} title={using.map(nameOf).join(", ")}>
+          <Lead truncate flex={1} title={using.map(nameOf).join(", ")}>
             {counted(subset.count, "cell")} of “{subset.name}”, on{" "}
             {using.length > 3 ? counted(using.length, "feature") : using.map(nameOf).join(", ") || "no features"}
-          </Text>
+          </Lead>
           <FeaturePicker chosen={using} onChange={(chosen) => change({ features: chosen })} reset="Use all markers" />
         </Group>
         <Group gap={6} wrap="nowrap">

@@ -7,6 +7,7 @@ import { edit, useServer } from "../api/queries";
 import { useColumns, useCounts } from "../api/study";
 import { bare, counted, formatCount, formatShare } from "../shared/format";
 import { IconButton } from "../shared/IconButton";
+import { Lead } from "../shared/Lead";
 import { Notice } from "../shared/Notice";
 import { START, setView, useSettings, useView } from "../state/view";
 import { announce, choose, colourBy, useChosen } from "./actions";
@@ -82,9 +83,9 @@ function ClassRows({ list }: { list: Schemas["ClassList"] }) {
   const classed = list.cells - list.unclassed;
   return (
     <div className="class-scroll">
-      <Text size="xs" c="dimmed" px={6} pb={4}>
+      <Lead px={6} pb={4}>
         {counted(classed, "cell")} of the active subset, by class. A count includes its subclasses.
-      </Text>
+      </Lead>
       {list.classes.slice(0, MOST_ROWS).map(({ name, own_name, depth, colour, count, by_person }) => (
         <ClassButton
           key={name}

@@ -90,11 +90,16 @@ function Form({ source, onDone }: { source: Source; onDone: () => void }) {
       <TextInput label="Name" value={name} onChange={(event) => setName(event.target.value)} />
       {source === "rules" && (
         <>
-          <FileInput {...picker} label="Rules" description="scimap’s phenotype workflow" onChange={setFile} />
           <FileInput
             {...picker}
-            label="Gates"
-            description="scimap’s or Gater’s. Without it, those of the Gating panel are used"
+            label="Rules"
+            description="A table in scimap’s form: a row for each class, with its parent (or “all”), its name, and “pos” or “neg” under the markers that decide it"
+            onChange={setFile}
+          />
+          <FileInput
+            {...picker}
+            label="Gates (optional)"
+            description="A table of thresholds from scimap or Gater. Without it, those of the Gating panel are used"
             clearable
             onChange={setGates}
           />
@@ -115,10 +120,12 @@ function Form({ source, onDone }: { source: Source; onDone: () => void }) {
       {source === "nodes" && (
         <MultiSelect
           label="Nodes"
-          description="Each is a class, and a node below another is its subclass"
+          description="Each node of the tree that you choose is a class, and a node below another is its subclass"
           data={choices.map(({ id, name }) => ({ value: String(id), label: name }))}
           value={nodes}
           onChange={setNodes}
+          placeholder={choices.length ? "Choose the classes" : "First save a selection in the Tree panel"}
+          disabled={choices.length === 0}
           searchable
         />
       )}

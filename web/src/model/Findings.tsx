@@ -1,4 +1,4 @@
-import { Tabs, Text } from "@mantine/core";
+import { Tabs } from "@mantine/core";
 import { useState } from "react";
 import { api, body, type Schemas } from "../api/client";
 import { reportError } from "../api/queries";
@@ -6,6 +6,7 @@ import { useLabelSettings } from "../label/settings";
 import { useFeatures } from "../plots/features";
 import { bare, counted, formatCount } from "../shared/format";
 import { HeatMap } from "../shared/HeatMap";
+import { Lead } from "../shared/Lead";
 import { openPanel } from "../shell/panels";
 import { select } from "../state/selection";
 import { TREE_LABELLING } from "../viewer/useCells";
@@ -23,6 +24,10 @@ export function Findings({ id, found }: { id: string; found: Found }) {
   const gains = found.features.slice(0, MOST_FEATURES).map(({ name, gain }) => ({ name: nameOf(name), value: gain }));
   return (
     <>
+      <Lead>
+        Scores, with 95% intervals, on {counted(found.cells, "cell")} in {found.validation}.
+        {found.main_classes && ` Accuracy on the main classes: ${found.main_classes.accuracy?.[0].toFixed(3)}.`}
+      </Lead>
       <dl className="model-scores">
         {Object.entries(SCORES).map(([key, title]) => {
           const [value, low, high] = found.scores[key] ?? [];
@@ -37,10 +42,6 @@ export function Findings({ id, found }: { id: string; found: Found }) {
           );
         })}
       </dl>
-      <Text size="xs" c="dimmed">
-        Scores, with 95% intervals, on {counted(found.cells, "cell")} in {found.validation}.
-        {found.main_classes && ` Accuracy on the main classes: ${found.main_classes.accuracy?.[0].toFixed(3)}.`}
-      </Text>
       {found.notices.map((notice) => (
         <p key={notice} className="model-notice">
           {notice}

@@ -5,8 +5,9 @@ import { api, type Schemas } from "../api/client";
 import { edit, useRevision, useServer } from "../api/queries";
 import { useFeatures } from "../plots/features";
 import { useScreened, useSetup } from "../screen/setup";
-import { counted, formatValue } from "../shared/format";
+import { counted, formatRange, formatValue } from "../shared/format";
 import { IconButton } from "../shared/IconButton";
+import { Lead } from "../shared/Lead";
 import { Notice } from "../shared/Notice";
 import { ramp } from "../shared/palettes";
 import { useSettings } from "../state/view";
@@ -53,8 +54,11 @@ export default function PlatePanel() {
 
   const results = screened ? RESULTS : [];
   const features = choices.filter(({ value }) => value !== "cells" && !results.some((each) => each.value === value));
+  const colourings = [...results, { value: "cells", label: "Cell count" }, ...features];
+  const title = colourings.find(({ value }) => value === shown)?.label ?? shown;
   return (
     <div className="plate-panel" data-stale={isPlaceholderData}>
+      {view && <Lead>{describe(view.wells, title, Boolean(screened))}</Lead>}
       <Group gap={6} wrap="nowrap">
         <Select
           aria-label="Plate shown"
@@ -71,7 +75,7 @@ export default function PlatePanel() {
           searchable
           limit={100}
           comboboxProps={{ width: 340, position: "bottom-end" }}
-          data={[...results, { value: "cells", label: "Cell count" }, ...features]}
+          data={colourings}
           value={shown}
           onChange={(shown) => change({ shown })}
         />
@@ -118,6 +122,13 @@ export default function PlatePanel() {
       )}
     </div>
   );
+}
+
+function describe(wells: Schemas["WellView"][], title: string, screened: boolean): string {
+  const hits = wells.filter(({ hit }) => hit).length;
+  const found = screened ? `; ${hits || "none"} ${hits > 1 ? "are hits" : "is a hit"}` : "";
+  const range = formatRange(wells.map(({ value }) => value));
+  return `${counted(wells.length, "well")}${found}. ${title}: ${range || "no values"}.`;
 }
 
 /** Pictures load as they scroll into view, so hundreds of plates cost no more than a few. */

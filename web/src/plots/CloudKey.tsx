@@ -1,5 +1,5 @@
 import { Select } from "@mantine/core";
-import { counted, formatCount, formatValue } from "../shared/format";
+import { counted, formatValue } from "../shared/format";
 import { ramp } from "../shared/palettes";
 import { modeOf } from "../shared/SelectionSurface";
 import { select } from "../state/selection";
@@ -27,7 +27,6 @@ export function CloudKey({ id, clouds: { shown, colouredBy }, says }: { id: stri
   const present = new Set(shown.codes);
   const classes = shown.classes.filter((_, code) => present.has(code));
   const axis = shown.axes.at(-1);
-  const cells = counted(shown.count, "cell");
   return (
     <div className="plot-key">
       <Select
@@ -64,9 +63,9 @@ export function CloudKey({ id, clouds: { shown, colouredBy }, says }: { id: stri
           </button>
         ))}
       {classes.length > MOST_CLASSES && <span>and {classes.length - MOST_CLASSES} more</span>}
-      <span title="A shape selects from all cells, drawn or not.">
-        {shown.labels.length < shown.count ? `${formatCount(shown.labels.length)} drawn of ${cells}` : cells}
-      </span>
+      {shown.labels.length < shown.count && (
+        <span title="A shape selects from all cells, drawn or not.">{counted(shown.labels.length, "cell")} drawn</span>
+      )}
       <span>{says}</span>
     </div>
   );

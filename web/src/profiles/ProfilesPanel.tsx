@@ -1,4 +1,4 @@
-import { Text, TextInput } from "@mantine/core";
+import { TextInput } from "@mantine/core";
 import { FileText, Search, Settings2 } from "lucide-react";
 import { useState } from "react";
 import { useWells } from "../plates/wells";
@@ -6,6 +6,7 @@ import { Rows } from "../screen/Rows";
 import { download } from "../shared/download";
 import { counted } from "../shared/format";
 import { IconButton } from "../shared/IconButton";
+import { Lead } from "../shared/Lead";
 import { Notice } from "../shared/Notice";
 import { ProfileForm } from "./ProfileForm";
 import { fixed, formatQ, type Profiled, useOpen, useProfiled } from "./profiled";
@@ -36,10 +37,9 @@ function Overview({ profiled }: { profiled: Profiled }) {
   return (
     <div className="card profiles">
       <div className="profiles-bar">
-        <Text size="xs" title={inFull.join("\n")} data-testid="lead">
-          {profiled.outdated && <em>The study has changed since this was run. </em>}
+        <Lead title={inFull.join("\n")} outdated={profiled.outdated}>
           {profiled.lead}
-        </Text>
+        </Lead>
         <IconButton icon={Settings2} label="Set up and run again" onClick={() => change({ settingUp: true })} />
         <IconButton
           icon={FileText}

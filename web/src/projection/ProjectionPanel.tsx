@@ -1,5 +1,6 @@
 import { Button, Group, Loader, SegmentedControl, Text } from "@mantine/core";
 import { CloudKey } from "../plots/CloudKey";
+import { CloudLead } from "../plots/CloudLead";
 import { WholePlot } from "../plots/CloudPlot";
 import { useClouds } from "../plots/clouds";
 import { FeaturePicker } from "../plots/FeaturePicker";
@@ -23,6 +24,8 @@ export default function ProjectionPanel() {
   const request = { features, node: show === "everything" ? ROOT : node };
   const { projection, error, waiting } = useProjection(request, settings.method === "UMAP", features.length >= 2);
   const { clouds } = useClouds(ID, projection ? [projection.x, projection.y] : [], null, 50_000);
+  const tooFew = ready && features.length < 2;
+  const problem = error?.message ?? (tooFew && "A projection needs two features or more. Choose them above.");
 
   function title(index: number) {
     const feature = clouds?.shown.axes[index]?.feature ?? "";
@@ -33,6 +36,7 @@ export default function ProjectionPanel() {
 
   return (
     <div className="plot-panel">
+      {clouds && !problem && <CloudLead clouds={clouds} placed={`placed by ${features.length} features`} />}
       <div className="plot-tools">
         <ScopeSwitch id={ID} />
         <SegmentedControl
@@ -44,8 +48,8 @@ export default function ProjectionPanel() {
         <FeaturePicker chosen={features} onChange={(chosen) => change({ features: chosen })} reset="Use all markers" />
       </div>
       {waiting && <Waiting {...waiting} />}
-      {error || (ready && features.length < 2) ? (
-        <Notice>{error?.message ?? "A projection needs two features or more. Choose them above."}</Notice>
+      {problem ? (
+        <Notice>{problem}</Notice>
       ) : clouds ? (
         <>
           <Sized>

@@ -19,6 +19,8 @@ interface Props {
 export const INSET = 12;
 const GRIP = 7;
 const SLACK = 3;
+/** The pixels that a limit's value needs beside its handle. */
+const LABEL_ROOM = 32;
 const KEY_STEPS: Record<string, number> = { ArrowLeft: -0.01, ArrowRight: 0.01 };
 
 interface Drag {
@@ -106,6 +108,7 @@ export function RangeSlider({ axis, name, limits, width, height, children }: Pro
           key={side}
           className="ridge-handle"
           data-side={side}
+          data-at-edge={side === "Most" && (1 - fraction) * width < LABEL_ROOM}
           style={{ left: INSET + fraction * width, height }}
           role="slider"
           tabIndex={0}

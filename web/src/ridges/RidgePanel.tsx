@@ -8,6 +8,7 @@ import { useFeatures, useLayers } from "../plots/features";
 import { total } from "../plots/outline";
 import { Sized } from "../plots/Sized";
 import { counted } from "../shared/format";
+import { Lead } from "../shared/Lead";
 import { Notice } from "../shared/Notice";
 import { SELECTED } from "../shared/palettes";
 import { ScopeSwitch } from "../shared/ScopeSwitch";
@@ -65,6 +66,12 @@ export default function RidgePanel() {
 
   return (
     <div className="plot-panel">
+      {ridges && !error && (
+        <Lead px="sm">
+          {counted(cellsIn(ridges), "cell")} along {counted(ridges.length, "feature")}
+          {selected && `; ${counted(cellsIn(selected), "selected cell")}`}.
+        </Lead>
+      )}
       <div className="plot-tools">
         <ScopeSwitch id={ID} />
         <NativeSelect
@@ -125,11 +132,14 @@ export default function RidgePanel() {
             {name}
           </button>
         ))}
-        <span>
-          {selected
-            ? `${counted(cellsIn(selected), "selected cell")}${gain > 1 ? `, magnified ${gain} times` : ""}`
-            : "Drag along a ridge to filter."}
-        </span>
+        {selected ? (
+          <span>
+            <i style={{ background: SELECTED }} />
+            Selected{gain > 1 && `, magnified ${gain} times`}
+          </span>
+        ) : (
+          <span>Drag along a ridge to filter.</span>
+        )}
         <span>A ridge counts cells by value. Both axes are square roots.</span>
       </div>
     </div>

@@ -3,6 +3,7 @@ import { Grid2x2, Maximize2, Ruler as RulerIcon } from "lucide-react";
 import { useState } from "react";
 import { SCALE_CHOICES, type Scale } from "../plots/axis";
 import { CloudKey } from "../plots/CloudKey";
+import { CloudLead } from "../plots/CloudLead";
 import { CloudPlot, GUTTER, WholePlot } from "../plots/CloudPlot";
 import { type Clouds, useClouds } from "../plots/clouds";
 import { FeaturePicker } from "../plots/FeaturePicker";
@@ -40,8 +41,12 @@ export default function ScatterPanel() {
   const axes = clouds?.shown.axes.slice(0, clouds.colouredBy === "feature" ? -1 : undefined) ?? [];
   const plotted = axes.map(({ feature }) => feature);
   const [xTitle = "", yTitle = ""] = plotted.map(nameOf);
+  const placed = plotted.length === 2 ? `${yTitle} against ${xTitle}` : `in all pairs of ${plotted.length} features`;
+  const tooFew = ready && (pair ?? features).length < 2;
+  const problem = error?.message ?? (tooFew && "A scatter plot needs two features. Choose them above.");
   return (
     <div className="plot-panel">
+      {clouds && !problem && <CloudLead clouds={clouds} placed={placed} />}
       <div className="plot-tools">
         <ScopeSwitch id={ID} />
         <NativeSelect
@@ -69,8 +74,8 @@ export default function ScatterPanel() {
           />
         )}
       </div>
-      {error || (ready && (pair ?? features).length < 2) ? (
-        <Notice>{error?.message ?? "A scatter plot needs two features. Choose them above."}</Notice>
+      {problem ? (
+        <Notice>{problem}</Notice>
       ) : (
         clouds && (
           <>
@@ -91,7 +96,7 @@ export default function ScatterPanel() {
                 )
               }
             </Sized>
-            <CloudKey id={ID} clouds={clouds} says="Each dot is a cell. Drag around dots to select them." />
+            <CloudKey id={ID} clouds={clouds} says="Drag around cells to select them." />
           </>
         )
       )}

@@ -1,6 +1,9 @@
 import { Pagination, Table } from "@mantine/core";
 import { type ReactNode, useState } from "react";
 
+/** Names and numbers up to this many characters stay on one line. */
+const LONGEST_UNBROKEN = 16;
+
 /** A page of a long list at a time. */
 export function Paged<Item>({
   items,
@@ -35,7 +38,14 @@ export function Rows<Row>({ rows, columns, isCurrent, onOpen }: Props<Row>) {
   return (
     <Paged items={rows.map((row, rank) => ({ row, rank }))} size={100}>
       {(page) => (
-        <Table className="screen-rows" fz="xs" verticalSpacing={3} stickyHeader highlightOnHover={!!onOpen}>
+        <Table
+          className="screen-rows"
+          fz="xs"
+          horizontalSpacing={6}
+          verticalSpacing={3}
+          stickyHeader
+          highlightOnHover={!!onOpen}
+        >
           <Table.Thead>
             <Table.Tr>
               {held.map(([heading]) => (
@@ -53,7 +63,9 @@ export function Rows<Row>({ rows, columns, isCurrent, onOpen }: Props<Row>) {
                 onKeyDown={(event) => event.key === "Enter" && onOpen?.(row)}
               >
                 {held.map(([heading, text]) => (
-                  <Table.Td key={heading}>{text(row)}</Table.Td>
+                  <Table.Td key={heading} data-short={(text(row)?.length ?? 0) <= LONGEST_UNBROKEN}>
+                    {text(row)}
+                  </Table.Td>
                 ))}
               </Table.Tr>
             ))}

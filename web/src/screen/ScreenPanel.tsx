@@ -4,6 +4,7 @@ import { plateKey, useWells } from "../plates/wells";
 import { download } from "../shared/download";
 import { counted, formatCount, formatValue } from "../shared/format";
 import { IconButton } from "../shared/IconButton";
+import { Lead } from "../shared/Lead";
 import { Notice } from "../shared/Notice";
 import { openPanel } from "../shell/panels";
 import { getView, useSettings } from "../state/view";
@@ -14,7 +15,12 @@ import { type Screened, useScreened, useSetup } from "./setup";
 import "./screen.css";
 
 const DEFAULTS = { tab: "Hits" };
-const CURVES = "Dots are wells, and the band is the EC50's interval.";
+const KEYS = {
+  Quality:
+    "Z' is at most 1, and above 0.5 the controls lie well apart. SSMD is their difference over its SD, the V factor is Z' for a dose series, and CV is the SD of the positive (+) or negative (−) controls over their mean.",
+  Curves: "Dots are wells, and the band is the EC50's interval.",
+  Comparison: "Each row is a way to tell the controls apart. The one in blue gave the hits.",
+};
 
 const fixed = (value: number | null, digits = 2) => value?.toFixed(digits);
 const percent = (share: number | null) => (share == null ? null : `${(100 * share).toFixed(1)}%`);
@@ -56,7 +62,7 @@ function Results({ screened }: { screened: Screened }) {
   const tab = tabs.some(([name]) => name === settings.tab) ? settings.tab : DEFAULTS.tab;
   const several = plates.length > 1;
   const found = `${hits.length ? counted(hits.length, "hit") : "No hit"}. The assay's Z' is ${facts["Z'"]}.`;
-  const summary = `${found} ${tab === "Curves" ? CURVES : `Read-out: ${facts["Read-out"]}.`}`;
+  const summary = `${found} ${tab === "Curves" ? KEYS.Curves : `Read-out: ${facts["Read-out"]}.`}`;
   return (
     <Tabs className="screen-results" value={tab} onChange={(tab) => tab && change({ tab })} keepMounted={false}>
       <Tabs.List>
@@ -77,10 +83,9 @@ function Results({ screened }: { screened: Screened }) {
           onClick={() => download("api/screen/screen.xlsx", "screen.xlsx")}
         />
       </Tabs.List>
-      <Text size="xs" c="dimmed" px="xs" py={4} truncate title={summary} data-testid="z-prime">
-        {screened.outdated && <em>The study has changed since this was run. </em>}
+      <Lead px="xs" py={4} truncate title={summary} outdated={screened.outdated}>
         {summary}
-      </Text>
+      </Lead>
       <Tabs.Panel value="Hits">
         {hits.length === 0 && <Notice>No hits: {facts.Hits}.</Notice>}
         <Rows
@@ -123,6 +128,9 @@ function Results({ screened }: { screened: Screened }) {
             "CV −": (part) => percent(part.negative_cv),
           }}
         />
+        <Text size="xs" c="dimmed" px="xs">
+          {KEYS.Quality}
+        </Text>
       </Tabs.Panel>
       <Tabs.Panel value="Curves">
         <Paged items={curves} size={12}>
@@ -136,6 +144,9 @@ function Results({ screened }: { screened: Screened }) {
         </Paged>
       </Tabs.Panel>
       <Tabs.Panel value="Comparison">
+        <Text size="xs" c="dimmed" px="xs">
+          {KEYS.Comparison}
+        </Text>
         <Rows
           rows={comparison}
           isCurrent={(row) => row.chosen}
@@ -144,7 +155,7 @@ function Results({ screened }: { screened: Screened }) {
             Time: (row) => row.time,
             "Read-out": (row) => row.readout,
             Accuracy: (row) => percent(row.accuracy),
-            Of: (row) => row.accuracy_on,
+            "Tested on": (row) => row.accuracy_on,
             AUC: (row) => fixed(row.auc ?? null, 3),
             "Z'": (row) => fixed(row.z_prime),
           }}

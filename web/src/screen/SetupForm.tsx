@@ -12,6 +12,9 @@ const PARTS = { treatment: "Treatment", dose: "Dose", assay: "Assay", gene: "Gen
 const OVER = " / ";
 const LONG = { searchable: true, limit: 100, comboboxProps: { width: 340, position: "top-start" } } as const;
 
+/** A narrow field would show only the column of `COL=VAL`, which both controls usually share. */
+const valueFirst = (value: string) => ({ value, label: value.replace(/^([^=]+)=(.+)$/, "$2 ($1)") });
+
 export function SetupForm() {
   const { setup, change, values, columns } = useSetup();
   const { markers, labellings } = useFeatures();
@@ -47,7 +50,7 @@ export function SetupForm() {
             placeholder="As marked on the plate"
             clearable
             {...LONG}
-            data={including(values, setup[role])}
+            data={including(values, setup[role]).map(valueFirst)}
             value={setup[role] ?? null}
             onChange={(value) => change({ [role]: value })}
           />

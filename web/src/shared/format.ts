@@ -12,6 +12,12 @@ export function formatValue(value: number | null | undefined): string {
   return (Math.abs(value) >= 100 ? whole : significant).format(value);
 }
 
+/** "0.2 to 1.5", or "0.2" if that is the only one; nothing if all are missing. */
+export function formatRange(values: (number | null | undefined)[], format = formatValue): string {
+  const known = values.filter((value) => value != null);
+  return known.length ? [...new Set([Math.min(...known), Math.max(...known)].map(format))].join(" to ") : "";
+}
+
 /** A column's name without its prefix. */
 export const bare = (column: string) => column.replace(/^Metadata_/, "");
 

@@ -5,6 +5,7 @@ import { edit, useStatus } from "../api/queries";
 import { useColumns, useNodes } from "../api/study";
 import { bare, formatCount, formatValue } from "../shared/format";
 import { HeatMap } from "../shared/HeatMap";
+import { Lead } from "../shared/Lead";
 import { Notice } from "../shared/Notice";
 import { select } from "../state/selection";
 import { useSettings, useView } from "../state/view";
@@ -77,7 +78,7 @@ function Results({ readouts }: { readouts: Readouts }) {
   const pairs = { rows: classes, columns: classes, onPick: selectPair };
   return (
     <>
-      <Text size="sm">{readouts.finding}</Text>
+      <Lead>{readouts.finding}</Lead>
       {readouts.problems.map((problem) => (
         <Text key={problem} size="xs" c="dimmed">
           {problem}.

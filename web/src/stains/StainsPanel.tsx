@@ -2,6 +2,8 @@ import { Badge, Code, Group, SegmentedControl, Select, Stack, Table, Text, Title
 import { api, type Schemas } from "../api/client";
 import { useServer } from "../api/queries";
 import { useImage } from "../api/study";
+import { counted, formatRange } from "../shared/format";
+import { Lead } from "../shared/Lead";
 import { type Mode, markerOf, useComparing, usePictures } from "./comparison";
 
 const MODES: { value: Mode; label: string }[] = [
@@ -31,7 +33,10 @@ export default function StainsPanel() {
           <Code>phenolens stain attach</Code>.
         </Text>
       ) : (
-        <Choices image={image} />
+        <Stack gap={6}>
+          {image && listed && <Lead>{describe(image, listed.models)}</Lead>}
+          <Choices image={image} />
+        </Stack>
       )}
       {listed?.models.map((model) => (
         <Model key={model.name} model={model} />
@@ -43,6 +48,17 @@ export default function StainsPanel() {
       ))}
     </Stack>
   );
+}
+
+function describe(image: Schemas["ImageInfo"], models: Schemas["ListedStain"][]): string {
+  const predicted = image.predicted_channels.length;
+  const held = `This image has ${counted(predicted, "predicted channel")}.`;
+  const own = models.flatMap(({ scores }) => Object.values(scores).map(({ pearson }) => pearson?.[0]));
+  const plain = models.flatMap(({ baseline }) => Object.values(baseline).map(({ pearson }) => pearson));
+  const [reached, baseline] = [own, plain].map((values) => formatRange(values, figure));
+  if (!predicted || !reached) return held;
+  const who = models.length > 1 ? "the study's models reach" : "the model reaches";
+  return `${held} On held-out tiles, ${who} a Pearson r of ${reached}${baseline && ` (baseline ${baseline})`}.`;
 }
 
 function Choices({ image }: { image: Schemas["ImageInfo"] | undefined }) {

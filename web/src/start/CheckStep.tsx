@@ -1,4 +1,4 @@
-import { Button } from "@mantine/core";
+import { Button, Text } from "@mantine/core";
 import type { UseQueryResult } from "@tanstack/react-query";
 import { ArrowRight } from "lucide-react";
 import type { Schemas } from "../api/client";
@@ -120,9 +120,8 @@ function Channels({ reading, image }: { reading: Reading; image: string }) {
   const [{ chosen, choices }, change] = useDraft();
 
   const unlike = reading.other_panels;
-  const mixed = unlike.length
-    ? ` Other channels are in ${counted(unlike.length, "image")}, such as ${unlike[0]}. To name those, add them separately.`
-    : "";
+  const others =
+    unlike.length > 1 ? `${counted(unlike.length, "image")}, such as ${unlike[0]}, have` : `${unlike[0]} has`;
 
   function rename(index: number, typed: string | null) {
     const names = chosen.channels ?? reading.channels;
@@ -136,7 +135,12 @@ function Channels({ reading, image }: { reading: Reading; image: string }) {
   }
 
   return (
-    <Card title={FIELDS.channels} note={`Type the stain or marker under each picture. These are of ${image}.${mixed}`}>
+    <Card title={FIELDS.channels} note={`Type the stain or marker under each picture. These are of ${image}.`}>
+      {unlike.length > 0 && (
+        <Text size="xs" c="yellow.4">
+          {others} other channels than these. To name those, go back and add each kind of image separately.
+        </Text>
+      )}
       <div className="start-channels">
         {reading.channels.map((name, index) => (
           // biome-ignore lint/suspicious/noArrayIndexKey: a channel stays the same one when it is renamed.

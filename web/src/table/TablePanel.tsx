@@ -1,11 +1,12 @@
 import "./table.css";
-import { Button, Group, Menu, Popover, Select, Text } from "@mantine/core";
+import { Button, Group, Menu, Popover, Select } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { Download, Tag } from "lucide-react";
 import type { Recipe } from "../api/client";
 import { useCounts, useNodes, useStudy } from "../api/study";
 import { ExportItems } from "../shared/ExportItems";
-import { bare, counted } from "../shared/format";
+import { bare, counted, formatCount } from "../shared/format";
+import { Lead } from "../shared/Lead";
 import { Notice } from "../shared/Notice";
 import { ScopeSwitch } from "../shared/ScopeSwitch";
 import { useReach } from "../state/reach";
@@ -31,15 +32,19 @@ export default function TablePanel() {
   const total = { everything: counts.total - counts.excluded, subset: counts.subset, selection: counts.selected }[show];
   const subset = show === "subset" && node !== ROOT && nodes?.find(({ id }) => id === node)?.name;
   const name = `${study.name} ${subset || (show === "selection" ? "selection" : "cells")}`;
+  const which = subset ? `cell of “${subset}”` : show === "selection" ? "selected cell" : "cell";
+  const order = columns.sort ? `, by ${columns.descending ? "falling" : "rising"} ${bare(columns.sort)}` : "";
+  const some = columns.shown.length < columns.all.length ? `${formatCount(columns.shown.length)} of ` : "";
+  const lead = `${counted(total, "row")}, one for each ${which}${order}; ${some}${counted(columns.all.length, "column")}.`;
   return (
     <div className="table-panel">
+      <Lead px="sm" pb={4} truncate title={lead}>
+        {lead}
+      </Lead>
       <Group gap={6} px={10} pb={6}>
         <ScopeSwitch id={TABLE} />
         <SortPicker columns={columns} />
         <ColumnChooser columns={columns} />
-        <Text size="xs" c="dimmed" flex="1 0 auto">
-          {counted(total, "row")}
-        </Text>
         <LabelButton selection={selected} count={counts.selected} />
         <Menu position="top-end">
           <Menu.Target>
@@ -87,7 +92,7 @@ function LabelButton({ selection, count }: { selection: Recipe | null; count: nu
   return (
     <Popover opened={opened} onDismiss={close} position="top-end" trapFocus>
       <Popover.Target>
-        <Button variant="default" px={8} leftSection={<Tag />} disabled={!count} onClick={toggle}>
+        <Button variant="default" px={8} ml="auto" leftSection={<Tag />} disabled={!count} onClick={toggle}>
           Label
         </Button>
       </Popover.Target>

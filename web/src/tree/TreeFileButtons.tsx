@@ -6,7 +6,9 @@ import { finished } from "../api/jobs";
 import { reportError } from "../api/queries";
 import { useStudy } from "../api/study";
 import { download } from "../shared/download";
+import { Lead } from "../shared/Lead";
 import { upload } from "../shared/upload";
+import { Facts } from "../shell/Facts";
 
 interface Replayed {
   facts: Record<string, string>;
@@ -35,29 +37,30 @@ export function TreeFileButtons() {
 
   const look = { variant: "subtle", color: "gray", size: "compact-xs", fw: 400 };
   return (
-    <Group gap={4} px={6} py={4} grow style={{ borderTop: "1px solid var(--line)" }}>
-      <Tooltip label="Save the tree with its gates, clusterings and classifiers">
-        <Button {...look} leftSection={<Download />} onClick={save}>
-          Export tree
-        </Button>
-      </Tooltip>
-      <FileButton accept=".json" resetRef={forgetFile} onChange={replay}>
-        {(props) => (
-          <Tooltip label="Run another study’s exported tree on all images here">
-            <Button {...look} {...props} leftSection={<Play />} loading={busy}>
-              Replay a tree
-            </Button>
-          </Tooltip>
-        )}
-      </FileButton>
+    <>
+      <Group gap={4} px={6} py={4} grow style={{ borderTop: "1px solid var(--line)" }}>
+        <Tooltip label="Save the tree with its gates, clusterings and classifiers">
+          <Button {...look} leftSection={<Download />} onClick={save}>
+            Export tree
+          </Button>
+        </Tooltip>
+        <FileButton accept=".json" resetRef={forgetFile} onChange={replay}>
+          {(props) => (
+            <Tooltip label="Run another study’s exported tree on all images here">
+              <Button {...look} {...props} leftSection={<Play />} loading={busy}>
+                Replay a tree
+              </Button>
+            </Tooltip>
+          )}
+        </FileButton>
+      </Group>
       {replayed && (
         <Modal opened size="lg" title="The tree was replayed" onClose={() => setReplayed(null)}>
           <Stack gap="xs">
-            {Object.entries(replayed.facts).map(([heading, text]) => (
-              <Text key={heading} size="sm">
-                <b>{heading}:</b> {text}
-              </Text>
-            ))}
+            <Lead size="sm">
+              {replayed.left_out.length ? "Not all" : "All"} of the tree was carried over to this study's cells.
+            </Lead>
+            <Facts facts={replayed.facts} />
             <Lines title="Not carried over" colour="orange" lines={replayed.left_out} />
             <Lines title="Worth a look" colour="yellow" lines={replayed.warnings} />
             <Button ml="auto" onClick={() => setReplayed(null)} data-autofocus>
@@ -66,7 +69,7 @@ export function TreeFileButtons() {
           </Stack>
         </Modal>
       )}
-    </Group>
+    </>
   );
 }
 
