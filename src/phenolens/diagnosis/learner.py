@@ -61,7 +61,7 @@ class Fitted:
         """Laplace's rule of succession: ten patients cannot vouch for 99%. It changes no call and no order."""
         if self.cohort is None:
             return probabilities
-        return (self.cohort * probabilities + 1) / (self.cohort + probabilities.shape[1])
+        return np.asarray((self.cohort * probabilities + 1) / (self.cohort + probabilities.shape[1]))
 
 
 @dataclass(frozen=True)
