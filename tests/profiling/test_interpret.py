@@ -179,7 +179,7 @@ def test_holding_out_batches_takes_away_a_score_that_only_the_batch_gave(random)
     assert predict(wells, "kind", "drug", folds=4).scores["accuracy"].value > 0.9
     found = predict(wells, "kind", "drug", group="batch", folds=4)
     assert found.scores["accuracy"].low < 0.5
-    peer = precision_recall_fscore_support(found.table["known"], found.table["predicted"])
+    peer = precision_recall_fscore_support(found.table["known"], found.table["predicted"], average=None)
     assert pytest.approx(np.array(peer[:2])) == found.classes["precision", "recall"].to_numpy().T
     with pytest.raises(InputError, match="share their compounds"):
         predict(wells.with_columns(Metadata_drug=np.arange(48) % 4), "kind", "drug", group="batch")
