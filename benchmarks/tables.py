@@ -6,6 +6,7 @@ A table stands between `<!-- benchmarks/NAME.py ARGUMENTS -->` and `<!-- end -->
 whose line holds one of them run. In the arguments, DATA is `PHENOLENS_DATA` and FOLDER is `PHENOLENS_SCRATCH`.
 """
 
+import compileall
 import os
 import re
 import subprocess
@@ -32,6 +33,7 @@ def refresh(line: str) -> None:
 
 
 if __name__ == "__main__":
+    compileall.compile_dir(ROOT / "src", quiet=1)  # As installing does.
     for line in re.findall(r"^<!-- (benchmarks/.*) -->$", PAGE.read_text("utf-8"), re.MULTILINE):
         if not sys.argv[1:] or any(word in line for word in sys.argv[1:]):
             refresh(line)

@@ -11,6 +11,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
+from costs import phenolens
+
 RULES = ",,CD45,CD3,panCK\nall,Immune,pos,,\nall,Tumour,neg,,pos\nImmune,T cell,,pos,\n"
 
 
@@ -104,6 +106,12 @@ def plate_moved():
     moved = Path("../in/plate").rename("../in/moved")
     yield
     moved.rename("../in/plate")
+
+
+@contextmanager
+def slide_added():
+    phenolens("add", "study", "../in/slide_he.ome.tif")
+    yield
 
 
 def blood(folder, scale, seed):
@@ -266,7 +274,9 @@ SETTINGS = {
                 lambda *_: ("/profiles", PROFILE),
             ),
             Work("exclude-fields", "exclude-fields study --flagged", "phenolens.exclude_fields('study', flagged=True)"),
+            Work("restore", "restore study", "phenolens.restore('study')"),
             Work("relink", "relink copy ../in/moved", "phenolens.relink('copy', '../in/moved')", around=plate_moved),
+            Work("remove", "remove copy plate_A01_s1", "phenolens.remove('copy', 'plate_A01_s1')"),
         ],
     ),
     "wells": Setting(
@@ -327,6 +337,13 @@ SETTINGS = {
                 "stain apply model ../in/slide_he.ome.tif -o virtual",
                 "phenolens.apply_stain('model', '../in/slide_he.ome.tif', 'virtual')",
             ),
+            Work(
+                "stain attach",
+                "stain attach study virtual/slide_he.ome.tif --model model",
+                "phenolens.attach_stain('study', 'virtual/slide_he.ome.tif', 'model')",
+                around=slide_added,
+            ),
+            Work("stain detach", "stain detach study", "phenolens.detach_stains('study')"),
         ],
     ),
 }
