@@ -1,5 +1,6 @@
 """Inputs of real size that are cheap to make, because they repeat a little simulated material."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -78,12 +79,19 @@ def write_plate(folder: Path, *, wells: int = 384, sites: int = 4, size: int = 1
     return plate
 
 
+def copy_study(source: Path, target: Path) -> Path:
+    """All but the catalogue is hard-linked, since those files never change, and a plate's take 9 GB."""
+    shutil.copytree(source, target, copy_function=os.link, ignore=shutil.ignore_patterns("study.sqlite"))
+    shutil.copy(source / "study.sqlite", target)
+    return target
+
+
 def repeat_study(source: Path, target: Path, times: int) -> None:
     """A copy in which each image stands `times` times, under new plates' and images' names, with the same files.
 
     Each repeat has them in a folder of its own, which is a symbolic link. The rows are copied in SQL, as it is quick.
     """
-    shutil.copytree(source, target)
+    copy_study(source, target)
     folders = target.with_name(f"{target.name}-images").absolute()
     folders.mkdir(exist_ok=True)
     first = Study(source).images()[0].source.paths[0].parent

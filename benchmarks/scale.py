@@ -79,13 +79,13 @@ def make_edits(study):
 
 def make_studies(folder):
     """The edits are made before the repeating, so the nodes span all images, and the labels lie in the first repeat."""
-    from repeated import repeat_study
+    from repeated import copy_study, repeat_study
 
     made = []
     for name, target, times in (("plate-study", "100-plates", 100), ("slide-study", "50-slides", 50)):
         source, edited = folder / name, folder / f"{name}-edited"
         if not edited.exists():
-            make_edits(shutil.copytree(source, edited))
+            make_edits(copy_study(source, edited))
         for study, repeated in ((source, folder / target), (edited, folder / f"{target}-edited")):
             if not repeated.exists():
                 repeat_study(study, repeated, times)
