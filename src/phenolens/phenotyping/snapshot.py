@@ -73,10 +73,10 @@ class Snapshot:
     @cached_property
     def included(self) -> Mask:
         """The cells that neither a rule of quality control nor a node excludes."""
-        included = self.cells.passed.copy()
+        included = self.cells.passed
         for node in self.tree:
             if node.exclusion:
-                included &= ~self.members(node.id)
+                included = included & ~self.members(node.id)
         return included
 
     @cached_property

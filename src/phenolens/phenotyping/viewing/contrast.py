@@ -12,6 +12,7 @@ from phenolens.study.pyramids import Pyramid
 
 BINS = 96
 _PATCHES, _PATCH = 12, 128
+_ENOUGH_PIXELS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Contrast:
     minimum: float
     maximum: float
     counts: list[int]
-    """Pixels in bins that are even in the square root of the distance from `minimum` to `maximum`."""
+    """A sample of the pixels, in bins that are even in the square root of the distance from `minimum` to `maximum`."""
 
 
 def contrast(pyramid: Pyramid, channel: int, top: float | None = None) -> Contrast:
@@ -29,14 +30,16 @@ def contrast(pyramid: Pyramid, channel: int, top: float | None = None) -> Contra
     With `top`, the range is fixed: stretching a predicted marker that is absent would show its noise as signal.
     """
     sample = _sample(pyramid, channel)
-    values = sample[np.isfinite(sample)].astype(np.float64)
+    finite = sample[np.isfinite(sample)] if sample.dtype.kind == "f" else sample
+    values = finite[:: len(finite) // _ENOUGH_PIXELS | 1].astype(np.float64)  # An odd step visits odd columns too.
     photograph = pyramid.image.rgb and sample.dtype == np.uint8
     low, high = (0.0, 255.0) if photograph else display_range(values)
     if not photograph and values.size and (quartile := float(np.quantile(values, 0.25, method="lower"))) < high:
         low = quartile  # The haze of several channels would add up to grey.
     if top:
         low, high = 0.0, top
-    minimum, maximum = float(values.min(initial=min(low, 0))), float(values.max(initial=high))
+    least, most = (float(finite.min()), float(finite.max())) if finite.size else (low, high)
+    minimum, maximum = min(least, low, 0.0), max(most, high)
     counts = np.histogram(np.sqrt((values - minimum) / (maximum - minimum)), BINS, (0, 1))[0]
     return Contrast((low, high), minimum, maximum, counts.tolist())
 

@@ -72,13 +72,16 @@ class NodePatch(BaseModel):
 
 @router.post("/selection")
 def count_selection(scope: Scope, now: Now) -> Counts:
-    selected, subset = scope.selected(now), scope.model_copy(update={"show": "subset"}).shown(now)
+    # The page asks this as it opens, when a mask of a hundred plates' cells would hold up the first image.
+    whole = scope.node == ROOT and scope.image is None
+    subset = now.included if whole else scope.model_copy(update={"show": "subset"}).shown(now)
+    selected = scope.selected(now) if scope.selection else None
     return Counts(
         total=len(now.cells),
         excluded=len(now.cells) - int(np.count_nonzero(now.included)),
         subset=int(np.count_nonzero(subset)),
-        selected=int(np.count_nonzero(selected)),
-        selected_in_subset=int(np.count_nonzero(selected & subset)),
+        selected=0 if selected is None else int(np.count_nonzero(selected)),
+        selected_in_subset=0 if selected is None else int(np.count_nonzero(selected & subset)),
         words=scope.selection.words(now) if scope.selection else "",
     )
 
