@@ -1,10 +1,14 @@
+import importlib
 import shutil
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
+import tifffile
 
 from phenolens import InputError, Inputs, Study, add, info, relink, run
+from phenolens.study.links import stamp
 from phenolens.study.opening import open_for_work
 
 
@@ -46,6 +50,24 @@ def test_relink_finds_images_that_moved_alone_among_files_of_the_same_names(stud
     assert {path.parent for image in Study(study).images() for path in image.paths} == {moved}
     assert_whole(study)
     assert Study(study).cells().equals(cells)
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_relink_reads_each_file_of_many_plates_once(tmp_path, monkeypatch, renamed):
+    plates = range(6)
+    for number in plates:
+        (folder := tmp_path / "old" / f"P{number}").mkdir(parents=True)
+        tifffile.imwrite(folder / "r01c01f01p01-ch1sk1fk1fl1.tiff", np.full((16, 16), number, np.uint16))
+    add(tmp_path / "study", tmp_path / "old")
+    (tmp_path / "new").mkdir()
+    places = {f"P{number}": tmp_path / "new" / (f"Q{9 - number}" if renamed else f"P{number}") for number in plates}
+    for name, place in places.items():
+        (tmp_path / "old" / name).rename(place)
+    read, module = [], importlib.import_module("phenolens.study.relink")
+    monkeypatch.setattr(module, "stamp", lambda path: read.append(path) or stamp(path))
+    assert relink(tmp_path / "study", tmp_path / "new") == len(plates)
+    assert {image.plate: image.paths[0].parent for image in Study(tmp_path / "study").images()} == places
+    assert len(read) == len(plates)
 
 
 def test_a_later_format_is_refused(study):

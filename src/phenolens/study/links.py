@@ -25,8 +25,13 @@ class Stamp(NamedTuple):
     modified: int
     probe: str
 
+    @property
+    def content(self) -> tuple[int, str]:
+        """What a copy keeps."""
+        return self.size, self.probe
+
     def same_content(self, other: "Stamp") -> bool:
-        return (self.size, self.probe) == (other.size, other.probe)
+        return self.content == other.content
 
 
 def stamp(path: Path) -> Stamp:

@@ -1,9 +1,8 @@
 """Finding a study's images and masks again after they have moved."""
 
 import os
-from collections import defaultdict
 from dataclasses import replace
-from itertools import takewhile
+from functools import cache
 from pathlib import Path
 
 from phenolens.buckets import require_local
@@ -29,17 +28,18 @@ def relink(study: PathLike, folder: PathLike) -> int:
         if not lost:
             return 0
         records = opened.images()
-        candidates = _files_named({path.name for path in lost}, folder.resolve())
-        places = {
-            path: place
+        stamps = {
+            path: known
             for record in records
             for link in record.links.values()
             for path, known in zip(link.source.paths, link.stamps, strict=True)
-            if path in lost and (place := _best_match(path, known, candidates[path.name]))
+            if path in lost
         }
+        candidates = _files_named({path.name for path in lost}, folder.resolve())
+        places = _new_places(stamps, candidates)
         if not places:
             names = listing(sorted(path.name for path in lost), most=3)
-            cause = "files of those names differ in content" if any(candidates.values()) else "none has that name"
+            cause = "files of those names differ in content" if candidates else "none has that name"
             raise InputError(
                 f"{folder} holds none of the {counted(len(lost), 'missing file')} ({names}): {cause}. "
                 "Name the folder that holds the original files."
@@ -48,23 +48,27 @@ def relink(study: PathLike, folder: PathLike) -> int:
     return len(places)
 
 
-def _files_named(names: set[str], folder: Path) -> dict[str, list[Path]]:
-    found: dict[str, list[Path]] = defaultdict(list)
-    found[folder.name] += [folder] if folder.name in names else []
+def _files_named(names: set[str], folder: Path) -> list[Path]:
+    found = [folder] if folder.name in names else []
     for parent, folders, files in os.walk(folder):
-        for name in names.intersection(folders + files):
-            found[name].append(Path(parent, name))
+        found += map(Path(parent).joinpath, names.intersection(folders + files))
     return found
 
 
-def _best_match(path: Path, known: Stamp, candidates: list[Path]) -> Path | None:
-    """Every plate has the same file names, so those whose folders are named as before are tried first."""
+def _new_places(lost: dict[Path, Stamp], candidates: list[Path]) -> dict[Path, Path]:
+    """Every plate has the same file names, so the files whose paths end most as before are tried first.
 
-    def shared_ending(candidate: Path) -> int:
-        return sum(takewhile(bool, map(str.__eq__, path.parts[::-1], candidate.parts[::-1])))
-
-    ranked = sorted(sorted(candidates), key=shared_ending, reverse=True)
-    return next((candidate for candidate in ranked if stamp(candidate).same_content(known)), None)
+    No file is read twice, even where all the folders were renamed. Of equal copies, the first by path is taken.
+    """
+    places: dict[Path, Path] = {}
+    stamped, candidates = cache(stamp), sorted(candidates, reverse=True)
+    for depth in range(max((len(path.parts) for path in lost), default=0), 0, -1):
+        endings = {path.parts[-depth:] for path in lost}
+        found = {(end, stamped(each).content): each for each in candidates if (end := each.parts[-depth:]) in endings}
+        keys = {path: (path.parts[-depth:], known.content) for path, known in lost.items()}
+        places |= {path: found[key] for path, key in keys.items() if key in found}
+        lost = {path: known for path, known in lost.items() if path not in places}
+    return places
 
 
 def _relocated(record: ImageRecord, places: dict[Path, Path]) -> ImageRecord:
