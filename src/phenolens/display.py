@@ -24,7 +24,8 @@ class Described(ABC):
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         # With both kinds given, Jupyter does not fall back on a dataclass's `repr`, which spells out every table.
-        return {"text/plain": aligned(self.shown()), "text/html": self._html() + self._table_names()}
+        facts = self.shown()
+        return {"text/plain": aligned(facts), "text/html": self._html(facts) + self._table_names()}
 
     def _table_names(self) -> str:
         """Every result that has tables keeps them by name in `tables`."""
@@ -32,8 +33,8 @@ class Described(ABC):
         names = [f"<code>{escape(name)}</code>" for name in tables] if isinstance(tables, Mapping) else []
         return f"<p><code>.tables</code> has {', '.join(names)}.</p>" if names else ""
 
-    def _html(self) -> str:
-        return facts_table(self.shown())
+    def _html(self, facts: dict[str, str]) -> str:
+        return facts_table(facts)
 
 
 def facts_table(facts: Mapping[str, str]) -> str:

@@ -72,10 +72,11 @@ class Addition(Described):
             facts["To measure again"] = f"{counted(stale, 'changed image')}, with `phenolens run`"
         return facts
 
-    def _html(self) -> str:
+    def _html(self, facts: dict[str, str]) -> str:
         problems = "".join(f"<li>{escape(str(each))}</li>" for each in self.problems[:_SHOWN_PROBLEMS])
         heading = f"<p>{counted(len(self.problems), 'problem')}, all in <code>.problems</code>:</p>"
-        return super()._html() + f'{heading}<ul class="tex2jax_ignore mathjax_ignore">{problems}</ul>' * bool(problems)
+        listed = f'{heading}<ul class="tex2jax_ignore mathjax_ignore">{problems}</ul>' if problems else ""
+        return super()._html(facts) + listed
 
     def in_microns(self, name: str) -> bool:
         """Whether an image's positions will stay in microns, for want of its pixels."""

@@ -83,8 +83,8 @@ class Outlines(Described):
             facts["Dropped"] = words
         return facts
 
-    def _html(self) -> str:
-        return f'{super()._html()}<img src="{picture_uri(self.picture())}" alt="Outlines" style="max-width: 100%">'
+    def _html(self, facts: dict[str, str]) -> str:
+        return f'{super()._html(facts)}<img src="{picture_uri(self.picture())}" alt="Outlines" style="max-width: 100%">'
 
 
 @dataclass(frozen=True)

@@ -26,13 +26,13 @@ class Reported(Described):
         """The report's plots by title, as matplotlib figures to change or to save."""
         return self.as_report().figures()
 
-    def _html(self) -> str:
+    def _html(self, facts: dict[str, str]) -> str:
         report = self.as_report()
         figures = report.figures()
         parts = [
             f"<p><strong>{escape(report.lead)}</strong></p>",
             *(f"<p>{escape(notice)}</p>" for notice in report.notices),
-            facts_table({heading: text for heading, text in self.shown().items() if text != report.lead}),
+            facts_table({heading: text for heading, text in facts.items() if text != report.lead}),
             *_opening_pictures(report),
             *(
                 f'<img src="{plot_uri(figure)}" alt="{escape(title)}" style="width: {figure.get_figwidth()}in">'

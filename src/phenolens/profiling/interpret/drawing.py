@@ -29,9 +29,9 @@ class Plotted(Described):
     def plot(self) -> "Figure":
         """As a matplotlib figure."""
 
-    def _html(self) -> str:
+    def _html(self, facts: dict[str, str]) -> str:
         figure = self.plot()
-        return f'{super()._html()}<img src="{plot_uri(figure)}" alt="" style="width: {figure.get_figwidth()}in">'
+        return f'{super()._html(facts)}<img src="{plot_uri(figure)}" alt="" style="width: {figure.get_figwidth()}in">'
 
 
 def class_colours(labels: pl.Series, first: Sequence[str] = ()) -> tuple[list[str], dict[str, str]]:
