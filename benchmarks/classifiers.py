@@ -104,8 +104,8 @@ def live(folder):
             page.keyboard.press("1")
             page.evaluate(UNTIL_DRAWN, f"Learned from {LABELLED + press:,} cells")
             seconds.append(time.perf_counter() - start)
-    print(f"{LABELLED:,} labelled and {len(now.cells):,} cells in view, {workbench.MARKERS} markers, software WebGL")
-    print(f"Key to predictions on screen: median {np.median(seconds):.2f} s, slowest {max(seconds):.2f} s")
+    print(f"With {LABELLED:,} cells labelled and {len(now.cells):,} in view, the median is {np.median(seconds):.2f} s")
+    print(f"and the slowest of {KEY_PRESSES} is {max(seconds):.2f} s.")
 
 
 def main():

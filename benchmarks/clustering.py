@@ -56,15 +56,17 @@ def speed(repeats):
             lambda: expectation_maximisation(cells, start, ridge=RIDGE, tolerance=0, iterations=ITERATIONS), repeats
         )
         _, theirs, _ = timed(lambda: peer.fit(cells), repeats)
-    print(f"300,000 x {FEATURES}, k = {K}, {ITERATIONS} iterations from one start, one thread")
-    print(f"  Phenolens     {ours:5.2f} CPU s   log-likelihood {fit.likelihood:.5f}   {theirs / ours:.1f}x")
-    print(f"  scikit-learn  {theirs:5.2f} CPU s   log-likelihood {peer.lower_bound_:.5f}   in {peer.means_.dtype}")
+    print(f"| 300,000 x {FEATURES}, k = {K}, {ITERATIONS} iterations from one start | CPU, s | Log-likelihood |")
+    print(f"|---|---|---|\n| Phenolens | {ours:.2f} | {fit.likelihood:.5f} |")
+    print(f"| scikit-learn | {theirs:.2f}, or {theirs / ours:.1f} times as long | {peer.lower_bound_:.5f} |")
 
     cells, types = planted(1_000_000)
     intensities = 10 ** (2 + cells)
     found, cpu, wall = timed(lambda: fit_clusters(intensities, K, workers=available_cores()), repeats)
-    print(f"1,000,000 x {FEATURES}: normalising, starts, convergence and assigning, {available_cores()} workers")
-    print(f"  {wall:.2f} s, {cpu:.2f} CPU s, adjusted Rand index {adjusted_rand_score(types, found.clusters):.3f}")
+    print(f"\nNormalising 1,000,000 x {FEATURES}, fitting to convergence and assigning takes {wall:.2f} s, and")
+    print(
+        f"{cpu:.2f} CPU-s. The planted types' adjusted Rand index is {adjusted_rand_score(types, found.clusters):.3f}."
+    )
 
 
 def labelled_tables(data):

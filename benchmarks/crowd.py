@@ -23,7 +23,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 from serving import serve
-from workbench import IMAGE, SIDE, make_study
+from workbench import IMAGE, SIDE, kept_study
 
 from phenolens import Workspace
 from phenolens.phenotyping.recipes import Ranked
@@ -93,10 +93,9 @@ class Crowd:
 
 
 def labelled_copy(folder):
-    if not (folder / "study").exists():
-        make_study(folder)
-    shutil.rmtree(copy := folder / "crowded", ignore_errors=True)
-    work = Workspace(shutil.copytree(folder / "study", copy))
+    study = kept_study(folder)
+    shutil.rmtree(copy := study.with_name("crowded"), ignore_errors=True)
+    work = Workspace(shutil.copytree(study, copy))
     for marker in work.now().cells.markers[1:5]:
         work.label(Ranked(column=marker, stop=5000), "kind", marker)
     return copy
@@ -136,9 +135,9 @@ def main():
             + " |"
         )
     print(
-        f"\nThe server's peak memory in each fifth of the time: {', '.join(f'{each / 1e6:,.0f}' for each in peaks)} MB"
+        f"\nThe server's peak memory in each fifth of the time: {', '.join(f'{each / 1e6:,.0f}' for each in peaks)} MB."
     )
-    print(f"Models trained: {crowd.trained}. Errors: {len(crowd.errors)}", *crowd.errors[:10], sep="\n")
+    print(f"Models trained: {crowd.trained}. Errors: {len(crowd.errors)}.", *crowd.errors[:10], sep="\n")
     sys.exit(bool(crowd.errors))
 
 

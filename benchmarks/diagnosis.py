@@ -140,14 +140,16 @@ COLD = "`diagnose predict`, from a cold start"
 
 
 def calling(data, work, models, options):
-    """The default model of `lymphocytosis`. Each patient's 50 crops are copied, so that none is encoded yet."""
-    folder, source = work / "lymphocytosis.models" / "auto", data / "pathology" / "lymphocytosis-bags" / "patients.csv"
-    if not folder.exists():
-        lymphocytosis(data, work, ["auto"], options)
+    """Times only. Each patient's 50 crops are copied, so that none is encoded yet."""
+    folder, source = work / "timed.model", data / "pathology" / "lymphocytosis-bags" / "patients.csv"
+    settings = DiagnosisSettings(patient="patient", label="label", covariates="lymphocyte_count", **options)
+    study, start = real_study(data, "lymphocytosis", work), time.perf_counter()
+    phenolens.train_diagnosis(study, settings, folder)
+    print(f"| Work | Wall, s |\n|---|---|\n| Encoding, validating and training | {time.perf_counter() - start:.0f} |")
     patients = [each for each in sorted((work / "lymphocytosis").iterdir()) if len(list(each.iterdir())) == 50]
     model = DiagnosisModel.load(folder)
-    ways = ["The library's first call", *["A later call"] * 3, *[COLD] * 3]
-    for way, patient in zip(ways, patients, strict=False):
+    seconds = {"A call in the library, with the model loaded": [], COLD: []}
+    for way, patient in zip([*seconds] * 3, patients, strict=False):
         new = Path(tempfile.mkdtemp(dir=work))
         phenolens.add(new / "study", Inputs(shutil.copytree(patient, new / patient.name), crops=True, samples=source))
         start = time.perf_counter()
@@ -156,7 +158,9 @@ def calling(data, work, models, options):
             subprocess.run([sys.executable, "-m", "phenolens", *arguments], check=True, capture_output=True)
         else:
             phenolens.diagnose(new / "study", model, "patient", new / "calls.csv")
-        print(f"{way}: {time.perf_counter() - start:.2f} s")
+        seconds[way].append(time.perf_counter() - start)
+    for way, times in seconds.items():
+        print(f"| {way} | {min(times):.1f} to {max(times):.1f} |")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,8 @@ start = time.process_time()
 features.compile_kernels()
 middle = time.process_time()
 compile_once(Runner().progress)
-print(f"First compilation: {time.process_time() - start:.1f} CPU-s, of which the features take {middle - start:.1f}")
+total, own = time.process_time() - start, middle - start
+print(f"\\nCompiling all kernels takes {total:.0f} CPU-seconds, once, of which the features take {own:.0f}.")
 """
 
 
@@ -94,7 +95,10 @@ def beside_peer(data: Path, repeats: int) -> None:
             repeats,
         )
         size = f"{bounds.width} x {bounds.height} {pixels.dtype}"
-        print(f"| {name} | {size} | {len(found['Cells']):,} | {ours:.3f} | {peers:.3f} | {peers / ours:.1f}x |")
+        print(
+            f"| {name} | {size} | {len(found['Cells']):,} | {ours:.3f} | {peers:.3f} | {peers / ours:.1f}x |",
+            flush=True,
+        )
 
 
 def two_workers(environment: dict[str, str], sites: int) -> None:
@@ -117,7 +121,8 @@ def two_workers(environment: dict[str, str], sites: int) -> None:
             for site in range(2, sites + 1):
                 first.with_name(first.name.replace("f01", f"f{site:02d}")).hardlink_to(first)
         one, two = (seconds(folder / f"study-{workers}", files.images, workers) for workers in (1, 2))
-    print(f"`run` on {96 * sites} such fields: {one:.0f} s on one worker, {two:.0f} s on two, {one / two:.2f}x")
+    print(f"\nThe whole of `run` on {96 * sites} simulated fields of 1,080 pixels, with the watershed, takes", end=" ")
+    print(f"{one:.0f} s on one worker and {two:.0f} s on two: {one / two:.2f} times as fast.", flush=True)
 
 
 def first_compilation(environment: dict[str, str]) -> None:

@@ -79,7 +79,7 @@ def through_http(setting, folder):
     return seconds
 
 
-def measure(setting, scale, seed):
+def measure(setting, scale, seed, rehearse):
     _, write, works = SETTINGS[setting]
     with tempfile.TemporaryDirectory() as scratch:
         inputs, typed, called = folders = [Path(scratch, name) for name in ("in", "typed", "called")]
@@ -89,6 +89,8 @@ def measure(setting, scale, seed):
         with chdir(typed):
             commands = list(map(through_the_command_line, works))
         with chdir(called):
+            if rehearse:  # A peer may have kernels of its own to compile.
+                list(map(through_the_peer, works))
             calls, rivals = list(map(through_the_library, works)), list(map(through_the_peer, works))
         requests = apart(through_http, setting, typed) if any(work.request for work in works) else {}
     return list(map(Timed, commands, calls, (requests.get(work.name) for work in works), rivals))
@@ -129,7 +131,7 @@ def main():
     for setting in given.settings or SETTINGS:
         print(f"{SETTINGS[setting].usual}, from seed {given.seed}:\n")
         print("| | Command, s | Library, s | HTTP, s | Command's peak, MB | Growth |\n|---|---|---|---|---|---|")
-        by_size = [measure(setting, scale, given.seed) for scale in given.scales]
+        by_size = [measure(setting, scale, given.seed, scale == given.scales[0]) for scale in given.scales]
         for work, *sizes in zip(SETTINGS[setting].works, *by_size, strict=True):
             for row in (own_row(work, sizes), *(peer_rows(work, sizes) if work.peer else ())):
                 print(f"| {' | '.join(row)} |", flush=True)

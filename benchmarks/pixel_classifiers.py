@@ -1,4 +1,4 @@
-"""The classifiers on pixels: python benchmarks/pixel_classifiers.py [cnn|crops] [DATA_FOLDER]
+"""The classifiers on pixels: python benchmarks/pixel_classifiers.py [cnn|speed|crops] [DATA_FOLDER]
 
 `crops` needs the extra `encoders`, and takes a few minutes.
 """
@@ -52,12 +52,22 @@ def gated_study(study: Path, folder: Path, images: list[str], markers: tuple[str
 
 
 def cnn(scratch: Path) -> None:
+    print("| Tissue | Classes | Held out | Balanced accuracy |\n|---|---|---|---|")
+    for name, *scores, _, _ in tissue_rows(scratch):
+        print(f"| {name} | {' | '.join(scores)} |")
+
+
+def speed(scratch: Path) -> None:
+    print("| Tissue | Training: CPU (wall) | Applying to 1,000: CPU (wall) |\n|---|---|---|")
+    for name, *_, training, applying in tissue_rows(scratch):
+        print(f"| `{name}` | {training} | {applying} |")
+
+
+def tissue_rows(scratch: Path):
     """Trained on the first image's 1,000 leftmost cells; tested on the other image, or else on the rest of this one."""
-    print("| Tissue | Classes | Held out | Balanced accuracy | Training: CPU (wall) | 1,000 applied: CPU (wall) |")
-    print("|---|---|---|---|---|---|")
     for name, (images, markers) in TISSUES.items():
         now = gated_study(scratch / name, DATA / "tissue" / name, images, markers).now()
-        print(f"| {name} | {' | '.join(held_out_row(now, now.cells.images[images[0]].stop))} |")
+        yield name, *held_out_row(now, now.cells.images[images[0]].stop)
 
 
 def held_out_row(now, first_image: int) -> list[str]:
@@ -91,4 +101,4 @@ def crops(scratch: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        {"cnn": cnn, "crops": crops}[sys.argv[1] if len(sys.argv) > 1 else "cnn"](Path(folder))
+        {"cnn": cnn, "speed": speed, "crops": crops}[sys.argv[1] if len(sys.argv) > 1 else "cnn"](Path(folder))

@@ -151,7 +151,8 @@ def speed(_):
     metadata = pd.DataFrame({"drug": drugs, "reference": np.where(drugs == 0, np.arange(4000), -1)})
     table = pl.DataFrame(metadata.add_prefix("Metadata_")).hstack(pl.DataFrame(values, [f"f{n}" for n in range(500)]))
     same = ["drug", "reference"]
-    for title, apart in ("against controls", ["drug", "reference"]), ("against all others", ["drug"]):
+    print("| Against | copairs, s | Phenolens, s | Ratio | Greatest difference |\n|---|---|---|---|---|")
+    for title, apart in ("The controls", ["drug", "reference"]), ("All others", ["drug"]):
         times = []
         for _ in range(3):
             start = time.perf_counter()
@@ -163,7 +164,7 @@ def speed(_):
             theirs = copairs.mean_average_precision(each, ["drug"], 10_000, 0.05, 0, False, cache_dir=cache)
             peer = time.perf_counter() - start
         gap = np.abs(ours[f"mean_{AP}"].to_numpy() - theirs[f"mean_{AP}"]).max()
-        print(f"mAP {title}: {min(times):.3f} s, copairs {peer:.1f} s, {peer / min(times):.0f}x; largest gap {gap:.1g}")
+        print(f"| {title} | {peer:.1f} | {min(times):.3f} | {peer / min(times):.0f} | {gap:.0e} |")
 
 
 if __name__ == "__main__":

@@ -134,7 +134,7 @@ def memory(scale: float, row_groups: int, folder: Path) -> None:
     difference = (exact[last] - pl.read_parquet(output)[last]).abs().max()
     print(
         f"{rows:,} cells x {features:,} features in {row_groups} row groups ({path.stat().st_size / 1e9:.1f} GB): "
-        f"{seconds:.0f} s, {peak / 1e9:.2f} GB at most; medians within {difference:.0e} of polars'"
+        f"{seconds:.0f} s, {peak / 1e9:.2f} GB at most; medians within {difference:.0e} of polars'."
     )
 
 

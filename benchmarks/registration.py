@@ -131,7 +131,7 @@ def large(size: int, parent: Path | None) -> None:
         errors = np.linalg.norm(pl.read_csv(out / "points.csv").to_numpy() - warp.to_moving(given), axis=1)
     print(
         f"{size:,} x {size:,}: {cost.wall:.0f} s, {cost.cpu:.0f} CPU-s, {cost.megabytes:,.0f} MB; "
-        f"median error {np.median(errors):.2f} px, 95th percentile {np.quantile(errors, 0.95):.2f} px"
+        f"median error {np.median(errors):.2f} px, 95th percentile {np.quantile(errors, 0.95):.2f} px."
     )
 
 

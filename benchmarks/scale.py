@@ -10,8 +10,10 @@ import argparse
 import math
 import shutil
 import sys
+import threading
 from pathlib import Path
 
+import psutil
 from costs import apart, cost_of, phenolens
 
 CHANNELS = "DNA,ER,RNA,AGP,Mito"
@@ -83,12 +85,10 @@ def make_studies(folder):
 
     made = []
     for name, target, times in (("plate-study", "100-plates", 100), ("slide-study", "50-slides", 50)):
-        source, edited = folder / name, folder / f"{name}-edited"
-        if not edited.exists():
-            make_edits(copy_study(source, edited))
+        source, edited = folder / name, fresh(folder / f"{name}-edited")
+        make_edits(copy_study(source, edited))
         for study, repeated in ((source, folder / target), (edited, folder / f"{target}-edited")):
-            if not repeated.exists():
-                repeat_study(study, repeated, times)
+            repeat_study(study, fresh(repeated), times)
             made.append(repeated)
     return made
 
@@ -139,15 +139,38 @@ def studies(folder, _):
         apart(opening, study)
 
 
-def cluster(folder, share):
+def on_dask(study, inputs, kill_after=None):
+    """On workers that have just started, and so have imported nothing of ours."""
     from distributed import LocalCluster
 
-    inputs = apart(make_plate, folder / "small", 1, round(1080 * math.sqrt(share)))
-    local = phenolens("run", fresh(folder / "local"), *inputs)
-    row("`run` on 384 fields, on two local processes", local)
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as started:
-        cost = phenolens("run", fresh(folder / "spread"), *inputs, "--scheduler", started.scheduler_address)
-    print(f"| The same on two Dask workers | {cost.wall:.1f} | | | {cost.wall / local.wall - 1:+.1%} |")
+        if kill_after:
+            threading.Timer(kill_after, psutil.Process(started.workers[0].pid).kill).start()
+        return phenolens("run", fresh(study), *inputs, "--scheduler", started.scheduler_address)
+
+
+def same_cells(*studies):
+    from phenolens import Study
+
+    first, second = (Study(study).cells() for study in studies)
+    return first.equals(second)
+
+
+def cluster(folder, share):
+    """In the order local, Dask, Dask, local, so that a steady drift of the machine's speed cancels."""
+    inputs = apart(make_plate, folder / "small", 1, round(1080 * math.sqrt(share)))
+    here, there = folder / "local", folder / "spread"
+    row("`run` on 384 fields, on two local processes", first := phenolens("run", fresh(here), *inputs))
+    spread = [on_dask(there, inputs).wall for _ in range(2)]
+    row("The same again, after the next two", last := phenolens("run", fresh(here), *inputs))
+    overhead = sum(spread) / (first.wall + last.wall) - 1
+    print(f"| On two Dask workers, twice | {spread[0]:.1f}, {spread[1]:.1f} | | | {overhead:+.1%} |")
+    killed = on_dask(there, inputs, kill_after=first.wall / 2)
+    if not apart(same_cells, here, there):
+        sys.exit("The cells differ after a worker was killed.")
+    print(f"| With one worker killed half way, which Dask starts again | {killed.wall:.1f} | | | The same cell table |")
+    for study in (here, there):
+        shutil.rmtree(study)
 
 
 TRIALS = {trial.__name__: trial for trial in (slide, segmenting, plate, studies, cluster)}

@@ -81,8 +81,10 @@ def render(size: int, share: float, folder: Path) -> None:
     write_ome_tiff(path, read, width=size, height=size, channels=(), dtype=np.uint8, pixel_size=PIXEL_SIZE, rgb=True)
     cost = cost_of([sys.executable, __file__, "timed", "--keep", str(folder)])
     timed = json.loads(cost.printed)
-    print(f"{size:,} × {size:,} pixels, {share:.0%} tissue, {timed['workers']} workers: peak {cost.megabytes:.0f} MB")
-    print(f"Wall: {timed['wall']:.1f} s. CPU: {timed['cpu']:.1f} s, of which {timed['forward']:.1f} s in the network")
+    print(f"{size:,} × {size:,} pixels, {share:.0%} tissue, {timed['workers']} workers: {cost.megabytes:,.0f} MB.")
+    print(
+        f"Wall: {timed['wall']:.1f} s. CPU: {timed['cpu']:.1f} s, of which {timed['forward']:.1f} s in the network.\n"
+    )
     margins = timed["pixels"] / side**2
     print("| Against the network's forward time | CPU time | Wall time on all workers |\n|---|---|---|")
     for on, forward in (

@@ -48,6 +48,13 @@ def make_study(folder):
     phenolens.add(folder / "study", phenolens.Inputs(image, mask=mask, cells=table))
 
 
+def kept_study(folder):
+    """In a folder of its own, since other benchmarks keep a slide too."""
+    if not (study := folder / "million-cells" / "study").exists():
+        make_study(study.parent)
+    return study
+
+
 def requests(client):
     """For each kind of request: its target in ms, if it has one, and a function that sends a fresh one."""
     rng, columns = np.random.default_rng(0), client.get("/columns").json()
@@ -126,11 +133,9 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--requests", type=int, default=100)
     arguments = parser.parse_args()
-    study = arguments.folder / "study"
-    if not study.exists():
-        make_study(arguments.folder)
+    study = kept_study(arguments.folder)
     cells = len(phenolens.Workspace(study).now().cells)
-    print(f"{cells:,} cells, {MARKERS} markers, {SIDE:,} pixels square: one simulated block repeated, with jitter.\n")
+    print(f"{cells:,} cells and {MARKERS} markers on a slide of {SIDE:,} pixels square:\n")
     print("| Request | First, ms | Median, ms | 95th percentile, ms | Target, ms |\n|---|---|---|---|---|")
     with serve(study) as (_, client, peak):
         print(f"| Warming up, in the background | {warm_up(client):.0f} | | | |")
@@ -143,14 +148,11 @@ def main():
         shutil.rmtree(study / "projections", ignore_errors=True)
         pca = milliseconds(lambda: client.post("/projection", json={"method": "PCA"}))
         print(f"| PCA of all cells | {pca:.0f} | | | |")
-    print(f"\nThe server's peak memory: {peak[0] / 2**20:,.0f} MB")
-
-    def report(name, seconds):
-        print(f"From `view` to the first image {name}: {', '.join(f'{each:.2f}' for each in seconds)} s (target 3)")
-
-    report("served", [first_image_served(study) for _ in range(3)])
+    served = np.median([first_image_served(study) for _ in range(3)])
     with chromium() as browser:
-        report("drawn in Chromium, with no GPU", [first_image_drawn(study, browser) for _ in range(3)])
+        drawn = np.median([first_image_drawn(study, browser) for _ in range(3)])
+    print(f"\nThe server peaks at {peak[0] / 1e6:,.0f} MB. From `phenolens view`, the first tile is served in")
+    print(f"{served:.1f} s, and drawn in Chromium with no GPU in {drawn:.1f} s (medians of three).")
 
 
 if __name__ == "__main__":
