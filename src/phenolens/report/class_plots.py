@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phenolens.report.figures import BLUE, HALF_WIDTH, INK, add_colour_bar, new_figure
+from phenolens.report.figures import BLUE, HALF_WIDTH, INK, SQUARES, add_colour_bar, new_figure
 from phenolens.report.page import shown
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def matrix_map(
     figure, axes = new_figure(title=title, x_label=x_label, y_label=y_label, size=(width, height))
     reach = float(np.abs(grid.filled(0)).max()) or 1.0
     colours, low = ("RdBu_r", -reach) if centred else ("viridis", min(0.0, float(grid.filled(0).min())))
-    picture = axes.imshow(grid, cmap=colours, vmin=low, vmax=reach, aspect="auto", interpolation="nearest")
+    picture = axes.imshow(grid, cmap=colours, vmin=low, vmax=reach, aspect="auto", **SQUARES)
     axes.set_facecolor("#d9dde3")
     crowded = len(columns) * (2 + max(map(len, columns), default=0)) > _LETTERS_ACROSS
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
@@ -54,7 +54,8 @@ def matrix_map(
         value = float(grid[row, column])
         dark = np.dot(picture.to_rgba(np.array(value))[:3], (0.3, 0.59, 0.11)) < 0.5
         text = str(counts[row][column]) if counts else shown(round(value, 2 if reach <= 1 else 1) + 0)
-        axes.text(column, row, text, ha="center", va="center", fontsize=7, color="white" if dark else INK)
+        colour = "white" if dark else INK
+        axes.text(column, row, text, ha="center", va="center", fontsize=7, color=colour, in_layout=False)
     add_colour_bar(axes, picture, label)
     return figure
 
@@ -77,6 +78,7 @@ def class_map(
     points: ArrayLike, codes: ArrayLike, colours: Mapping[str, str], *, unit: str, title: str = ""
 ) -> "Figure":
     """Cells as dots in their classes' colours, y downwards. `colours` is by class, in the order of the codes."""
+    from matplotlib.colors import to_rgba_array
     from matplotlib.lines import Line2D
 
     step = max(1, len(np.asarray(codes)) // 60_000)
@@ -84,7 +86,7 @@ def class_map(
     small = len(x) <= _MOST_IN_A_SMALL_MAP and len(colours) <= _MOST_WRITTEN
     size = (HALF_WIDTH, 3.9) if small else (8.6, 5.4)
     figure, axes = new_figure(title=title, x_label=f"x ({unit})", y_label=f"y ({unit})", size=size)
-    dots = np.array(list(colours.values()))[kinds]
+    dots = to_rgba_array(list(colours.values()))[kinds]
     axes.scatter(x, y, c=dots, s=float(np.clip(1400 * size[1] ** 2 / len(x), 0.6, 20)), linewidths=0)
     axes.set_aspect("equal")
     axes.invert_yaxis()

@@ -13,7 +13,7 @@ from phenolens.profiling.compare.rows import Columns
 from phenolens.profiling.interpret.drawing import Plotted, class_colours, colour_legend, name_rows
 from phenolens.profiling.interpret.rows import completed, groups_of
 from phenolens.profiling.table import Floats, Indices, ProfilesLike, group_sums
-from phenolens.report.figures import FAINT, INK, MUTED, new_figure
+from phenolens.report.figures import FAINT, INK, MUTED, SQUARES, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,9 +80,9 @@ class Dendrogram(Plotted):
         axes.set_position(box(1.15, 0.9, side, side))
         shown = self.similarity[np.ix_(order, order)]
         if self.is_distance:
-            picture = axes.imshow(-shown, cmap="viridis_r", interpolation="nearest")
+            picture = axes.imshow(-shown, cmap="viridis_r", **SQUARES)
         else:
-            picture = axes.imshow(shown, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
+            picture = axes.imshow(shown, cmap="RdBu_r", vmin=-1, vmax=1, **SQUARES)
         name_rows(axes, names, size, round(_LETTERS * room / size))
         axes.set_xticks([])
         axes.tick_params(length=0, labelleft=False, labelright=True, labelcolor=INK, labelsize=size)
