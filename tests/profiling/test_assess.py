@@ -33,7 +33,7 @@ def screen(*, plates=4, effect=0.0, plate_effect=0.0, position_effect=0.0, layou
 
 def test_random_groups_are_equally_likely_and_share_places_as_asked():
     places = np.array([0, 0, 0, 1, 1, 1, 2])
-    groups = groups_like(places, (2, 1), 24_000, np.random.default_rng(0))
+    groups = groups_like(places, (2, 1), 24_000, np.random.default_rng(0)).T
     assert (places[groups[:, 0]] == places[groups[:, 1]]).all()
     assert (places[groups[:, 0]] != places[groups[:, 2]]).all()
     pairs = Counter(frozenset(pair) for pair in groups[:, :2].tolist())

@@ -1,6 +1,6 @@
 """An experiment's table of treatments, and the scores that sum it up."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from phenolens.columns import PLATE, WELL
 from phenolens.errors import InputError, Problem, counted, listing
 from phenolens.profiling.assess.activity import activity, effect_size
 from phenolens.profiling.assess.average_precision import AP, average_precision
-from phenolens.profiling.assess.confounding import confounding
+from phenolens.profiling.assess.confounding import FACTORS, confounding
 from phenolens.profiling.assess.mechanisms import check_truth, nearest_mechanisms
 from phenolens.profiling.assess.replicating import Replicating, percent_replicating
 from phenolens.profiling.compare.rows import Rows
@@ -143,11 +143,12 @@ class Assessment:
     @cached_property
     def confounding(self) -> pl.DataFrame:
         """Among treated replicates; and for a factor in which those do not differ, among a fold's held-out controls."""
-        tables = [self._confounding(fold.wells.take(fold.held_out)) for fold in (self._fair[0], *self.folds[:1])]
-        return pl.concat(tables).unique("factor", keep="first", maintain_order=True)
+        first = self._confounding(self._fair[0])
+        others = [self._confounding(fold, first["factor"].to_list()) for fold in self.folds[:1]]
+        return pl.concat([first, *others]).unique("factor", keep="first", maintain_order=True)
 
-    def _confounding(self, after: Rows) -> pl.DataFrame:
-        design, raw = self.experiment.design, Rows.of(self.experiment.raw)
+    def _confounding(self, fold: Fold, known: Sequence[str] = ()) -> pl.DataFrame:
+        design, raw, after = self.experiment.design, Rows.of(self.experiment.raw), fold.wells.take(fold.held_out)
         before = raw.take(among(raw.metadata, after.metadata))
         complete = before.values[:, np.isfinite(before.values).all(axis=0)]
         spread = complete.std(axis=0)
@@ -161,9 +162,10 @@ class Assessment:
                 within=design.context,
                 batch=design.batch,
                 cells=cells,
+                untested=untested,
                 seed=self.experiment.seed,
             )
-            for rows in (before, after)
+            for rows, untested in ((before, FACTORS), (after, known))
         )
         table = second.join(first.select("factor", before="share"), "factor", "left", maintain_order="left")
         warning = (pl.col("p") <= _WARNING_P) & (pl.col("share") - pl.col("chance") > _WARNING_SHARE)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from phenolens.columns import PLATE
 from phenolens.profiling.assess.average_precision import AP, average_precision
@@ -58,7 +58,8 @@ def activity(
             wells = at_most(wells, _MOST_WELLS, random)
             pool, anywhere = _pool(wells, reference, plates, batches, random)
             places = np.unique(plates[pool], return_inverse=True)[1]
-            similarity = measure.between(values[pool], values[pool])
+            pooled = values[pool]
+            similarity = measure.between(pooled, pooled)
             p[group], smallest[group] = _swap_test(similarity, places, len(wells), anywhere, random)
     found = pl.DataFrame({"map": scores, "p": p, "smallest_p": smallest, "q": q_values(p)})
     return rows.keys(treatment, groups).with_columns(found.fill_nan(None))
@@ -133,19 +134,28 @@ def _swap_test(
     order = shuffle[np.argsort(-similarity[:, shuffle].round(12), axis=1)]
     ranks = np.empty(order.shape, np.int16)
     np.put_along_axis(ranks, order, np.arange(1, len(places) + 1, dtype=np.int16), axis=1)
-
-    def precision(groups: Indices) -> Matrix:
-        of_mates = np.sort(ranks[groups[:, :, None], groups[:, None, :]], axis=2)[:, :, :-1]
-        return np.asarray((np.arange(1, size) / of_mates).mean(axis=(1, 2)))
-
-    observed, (own, counts) = precision(np.arange(size)[None])[0], np.unique(places[:size], return_counts=True)
+    observed = _mean_precisions(ranks, np.arange(size)[:, None])[0]
+    own, counts = np.unique(places[:size], return_counts=True)
     arrangements = max(_arrangements(places, size, anywhere=anywhere), 1)
     for draws in _DRAWS:
         if anywhere:
             groups = groups_like(places, sharing(places[:size]), draws, random)
         else:
-            groups = groups_at(places, np.tile(own, (draws, 1)), counts.tolist(), random)
-        if (p := float(p_value(observed, precision(groups)))) > 0.08:
+            groups = groups_at(places, own, counts.tolist(), draws, random)
+        if (p := float(p_value(observed, _mean_precisions(ranks, groups)))) > 0.08:
             break
     smallest = 1 / min(arrangements, _DRAWS[-1] + 1)
     return max(p, smallest), smallest
+
+
+def _mean_precisions(ranks: NDArray[np.int16], groups: Indices) -> Matrix:
+    """Of each group of (wells, draws), given each well's rank in each one's eyes.
+
+    Counting the mates ahead runs along the draws, which is much faster than sorting every group's few ranks.
+    """
+    size, sums = len(groups), np.zeros(groups.shape[1])
+    for number, well in enumerate(groups):
+        of_mates = ranks.take(well * len(ranks) + np.delete(groups, number, axis=0))
+        hits = (of_mates[:, None] <= of_mates).view(np.uint8).sum(axis=0, dtype=np.uint8)
+        sums += (hits / of_mates.astype(np.float64)).sum(axis=0)
+    return sums / (size * (size - 1))

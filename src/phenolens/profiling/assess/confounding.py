@@ -1,6 +1,6 @@
 """Whether replicates differ by where they lay or by how many cells they have, which no treatment should decide."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from phenolens.profiling.table import Indices, group_sums
 from phenolens.wells import parse_well
 
 SCHEMA = {"factor": pl.String, "share": pl.Float64, "chance": pl.Float64, "p": pl.Float64, "wells": pl.Int64}
+FACTORS = ("batch", "plate", "row", "column", "position", "cell count")
 
 _SHUFFLES, _MOST_WELLS, _MOST_FEATURES = 199, 2_000, 128
 
@@ -26,6 +27,7 @@ def confounding(
     within: Columns = (),
     batch: str | None = None,
     cells: str | None = None,
+    untested: Collection[str] = (),
     seed: int = 0,
 ) -> pl.DataFrame:
     """A row per `factor`: the `share` of the variance among replicates that it explains, that by `chance`, and `p`.
@@ -33,7 +35,7 @@ def confounding(
     The factors are the batch, plate, row, column and position, and a line in the logarithm of the `cells` column.
     Controls that agree in `within` are replicates. Chance is the mean over shuffles among replicates. A factor in
     which no replicates differ has no row: it cannot be told from the treatment. Large tables are sampled to 2,000
-    wells, and projected at random on 128 dimensions.
+    wells, and projected at random on 128 dimensions. Factors named in `untested` get only their share.
     """
     rows, random = Rows.of(table), np.random.default_rng(seed)
     is_control = rows.mask(controls)
@@ -50,14 +52,21 @@ def confounding(
     if values.shape[1] > _MOST_FEATURES:
         values = values @ random.standard_normal((values.shape[1], _MOST_FEATURES))
     residuals = _about_groups(values, groups)
-    shuffles = [np.argsort(groups + random.random(len(groups))) for _ in range(_SHUFFLES)]
-    found, total = [], (residuals**2).sum()
-    for name, factor in _factors(rows, groups, batch, cells):
-        if total > 0 and np.diff(factor)[np.diff(groups) == 0].any():
-            share = _explained(residuals, factor) / total
-            null = np.array([_explained(residuals, factor[order]) for order in shuffles]) / total
-            if null.min() < 1 - 1e-9:  # With a level for each well, a factor explains everything.
-                found.append((name, share, null.mean(), float(p_value(share, null)), len(groups)))
+    total, among_replicates = (residuals**2).sum(), np.diff(groups) == 0
+    factors = {
+        name: factor
+        for name, factor in _factors(rows, groups, batch, cells)
+        if total > 0 and np.diff(factor)[among_replicates].any()
+    }
+    shares = {name: each[0] / total for name, each in _explained(residuals, factors, [slice(None)]).items()}
+    shuffles = (np.argsort(np.argsort(groups + random.random(len(groups)))) for _ in range(_SHUFFLES))
+    nulls = _explained(residuals, {name: each for name, each in factors.items() if name not in untested}, shuffles)
+    found: list[tuple[object, ...]] = []
+    for name, share in shares.items():
+        if name in untested:
+            found.append((name, share, None, None, len(groups)))
+        elif (null := nulls[name] / total).min() < 1 - 1e-9:  # With a level for each well, a factor explains all.
+            found.append((name, share, null.mean(), float(p_value(share, null)), len(groups)))
     return pl.DataFrame(found, schema=SCHEMA, orient="row")
 
 
@@ -82,8 +91,27 @@ def _about_groups(values: Matrix, groups: Indices) -> Matrix:
     return np.asarray(values - (group_sums(values, groups) / np.bincount(groups)[:, None])[groups])
 
 
-def _explained(residuals: Matrix, factor: np.ndarray) -> float:
-    """The sum of squares of the levels' means, or of a line."""
+def _explained(
+    residuals: Matrix, factors: dict[str, np.ndarray], orders: Iterable[Indices | slice]
+) -> dict[str, Matrix]:
+    """Each factor's sum of squares, of its levels' means or of a line, with the wells in each of these orders.
+
+    It is the squared length of a projection, so one product with all the factors' unit vectors gives them all.
+    """
+    from scipy.sparse import csr_array
+
+    if not factors:
+        return {}
+    levels, weights = zip(*map(_unit_vectors, factors.values()), strict=True)
+    starts = np.cumsum([0, *(own.max() + 1 for own in levels)])[:-1]
+    places = (np.array(levels) + starts[:, None]).ravel(), np.tile(np.arange(len(residuals)), len(factors))
+    vectors = csr_array((np.concatenate(weights), places))
+    squares = [np.vecdot(along := vectors @ residuals[order], along) for order in orders]
+    return dict(zip(factors, np.add.reduceat(squares, starts, axis=1).T, strict=True))
+
+
+def _unit_vectors(factor: np.ndarray) -> tuple[Indices, Matrix]:
+    """Which vector each well is part of, and with what weight. A line has one vector, and so has each level."""
     if factor.dtype.kind == "f":
-        return float(((factor @ residuals) ** 2).sum() / (factor @ factor))
-    return float(((group_sums(residuals, factor) ** 2).sum(axis=1) / np.maximum(np.bincount(factor), 1)).sum())
+        return np.zeros(len(factor), np.intp), factor / np.linalg.norm(factor)
+    return factor, 1 / np.sqrt(np.bincount(factor)[factor])

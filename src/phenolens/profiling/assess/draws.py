@@ -8,36 +8,42 @@ from numpy.typing import NDArray
 from phenolens.profiling.table import Indices
 
 
-def distinct_draws(limits: Indices, random: np.random.Generator) -> Indices:
-    """In each row, different random numbers below their limits, which must not fall from left to right.
+def distinct_draws(limits: Sequence[int | Indices], draws: int, random: np.random.Generator) -> Indices:
+    """(limits, draws): in each draw, different random numbers below their limits, which must not fall.
 
-    >>> sorted(distinct_draws(np.array([[3, 3, 3]]), np.random.default_rng(0))[0].tolist())
+    >>> sorted(distinct_draws([3, 3, 3], 1, np.random.default_rng(0))[:, 0].tolist())
     [0, 1, 2]
     """
-    drawn = (random.random(limits.shape) * (limits - np.arange(limits.shape[1]))).astype(np.intp)
-    for column in range(1, limits.shape[1]):
-        for taken in np.sort(drawn[:, :column], axis=1).T:
-            drawn[:, column] += drawn[:, column] >= taken
+    shares = random.random((draws, len(limits))).T
+    drawn = np.array([shares[taken] * (limit - taken) for taken, limit in enumerate(limits)], np.intp)
+    # Each is a place among the numbers that the earlier ones leave, as in a Lehmer code.
+    for later in range(len(drawn) - 1, 0, -1):
+        drawn[later:] += drawn[later:] >= drawn[later - 1]
     return drawn
 
 
-def groups_at(places: Indices, chosen: Indices, counts: Sequence[int], random: np.random.Generator) -> Indices:
-    """For each row of `chosen` places, a group with `counts` different wells from each. `places` has each well's."""
+def groups_at(
+    places: Indices, chosen: Indices, counts: Sequence[int], draws: int, random: np.random.Generator
+) -> Indices:
+    """(wells, draws): groups with `counts` different wells from each `chosen` place. `places` has each well's.
+
+    A chosen place is the same in all draws, or else a row with one for each.
+    """
     sizes, wells = np.bincount(places), np.argsort(places, kind="stable")
     starts = np.cumsum(sizes) - sizes
     parts = [
-        starts[place, None] + distinct_draws(np.repeat(sizes[place, None], count, axis=1), random)
-        for place, count in zip(chosen.T, counts, strict=True)
+        starts[place] + distinct_draws([sizes[place]] * count, draws, random)
+        for place, count in zip(chosen, counts, strict=True)
     ]
-    return wells.take(np.concatenate(parts, axis=1))
+    return wells.take(np.concatenate(parts))
 
 
 def groups_like(places: Indices, counts: Sequence[int], draws: int, random: np.random.Generator) -> Indices:
-    """Groups at any places, which share them as a real group does: `counts` wells at each, the most first."""
+    """(wells, draws): groups at any places, which share them as a real one does: `counts` at each, the most first."""
     sizes = np.bincount(places)
-    roomy = [np.count_nonzero(sizes >= count) for count in counts]
-    chosen = np.argsort(-sizes, kind="stable")[distinct_draws(np.tile(roomy, (draws, 1)), random)]
-    return groups_at(places, chosen, counts, random)
+    roomy = [int(np.count_nonzero(sizes >= count)) for count in counts]
+    chosen = np.argsort(-sizes, kind="stable")[distinct_draws(roomy, draws, random)]
+    return groups_at(places, chosen, counts, draws, random)
 
 
 def sharing(places: Indices) -> tuple[int, ...]:

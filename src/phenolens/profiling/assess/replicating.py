@@ -108,7 +108,7 @@ def _null(
 ) -> Matrix:
     """Median similarities of random groups, with each pattern of shared places as often as real groups have it."""
     shares = {pattern: -(-_DRAWS * count // patterns.total()) for pattern, count in patterns.items()}
-    drawn = np.concatenate([groups_like(places, pattern, draws, random) for pattern, draws in shares.items()])
+    drawn = np.concatenate([groups_like(places, pattern, draws, random).T for pattern, draws in shares.items()])
     left, right = (drawn[:, side] for side in np.triu_indices(drawn.shape[1], 1))
     strangers, together = groups[left] != groups[right], places[left] == places[right]
     fair = strangers.any(axis=1) & ((strangers & together).any(axis=1) == together.any(axis=1))

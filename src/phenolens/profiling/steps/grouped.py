@@ -117,15 +117,11 @@ class Grouped:
         return np.take_along_axis(self._block, np.atleast_2d(self.starts + np.maximum(places, 0)), axis=1)
 
     def _counts(self) -> Indices:
-        """Bisects the sorted groups for their first missing value, which spares a pass over all the others."""
-        sizes = self.grouping.sizes
-        high = np.tile(sizes, (len(self._block), 1))
-        low = np.where(np.isnan(self._at(high - 1)), 0, high)
-        while (unsettled := low < high).any():
-            middle = (low + high) // 2
-            missing = np.isnan(self._at(np.minimum(middle, sizes - 1)))
-            low, high = np.where(unsettled & ~missing, middle + 1, low), np.where(missing, middle, high)
-        return high
+        """Of sorted groups. Only the features in which one ends in a missing value are looked through."""
+        counts = np.tile(self.grouping.sizes, (len(self._block), 1))
+        patchy = np.isnan(self._at(counts - 1)).any(axis=1)
+        counts[patchy] = np.add.reduceat(~np.isnan(self._block[patchy]), self.starts, axis=1, dtype=np.intp)
+        return counts
 
 
 def grouped(values: Floats, codes: Indices | None = None) -> Grouped:

@@ -18,7 +18,7 @@ from phenolens.profiling.steps.covariance import (
     whitened,
 )
 from phenolens.profiling.steps.grouped import grouped
-from phenolens.profiling.steps.step import Context, Count, State, Step
+from phenolens.profiling.steps.step import Context, Count, Discriminating, State, Step, Supervised
 from phenolens.profiling.table import Floats, Profiles
 
 Shrinkage = Annotated[float, Field(gt=0, le=1)] | None
@@ -103,7 +103,7 @@ class FactorAnalysis(Reduction):
         return {"weights": np.linalg.solve(np.eye(len(loadings)) + weighted @ loadings.T, weighted)}
 
 
-class Lda(Reduction):
+class Lda(Reduction, Discriminating):
     """Fisher's discriminants: the directions in which treatments and controls differ most, against their replicates.
 
     `labels` names a column of classes to use instead. The replicates' covariance is shrunk as in `sphere`.
@@ -113,14 +113,6 @@ class Lda(Reduction):
     prefix: ClassVar[str] = "LD"
     labels: str | None = None
     shrinkage: Shrinkage = None
-
-    @property
-    def supervised(self) -> bool:
-        return True
-
-    @property
-    def on_controls(self) -> bool:
-        return True
 
     def learn(self, values: Floats, data: Profiles, context: Context) -> State:
         codes = (Context(treatment=[self.labels]) if self.labels else context).classes(data)
@@ -136,7 +128,7 @@ class Lda(Reduction):
         return {"weights": signed(whitened(principal_axes(between).directions[: self.components], *whitening))}
 
 
-class Cca(Reduction):
+class Cca(Reduction, Supervised):
     """The directions in which a treatment's profiles in different batches correlate best.
 
     This is canonical correlation with one set of weights for all batches (Parra et al. 2018), so it fits new ones too.
@@ -145,10 +137,6 @@ class Cca(Reduction):
     name: ClassVar[str] = "cca"
     prefix: ClassVar[str] = "CC"
     shrinkage: Shrinkage = None
-
-    @property
-    def supervised(self) -> bool:
-        return True
 
     def learn(self, values: Floats, data: Profiles, context: Context) -> State:
         treatments, batches = context.treatments(data), data.groups([context.batch or PLATE])[1]

@@ -9,7 +9,7 @@ from phenolens.errors import InputError
 from phenolens.profiling.steps.correlations import unit_columns
 from phenolens.profiling.steps.covariance import principal_axes
 from phenolens.profiling.steps.selecting import Selection
-from phenolens.profiling.steps.step import Context, Count, State
+from phenolens.profiling.steps.step import Context, Count, Discriminating, State
 from phenolens.profiling.table import Floats, Profiles
 
 
@@ -38,18 +38,10 @@ class SelectLoadings(Ranking):
         return np.asarray(lengths**2 @ directions**2)
 
 
-class SelectForest(Ranking):
+class SelectForest(Ranking, Discriminating):
     """Keep the features that a random forest relies on most to tell the treatments and the controls apart."""
 
     name: ClassVar[str] = "select_forest"
-
-    @property
-    def supervised(self) -> bool:
-        return True
-
-    @property
-    def on_controls(self) -> bool:
-        return True
 
     def merits(self, values: Floats, data: Profiles, context: Context) -> Floats:
         from sklearn.ensemble import RandomForestClassifier

@@ -8,17 +8,13 @@ from pydantic import Field
 from phenolens.errors import InputError
 from phenolens.profiling.steps.correlations import unit_columns
 from phenolens.profiling.steps.selecting import Selection
-from phenolens.profiling.steps.step import Context, Count, State
+from phenolens.profiling.steps.step import Context, Count, State, Supervised
 from phenolens.profiling.table import Floats, Indices, Profiles
 
 Correlation = Annotated[float, Field(ge=-1, le=1)]
 
 
-class ReplicateSelection(Selection):
-    @property
-    def supervised(self) -> bool:
-        return True
-
+class ReplicateSelection(Selection, Supervised):
     def replicates(self, data: Profiles, context: Context) -> tuple[Floats, Indices]:
         """The treated wells that have a replicate, as unit columns of (features, wells); and each treatment's count."""
         codes = context.treatments(data)

@@ -182,6 +182,22 @@ class Step(BaseModel):
         return np.asarray(gaps.all(axis=1))
 
 
+class Supervised(Step):
+    """A step that learns from the treatments."""
+
+    @property
+    def supervised(self) -> bool:
+        return True
+
+
+class Discriminating(Supervised):
+    """A step that learns to tell the treatments and the controls apart."""
+
+    @property
+    def on_controls(self) -> bool:
+        return True
+
+
 def held_out(metadata: pl.DataFrame) -> Mask:
     if HELD_OUT not in metadata.columns:
         return np.zeros(metadata.height, bool)

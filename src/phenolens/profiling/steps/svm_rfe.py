@@ -8,7 +8,7 @@ import numpy as np
 from phenolens.errors import InputError
 from phenolens.profiling.steps.correlations import unit_columns
 from phenolens.profiling.steps.selecting import Selection
-from phenolens.profiling.steps.step import Context, Count, State
+from phenolens.profiling.steps.step import Context, Count, Discriminating, State
 from phenolens.profiling.table import Floats, Indices, Mask, Profiles, group_rows
 from phenolens.stats.sampling import thinned
 
@@ -17,7 +17,7 @@ _MOST_TREATMENTS, _MOST_WELLS = 300, 200
 _TOLERATED_LOSS = 0.01
 
 
-class SelectSvm(Selection):
+class SelectSvm(Selection, Discriminating):
     """Train a linear SVM for each treatment against the controls, drop the quarter that they weigh least, and repeat.
 
     It stops at `keep` features. Without that, it stops where the accuracy on a third of the wells begins to fall.
@@ -25,14 +25,6 @@ class SelectSvm(Selection):
 
     name: ClassVar[str] = "select_svm"
     keep: Count | None = None
-
-    @property
-    def supervised(self) -> bool:
-        return True
-
-    @property
-    def on_controls(self) -> bool:
-        return True
 
     def fit(self, data: Profiles, context: Context) -> State:
         controls, codes = (

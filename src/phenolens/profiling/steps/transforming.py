@@ -88,7 +88,8 @@ def distributions(table: ProfilesLike) -> pl.DataFrame:
     bins = int(np.clip(np.sqrt(len(data)) / 2, 2, 32))
     filled = np.diff([(shares <= edge).sum(axis=1) for edge in np.arange(1, bins + 1) / bins], axis=0, prepend=0)
     count = count[:, 0]
-    second, third, fourth = (np.nansum(scores**power, axis=1) / count for power in (2, 3, 4))
+    squares = scores * scores  # Products are many times faster than powers.
+    second, third, fourth = (np.nansum(each, axis=1) / count for each in (squares, squares * scores, squares * squares))
     p_values = _lilliefors(distance, count)
     return pl.DataFrame(
         {

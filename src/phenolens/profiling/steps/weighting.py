@@ -7,7 +7,7 @@ from pydantic import Field
 
 from phenolens.errors import InputError
 from phenolens.profiling.steps.correlations import pearson
-from phenolens.profiling.steps.step import Context, Share, State, Step
+from phenolens.profiling.steps.step import Context, Share, State, Step, Supervised
 from phenolens.profiling.table import Profiles, group_rows
 
 
@@ -65,7 +65,7 @@ class Cap(Weighting):
         return super().apply(data, state, context)
 
 
-class Weigh(Weighting):
+class Weigh(Weighting, Supervised):
     """Scale the features so that replicates, or the rows of each class in the column `labels`, are alike by any metric.
 
     A feature's weight is the share of its variance that lies between the groups (the intraclass correlation, at least
@@ -74,10 +74,6 @@ class Weigh(Weighting):
 
     name: ClassVar[str] = "weigh"
     labels: str | None = None
-
-    @property
-    def supervised(self) -> bool:
-        return True
 
     def fit(self, data: Profiles, context: Context) -> State:
         codes = Context(context.controls, [self.labels] if self.labels else context.treatment).treatments(data)
