@@ -3,10 +3,10 @@
 import hashlib
 import sys
 from collections.abc import Callable
+from functools import update_wrapper
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,15 +16,39 @@ R = TypeVar("R")
 PIXEL_TYPES = (np.uint8, np.uint16, np.float32, np.float64)
 
 
+class Kernel:
+    """It imports numba when it is first called, so a module with kernels costs nothing to those who use its rest."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        update_wrapper(self, function)
+        self._function, self._options = function, options
+        self._made: list[Any] = []
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.dispatcher(*arguments, **named)
+
+    @property
+    def dispatcher(self) -> Any:
+        if not self._made:  # Of threads that come together the first wins. A lock here could cross the compiler's.
+            from phenolens.machine_code import dispatcher
+
+            self._made.append(dispatcher(self._function, **self._options))
+        return self._made[0]
+
+    @property
+    def _numba_type_(self) -> Any:
+        """numba asks for this when one kernel calls another."""
+        return self.dispatcher._numba_type_
+
+
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile on first use, keep the machine code on disk, and release the GIL so that threads scale."""
-    return cast(Callable[P, R], numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return Kernel(function)
 
 
 def kernel_with_fast_sums(function: Callable[P, R]) -> Callable[P, R]:
     """A `kernel` that may add floats in any order, which lets its sums use vector instructions."""
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "nsz"})
-    return cast(Callable[P, R], jit(function))
+    return Kernel(function, fastmath={"reassoc", "nsz"})
 
 
 def kernel_array(array: NDArray[Any], dtype: type[np.generic] | None = None) -> NDArray[Any]:
@@ -39,11 +63,12 @@ def kernel_array(array: NDArray[Any], dtype: type[np.generic] | None = None) -> 
 
 def cache_folder() -> Path:
     """Where numba keeps this package's machine code: beside the source, or else in the user's cache."""
-    return Path(str(numba.njit(cache=True)(cache_folder).stats.cache_path))
+    return Path(Kernel(cache_folder).dispatcher.stats.cache_path)
 
 
 def installation() -> str:
     """A name that changes when numba would compile again: with the source, numba, Python or the processor."""
+    import numba
     from llvmlite.binding import get_host_cpu_name
 
     modules = sorted(Path(__file__).parent.rglob("*.py"))

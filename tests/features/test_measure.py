@@ -20,6 +20,7 @@ import phenolens.features
 from phenolens.errors import InputError
 from phenolens.features import FEATURE_SETS, compile_kernels, measure
 from phenolens.features.sorting import sort_within
+from phenolens.kernels import Kernel
 
 seeds = st.integers(0, 10_000)
 
@@ -183,7 +184,7 @@ def test_bad_input_is_refused(change, message):
 def test_compile_kernels_leaves_none_for_later():
     names = [module.name for module in iter_modules(phenolens.features.__path__, "phenolens.features.")]
     modules = [import_module(name) for name in (*names, "phenolens.imaging.runs")]
-    kernels = {item for module in modules for item in vars(module).values() if hasattr(item, "signatures")}
+    kernels = {item.dispatcher for module in modules for item in vars(module).values() if isinstance(item, Kernel)}
     compile_kernels()
     counts = {item: len(item.signatures) for item in kernels if item.signatures}  # Inner kernels may be cached within.
     mask = blobs(0)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from phenolens.columns import find_position, unique_names
 from phenolens.errors import InputError, counted, listing
-from phenolens.formats.discovery.namings import channel_in_name
 from phenolens.formats.tables import TableLike, read_markers
 from phenolens.study.records import ImageRecord
 
@@ -46,6 +45,8 @@ def renamed(own: Sequence[str], given: Sequence[str] | None, *, where: str, orig
 
 def find_channel(typed: str, record: ImageRecord) -> int:
     """The position of a channel: by its name, its number from 1, or what its imager's files call it, such as `ch5`."""
+    from phenolens.formats.discovery.namings import channel_in_name
+
     wanted, files = typed.strip().casefold(), record.source.files
     if wanted not in map(str.casefold, record.channels) and len(files) == len(record.own_channels):
         filed = [channel_in_name(stack[0]).casefold() for stack in files]

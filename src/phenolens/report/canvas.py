@@ -1,5 +1,7 @@
 """The figure that every plot is drawn on. Importing this imports matplotlib."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -19,7 +21,7 @@ class Canvas(Figure):
 
 def png_of(figure: Figure) -> bytes:
     """The figure is drawn once, where `savefig` would draw it twice."""
-    canvas = FigureCanvasAgg(figure)
+    canvas: Any = FigureCanvasAgg(figure)
     figure.set_dpi(_DPI)
     canvas.draw()
     pixels = cv2.cvtColor(np.asarray(canvas.buffer_rgba()), cv2.COLOR_RGBA2BGR)
