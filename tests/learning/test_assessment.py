@@ -49,7 +49,7 @@ def test_shuffled_labels_score_at_chance_even_with_features_to_choose_from():
     """The best 10 of 1,000 noise features, chosen outside the folds, would score about 0.8."""
     random = np.random.default_rng(0)
     noise, truth = random.normal(size=(80, 1000)).astype(np.float32), random.permutation(80) % 2
-    for trial in (Trial("logistic", 10), Trial("auto")):
+    for trial in (Trial("logistic", 10), Trial("auto", 1000)):
         result = trial.run(noise, ("a", "b"), truth, make_folds(truth, folds=2), 0)
         assert result.first.accuracy == pytest.approx(0.5, abs=3 * 0.5 / np.sqrt(80))
 
@@ -81,7 +81,9 @@ def test_the_perceptrons_gradients_are_pytorchs():
     first, second = (torch.tensor(twin.random((9, units), np.float32) >= 0.2) / 0.8 for units in (5, 6))
     scores = (((torch.tensor(features) @ w1 + b1).relu() * first) @ w2 + b2).relu() * second @ w3 + b3
     torch.nn.functional.cross_entropy(scores, torch.tensor(truth)).backward()
-    for gradient, parameter in zip(ours._gradients(features, truth, random), theirs, strict=True):
+    gradients = [np.full(each.shape, np.nan, np.float32) for each in theirs]
+    ours._differentiate(features, truth, random, gradients)
+    for gradient, parameter in zip(gradients, theirs, strict=True):
         np.testing.assert_allclose(gradient, parameter.grad, atol=1e-6)
 
 

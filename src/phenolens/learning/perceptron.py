@@ -6,7 +6,7 @@ scikit-learn's has neither dropout nor a falling rate for Adam, and PyTorch take
 import math
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,23 +32,25 @@ class Perceptron:
 
     def fit(self, features: Matrix, classes: NDArray[np.intp], sample_weight: NDArray[np.floating]) -> Self:
         """Rows are drawn in proportion to their weights."""
+        from phenolens.kernels import kernel_array
         from phenolens.learning.perceptron_steps import adamw_step
 
+        features, classes = kernel_array(features, np.float32), kernel_array(classes, np.intp)
         random = np.random.default_rng(self.seed)
         sizes = list(pairwise([features.shape[1], *self.hidden, int(classes.max()) + 1]))
-        self.weights = [random.standard_normal(size, np.float32) / math.sqrt(size[0]) for size in sizes]
-        self.biases = [np.zeros(outputs, np.float32) for _, outputs in sizes]
-        parameters = [each.ravel() for each in (*self.weights, *self.biases)]
-        means, squares = ([np.zeros_like(each) for each in parameters] for _ in range(2))
+        weights = [random.standard_normal(size, np.float32) / math.sqrt(size[0]) for size in sizes]
+        first = [*weights, *(np.zeros(outputs, np.float32) for _, outputs in sizes)]
+        (parameters, parts), (gradient, gradients) = _end_to_end(first), _end_to_end(first)
+        self.weights, self.biases = parts[: len(sizes)], parts[len(sizes) :]
+        means, squares = np.zeros_like(parameters), np.zeros_like(parameters)
         steps = min(max(_EPOCHS * len(features) // _BATCH, _FEWEST_STEPS), self.most_steps)
         shape = steps, min(_BATCH, len(features))
         # Adam moves every weight alike, so with many inputs their sum would move too far.
         peak = _RATE * min(1, math.sqrt(100 / features.shape[1]))
         for step, batch in enumerate(random.choice(len(features), shape, p=sample_weight / sample_weight.sum()), 1):
             rate = peak * min(1, 20 * step / steps) * (1 + math.cos(math.pi * step / steps)) / 2
-            gradients = self._gradients(features[batch], classes[batch], random)
-            for parameter, gradient, mean, square in zip(parameters, gradients, means, squares, strict=True):
-                adamw_step(parameter, gradient.ravel(), mean, square, rate, step)
+            self._differentiate(features.take(batch, axis=0), classes[batch], random, gradients)
+            adamw_step(parameters, gradient, means, squares, rate, step)
         return self
 
     def predict_proba(self, features: Matrix) -> Matrix:
@@ -56,19 +58,28 @@ class Perceptron:
             features = np.maximum(features @ weight + bias, 0)
         return softmax(features @ self.weights[-1] + self.biases[-1])
 
-    def _gradients(self, features: Matrix, classes: NDArray[np.intp], random: np.random.Generator) -> list[Matrix]:
-        """Of the mean cross-entropy, for the weights and then the biases."""
-        from phenolens.learning.perceptron_steps import activate, pass_back
+    def _differentiate(
+        self, features: Matrix, classes: NDArray[np.intp], random: np.random.Generator, gradients: list[Matrix]
+    ) -> None:
+        """Fill in the gradients of the mean cross-entropy, for the weights and then the biases."""
+        from phenolens.learning.perceptron_steps import activate, output_errors, pass_back
 
         layers = [features]
         for weight, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
             layers.append(layers[-1] @ weight)
             activate(layers[-1], bias, random.random(layers[-1].shape, np.float32))
-        error = softmax(layers[-1] @ self.weights[-1] + self.biases[-1])
-        error[np.arange(len(classes)), classes] -= 1
-        errors: list[Any] = [error / len(classes)]
-        for weight, layer in zip(self.weights[:0:-1], layers[:0:-1], strict=True):
-            errors.insert(0, errors[0] @ weight.T)
-            pass_back(errors[0], layer)
-        of_weights = [np.asarray(layer.T @ error, np.float32) for layer, error in zip(layers, errors, strict=True)]
-        return [*of_weights, *(error.sum(axis=0) for error in errors)]
+        of_weights, of_biases = gradients[: len(layers)], gradients[len(layers) :]
+        errors = softmax(layers[-1] @ self.weights[-1] + self.biases[-1])
+        output_errors(errors, classes, of_biases[-1])
+        for depth in reversed(range(len(layers))):
+            np.matmul(layers[depth].T, errors, out=of_weights[depth])
+            if depth:
+                errors = errors @ self.weights[depth].T
+                pass_back(errors, layers[depth], of_biases[depth - 1])
+
+
+def _end_to_end(arrays: list[Matrix]) -> tuple[Matrix, list[Matrix]]:
+    """One flat copy of all, and a view of it for each. Every call that a step saves is a wait for the GIL less."""
+    flat = np.concatenate(arrays, axis=None)
+    parts = np.split(flat, np.cumsum([each.size for each in arrays])[:-1])
+    return flat, [part.reshape(each.shape) for part, each in zip(parts, arrays, strict=True)]
