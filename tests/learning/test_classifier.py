@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 from phenolens import InputError
@@ -19,6 +20,7 @@ from phenolens.learning import (
     save_classifier,
     train_classifier,
 )
+from phenolens.learning.logistic import Logistic
 from phenolens.learning.tree_growing import grow_tree
 
 
@@ -63,6 +65,26 @@ def test_the_default_model_is_applied_without_the_libraries_that_are_slow_to_imp
     code = "import sys, phenolens.learning as it; it.load_classifier(sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True, check=True).stdout
     assert not {"sklearn", "skops", "numba", "scipy"} & {*loaded.split()}
+
+
+def test_the_default_model_is_trained_without_scikit_learn():
+    code = "import sys, phenolens.learning as it; it.train_classifier([[1], [2]], [1, 2]); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "sklearn" not in loaded.split()
+
+
+@pytest.fixture(params=[2, 4])
+def overlapping(request):
+    """Features, classes and weights."""
+    random = np.random.default_rng(0)
+    classes = random.integers(request.param, size=300)
+    features = np.eye(6)[classes] + random.normal(size=(300, 6)) * random.uniform(0.5, 2, 6)
+    return features.astype(np.float32), classes, random.uniform(0.5, 2, 300)
+
+
+def test_logistic_regression_is_scikit_learns(overlapping):
+    ours, theirs = Logistic(0.05).fit(*overlapping), LogisticRegression(C=0.05, tol=1e-3).fit(*overlapping)
+    assert ours.predict_proba(overlapping[0]) == pytest.approx(theirs.predict_proba(overlapping[0]), abs=1e-4)
 
 
 def test_a_tree_is_scikit_learns():
