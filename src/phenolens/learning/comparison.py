@@ -1,6 +1,5 @@
 """What other kinds of model and fewer features would score, and how a model divides up the best features."""
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -19,14 +18,14 @@ _MOST_FEATURES = 256
 
 
 class Trial(NamedTuple):
-    """A kind of model and, if it may not see all features, how many of each training fold's best."""
+    """A kind of model, and how many of each training fold's best features it sees."""
 
     kind: str
-    features: int | None = None
+    features: int
 
     def run(self, matrix: Matrix, classes: tuple[str, ...], truth: Positions, folds: Folds, seed: int) -> Assessment:
-        most = self.features or matrix.shape[1]
-        hold_out = matrix_hold_out(matrix, truth, lambda seed: Selected(CLASSIFIERS[self.kind](seed), most), seed)
+        kind, most = self
+        hold_out = matrix_hold_out(matrix, truth, lambda seed: Selected(CLASSIFIERS[kind](seed), most), seed)
         return Assessment(validate(hold_out, classes, truth, [folds]))
 
 
@@ -55,7 +54,7 @@ def decision_regions(matrix: Matrix, truth: Positions, kind: Kind, seed: int) ->
     scaling, estimator = Scaling.fit(matrix), new_estimator(kind, seed)[1]
     estimator.fit(scaling.apply(matrix), truth)
     x, y = (np.linspace(*_limits(column), _GRID, dtype=np.float32) for column in matrix.T[:2])
-    plane = np.array(list(itertools.product(y, x)))[:, ::-1]
+    plane = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
     levels = np.unique(np.nanquantile(matrix[:, 2], [0.1, 0.5, 0.9])).tolist() if matrix.shape[1] > 2 else [None]
     regions = []
     for level in levels:

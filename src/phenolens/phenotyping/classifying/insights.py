@@ -42,11 +42,13 @@ def compare(
     def score(trial: Trial) -> TrialScore:
         result = trial.run(matrix, examples.classes, truth, dealt, model.seed)
         title = TITLES.get(trial.kind, trial.kind)
-        return TrialScore(title, trial.features or len(names), result.score("accuracy"), result.score("macro_f1"))
+        return TrialScore(title, trial.features, result.score("accuracy"), result.score("macro_f1"))
 
-    trials = [*map(Trial, CLASSIFIERS), *(Trial(swept, count) for count in feature_counts(len(names)))]
-    scores = list(runner.local.map(score, trials, "Comparing models"))
-    comparison = ModelComparison(len(sample), len(dealt), scores[: len(CLASSIFIERS)], scores[len(CLASSIFIERS) :])
+    kinds = [Trial(kind, len(names)) for kind in CLASSIFIERS]
+    counts = [Trial(swept, count) for count in feature_counts(len(names))]
+    trials = list(dict.fromkeys(kinds + counts))  # One is in both.
+    scores = dict(zip(trials, runner.local.map(score, trials, "Comparing models"), strict=True))
+    comparison = ModelComparison(len(sample), len(dealt), *([scores[each] for each in own] for own in (kinds, counts)))
     best = [column for column in best if np.fmin.reduce(matrix[:, column]) < np.fmax.reduce(matrix[:, column])]
     plots = []
     for count in range(2, len(best) + 1):
