@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +85,7 @@ def train(
     grouping = choose_grouping(now, examples, settings)
     if output is not None:
         claim_folder(Path(output), "train")
+    import_module("scipy.linalg")  # It has a BLAS of its own, and only those that are loaded can be limited.
     with threadpool_limits(1, "blas"):  # The folds are the parallelism, and a pool under each would only spin.
         model, assessment = _fit_and_validate(learner, grouping, runner.local)
         insights = learner.insights(model, grouping.repeats[0], runner.local)
