@@ -1,12 +1,17 @@
+import subprocess
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.mixture import GaussianMixture
 
 from phenolens import InputError
 from phenolens.learning.clustering import CLUSTERERS, Clustering, fit_clusters, scan_k
+from phenolens.learning.clustering.k_means import _lloyd, k_means, nearest_centres
 from phenolens.learning.clustering.mixture import Mixture, expectation_maximisation
 
 
@@ -31,6 +36,36 @@ def test_em_follows_scikit_learn_from_the_same_start():
     assert ours.likelihood == pytest.approx(peer.lower_bound_, abs=1e-5)
     assert np.allclose(ours.mixture.covariances, peer.covariances_, atol=1e-4)
     assert np.allclose(ours.mixture.assign(cells)[1], peer.predict_proba(cells).max(axis=1), atol=1e-3)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_k_means_ends_as_tight_as_scikit_learns(weighted):
+    rng = np.random.default_rng(0)
+    cells = (1000 + rng.normal(size=(20, 5))[rng.integers(20, size=1500)] + rng.normal(0, 0.3, (1500, 5))).astype("f4")
+    weights = rng.geometric(0.2, 1500) if weighted else np.ones(1500, int)
+    ours, theirs = [], []
+    for seed in range(10):
+        centres = k_means(cells, 12, seed, starts=2, weights=weights)
+        ours.append(((cells[:, None] - centres) ** 2).sum(axis=2).min(axis=1) @ weights)
+        theirs.append(KMeans(12, n_init=2, random_state=seed).fit(cells, sample_weight=weights).inertia_)
+    assert np.mean(ours) == pytest.approx(np.mean(theirs), rel=0.02)
+
+
+def test_a_tie_goes_to_the_first_of_any_number_of_centres():
+    assert nearest_centres(np.float32([[0.5], [280.5], [400]]), np.arange(300.0)[:, None]).tolist() == [0, 280, 299]
+
+
+def test_a_centre_that_has_no_cells_moves_to_the_farthest_one():
+    centres, error = _lloyd(np.float32([[0], [2], [10], [19]]), np.ones(4), np.array([[1.0], [12], [99]]))
+    assert (centres.ravel().tolist(), error) == ([1, 10, 19], 2)
+
+
+def test_clustering_imports_neither_scikit_learn_nor_numba():
+    code = (
+        "import sys; from phenolens.learning.clustering import scan_k; scan_k([[1], [2], [8], [9]], [2]);"
+        "assert not {'sklearn', 'scipy', 'numba'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize("method", CLUSTERERS)
@@ -81,6 +116,8 @@ def test_other_data_get_a_normalisation_that_suits_them(change, reason):
 def test_both_scores_are_best_at_the_planted_number():
     scores = scan_k(planted()[0], range(2, 7))
     assert max(scores, key=lambda score: score.silhouette).k == min(scores, key=lambda score: score.bic).k == 4
+    scaled = fit_clusters(planted()[0], 4).model.space.apply(planted()[0].astype("f4"))
+    assert scores[2].silhouette == pytest.approx(silhouette_score(scaled, planted()[1]), abs=1e-5)
 
 
 @pytest.mark.parametrize("k", [2, 5, 9])

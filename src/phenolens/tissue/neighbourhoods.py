@@ -8,7 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from phenolens.columns import IMAGE
+from phenolens.learning.clustering.fitting import threads
+from phenolens.learning.clustering.k_means import k_means, nearest_centres
 from phenolens.phenotyping.computed import Assignment
+from phenolens.tasks.runner import Runner
 from phenolens.tissue.maps import CellMaps
 
 _NAMING_SHARE = 0.2
@@ -34,19 +37,19 @@ class Neighbourhoods(NamedTuple):
 
 
 def find_neighbourhoods(
-    cells: CellMaps, windows: Sequence[NDArray[np.float32]], count: int, *, seed: int
+    cells: CellMaps, windows: Sequence[NDArray[np.float32]], count: int, *, seed: int, runner: Runner
 ) -> Neighbourhoods:
     """k-means on each image's windows. There are fewer than `count` if the windows hold fewer mixtures."""
-    from sklearn.cluster import KMeans
-
     # Windows repeat, so the distinct ones, sorted and weighted, give the same clusters for far less work.
     table = pl.DataFrame(np.concatenate(windows), orient="row")
     kinds = table.select(pl.struct(pl.all()).rank("dense") - 1).to_series().to_numpy()
     _, firsts, weights = np.unique(kinds, return_index=True, return_counts=True)
     mixtures = table[firsts].to_numpy()
-    fitted = KMeans(min(count, len(mixtures)), n_init=4, random_state=seed).fit(mixtures, sample_weight=weights)
-    order = np.argsort(-np.bincount(fitted.labels_, weights), kind="stable")
-    centres = fitted.cluster_centers_[order].clip(0)
+    with threads(runner.workers, runner.stop_if_cancelled) as each:
+        centres = k_means(mixtures, min(count, len(mixtures)), seed, starts=4, weights=weights, each=each)
+        nearest = nearest_centres(mixtures, centres)
+    order = np.argsort(-np.bincount(nearest, weights), kind="stable")
+    centres = centres[order].clip(0)
     names = [f"{number}: {_main_classes(centre, cells.classes)}" for number, centre in enumerate(centres, start=1)]
     rows = np.concatenate([each.rows for each in cells.maps])
     composition = {
@@ -54,7 +57,7 @@ def find_neighbourhoods(
         "class": cells.classes * len(names),
         "share": centres.ravel(),
     }
-    return Neighbourhoods(Assignment(rows, names, np.argsort(order)[fitted.labels_][kinds]), pl.DataFrame(composition))
+    return Neighbourhoods(Assignment(rows, names, np.argsort(order)[nearest][kinds]), pl.DataFrame(composition))
 
 
 def _main_classes(shares: np.ndarray, classes: list[str]) -> str:

@@ -14,7 +14,16 @@ from phenolens.phenotyping.regions import outlines
 from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.pipeline.settings import in_pixels
 from phenolens.stats.rank_tests import q_values
-from phenolens.stats.spatial import covered_area, enrichment, nearest_distances, neighbour_pairs, surroundings
+from phenolens.stats.spatial import (
+    Enrichment,
+    covered_area,
+    enrichment,
+    nearest_distances,
+    nearest_neighbours,
+    neighbour_pairs,
+    pairs_within,
+    surroundings,
+)
 from phenolens.tissue.maps import CellMap
 from phenolens.tissue.settings import NEAREST, WINDOW, SpatialSettings
 
@@ -30,13 +39,20 @@ class ImageReadouts(NamedTuple):
     """Each class's share of each cell's window."""
 
 
-def read_out(classes: Sequence[str], settings: SpatialSettings, seed: int, cells: CellMap) -> ImageReadouts:
+def read_out(
+    classes: Sequence[str], settings: SpatialSettings, seed: int, workers: int, cells: CellMap
+) -> ImageReadouts:
     """All that needs only the points, so that it can run on another machine."""
+    radius, windows = _radius(settings, cells), nearest_neighbours(cells.points, WINDOW - 1, workers)
+    pairs = neighbour_pairs(windows[:, : NEAREST + 1]) if radius is None else pairs_within(cells.points, radius)
+    found = enrichment(
+        pairs, cells.codes, len(classes), permutations=settings.permutations or 999, seed=seed, workers=workers
+    )
     return ImageReadouts(
-        _contacts(classes, settings, seed, cells),
-        _distances(classes, cells),
+        _contacts(classes, cells, found),
+        _distances(classes, cells, workers),
         covered_area(cells.tissue),
-        surroundings(cells.points, cells.codes, len(classes), count=WINDOW - 1),
+        surroundings(windows, cells.codes, len(classes)),
     )
 
 
@@ -54,11 +70,11 @@ def counts(now: Snapshot, classes: Sequence[str], cells: CellMap, tissue_area: f
     return pl.concat(tables).fill_nan(None)
 
 
-def _distances(classes: Sequence[str], cells: CellMap) -> pl.DataFrame:
+def _distances(classes: Sequence[str], cells: CellMap, workers: int) -> pl.DataFrame:
     """From the cells of each class to the nearest other cell of each class."""
     tables = []
     for code in np.unique(cells.codes):
-        nearest = pl.Series(nearest_distances(cells.points, cells.codes == code), nan_to_null=True)
+        nearest = pl.Series(nearest_distances(cells.points, cells.codes == code, workers), nan_to_null=True)
         by_class = pl.DataFrame({"code": cells.codes, "distance": nearest}).group_by("code")
         distance = pl.col("distance")
         tables.append(
@@ -69,10 +85,8 @@ def _distances(classes: Sequence[str], cells: CellMap) -> pl.DataFrame:
     return pl.DataFrame(keys).hstack(table["cells", "median", "mean"])
 
 
-def _contacts(classes: Sequence[str], settings: SpatialSettings, seed: int, cells: CellMap) -> pl.DataFrame:
+def _contacts(classes: Sequence[str], cells: CellMap, found: Enrichment) -> pl.DataFrame:
     """Neighbourhood enrichment, for each unordered pair of the classes that the image has."""
-    pairs = neighbour_pairs(cells.points, count=NEAREST, radius=_radius(settings, cells))
-    found = enrichment(pairs, cells.codes, len(classes), permutations=settings.permutations or 999, seed=seed)
     present = np.unique(cells.codes)
     first, second = (present[index] for index in np.triu_indices(len(present)))
     names = pl.Series(classes)

@@ -65,8 +65,10 @@ def spatial(
         work.free_labelling(name)
     cells = CellMaps.of(now, classes, settings.within)
     cohort, unplaced = cohort_of(now, cells, settings.patient, settings.compare) if settings.patient else (None, [])
-    images = list(runner.map(partial(read_out, cells.classes, settings, seed), cells.maps, "Finding neighbours"))
-    found = find_neighbourhoods(cells, [each.windows for each in images], settings.neighbourhoods or 6, seed=seed)
+    spare = 1 if runner.executor else max(1, runner.workers // len(cells.maps))  # A lone slide gets all the workers.
+    images = list(runner.map(partial(read_out, cells.classes, settings, seed, spare), cells.maps, "Finding neighbours"))
+    windows = [each.windows for each in images]
+    found = find_neighbourhoods(cells, windows, settings.neighbourhoods or 6, seed=seed, runner=runner)
     areas = zip(cells.maps, (each.area for each in images), strict=True)
     tables = {
         "counts": pl.concat(counts(now, cells.classes, each, area) for each, area in areas),

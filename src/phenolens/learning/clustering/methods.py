@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from phenolens.errors import InputError, counted
+from phenolens.learning.clustering.k_means import different_rows, k_means, nearest_centres
 from phenolens.learning.clustering.mixture import Map, Mixture, expectation_maximisation
-from phenolens.learning.clustering.prototypes import Prototypes, k_means
+from phenolens.learning.clustering.prototypes import Prototypes
 from phenolens.learning.matrix import Matrix
 from phenolens.stats.sampling import spaced
 
@@ -40,7 +41,7 @@ class Task:
     def sample(self, most: int = SAMPLE) -> Matrix:
         """Evenly spaced rows, with `k` different ones among them."""
         for cells in (spaced(self.matrix, max(most, 10 * self.k)), self.matrix):
-            if (different := len(np.unique(cells, axis=0))) >= self.k:
+            if (different := different_rows(cells, self.k)) == self.k:
                 return cells
         raise InputError(
             f"These cells have only {counted(different, 'different profile')}, too few for {self.k} clusters. "
@@ -56,7 +57,8 @@ def em(task: Task) -> Mixture:
     """
     sample = task.sample()
     seeds = np.random.SeedSequence(task.seed).generate_state(STARTS).tolist()
-    starts = list(task.each(lambda seed: k_means(sample, task.k, seed).assign(sample), seeds))
+    numbers = np.arange(task.k)
+    starts = list(task.each(lambda seed: Prototypes(k_means(sample, task.k, seed), numbers).assign(sample), seeds))
     within = min(-float(closeness.mean()) for _, _, closeness in starts) / sample.shape[1]
     for weakening in _WEAKENINGS:
         ridge = max(RIDGE * within / weakening, _LEAST_RIDGE)
@@ -76,7 +78,8 @@ def _is_distinct(mixture: Mixture, sample: Matrix) -> bool:
 
 
 def kmeans(task: Task) -> Prototypes:
-    return k_means(task.sample(5 * SAMPLE), task.k, task.seed, starts=STARTS)
+    centres = k_means(task.sample(5 * SAMPLE), task.k, task.seed, starts=STARTS, each=task.each)
+    return Prototypes(centres, np.arange(task.k))
 
 
 def graph(task: Task) -> Prototypes:
@@ -105,7 +108,7 @@ def graph(task: Task) -> Prototypes:
     start = np.random.default_rng(task.seed).random(size)
     places = eigsh(LinearOperator((size, size), spread, dtype=float), task.k, which="LA", v0=start, tol=1e-4)[1]
     places = (places / np.linalg.norm(places, axis=1, keepdims=True)).astype(np.float32)
-    clusters = k_means(places, task.k, task.seed, starts=STARTS).assign(places)[0]
+    clusters = nearest_centres(places, k_means(places, task.k, task.seed, starts=STARTS, each=task.each))
     return Prototypes.of_clusters(sample, np.unique(clusters, return_inverse=True)[1], task.seed)
 
 

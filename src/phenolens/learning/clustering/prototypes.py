@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens.learning.clustering.k_means import different_rows, k_means, nearest_centres
 from phenolens.learning.matrix import Matrix
 
 _PROTOTYPES = 400
@@ -26,8 +27,8 @@ class Prototypes:
         for number in range(clusters.max() + 1):
             own = matrix[clusters == number]
             wanted = max(5, round(_PROTOTYPES * len(own) / len(matrix)))
-            count = min(wanted, len(own) // _CELLS_PER_PROTOTYPE, len(np.unique(own, axis=0)))
-            parts.append(k_means(own, max(1, count), seed).centres)
+            count = different_rows(own, min(wanted, len(own) // _CELLS_PER_PROTOTYPE))
+            parts.append(k_means(own, max(1, count), seed))
         return cls(np.concatenate(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts]))
 
     @property
@@ -40,19 +41,9 @@ class Prototypes:
         clusters, closeness = np.empty(len(matrix), np.int32), np.empty(len(matrix), np.float32)
         for start in range(0, len(matrix), _BLOCK):
             rows = slice(start, start + _BLOCK)
-            nearest = (matrix[rows] @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+            nearest = nearest_centres(matrix[rows], centres)
             clusters[rows], closeness[rows] = self.owners[nearest], -((matrix[rows] - centres[nearest]) ** 2).sum(1)
         return clusters, None, closeness
 
     def reordered(self, order: NDArray[np.intp]) -> "Prototypes":
         return Prototypes(self.centres, np.argsort(order)[self.owners])
-
-
-def k_means(matrix: Matrix, k: int, seed: int, *, starts: int = 1) -> Prototypes:
-    """The best of several starts. There must be `k` different rows."""
-    from sklearn.cluster import KMeans
-    from threadpoolctl import threadpool_limits
-
-    # OpenMP's threads would add in an order that varies from run to run.
-    with threadpool_limits(1, user_api="openmp"):
-        return Prototypes(KMeans(k, n_init=starts, random_state=seed).fit(matrix).cluster_centers_, np.arange(k))

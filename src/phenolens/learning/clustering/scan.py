@@ -7,10 +7,11 @@ import numpy as np
 
 from phenolens.learning.clustering.fitting import fit_prepared, prepare, threads
 from phenolens.learning.clustering.methods import SAMPLE, Method
-from phenolens.learning.clustering.mixture import Mixture
+from phenolens.learning.clustering.mixture import Floats, Mixture
 from phenolens.learning.clustering.normalisation import Transform
 from phenolens.learning.matrix import Features, Matrix
 from phenolens.stats.sampling import spaced
+from phenolens.stats.silhouette import silhouette
 
 SILHOUETTE_SAMPLE = 3000
 _SLIGHT_RIDGE = 1e-3
@@ -38,23 +39,26 @@ def scan_k(
     report: Callable[[int], None] = lambda done: None,
 ) -> list[KScore]:
     """Fit each k on the same `SAMPLE` of rows. The other arguments are those of `fit_clusters`."""
-    from sklearn.metrics import pairwise_distances, silhouette_score
-
     cells = prepare(features, ks, method, names, transform, seed)
     sample = spaced(cells.matrix, SAMPLE)
     cells = replace(cells, matrix=sample, rows=np.arange(len(sample)), total=len(sample))
     judged, scores = spaced(cells.rows, SILHOUETTE_SAMPLE), list[KScore]()
     with threads(workers, check) as each:
-        distances = pairwise_distances(sample[judged])
+        distances = _distances(sample[judged])
         for k in ks:
             check()
             found = fit_prepared(cells, k, method, seed, each)
-            clusters, fitted = found.clusters[judged], found.model.fitted
-            defined = 1 < len(np.unique(clusters)) < len(clusters)
-            silhouette = float(silhouette_score(distances, clusters, metric="precomputed")) if defined else None
-            scores.append(KScore(k, silhouette, _bic(fitted, sample) if isinstance(fitted, Mixture) else None))
+            (present, codes), fitted = np.unique(found.clusters[judged], return_inverse=True), found.model.fitted
+            apart = silhouette(distances, codes) if 1 < len(present) < len(codes) else None
+            scores.append(KScore(k, apart, _bic(fitted, sample) if isinstance(fitted, Mixture) else None))
             report(len(scores))
     return scores
+
+
+def _distances(matrix: Matrix) -> Floats:
+    rows = matrix.astype(np.float64)
+    products = rows @ rows.T
+    return np.asarray(np.sqrt((products.diagonal() + products.diagonal()[:, None] - 2 * products).clip(0)))
 
 
 def _bic(mixture: Mixture, matrix: Matrix) -> float:

@@ -8,6 +8,7 @@ from phenolens.profiling.compare.rows import Columns, Rows, Source
 from phenolens.profiling.table import Indices, group_sums
 from phenolens.stats.ranks import share_below
 from phenolens.stats.sampling import at_most
+from phenolens.stats.silhouette import silhouette
 
 _MOST_ROWS = 3_000
 
@@ -32,21 +33,13 @@ def cluster_quality(table: Source, by: Columns, *, metric: str | Metric = "cosin
     np.fill_diagonal(distances, 0)
     codes = np.unique(groups[chosen], return_inverse=True)[1]
     return {
-        "silhouette": _silhouette(distances, codes),
+        "silhouette": silhouette(distances, codes),
         "davies_bouldin": _davies_bouldin(rows.values[chosen], codes),
         "pair_auc": _pair_auc(distances, codes),
     }
 
 
 # These are short, and importing scikit-learn for them would take longer than profiling a plate.
-def _silhouette(distances: Matrix, codes: Indices) -> float:
-    sums, sizes, rows = group_sums(distances, codes), np.bincount(codes), np.arange(len(codes))
-    inside, means = sums[codes, rows] / (sizes[codes] - 1).clip(min=1), sums / sizes[:, None]
-    means[codes, rows] = np.inf
-    outside = means.min(axis=0)
-    return float(np.mean((sizes[codes] > 1) * (outside - inside) / np.maximum(inside, outside).clip(min=1e-300)))
-
-
 def _davies_bouldin(values: Matrix, codes: Indices) -> float:
     sizes = np.bincount(codes)
     centres = group_sums(values, codes) / sizes[:, None]
