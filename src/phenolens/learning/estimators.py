@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from phenolens.columns import find_name
+from phenolens.learning.bayes import NaiveBayes
 from phenolens.learning.blend import Blend
 from phenolens.learning.boosting import BoostedTrees
 from phenolens.learning.fitting import Estimator, Selected, Weighted
@@ -14,10 +15,7 @@ Kind = str | Callable[[int], Estimator]
 
 
 def naive_bayes(seed: int) -> Estimator:
-    from sklearn.naive_bayes import GaussianNB
-
-    # The floor on variances keeps a marker that is 0 throughout a class from ruling the class out.
-    return Weighted(GaussianNB(var_smoothing=0.02))
+    return Weighted(NaiveBayes())
 
 
 def logistic_regression(seed: int, freedom: float = 0.5) -> Estimator:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from phenolens.errors import InputError, listing
 from phenolens.files import PathLike, atomic_path
 from phenolens.learning.averaging import Averaged
+from phenolens.learning.bayes import NaiveBayes
 from phenolens.learning.blend import Blend
 from phenolens.learning.boosting import BoostedTrees, Boosting
 from phenolens.learning.classifier import Classifier, Scaling
@@ -35,7 +36,8 @@ Arrays = dict[str, NDArray[Any]]
 FORMAT = 2
 _DESCRIPTION, _ARRAYS, _SKOPS = "classifier.json", "classifier.safetensors", "classifier.skops"
 _OWN: dict[str, Any] = {
-    each.__name__: each for each in (Averaged, Blend, BoostedTrees, Forest, Logistic, Perceptron, Selected, Weighted)
+    each.__name__: each
+    for each in (Averaged, Blend, BoostedTrees, Forest, Logistic, NaiveBayes, Perceptron, Selected, Weighted)
 }
 _TRUSTED = (
     *(f"{each.__module__}.{each.__name__}" for each in (*_OWN.values(), Boosting, SupportVectors)),
