@@ -2,9 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import skops.io
 from sklearn.ensemble import RandomForestClassifier
 
+from phenolens import InputError
+from phenolens.learning import load_classifier, save_classifier, train_classifier
 from phenolens.learning.forest import Forest
 
 RANDOM = np.random.default_rng(0)
@@ -25,5 +28,14 @@ def test_a_branch_that_leads_out_of_the_arrays_or_in_a_circle_is_refused(name, v
     forest = Forest.of(TRAINED)
     changed = getattr(forest, name).copy()
     changed[1] = value
-    with pytest.raises(ValueError, match="leads nowhere"):
+    with pytest.raises(ValueError, match=r"a (tree|forest)"):
         replace(forest, **{name: changed}).predict_proba(ROWS)
+
+
+def test_a_stored_forest_is_checked_as_it_is_loaded(tmp_path):
+    save_classifier(train_classifier(ROWS, CLASSES, kind="forest"), tmp_path)
+    arrays = safetensors.numpy.load_file(file := tmp_path / "classifier.safetensors")
+    arrays["1"][1] = 10**6
+    safetensors.numpy.save_file(arrays, file)
+    with pytest.raises(InputError, match="damaged"):
+        load_classifier(tmp_path)

@@ -1,4 +1,4 @@
-"""Checks of the arrays that scikit-learn's compiled code follows without looking at their bounds.
+"""Checks of the arrays that compiled code follows without looking at their bounds.
 
 A file can hold any numbers there. A wrong one would crash the program, or send it round a loop for ever.
 """
@@ -26,12 +26,12 @@ def check_arrays(estimator: Any) -> None:
         if isinstance(part, Tree):
             if not 0 < part.node_count <= part.capacity:
                 raise ValueError("a tree miscounts its nodes")
-            _check_tree(part.children_left != -1, part.children_left, part.children_right, part.feature, width)
+            check_tree(part.children_left != -1, part.children_left, part.children_right, part.feature, width)
         elif isinstance(part, TreePredictor):
             nodes = part.nodes
             if nodes["is_categorical"].any():
                 raise ValueError("a tree splits on categories")
-            _check_tree(nodes["is_leaf"] == 0, nodes["left"], nodes["right"], nodes["feature_idx"], width)
+            check_tree(nodes["is_leaf"] == 0, nodes["left"], nodes["right"], nodes["feature_idx"], width)
         elif isinstance(part, SVC) and hasattr(part, "support_"):
             _check_machine(part)
         else:
@@ -49,10 +49,10 @@ def _parts(whole: Any) -> list[Any]:
     return list((whole if isinstance(whole, dict) else getattr(whole, "__dict__", {})).values())
 
 
-def _check_tree(
+def check_tree(
     splits: NDArray[np.bool_], left: NDArray[Any], right: NDArray[Any], features: NDArray[Any], width: int
 ) -> None:
-    """Children come after their parent, so every path ends."""
+    """Children come after their parent, so every path ends. Only the nodes that are `splits` are looked at."""
     parents = np.flatnonzero(splits)
     children, features = np.array([left[splits], right[splits]], np.int64), features[splits]
     if not len(splits) or ((children <= parents) | (children >= len(splits))).any():

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens.learning.compiled_arrays import check_tree
 from phenolens.learning.matrix import Matrix
 
 Positions = NDArray[np.intp]
@@ -29,6 +30,19 @@ class Forest:
     thresholds: Floats
     votes: Floats
     """(nodes, classes)."""
+
+    def __post_init__(self) -> None:
+        """The kernel checks no index, and the arrays may come from anyone's file."""
+        count, shapes = len(self.votes), (self.children.shape, self.features.shape, self.thresholds.shape)
+        if not (
+            shapes == ((count, 2), (count,), (count,))
+            and self.roots.ndim + 1 == self.votes.ndim == 2
+            and all(each.dtype.kind == "i" for each in (self.roots, self.children, self.features))
+            and 0 <= self.roots.min() <= self.roots.max() < count
+        ):
+            raise ValueError("a forest's arrays do not fit each other")
+        (left, right), self._width = self.children.T, int(self.features.max()) + 1
+        check_tree(left != np.arange(count), left, right, self.features, self._width)
 
     @classmethod
     def of(cls, trained: Any) -> Self:
@@ -61,20 +75,6 @@ class Forest:
     def predict_proba(self, features: Matrix) -> Floats:
         from phenolens.learning.forest_votes import mean_votes
 
-        self._check(features.shape[1])
+        if features.shape[1] < self._width:
+            raise ValueError("a forest needs more features than it was given")
         return mean_votes(features, self.roots, self.children, self.features, self.thresholds, self.votes)
-
-    def _check(self, width: int) -> None:
-        """The kernel checks no index, and the arrays may come from anyone's file."""
-        count = len(self.votes)
-        own, shapes = np.arange(count)[:, None], (self.children.shape, self.features.shape, self.thresholds.shape)
-        if not (
-            shapes == ((count, 2), (count,), (count,))
-            and all(each.dtype.kind == "i" for each in (self.roots, self.children, self.features))
-            and 0 <= self.roots.min() <= self.roots.max() < count
-            and 0 <= self.features.min() <= self.features.max() < width
-            and self.children.max() < count
-            and ((self.children > own).all(axis=1) | (self.children == own).all(axis=1)).all()
-            and self.roots.ndim + 1 == self.votes.ndim == 2
-        ):
-            raise ValueError("its forest has a branch that leads nowhere")

@@ -40,7 +40,8 @@ _OWN: dict[str, Any] = {
     for each in (Averaged, Blend, BoostedTrees, Forest, Logistic, NaiveBayes, Perceptron, Selected, Weighted)
 }
 _TRUSTED = (
-    *(f"{each.__module__}.{each.__name__}" for each in (*_OWN.values(), Boosting, SupportVectors)),
+    # skops would make a `Forest` without checking it.
+    *(f"{each.__module__}.{each.__name__}" for each in (*_OWN.values(), Boosting, SupportVectors) if each != Forest),
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.tree._tree.Tree",
 )
@@ -129,6 +130,8 @@ def _put_together(layout: Any, arrays: Arrays) -> Any:
     estimator = object.__new__(_OWN[kind])
     for each in fields(estimator):
         setattr(estimator, each.name, _put_together(content[each.name], arrays))
+    if isinstance(estimator, Forest):
+        estimator.__post_init__()
     return estimator
 
 
