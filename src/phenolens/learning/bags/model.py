@@ -17,7 +17,7 @@ from phenolens.learning.folds import make_folds
 
 
 class Head(Protocol):
-    """A named tuple of arrays. It learns from classes numbered from 0, each of which occurs."""
+    """Named arrays, which it is saved as. It learns from classes numbered from 0, each of which occurs."""
 
     @classmethod
     def fit(cls, codes: Codes, classes: Positions, seed: int) -> Self: ...

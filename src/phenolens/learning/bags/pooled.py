@@ -1,6 +1,7 @@
 """Heads that pool a bag into one vector, and classify that."""
 
-from typing import NamedTuple, Self
+from dataclasses import asdict
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -38,27 +39,24 @@ class Spread(NamedTuple):
         return codes.spreads @ self.weights + self.offsets
 
 
-class Voting(NamedTuple):
-    """A random forest on the mean code, as in iCellCnn. A head is saved by its fields, which are the `Forest`'s."""
-
-    roots: Positions
-    children: Positions
-    features: Positions
-    thresholds: Floats
-    votes: Floats
+class Voting(Forest):
+    """A random forest on the mean code, as in iCellCnn."""
 
     @classmethod
     def fit(cls, codes: Codes, classes: Positions, seed: int) -> Self:
         forest = random_forest(seed)
         forest.fit(codes.cells.means(), classes)
-        return cls(**vars(Forest.of(forest)))
+        return cls.of(forest)
 
     def scores(self, codes: Codes) -> Floats:
-        return Forest(*self).predict_proba(codes.cells.means())
+        return self.predict_proba(codes.cells.means())
 
     def cell_probabilities(self, codes: Codes) -> Floats:
         """Each cell is taken as a bag of its own."""
-        return Forest(*self).predict_proba(codes.cells.values)
+        return self.predict_proba(codes.cells.values)
+
+    def _asdict(self) -> dict[str, Any]:
+        return asdict(self)
 
 
 def _ridge(vectors: Floats, classes: Positions) -> tuple[Floats, Floats]:
