@@ -19,5 +19,6 @@ def test_a_damaged_tree_is_refused_before_it_is_followed(tmp_path, array, value)
     model = train_classifier(TABLE, LABELS, kind=small_forest)
     getattr(model.estimator.estimators_[1].tree_, array)[0] = value
     save_classifier(model, tmp_path)
-    with pytest.raises(InputError, match=r"damaged \(a tree"):
+    with pytest.raises(InputError, match="damaged") as refusal:
         load_classifier(tmp_path)
+    assert "a tree" in str(refusal.value.__cause__)

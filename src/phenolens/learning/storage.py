@@ -28,7 +28,7 @@ from phenolens.learning.forest import SCIKIT_LEARNS, Forest
 from phenolens.learning.logistic import Logistic
 from phenolens.learning.perceptron import Perceptron
 from phenolens.learning.support_vectors import SupportVectors
-from phenolens.model_folders import read_description
+from phenolens.model_folders import if_damaged, read_description
 from phenolens.version import __version__
 
 Arrays = dict[str, NDArray[Any]]
@@ -45,7 +45,6 @@ _TRUSTED = (
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.tree._tree.Tree",
 )
-_OF_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, zipfile.BadZipFile, safetensors.SafetensorError)
 
 
 class _Foreign(Exception):
@@ -82,21 +81,24 @@ def load_classifier(folder: PathLike, *, trusted: Sequence[str] = ()) -> Classif
     """Read what `save_classifier` wrote. `trusted` names the types of your own estimator, as `module.Class`."""
     folder = Path(folder)
     try:
-        said = read_description(folder / _DESCRIPTION, FORMAT)
-        if layout := said.get("estimator"):
-            estimator = _put_together(layout, safetensors.numpy.load((folder / _ARRAYS).read_bytes()))
-        else:
-            estimator = Forest.in_skops_file(folder / _SKOPS) or _from_skops(folder, trusted)
-        scaling = Scaling(np.array(said["medians"], np.float32), np.array(said["factors"], np.float32))
-        classes, features = tuple(said["classes"]), tuple(said["features"])
-        model = Classifier(said["kind"], classes, features, scaling, estimator, said["seed"])
-        if model.probabilities(np.zeros((1, len(features)))).shape != (1, len(classes)):
-            raise ValueError("its two files have other numbers of classes")
-        return model
+        with if_damaged(folder, AttributeError, zipfile.BadZipFile, safetensors.SafetensorError):
+            return _read(folder, trusted)
     except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(f"{folder} is not a classifier's folder: it has no {Path(error.filename).name}.") from None
-    except _OF_DAMAGE as error:
-        raise InputError(f"The classifier in {folder} is damaged ({error}). Copy or train it again.") from error
+
+
+def _read(folder: Path, trusted: Sequence[str]) -> Classifier:
+    said = read_description(folder / _DESCRIPTION, FORMAT)
+    if layout := said.get("estimator"):
+        estimator = _put_together(layout, safetensors.numpy.load((folder / _ARRAYS).read_bytes()))
+    else:
+        estimator = Forest.in_skops_file(folder / _SKOPS) or _from_skops(folder, trusted)
+    scaling = Scaling(np.array(said["medians"], np.float32), np.array(said["factors"], np.float32))
+    classes, features = tuple(said["classes"]), tuple(said["features"])
+    model = Classifier(said["kind"], classes, features, scaling, estimator, said["seed"])
+    if model.probabilities(np.zeros((1, len(features)))).shape != (1, len(classes)):
+        raise ValueError("its two files have other numbers of classes")
+    return model
 
 
 def _taken_apart(value: Any, arrays: Arrays) -> Any:
