@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import skops.io
 from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC
 
 from phenolens import InputError
 from phenolens.learning import (
@@ -20,7 +22,10 @@ from phenolens.learning import (
     save_classifier,
     train_classifier,
 )
+from phenolens.learning.fitting import Weighted
 from phenolens.learning.logistic import Logistic
+from phenolens.learning.skops_files import built_in_estimator
+from phenolens.learning.support_vectors import SupportVectors
 from phenolens.learning.tree_growing import grow_tree
 
 
@@ -60,8 +65,9 @@ def test_a_saved_model_finds_its_features_by_name(cells, kind, tmp_path):
         loaded.predict(table.drop("noise"))
 
 
-def test_the_default_model_is_applied_without_the_libraries_that_are_slow_to_import(cells, tmp_path):
-    save_classifier(train_classifier(*cells), tmp_path)
+@pytest.mark.parametrize("kind", ["auto", "svm"])
+def test_a_model_is_applied_without_the_libraries_that_are_slow_to_import(cells, kind, tmp_path):
+    save_classifier(train_classifier(*cells, kind=kind), tmp_path)
     code = "import sys, phenolens.learning as it; it.load_classifier(sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True, check=True).stdout
     assert not {"sklearn", "skops", "numba", "scipy"} & {*loaded.split()}
@@ -85,6 +91,29 @@ def overlapping(request):
 def test_logistic_regression_is_scikit_learns(overlapping):
     ours, theirs = Logistic(0.05).fit(*overlapping), LogisticRegression(C=0.05, tol=1e-3).fit(*overlapping)
     assert ours.predict_proba(overlapping[0]) == pytest.approx(theirs.predict_proba(overlapping[0]), abs=1e-4)
+
+
+def test_the_margins_of_support_vectors_are_scikit_learns(overlapping):
+    features, classes, weights = overlapping
+    ours = SupportVectors().fit(*overlapping)
+    theirs = SVC(C=3, decision_function_shape="ovo").fit(features, classes, weights / weights.mean())
+    assert ours._margins(features).ravel() == pytest.approx(theirs.decision_function(features).ravel(), abs=1e-6)
+
+
+def test_scikit_learns_objects_in_earlier_models_are_read_as_arrays(overlapping, tmp_path):
+    def read_back(model):
+        skops.io.dump(Weighted(model), tmp_path / "model.skops")
+        return built_in_estimator(tmp_path / "model.skops").model.predict_proba(features)
+
+    features, classes, _ = overlapping
+    for model in (GaussianNB().fit(*overlapping), LogisticRegression().fit(*overlapping)):
+        assert read_back(model) == pytest.approx(model.predict_proba(features), abs=1e-5)
+    earlier = SupportVectors()
+    earlier.machine = SVC(decision_function_shape="ovo").fit(*overlapping)
+    margins = earlier.machine.decision_function(features).reshape(len(features), -1)
+    for calibration in (LogisticRegression(), Logistic()):
+        earlier.calibration = calibration.fit(margins, classes, np.ones(len(classes)))
+        assert read_back(earlier) == pytest.approx(calibration.predict_proba(margins), abs=1e-6)
 
 
 def test_a_tree_is_scikit_learns():

@@ -9,6 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from phenolens import InputError
 from phenolens.learning import load_classifier, save_classifier, train_classifier
 from phenolens.learning.forest import Forest
+from phenolens.learning.skops_files import built_in_estimator
 
 RANDOM = np.random.default_rng(0)
 ROWS, CLASSES = RANDOM.normal(size=(200, 5)).astype(np.float32), RANDOM.integers(3, size=200)
@@ -17,7 +18,7 @@ TRAINED = RandomForestClassifier(7, min_samples_leaf=3, random_state=0).fit(ROWS
 
 def test_the_arrays_vote_as_scikit_learn_does_also_from_its_file(tmp_path):
     skops.io.dump(TRAINED, tmp_path / "forest.skops")
-    for forest in (Forest.of(TRAINED), Forest.in_skops_file(tmp_path / "forest.skops")):
+    for forest in (Forest.of(TRAINED), built_in_estimator(tmp_path / "forest.skops")):
         np.testing.assert_array_equal(forest.predict_proba(ROWS), TRAINED.predict_proba(ROWS))
 
 

@@ -1,10 +1,7 @@
 """A trained random forest as plain arrays. scikit-learn's own trees do not load in its other releases."""
 
-import json
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -47,25 +44,12 @@ class Forest:
     @classmethod
     def of(cls, trained: Any) -> Self:
         """From scikit-learn's `RandomForestClassifier`."""
-        states = [each.tree_.__getstate__() for each in trained.estimators_]
-        return cls._joined([state["nodes"] for state in states], [state["values"] for state in states])
+        return cls.of_trees([each.tree_.__getstate__() for each in trained.estimators_])
 
     @classmethod
-    def in_skops_file(cls, path: Path) -> Self | None:
-        """The forest of a model of format 1, read without scikit-learn; None if the file holds something else."""
-        with zipfile.ZipFile(path) as archive:
-            schema = json.loads(archive.read("schema.json"))
-            if schema["__class__"] != SCIKIT_LEARNS:
-                return None
-            estimators = schema["content"]["content"]["estimators_"]["content"]
-            states = [each["content"]["content"]["tree_"]["content"]["content"] for each in estimators]
-            nodes, values = (
-                [np.load(archive.open(state[name]["file"])) for state in states] for name in ("nodes", "values")
-            )
-        return cls._joined(nodes, values)
-
-    @classmethod
-    def _joined(cls, trees: Sequence[NDArray[np.void]], values: Sequence[Floats]) -> Self:
+    def of_trees(cls, states: Sequence[Any]) -> Self:
+        """From the `nodes` and `values` of each of scikit-learn's trees."""
+        trees, values = ([state[name] for state in states] for name in ("nodes", "values"))
         counts, nodes = [len(tree) for tree in trees], np.concatenate(trees)
         roots = np.cumsum(counts) - counts
         children = np.column_stack([nodes["left_child"], nodes["right_child"]])

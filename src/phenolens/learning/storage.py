@@ -27,6 +27,7 @@ from phenolens.learning.fitting import Selected, Weighted
 from phenolens.learning.forest import SCIKIT_LEARNS, Forest
 from phenolens.learning.logistic import Logistic
 from phenolens.learning.perceptron import Perceptron
+from phenolens.learning.skops_files import built_in_estimator
 from phenolens.learning.support_vectors import SupportVectors
 from phenolens.model_folders import if_damaged, read_description
 from phenolens.version import __version__
@@ -35,13 +36,10 @@ Arrays = dict[str, NDArray[Any]]
 
 FORMAT = 2
 _DESCRIPTION, _ARRAYS, _SKOPS = "classifier.json", "classifier.safetensors", "classifier.skops"
-_OWN: dict[str, Any] = {
-    each.__name__: each
-    for each in (Averaged, Blend, BoostedTrees, Forest, Logistic, NaiveBayes, Perceptron, Selected, Weighted)
-}
-_TRUSTED = (
-    # skops would make a `Forest` without checking it.
-    *(f"{each.__module__}.{each.__name__}" for each in (*_OWN.values(), Boosting, SupportVectors) if each != Forest),
+_TRAINABLE = (Averaged, Blend, BoostedTrees, Logistic, NaiveBayes, Perceptron, Selected, SupportVectors, Weighted)
+_OWN: dict[str, Any] = {each.__name__: each for each in (*_TRAINABLE, Forest)}
+_TRUSTED = (  # Not `Forest`, which skops would make without checking it.
+    *(f"{each.__module__}.{each.__name__}" for each in (*_TRAINABLE, Boosting)),
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.tree._tree.Tree",
 )
@@ -81,7 +79,7 @@ def load_classifier(folder: PathLike, *, trusted: Sequence[str] = ()) -> Classif
     """Read what `save_classifier` wrote. `trusted` names the types of your own estimator, as `module.Class`."""
     folder = Path(folder)
     try:
-        with if_damaged(folder, AttributeError, zipfile.BadZipFile, safetensors.SafetensorError):
+        with if_damaged(folder, AttributeError, EOFError, zipfile.BadZipFile, safetensors.SafetensorError):
             return _read(folder, trusted)
     except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(f"{folder} is not a classifier's folder: it has no {Path(error.filename).name}.") from None
@@ -92,7 +90,7 @@ def _read(folder: Path, trusted: Sequence[str]) -> Classifier:
     if layout := said.get("estimator"):
         estimator = _put_together(layout, safetensors.numpy.load((folder / _ARRAYS).read_bytes()))
     else:
-        estimator = Forest.in_skops_file(folder / _SKOPS) or _from_skops(folder, trusted)
+        estimator = built_in_estimator(folder / _SKOPS) or _from_skops(folder, trusted)
     scaling = Scaling(np.array(said["medians"], np.float32), np.array(said["factors"], np.float32))
     classes, features = tuple(said["classes"]), tuple(said["features"])
     model = Classifier(said["kind"], classes, features, scaling, estimator, said["seed"])
