@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _MOST_BINS = 32
+_VALUES_AT_ONCE = 2**18
 
 
 def information_gain(matrix: NDArray[np.floating], codes: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -16,15 +17,11 @@ def information_gain(matrix: NDArray[np.floating], codes: NDArray[np.intp]) -> N
     """
     rows, classes = len(codes), int(codes.max()) + 1
     bins = int(np.clip(round(rows ** (1 / 3)), 2, _MOST_BINS))
-    ranks = np.arange(1, bins) * rows // bins
     counts = np.empty((matrix.shape[1], 2 * bins, classes))
-    for index, column in enumerate(matrix.T):
-        cuts = np.sort(column)[ranks]
-        # A value that spans a cut, such as a marker's many zeros, is parted from the values above it too.
-        tied = np.flatnonzero(np.diff(cuts, prepend=np.min(column)) == 0)
-        cuts = np.sort(np.append(cuts, np.nextafter(cuts[tied], np.inf)))
-        bin_of = np.where(np.isnan(column), 2 * bins - 1, np.searchsorted(cuts, column, side="right"))
-        counts[index] = np.bincount(bin_of * classes + codes, minlength=2 * bins * classes).reshape(-1, classes)
+    for block in np.array_split(np.arange(matrix.shape[1]), 1 + matrix.size // _VALUES_AT_ONCE):
+        first_bins = np.arange(len(block))[:, None] * 2 * bins
+        places = (first_bins + _binned(np.ascontiguousarray(matrix.T[block]), bins)) * classes + codes
+        counts[block] = np.bincount(places.ravel(), minlength=counts[block].size).reshape(-1, 2 * bins, classes)
     within = (_n_log_n(counts.sum(axis=2)).sum(axis=1) - _n_log_n(counts).sum(axis=(1, 2))) / rows
     return np.asarray(np.maximum(np.log2(rows) - _n_log_n(np.bincount(codes)).sum() / rows - within, 0).round(12))
 
@@ -32,6 +29,17 @@ def information_gain(matrix: NDArray[np.floating], codes: NDArray[np.intp]) -> N
 def best_features(matrix: NDArray[np.floating], codes: NDArray[np.intp], most: int) -> NDArray[np.intp]:
     """The positions of the `most` columns with the highest gain, best first; of tied ones, the first."""
     return np.argsort(-information_gain(matrix, codes), kind="stable")[:most]
+
+
+def _binned(features: NDArray[np.floating], bins: int) -> NDArray[np.uint8]:
+    """For (features, rows), the number of cuts that each value reaches. Missing values get `2 * bins - 1`."""
+    cuts = np.sort(features)[:, np.arange(1, bins) * features.shape[1] // bins]
+    # A value that spans a cut, such as a marker's many zeros, is parted from the values above it too.
+    tied = cuts == np.c_[features.min(axis=1), cuts[:, :-1]]
+    bin_of = np.isnan(features) * np.uint8(2 * bins - 1)
+    for cut in np.c_[cuts, np.where(tied, np.nextafter(cuts, np.inf), np.nan)].T:
+        bin_of += features >= cut[:, None]
+    return np.asarray(bin_of)
 
 
 def _n_log_n(counts: NDArray[np.number]) -> NDArray[np.float64]:
