@@ -128,4 +128,4 @@ class EditedCells:
             cells = cells.with_columns(typed.fill_null(cells[name]).alias(name))
         if self.classes is not None:
             cells = cells.with_columns(self.classes[span])
-        return cells[list(dict.fromkeys(columns))], left_out
+        return cells[:, list(dict.fromkeys(columns))], left_out

@@ -44,7 +44,7 @@ class StoredFile:
         scan = pl.scan_parquet(path.read_bytes() if at_once else path, glob=False, hive_partitioning=False)
         if picked:
             scan = scan.select(pl.nth([places[name] for name in names]))  # A name may look like a pattern.
-        cells = (scan if rows == ALL_ROWS else scan[rows]).collect()[list(names)]
+        cells = (scan if rows == ALL_ROWS else scan[rows]).collect()[:, names]
         recast = self.layout.recast
         return (
             cells.with_columns(cells[name].cast(recast[name]) for name in names if name in recast) if recast else cells
@@ -80,11 +80,11 @@ class ImageTable:
         constants = dict.fromkeys(wanted) | {name: described[name] for name in described.keys() & names}
         added = {name: pl.lit(value, self.schema[name]) for name, value in constants.items()}
         added |= {name: pl.lit(self.verdicts.flags(name, cells[LABEL])) for name in {*flags} & {*names}}
-        return (cells.with_columns(**added) if added else cells)[list(names)]
+        return (cells.with_columns(**added) if added else cells)[:, names]  # `[names]` is first tried as rows.
 
     def cleaned(self, names: Sequence[str]) -> pl.DataFrame:
         """These columns without the cells that a rule excludes, and Winsorised where a rule says so."""
         cells = self.read(list(dict.fromkeys([LABEL, *names])))
         if self.verdicts.excluding:
             cells = cells.filter(~self.verdicts.excluded(cells[LABEL]))
-        return self.verdicts.winsorised(cells)[list(names)]
+        return self.verdicts.winsorised(cells)[:, names]
