@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens.features.nearest import nearest_others
 from phenolens.features.objects import Columns
 from phenolens.imaging.runs import Runs, Y, group
 from phenolens.imaging.tiling import Box
@@ -25,16 +26,14 @@ def context(runs: Runs, centres: Floats, bounds: Box) -> Columns:
 
 def _local_density(centres: Floats, bounds: Box) -> Floats:
     """Other cells per 100 x 100 pixels, in what the image holds of the disc that reaches the tenth nearest."""
-    from scipy.spatial import KDTree
-
     nearest = min(_NEAREST, len(centres) - 1)
     if nearest < 1:
         return np.full(len(centres), np.nan)
-    radii = KDTree(centres).query(centres, [nearest + 1])[0]
-    x, y = ((centres + 0.5) / radii).T
-    sides = np.minimum([x, bounds.width / radii[:, 0] - x], 1), np.minimum([y, bounds.height / radii[:, 0] - y], 1)
+    radii = np.linalg.norm(nearest_others(centres, nearest)[1][-1], axis=1)
+    x, y = (centres + 0.5).T / radii
+    sides = np.minimum([x, bounds.width / radii - x], 1), np.minimum([y, bounds.height / radii - y], 1)
     seen = sum(_quadrant(across, down) for across in sides[0] for down in sides[1])
-    density: Floats = _PER_AREA * nearest / (seen * radii[:, 0] ** 2)
+    density: Floats = _PER_AREA * nearest / (seen * radii**2)
     return density
 
 

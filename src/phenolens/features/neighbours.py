@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.features.adjacency import CORNERS, SIDES
+from phenolens.features.nearest import nearest_others
 from phenolens.features.objects import Columns, Objects
 from phenolens.imaging.runs import LEFT, RIGHT, Runs, Y
 from phenolens.kernels import kernel
@@ -11,7 +12,6 @@ from phenolens.kernels import kernel
 Floats = NDArray[np.float64]
 
 REACHES = {"Adjacent": 1, "5": 5}
-_CANDIDATES = 8  # So that the two closest are found by label among equally close ones.
 
 
 def touching(objects: Objects, around: Runs) -> Columns:
@@ -34,16 +34,9 @@ def touching(objects: Objects, around: Runs) -> Columns:
 
 def closest(labels: NDArray[np.uint32], centres: Floats) -> Columns:
     """The two objects whose (x, y) `centres` are closest to each one's. Reach plays no part in it."""
-    from scipy.spatial import KDTree
-
-    count = len(labels)
-    found = KDTree(centres).query(centres, _CANDIDATES)[1]
-    found[found == np.arange(count)[:, None]] = count  # As SciPy marks a neighbour that is lacking.
-    arrows = np.vstack([centres, [np.nan, np.nan]])[found] - centres[:, None]
-    distances = np.sqrt((arrows**2).sum(axis=2))
-    two = np.arange(count), np.lexsort((found, distances))[:, :2].T
-    (x1, x2), (y1, y2), distances = arrows[..., 0][two], arrows[..., 1][two], distances[two]
-    numbers = np.append(labels, np.nan)[found[two]]
+    found, arrows = nearest_others(centres, 2)
+    (x1, x2), (y1, y2), distances = arrows[..., 0], arrows[..., 1], np.linalg.norm(arrows, axis=2)
+    numbers = np.append(labels, np.nan)[found]
     angles = np.degrees(np.arctan2(abs(x1 * y2 - y1 * x2), x1 * x2 + y1 * y2))
     features = {
         "FirstClosestObjectNumber": numbers[0],
