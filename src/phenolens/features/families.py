@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +31,10 @@ from phenolens.imaging.tiling import Box
 
 ChannelFamily = Callable[[Objects], Callable[[Channel], Columns]]
 """Given the objects, it works out what all channels share, and returns what measures one."""
+Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+
+# What cannot be computed comes out as NaN or infinite, and then as null. Each thread must be told so.
+_quietly = np.errstate(all="ignore")
 
 
 def _unprepared(family: Callable[[Objects, Channel], Columns]) -> ChannelFamily:
@@ -70,7 +74,7 @@ def compartments(
     return found
 
 
-@np.errstate(all="ignore")  # What cannot be computed comes out as NaN or infinite, and then as null.
+@_quietly
 def measure_families(
     found: Mapping[str, Runs],
     bounds: Box,
@@ -79,18 +83,22 @@ def measure_families(
     selection: Selection,
     *,
     around: Mapping[str, Runs] | None = None,
+    each: Map = map,
 ) -> Block:
     """The features of every compartment. If these are only some of the objects, `around` adds their neighbours.
 
-    Only one batch of channels is held at a time, besides those to be colocalised.
+    Only one batch of channels is held at a time, besides those to be colocalised. `each` may run the compartments
+    side by side on threads.
     """
-    parts = {
-        name: _Compartment(Objects(runs, bounds, selection.whole_field), (around or found)[name], selection)
-        for name, runs in found.items()
-    }
+
+    def compartment(name: str) -> _Compartment:
+        return _Compartment(Objects(found[name], bounds, selection.whole_field), (around or found)[name], selection)
+
+    parts = dict(zip(found, each(compartment, list(found)), strict=True))
     if VESICLES in selection.extra and (part := parts.get("Cytoplasm")):
         part.families.append(partial(vesicle_distances, part.objects, parts["Nuclei"].objects))
     scale, planes = full_scale(dtype), {}
+    open_field = partial(_quietly(field_openings), scale=scale)
     for batch in batches:
         gathered = {
             part: np.empty((len(batch.channels), part.objects.offsets[-1]), np.float32) for part in parts.values()
@@ -98,23 +106,24 @@ def measure_families(
         for window, pixels in batch.windows:
             for part, values in gathered.items():
                 gather_pixels(pixels, window, part.objects, values)
-        for at, name in enumerate(batch.channels):
-            openings = field_openings(pixels[at], scale) if selection.whole_field else None
+        opened = each(open_field, list(pixels)) if selection.whole_field else repeat(None)
+        for at, (name, openings) in enumerate(zip(batch.channels, opened, strict=False)):
             if selection.whole_field and selection.costes and name in selection.colocalised:
                 planes[name] = pixels[at].astype(np.float32).ravel() / np.float32(scale)
-            for part, values in gathered.items():
-                part.measure(Channel(name, values[at], scale, openings))
+            shares = [(part, Channel(name, values[at], scale, openings)) for part, values in gathered.items()]
+            list(each(lambda share: share[0].measure(share[1]), shares))
     field_costes = {
         (a, b): costes_thresholds(planes[a], planes[b], np.array([0, len(planes[a])]), scale)
         for a, b in combinations(planes, 2)
     }
     labels = all_labels(*found.values())
-    return Block.joined(labels, [part.finish(name, field_costes) for name, part in parts.items()])
+    return Block.joined(labels, list(each(lambda name: parts[name].finish(name, field_costes), list(parts))))
 
 
 class _Compartment:
     """One compartment's columns, as its channels come by."""
 
+    @_quietly
     def __init__(self, objects: Objects, around: Runs, selection: Selection) -> None:
         self.objects, self._selection = objects, selection
         self.families = [prepare(objects) for prepare in CHANNEL_FAMILIES[selection.name]]
@@ -127,12 +136,14 @@ class _Compartment:
         if selection.name == FULL:
             self._columns |= touching(objects, around)
 
+    @_quietly
     def measure(self, channel: Channel) -> None:
         for family in self.families:
             self._columns |= family(channel)
         if channel.name in self._selection.colocalised:
             self._colocalised.append(channel._replace(openings=None))
 
+    @_quietly
     def finish(self, name: str, field_costes: Mapping[tuple[str, str], Thresholds]) -> Block:
         if len(self._colocalised) > 1:
             costes = self._selection.costes

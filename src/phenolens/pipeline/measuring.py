@@ -26,6 +26,7 @@ from phenolens.imaging.runs import LEFT, Runs, Y, split
 from phenolens.imaging.tiling import Box, tiles
 from phenolens.pipeline.masks import TILE_SIZE, Masks, tile_shape, trace_masks
 from phenolens.tasks.checkpoints import Arrays, resumable_map
+from phenolens.tasks.progress import Progress
 from phenolens.tasks.runner import Runner
 
 if TYPE_CHECKING:
@@ -87,8 +88,10 @@ def measure_image(
         values = [_means(grid, runs, runner, folder), _shapes(runs, image.bounds, runner)]
         block = Block(runs.labels, marker_columns(channels) + SHAPE_COLUMNS, np.concatenate(values))
     else:
-        task = partial(_measure_share, grid, unique_names(channels), selection)
-        results = resumable_map(runner, task, _shares(grid, cells, nuclei), "Measuring", folder)
+        shares = _shares(grid, cells, nuclei)
+        workers = runner.workers if len(shares) == 1 and not runner.executor else 1
+        task = partial(_measure_share, grid, unique_names(channels), selection, workers)
+        results = resumable_map(runner, task, shares, "Measuring", folder)
         block = _assemble(all_labels(cells, nuclei), results)
     population = population_features(block, runs, image.bounds) if selection.name == FULL else []
     return cell_table(cells, nuclei, image.bounds, block, *population)
@@ -179,7 +182,7 @@ def _extent(parts: Sequence[Runs]) -> Box:
     return Box(*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist())
 
 
-def _measure_share(grid: _Grid, channels: Sequence[str], selection: Selection, share: _Share) -> Arrays:
+def _measure_share(grid: _Grid, channels: Sequence[str], selection: Selection, workers: int, share: _Share) -> Arrays:
     """Read only what the objects cover of each tile, so that a label's far-off piece costs one more chunk."""
     by_tile = zip(*(grid.split(runs) for runs in (share.cells, share.nuclei) if runs), strict=True)
     bounds = grid.image.bounds
@@ -188,7 +191,8 @@ def _measure_share(grid: _Grid, channels: Sequence[str], selection: Selection, s
     found, around = compartments(share.cells, share.nuclei, bounds, nuclei_within=share.nuclei_around), None
     if selection.name == FULL and (share.cells_around or share.nuclei_around):
         around = compartments(share.cells_around, share.nuclei_around, bounds)
-    block = measure_families(found, bounds, batches, grid.image.dtype, selection, around=around)
+    each = partial(Runner(workers, Progress()).map, title="")
+    block = measure_families(found, bounds, batches, grid.image.dtype, selection, around=around, each=each)
     return {"labels": block.labels, "names": np.array(block.names), "values": block.values}
 
 
