@@ -16,6 +16,7 @@ def main() -> None:
     # The workers are the parallelism; a BLAS or OpenCV pool beside them only spins.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    gc.freeze()  # This resets the counts, by which a search of the older objects would be due amid the imports.
     gc.set_threshold(50_000)  # By default, a tenth of the time of imports goes to searching for garbage.
     atexit.register(gc.freeze)  # Searching torch's objects for garbage would delay the exit by a third of a second.
     from phenolens.cli.app import app
