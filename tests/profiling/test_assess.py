@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -6,7 +7,8 @@ import pytest
 from scipy.spatial.distance import pdist
 from scipy.stats import kstest
 from sklearn.decomposition import PCA
-from sklearn.metrics import davies_bouldin_score, roc_auc_score, silhouette_score
+from sklearn.metrics import average_precision_score, davies_bouldin_score, roc_auc_score, silhouette_score
+from sklearn.metrics.pairwise import cosine_similarity
 
 from phenolens import InputError
 from phenolens.profiling.assess.activity import activity, effect_size
@@ -87,6 +89,30 @@ def test_confounding_names_the_planted_factors():
     wells = wells.with_columns(pl.col(pl.Float64) + 0.5 * pl.Series(np.log(counts)), Metadata_n=counts)
     found = confounding(wells, "drug", "drug=0", cells="n")
     assert found.filter(pl.col("p") <= 0.01)["factor"].to_list() == ["plate", "cell count"]
+
+
+def test_a_factors_share_is_that_of_its_means_whether_or_not_it_is_tested():
+    wells = screen(effect=2, plate_effect=0.5, features=1)
+    residual = pl.col("column_0") - pl.mean("column_0").over("Metadata_drug")
+    means = wells.with_columns(residual).select(pl.mean("column_0").over("Metadata_Plate")).to_series()
+    share = (means**2).sum() / wells.select((residual**2).sum()).item()
+    for untested in (), ["plate"]:
+        (found,) = confounding(wells, "drug", "drug=0", untested=untested).filter(factor="plate").to_dicts()
+        assert found["share"] == pytest.approx(share)
+        assert (found["p"] is None) == bool(untested)
+
+
+def test_activity_approaches_the_p_of_all_swaps():
+    values = np.random.default_rng(0).normal(size=(12, 6)) + 0.9 * (np.arange(12) < 3)[:, None]
+    similarity = cosine_similarity(values)
+
+    def precision(group):
+        mates = np.isin(np.arange(12), group)
+        return np.mean([average_precision_score(np.delete(mates, i), np.delete(similarity[i], i)) for i in group])
+
+    null = np.array(list(map(precision, combinations(range(12), 3))))
+    wells = pl.DataFrame(values).with_columns(Metadata_drug=pl.Series(["a"] * 3 + ["no"] * 9))
+    assert activity(wells, "drug", "drug=no")["p"][0] == pytest.approx(np.mean(null >= null[0] - 1e-12), rel=0.2)
 
 
 def test_neighbours_leave_out_the_compound_and_the_batch():

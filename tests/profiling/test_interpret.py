@@ -49,7 +49,7 @@ def test_the_dendrogram_is_scipys_and_only_planted_branches_have_support(wells):
     assert tree.linkage == pytest.approx(hierarchy.linkage(means, "average", "cosine"))
     firm = tree.table.filter(pl.col("support") >= 0.9, pl.col("size") < 8)["members"].list.sort()
     assert sorted(firm.to_list()) == [tree.names[start::3] for start in range(3)]
-    shown = [label.get_text() for label in drawn(tree.plot()).axes[0].get_yticklabels()]
+    shown = [label.get_text() for label in drawn(tree.plot()).axes[0].texts]
     assert shown == [tree.names[leaf] for leaf in hierarchy.leaves_list(tree.linkage)]
 
 

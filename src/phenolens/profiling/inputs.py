@@ -180,7 +180,7 @@ def _read(source: Any, name: str, described: Sequence[str], ledger: Ledger) -> P
         part = CellSource.of(source, ledger=ledger, metadata=tuple(filter(is_named, columns))).parts[0]
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    if part.metadata().is_empty():
+    if part.storage.most_rows == 0:
         raise InputError(f"{name} has a header but no rows. Export the table again.")
     keys = find_keys(list(part.roles.metadata.values()))
     return part.completed(partial(_with_wells, keys[ROW], keys[COLUMN], name)) if ROW in keys else part

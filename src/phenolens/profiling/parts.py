@@ -120,6 +120,10 @@ class InParquet(Storage):
         file = pq.ParquetFile(self.path, pre_buffer=False)
         return lambda names: pl.DataFrame(file.read(names))
 
+    def whole(self, metadata: Sequence[str], features: Sequence[str]) -> tuple[Frame, Floats]:
+        """For one reading polars is faster, as it spends a third of Arrow's time on each column."""
+        return InLazyFrame(pl.scan_parquet(self.path, glob=False, hive_partitioning=False)).whole(metadata, features)
+
     def batches(self, names: Sequence[str], rows: int) -> Iterator[Frame]:
         import pyarrow.parquet as pq
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from phenolens.columns import PLATE, WELL
 from phenolens.errors import InputError, Problem, counted, listing
@@ -22,12 +23,13 @@ from phenolens.profiling.result import OF_MECHANISMS, Score
 from phenolens.profiling.table import CELL_COUNT, Mask
 from phenolens.stats.assay_quality import wilson_interval
 from phenolens.stats.rank_tests import q_values
+from phenolens.tasks.runner import Runner
 from phenolens.wells import parse_well
 
 SCORES = {"mean_map": "map"} | {name: name for name in ("active", "replicating", "retrieval", "nsc", "nscb")}
 """The column of the treatments' table that each score is the mean of."""
 
-_ACTIVITY = ("effect_size", "map", "p", "smallest_p")
+_ACTIVITY = {NAME: pl.String} | dict.fromkeys(("effect_size", "map", "p", "smallest_p"), pl.Float64)
 _RESAMPLES, _FEWEST_COMPOUNDS = 2_000, 8
 _ROUNDS = 40  # All resamples at once would fill the memory in a large screen.
 _WARNING_P, _WARNING_SHARE = 0.01, 0.05
@@ -198,25 +200,10 @@ class Assessment:
         )
 
     def _activity(self) -> pl.DataFrame:
-        design, settings, seed = self.experiment.design, self.experiment.settings, self.experiment.seed
-        found = [pl.DataFrame(schema={NAME: pl.String} | dict.fromkeys(_ACTIVITY, pl.Float64))]
-        for fold in self.folds:
-            seen = fold.wells.metadata[PLATE].is_in(self.experiment.seen_plates).to_numpy()
-            rows = fold.wells.take(fold.held_out & ~seen)
-            if not (controls := _controls(rows)).all():
-                tested = activity(
-                    rows,
-                    NAME,
-                    controls,
-                    within=design.context,
-                    batch=design.batch,
-                    metric=settings.similarity,
-                    seed=seed,
-                )
-                found.append(
-                    tested.join(effect_size(rows, NAME, controls, within=design.context), NAME).select(NAME, *_ACTIVITY)
-                )
-        return pl.concat(found)
+        runner = (self.experiment.inputs.runner or Runner()).local
+        with threadpool_limits(1, "blas"):  # The folds are the parallelism, and the products are small.
+            found = list(runner.map(partial(_activity, self.experiment), self.folds, "Testing activity"))
+        return pl.concat([pl.DataFrame(schema=_ACTIVITY), *found])
 
     @cached_property
     def _replicating(self) -> Replicating:
@@ -266,6 +253,17 @@ class Assessment:
 
 def _controls(rows: Rows) -> Mask:
     return rows.metadata[IS_CONTROL].to_numpy()
+
+
+def _activity(experiment: Experiment, fold: Fold) -> pl.DataFrame:
+    """Of the treatments that the fold holds out."""
+    design, metric, seed = experiment.design, experiment.settings.similarity, experiment.seed
+    seen = fold.wells.metadata[PLATE].is_in(experiment.seen_plates).to_numpy()
+    rows = fold.wells.take(fold.held_out & ~seen)
+    if (controls := _controls(rows)).all():
+        return pl.DataFrame(schema=_ACTIVITY)
+    tested = activity(rows, NAME, controls, within=design.context, batch=design.batch, metric=metric, seed=seed)
+    return tested.join(effect_size(rows, NAME, controls, within=design.context), NAME).select(list(_ACTIVITY))
 
 
 def _score(table: pl.DataFrame, column: str, compound: str, seed: int) -> Score:

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from phenolens.errors import InputError
 from phenolens.profiling.compare.metrics import Metric, find_metric, pairwise
 from phenolens.profiling.compare.rows import Columns
-from phenolens.profiling.interpret.drawing import Plotted, class_colours, colour_legend, name_rows
+from phenolens.profiling.interpret.drawing import Plotted, class_colours, colour_legend
 from phenolens.profiling.interpret.rows import completed, groups_of
 from phenolens.profiling.table import Floats, Indices, ProfilesLike, group_sums
-from phenolens.report.figures import FAINT, INK, MUTED, SQUARES, new_figure
+from phenolens.report.figures import FAINT, INK, MUTED, SQUARES, new_figure, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,12 +83,10 @@ class Dendrogram(Plotted):
             picture = axes.imshow(-shown, cmap="viridis_r", **SQUARES)
         else:
             picture = axes.imshow(shown, cmap="RdBu_r", vmin=-1, vmax=1, **SQUARES)
-        name_rows(axes, names, size, round(_LETTERS * room / size))
-        axes.set_xticks([])
-        axes.tick_params(length=0, labelleft=False, labelright=True, labelcolor=INK, labelsize=size)
-        axes.spines[:].set_visible(False)
-        for name in axes.get_yticklabels():
-            name.set_parse_math(False)
+        axes.set_axis_off()
+        for row, name in enumerate(names):  # As ticks, each would bring four hidden artists along.
+            text = shortened(name, round(_LETTERS * room / size))
+            axes.text(count * (1 + 0.05 / side) - 0.5, row, text, va="center", size=size, color=INK, parse_math=False)
         branches = figure.add_axes(box(0.05, 0.9, 1.08, side))
         figure.suptitle(title, x=0.01, y=0.995, ha="left", fontsize=11, fontweight="bold", color=INK, parse_math=False)
         self._draw_branches(branches)

@@ -38,7 +38,8 @@ def class_colours(labels: pl.Series, first: Sequence[str] = ()) -> tuple[list[st
     """A colour for each label, and the legend. Those `first`, then the commonest, have their own; the rest are grey."""
     texts = labels.cast(pl.String).alias("label")
     counts = texts.drop_nulls().value_counts().sort("count", "label", descending=[True, False])
-    chosen = list(dict.fromkeys([*(name for name in first if name in counts["label"]), *counts["label"]]))
+    present = dict.fromkeys(counts["label"])
+    chosen = list(dict.fromkeys([*(name for name in first if name in present), *present]))
     legend = dict(zip(sorted(chosen[: len(PALETTE)]), PALETTE, strict=False))
     colours = [legend.get(text, FAINT) for text in texts]
     return colours, legend | ({OTHERS: FAINT} if FAINT in colours else {})

@@ -66,6 +66,8 @@ class ProfileMap(Plotted):
 
         Where a column has more values than there are colours, those in `first` get one.
         """
+        from matplotlib.colors import to_rgba_array
+
         figure, axes = self._frame(title or self.method)
         # In random order, so that no plate or class covers the others.
         rows = np.random.default_rng(0).permutation(len(self.points))[:_MOST_DOTS]
@@ -83,7 +85,8 @@ class ProfileMap(Plotted):
         colours = np.full(len(marked), INK)
         colours[~marked], legend = class_colours(self.profiles.column(name).filter(~marked), first)
         rows = rows[np.argsort(colours[rows] != FAINT, kind="stable")]
-        dots(*self.points[rows].T, c=colours[rows])
+        names, codes = np.unique(colours[rows], return_inverse=True)
+        dots(*self.points[rows].T, c=to_rgba_array(names)[codes])
         colour_legend(axes, ({"Controls": INK} if marked.any() else {}) | legend, name, 24)
         return figure
 
