@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +8,7 @@ import torch
 from phenolens.errors import InputError
 from phenolens.nets import Layout, Objective, Schedule, UNet, load_unet, predict, save_unet, train
 from phenolens.nets.averaging import following
+from phenolens.nets.optimiser import AdamW
 
 TINY = Layout(inputs=2, outputs=1, widths=(8, 8), fold=1)
 
@@ -28,6 +32,30 @@ def test_it_learns_a_planted_function():
     image = np.random.default_rng(9).standard_normal((2, 21, 30), np.float32)
     assert done.losses.shape == (150, 1)
     assert np.corrcoef(predict(net, image).ravel(), (image[0] - image[1]).ravel())[0, 1] > 0.97
+
+
+def test_the_optimiser_steps_as_torchs_does():
+    own, theirs = UNet(TINY), UNet(TINY)
+    optimiser, peer = AdamW(own, 0.1), torch.optim.AdamW(theirs.parameters(), 0.01, weight_decay=0.1, fused=True)
+    for seed in range(3):
+        for net in (own, theirs):
+            net.zero_grad()
+            net.head.bias.requires_grad_(seed > 0)
+            subtracting(net).loss(*map(torch.from_numpy, draw(np.random.default_rng(seed)))).backward()
+        optimiser.step(0.01)
+        peer.step()
+    torch.testing.assert_close(own.state_dict(), theirs.state_dict(), rtol=0, atol=0)
+
+
+def test_training_imports_no_compiler():
+    script = """
+import sys, numpy
+from phenolens.nets import *
+net, batch = UNet(Layout(1, 1, (4,))), [numpy.ones((2, 1, 4, 4), "f")]
+train([Objective(net, lambda images: net(images).sum())], lambda rng: batch, Schedule(steps=1))
+assert "torch._dynamo" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_the_seed_decides_the_result():

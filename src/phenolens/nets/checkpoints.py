@@ -1,7 +1,6 @@
 """All that a training needs to go on after it was stopped, as one safetensors file."""
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,12 +13,13 @@ from torch import Tensor, nn
 
 from phenolens.errors import InputError
 from phenolens.files import atomic_path
+from phenolens.nets.optimiser import AdamW
 
 
 @dataclass
 class State:
     nets: Sequence[nn.Module]
-    optimisers: Sequence[torch.optim.Optimizer]
+    optimisers: Sequence[AdamW]
     rng: np.random.Generator
     losses: list[list[float]] = field(default_factory=list)
     seconds: float = 0.0
@@ -27,8 +27,7 @@ class State:
     def save(self, path: Path) -> None:
         tensors = {"losses": torch.tensor(self.losses), **nn.ModuleList(self.nets).state_dict(prefix="net/")}
         for number, optimiser in enumerate(self.optimisers):
-            for parameter, moments in optimiser.state_dict()["state"].items():
-                tensors |= {f"optimiser/{number}/{parameter}/{name}": value for name, value in moments.items()}
+            tensors |= {f"optimiser/{number}/{name}": value for name, value in optimiser.state.items()}
         notes = {"rng": json.dumps(self.rng.bit_generator.state), "seconds": repr(self.seconds)}
         with atomic_path(path) as temporary:
             temporary.write_bytes(save({name: value.cpu().contiguous() for name, value in tensors.items()}, notes))
@@ -38,7 +37,8 @@ class State:
             tensors = load_file(path)
             nn.ModuleList(self.nets).load_state_dict(_under("net/", tensors))
             for number, optimiser in enumerate(self.optimisers):
-                _restore_moments(optimiser, _under(f"optimiser/{number}/", tensors))
+                for name, value in _under(f"optimiser/{number}/", tensors).items():
+                    optimiser.state[name].copy_(value)
             with safe_open(path, "pt") as file:
                 notes = file.metadata()
             self.rng.bit_generator.state, self.seconds = json.loads(notes["rng"]), float(notes["seconds"])
@@ -49,12 +49,3 @@ class State:
 
 def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
-
-
-def _restore_moments(optimiser: torch.optim.Optimizer, tensors: dict[str, Tensor]) -> None:
-    parameters, moments = optimiser.param_groups[0]["params"], defaultdict[int, dict[str, Tensor]](dict)
-    for key, value in tensors.items():
-        index, name = key.split("/")
-        # The fused optimiser walks memory in order, so a moment must be laid out like its parameter.
-        moments[int(index)][name] = torch.empty_like(parameters[int(index)]).copy_(value) if value.ndim else value
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from phenolens.errors import InputError
 from phenolens.nets.checkpoints import State
 from phenolens.nets.devices import best_device, mixed_precision
+from phenolens.nets.optimiser import AdamW
 
 WARM_UP = 0.03  # The share of the schedule over which the learning rate rises.
 LONGEST_GRADIENT = 1.0
@@ -95,9 +96,7 @@ def train(
     rng = np.random.default_rng(schedule.seed)
     for net, _ in objectives:
         net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimisers = [
-        torch.optim.AdamW(net.parameters(), weight_decay=schedule.weight_decay, fused=True) for net, _ in objectives
-    ]
+    optimisers = [AdamW(net, schedule.weight_decay) for net, _ in objectives]
     state = State([net for net, _ in objectives], optimisers, rng)
     if checkpoint and checkpoint.exists():
         state.restore(checkpoint)
@@ -127,12 +126,9 @@ def train(
     return Training(np.array(losses, np.float32).reshape(-1, len(objectives)), cancelled=share < 1)
 
 
-def _step(
-    objective: Objective, optimiser: torch.optim.Optimizer, batch: list[Tensor], rate: float, device: torch.device
-) -> float:
+def _step(objective: Objective, optimiser: AdamW, batch: list[Tensor], rate: float, device: torch.device) -> float:
     objective.net.train()
-    optimiser.param_groups[0]["lr"] = rate
-    optimiser.zero_grad()
+    objective.net.zero_grad()
     with mixed_precision(device):
         loss = objective.loss(*batch)
     if loss is None:
@@ -141,5 +137,5 @@ def _step(
         raise InputError("Training failed: the loss is not a number. Check the images for NaN and infinite pixels.")
     loss.backward()  # type: ignore[no-untyped-call]
     nn.utils.clip_grad_norm_(objective.net.parameters(), LONGEST_GRADIENT, foreach=True)
-    optimiser.step()
+    optimiser.step(rate)
     return loss.item()
