@@ -125,3 +125,16 @@ def test_intervals_hold_the_true_auc_and_do_not_shrink_with_repeats():
 def test_the_auc_within_strata_ignores_what_the_strata_give_away():
     truth, strata = np.array([0, 0, 1, 0, 1, 1]), np.array([0, 0, 0, 1, 1, 1])
     assert statistics.auc_within(truth, np.column_stack([-strata, strata]), strata) == 0.5
+
+
+@pytest.mark.parametrize("cells", [40, 150, 300])
+def test_the_components_are_the_singular_vectors_with_few_cells_or_many(cells):
+    values = np.random.default_rng(0).normal(size=(cells, 200)).astype(np.float32)
+    bags = Bags(values, np.full(10, cells // 10))
+    reduction = Reduction.fit(bags)
+    left, lengths, _ = np.linalg.svd(reduction._scaled(values).astype(float), full_matrices=False)
+    expected = np.pad(left * lengths, ((0, 0), (0, 128)))[:, :128]
+    np.testing.assert_allclose(np.abs(reduction.codes(bags).cells.values), np.abs(expected), atol=0.01)
+    np.testing.assert_allclose(reduction.variances[:-1], expected.var(axis=0).clip(min=0.02), rtol=1e-4)
+    rest = np.square(lengths[128:]).sum() / cells / 72
+    assert reduction.variances[-1] == pytest.approx(max(rest, 0.02), rel=1e-3)

@@ -4,6 +4,7 @@ They differ in which cells they take to be diseased: all of a patient's, those t
 they find. Each class is set against all the others.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
@@ -19,6 +20,7 @@ _SHRINKAGE = 0.1  # Of the components' mean variance, added to each one's.
 _ROUNDS = 10
 _STANDS_OUT = 2  # Standard deviations from the bag's mean, at which a cell is first taken to be half diseased.
 _SEARCHES = (48, 32, 16, 12, 8, 6, 4, 1)  # How many are kept after each step.
+_START_SHARES = np.linspace(0, 1, _SEARCHES[0]) ** 2
 _RAREST = 0.005
 _TINY = 1e-9
 
@@ -46,7 +48,7 @@ class EveryCell(_CellHead):
 
     @classmethod
     def fit(cls, codes: Codes, classes: Positions, seed: int) -> Self:
-        return cls.of(_against_others(codes.cells.values, own, own) for own in _by_class(codes.cells, classes))
+        return cls.of(_against_others(codes, own, own) for own in _by_class(codes.cells, classes))
 
 
 class ChosenCells(_CellHead):
@@ -54,8 +56,7 @@ class ChosenCells(_CellHead):
 
     @classmethod
     def fit(cls, codes: Codes, classes: Positions, seed: int) -> Self:
-        cells = codes.cells
-        return cls.of(_against_others(cells.values, own, own & codes.chosen) for own in _by_class(cells, classes))
+        return cls.of(_against_others(codes, own, own & codes.chosen) for own in _by_class(codes.cells, classes))
 
 
 class Subset(_CellHead):
@@ -70,11 +71,13 @@ class Subset(_CellHead):
         cells = codes.cells.values
         centred = cells - codes.cells.to_cells(codes.cells.means())
         precision = _precision(centred)
+        distances = _squared_distances(centred, precision)
 
         def line(own: Mask) -> tuple[Floats, float]:
-            within, diseased = centred[own], np.zeros(len(own), np.float32)
-            diseased[own] = _standing_out(within, centred[~own], precision, _novelty(cells, own))
-            direction = diseased[own] @ within / len(within) / _variances(cells)
+            novelty = np.zeros(len(own), np.float32)
+            novelty[own] = _novelty(cells, own)
+            diseased = own * _standing_out(centred, own, precision, _starts(distances, own), novelty @ centred)
+            direction = diseased @ centred / int(own.sum()) / _shrunk(codes.variances)
             along = cells @ direction
             for _ in range(_ROUNDS):
                 slope, offset = _log_odds(along, own, diseased, 1 - diseased)
@@ -84,30 +87,43 @@ class Subset(_CellHead):
         return cls.of(map(line, _by_class(codes.cells, classes)))
 
 
-def _standing_out(own: Floats, others: Floats, precision: Floats, novelty: Floats) -> Floats:
-    """From 0 to 1, how far each own cell stands out along the direction in which the own bags have most to spare.
+def _starts(distances: Floats, own: Mask) -> Positions:
+    """Own cells from the most distant third, most of them from its far end."""
+    unusual = np.flatnonzero(own)[np.argsort(-distances[own], kind="stable")]
+    return np.asarray(unusual[np.unique((_START_SHARES * (len(unusual) // 3)).astype(np.intp))])
 
-    `own` and `others` are cells less their bag's mean. Searches start from several unusual cells, each turns towards
-    the cells that it finds, and the worse ones are dropped. Where diseased cells are common the ordinary ones stand
-    out too, at the other end; so a search counts only if its end is the more `novel` one.
+
+def _standing_out(centred: Floats, own: Mask, precision: Floats, starts: Positions, novel: Floats) -> Floats:
+    """From 0 to 1, how far each cell stands out along the direction in which the own bags have most to spare.
+
+    The cells are less their bag's mean. Each search starts from an unusual cell and turns towards the cells that it
+    finds, and the worse ones are dropped. Where diseased cells are common the ordinary ones stand out too, at the
+    other end; so a search counts only if it points the way that is `novel`.
     """
-    unusual = np.argsort(-((own @ precision) * own).sum(axis=1), kind="stable")
-    ranks = np.unique((np.linspace(0, 1, _SEARCHES[0]) ** 2 * (len(own) // 3)).astype(np.intp))
-    directions, novelty = precision @ own[unusual[ranks]].T, novelty - novelty.mean()
+    of_own, of_others = (side / np.float32(np.count_nonzero(side)) for side in (own, ~own))
+    excess, directions = of_own - of_others, centred[starts] @ precision
     for kept in _SEARCHES:
-        along, usual = own @ directions, others @ directions
-        slopes = 2 / (np.sqrt(np.einsum("ij,ij->j", usual, usual) / len(usual)) + _TINY)
-        found, spurious = (_sigmoid(each * slopes - 2 * _STANDS_OUT) for each in (along, usual))
-        best = np.lexsort((spurious.mean(axis=0) - found.mean(axis=0), novelty @ along < 0))[:kept]
-        directions = precision @ (own.T @ found[:, best] / len(own) - others.T @ spurious[:, best] / len(others))
-    return found[:, best[0]]
+        found = directions @ centred.T
+        found /= np.sqrt(np.square(found) @ of_others)[:, None] + _TINY
+        found -= _STANDS_OUT
+        np.tanh(found, out=found)  # From -1 to 1. The shift from 0 to 1 would cancel in both products with `excess`.
+        found = found[np.lexsort((-(found @ excess), directions @ novel < 0))[:kept]]
+        directions = (found * excess) @ centred @ precision
+    return np.asarray((found[0] + 1) / 2)
 
 
 def _novelty(cells: Floats, own: Mask) -> Floats:
-    """The logarithm of each own cell's squared Mahalanobis distance from the other cells."""
-    others = cells[~own]
-    apart = cells[own] - (centre := others.mean(axis=0))
-    return np.asarray(np.log(((apart @ _precision(others - centre)) * apart).sum(axis=1) + _TINY))
+    """The logarithm of each own cell's squared Mahalanobis distance from the other cells, less the mean of these."""
+    apart, others = cells[own], cells[~own]
+    centre = others.mean(axis=0)
+    apart -= centre
+    others -= centre
+    logarithms = np.log(_squared_distances(apart, _precision(others)) + _TINY)
+    return np.asarray(logarithms - logarithms.mean())
+
+
+def _squared_distances(centred: Floats, precision: Floats) -> Floats:
+    return np.asarray(np.vecdot(centred @ precision, centred))
 
 
 def _precision(centred: Floats) -> Floats:
@@ -116,11 +132,11 @@ def _precision(centred: Floats) -> Floats:
     return np.asarray(np.linalg.inv(covariance + ridge * np.eye(len(covariance), dtype=np.float32)))
 
 
-def _against_others(cells: Floats, own: Mask, diseased: Mask) -> tuple[Floats, float]:
+def _against_others(codes: Codes, own: Mask, diseased: Mask) -> tuple[Floats, float]:
     """Fisher's discriminant of the diseased cells and the other bags' cells, as the weights and offset of log odds."""
-    sides = np.stack([diseased, ~own]).astype(np.float32)
+    cells, sides = codes.cells.values, np.stack([diseased, ~own]).astype(np.float32)
     means = sides @ cells / sides.sum(axis=1, keepdims=True).clip(min=1)
-    direction = (means[0] - means[1]) / _variances(cells) * diseased.any()
+    direction = (means[0] - means[1]) / _shrunk(codes.variances) * diseased.any()
     slope, offset = _log_odds(cells @ direction, own, sides[0], sides[1])
     return slope * direction, offset
 
@@ -130,15 +146,16 @@ def _log_odds(along: Floats, own: Mask, diseased: Floats, ordinary: Floats) -> t
 
     The prior is the diseased share of the own bags' cells, up to a half.
     """
-    high, low = (float(side @ along / (side.sum() + _TINY)) for side in (diseased, ordinary))
-    squares = diseased @ np.square(along - high) + ordinary @ np.square(along - low)
-    slope = (high - low) / float(squares / (diseased.sum() + ordinary.sum()) + _TINY)
-    return slope, float(_logit(np.clip(diseased[own].mean(), _RAREST, 0.5))) - slope * (high + low) / 2
+    many, few = float(ordinary.sum()), float(diseased.sum())
+    high, low = float(diseased @ along) / (few + _TINY), float(ordinary @ along) / (many + _TINY)
+    squares = float(diseased @ np.square(along - high) + ordinary @ np.square(along - low))
+    slope = (high - low) / (squares / (few + many) + _TINY)
+    prior = min(max(few / np.count_nonzero(own), _RAREST), 0.5)
+    return slope, math.log(prior / (1 - prior)) - slope * (high + low) / 2
 
 
-def _variances(cells: Floats) -> Floats:
+def _shrunk(variances: Floats) -> Floats:
     """Principal components are uncorrelated, so this is all that a discriminant needs of their covariance."""
-    variances = np.einsum("ij,ij->j", cells, cells) / len(cells)
     return np.asarray(variances + _SHRINKAGE * variances.mean() + _TINY)
 
 

@@ -1,6 +1,7 @@
 """From any description of cells to the codes that all heads learn from. No class is needed for this."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,11 @@ class Codes:
     def __len__(self) -> int:
         return len(self.cells)
 
+    @cached_property
+    def variances(self) -> Floats:
+        """Of each component, about 0."""
+        return np.asarray(np.einsum("ij,ij->j", self.cells.values, self.cells.values) / len(self.cells.values))
+
     def take(self, bags: Positions) -> "Codes":
         return Codes(
             self.cells.take(bags), self.means[bags], self.spreads[bags], self.chosen[self.cells.cells_of(bags)]
@@ -56,12 +62,12 @@ class Reduction(NamedTuple):
         scaled = tamed(scaling.apply(bags.values))
         centre = scaled.mean(axis=0)
         scaled -= centre
-        variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
         kept = min(_MOST_COMPONENTS, int(np.count_nonzero(scaling.factors)))
-        rest = variances[:-kept].sum() / max(len(variances) - kept, 1)
-        variances = np.append(variances[::-1][:kept], rest).clip(min=_LEAST_VARIANCE)
+        variances, axes = _principal_axes(scaled, kept)
+        rest = variances[kept:].sum() / max(len(centre) - kept, 1)
+        variances = np.append(variances[:kept], rest).clip(min=_LEAST_VARIANCE)
         within = np.mean([part.var(axis=0) for part in bags.holding(scaled).parts()], axis=0).clip(min=_LEAST_VARIANCE)
-        return cls(scaling.medians, scaling.factors, centre, axes[:, ::-1][:, :kept].copy(), variances, within)
+        return cls(scaling.medians, scaling.factors, centre, axes.copy(), variances, within)
 
     def codes(self, bags: Bags, chosen: NDArray[np.bool_] | None = None) -> Codes:
         scaled = bags.holding(self._scaled(bags.values))
@@ -83,3 +89,14 @@ class Reduction(NamedTuple):
 
     def _scaled(self, values: Matrix) -> Matrix:
         return tamed(Scaling(self.medians, self.factors).apply(values)) - self.centre
+
+
+def _principal_axes(centred: Matrix, kept: int) -> tuple[Matrix, Matrix]:
+    """All variances, descending, and the first axes as columns. The products are of cells, if those are fewer."""
+    cells, features = centred.shape
+    if cells >= features:
+        variances, axes = np.linalg.eigh(centred.T @ centred / cells)
+        return variances[::-1], axes[:, ::-1][:, :kept]
+    rows = np.pad(centred, ((0, max(kept - cells, 0)), (0, 0)))
+    variances, scores = np.linalg.eigh(rows @ rows.T / cells)
+    return variances[::-1], np.linalg.qr(rows.T @ scores[:, ::-1][:, :kept]).Q
