@@ -7,15 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phenolens.columns import PREFIX
-from phenolens.features.field import measure
-from phenolens.features.selection import FULL
+from phenolens.columns import unique_names
+from phenolens.features.families import Batch, measure_families
+from phenolens.features.selection import FULL, select_features
+from phenolens.features.table import Block, columns_of
 from phenolens.imaging.crops import central_object
+from phenolens.imaging.runs import trace
+from phenolens.imaging.tiling import Box
 
 if TYPE_CHECKING:
     import polars as pl
 
 _OF_PLACE = re.compile(r"Cells_(Location|Neighbors|Context|Number|AreaShape_(Center|BoundingBoxM))|[XY]_centroid$")
+_OF_ANY_DISC = re.compile(r"Disc_(AreaShape|Location|Neighbors)")
 _DISC = 3 / 8  # Its radius, as a share of the crop's side.
 
 
@@ -35,12 +39,15 @@ def measure_crops(crops: NDArray[Any], channels: Sequence[str]) -> "pl.DataFrame
     y, x = np.ogrid[:height, :width]
     disc = np.hypot(y - (height - 1) / 2, x - (width - 1) / 2) <= max(_DISC * min(height, width), 1)
     pixels = crops.swapaxes(0, 1).reshape(len(channels), -1, width)
+    bounds, labels = Box(0, 0, width, count * height), np.arange(1, count + 1, dtype=np.uint32)
+    selection = select_features(FULL, channels, bounds, per_cell=True)
 
-    def measured(inside: NDArray[np.bool_]) -> pl.DataFrame:
-        mask = (inside * np.arange(1, count + 1, dtype=np.uint32)[:, None, None]).reshape(-1, width)
-        cells = without_places(measure(pixels, mask, channels=channels, features=FULL, per_cell=True))
-        return cells.drop(name for name in cells.columns if name.startswith(PREFIX))
+    def measured(name: str, inside: NDArray[np.bool_]) -> Block:
+        batches = (Batch([each], [(bounds, pixels[at : at + 1])]) for at, each in enumerate(unique_names(channels)))
+        runs = trace((inside * labels[:, None, None]).reshape(-1, width))
+        return measure_families({name: runs}, bounds, batches, pixels.dtype, selection)
 
-    of_disc = measured(disc).select(pl.exclude("^Cells_AreaShape_.*$"))
-    of_object = measured(np.stack([central_object(crop) for crop in crops]))
-    return of_object.hstack(of_disc.rename(lambda name: name.replace("Cells_", "Disc_", 1)))
+    cells = np.stack([central_object(crop) for crop in crops])
+    block = Block.joined(labels, [measured("Cells", cells), measured("Disc", disc)])
+    kept = [at for at, name in enumerate(block.names) if not (_OF_PLACE.match(name) or _OF_ANY_DISC.match(name))]
+    return pl.DataFrame(columns_of(Block(labels, [block.names[at] for at in kept], block.values[kept]), labels))

@@ -59,10 +59,15 @@ def cell_table(cells: Runs | None, nuclei: Runs | None, bounds: Box, *blocks: Bl
             x[rows], y[rows] = centroids(runs)
             border[rows] |= (runs.boxes == bounds).any(axis=1)
     columns = [pl.Series(LABEL, labels), pl.Series(X, x), pl.Series(Y, y), pl.Series(BORDER, border)]
-    for block in blocks:
-        values = block.aligned(labels).ravel()
-        values[np.isinf(values)] = np.nan
-        # Slices of one long column take a third of the time of thousands of new ones, all of it with the GIL.
-        long = pl.Series(values, nan_to_null=True)
-        columns += [long.slice(row * len(labels), len(labels)).alias(name) for row, name in enumerate(block.names)]
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns + [column for block in blocks for column in columns_of(block, labels)])
+
+
+def columns_of(block: Block, labels: NDArray[np.uint32]) -> list["pl.Series"]:
+    """A column for each feature, with a row for each of the labels; null if not finite."""
+    import polars as pl
+
+    values = block.aligned(labels).ravel()
+    values[np.isinf(values)] = np.nan
+    # Slices of one long column take a third of the time of thousands of new ones, all of it with the GIL.
+    long = pl.Series(values, nan_to_null=True)
+    return [long.slice(row * len(labels), len(labels)).alias(name) for row, name in enumerate(block.names)]
