@@ -77,15 +77,10 @@ class TissueMask:
 
 def find_tissue(image: Pyramid, *, brightfield: bool | None = None) -> TissueMask:
     """The tissue of a brightfield or fluorescence image. Which it is, the pixels say unless `brightfield` does."""
-    scale = max(1.0, max(image.bounds.width, image.bounds.height) / OVERVIEW)
-    channels = list(range(len(image.channels)))
-    if nuclear := nuclear_channel(image.channels):
-        channels.sort(key=lambda index: image.channels[index] != nuclear)
-    channels = channels[:_MOST_CHANNELS]
-    overview = np.nan_to_num(read_scaled(image, scale=scale, channels=channels), posinf=0, neginf=0)
+    overview, scale, channels = _overview(image)
     white = _full_scale(overview)
     if brightfield is None:
-        brightfield = not nuclear and _looks_brightfield(overview, white)
+        brightfield = not nuclear_channel(image.channels) and _looks_brightfield(overview, white)
     planes = overview.astype(np.float32)
     if brightfield:
         found, background = _absorbing(planes, white)
@@ -94,6 +89,24 @@ def find_tissue(image: Pyramid, *, brightfield: bool | None = None) -> TissueMas
         found = np.any(masks, axis=0)
     gap = (_GAP_MICRONS / image.pixel_size if image.pixel_size else _GAP_PIXELS) / scale
     return TissueMask(_tidied(found, gap), scale, brightfield, tuple(channels), overview, tuple(background))
+
+
+def is_brightfield_image(image: Pyramid) -> bool:
+    """What `find_tissue` takes it for, without the work of a mask."""
+    if nuclear_channel(image.channels):
+        return False
+    overview, _, _ = _overview(image)
+    return _looks_brightfield(overview, _full_scale(overview))
+
+
+def _overview(image: Pyramid) -> tuple[NDArray[Any], float, list[int]]:
+    """Its pixels, their scale and their channels."""
+    scale = max(1.0, max(image.bounds.width, image.bounds.height) / OVERVIEW)
+    channels = list(range(len(image.channels)))
+    if nuclear := nuclear_channel(image.channels):
+        channels.sort(key=lambda index: image.channels[index] != nuclear)
+    channels = channels[:_MOST_CHANNELS]
+    return np.nan_to_num(read_scaled(image, scale=scale, channels=channels), posinf=0, neginf=0), scale, channels
 
 
 def _full_scale(pixels: NDArray[Any]) -> float:

@@ -15,7 +15,7 @@ from phenolens.formats.tables.keys import named, spelling
 from phenolens.formats.tables.reading import TableLike, load_typed
 from phenolens.formats.tables.table import Table
 from phenolens.imaging.deconvolution import DAB
-from phenolens.imaging.tissue import find_tissue
+from phenolens.imaging.tissue import is_brightfield_image
 from phenolens.staining.slides import Slide
 from phenolens.staining.stain import Stain
 
@@ -93,7 +93,7 @@ class Pairs:
 
 
 def _is_bright(image: Image) -> bool:
-    return image.dtype.kind == "u" and find_tissue(image).brightfield
+    return image.dtype.kind == "u" and is_brightfield_image(image)
 
 
 def read_pairs(source: TableLike, channels: str | Sequence[str] | None = None) -> Pairs:

@@ -79,7 +79,9 @@ def estimate(
     Without `local`, the transform is affine. Nothing is random. A grey image may be brightfield or fluorescence,
     so both are tried unless its tissue is given.
     """
-    one, other = fixed_tissue or find_tissue(fixed), moving_tissue or find_tissue(moving)
+    unknown = [image for image, tissue in ((fixed, fixed_tissue), (moving, moving_tissue)) if not tissue]
+    masks = list(mapper(find_tissue, unknown, "Finding the tissue"))
+    one, other = fixed_tissue or masks[0], moving_tissue or masks[-1]
     found = _estimate(fixed, moving, (one, other), local, mapper)
     if not found.failure or one.is_empty or other.is_empty:
         return found
@@ -105,7 +107,7 @@ def _estimate(
         scales = _scales(*sections, zoom)
         if not scales:
             continue
-        pose = _best_pose(*sections, zoom, scales[0])
+        pose = _best_pose(*sections, zoom, scales[0], mapper)
         # The verdict comes before any bending, since a flexible fit makes anything look aligned.
         for number, scale in enumerate(scales[:_TELLING_SCALES]):
             if Comparison(*sections, pose, scale, outline=False).survey().evidence > _RELATED:
@@ -141,7 +143,7 @@ def _scales(fixed: Section, moving: Section, zoom: float) -> list[float]:
     return [float(scale) for scale in np.geomspace(first, finest, 1 + math.ceil(math.log2(first / finest) - 0.2))]
 
 
-def _best_pose(fixed: Section, moving: Section, zoom: float, scale: float) -> Transform:
+def _best_pose(fixed: Section, moving: Section, zoom: float, scale: float, mapper: TitledMapper) -> Transform:
     """Of the likely poses, and of the images as they came, the one with most matching tissue once it is affine."""
 
     def refined(pose: Transform) -> tuple[float, Transform]:
@@ -151,7 +153,8 @@ def _best_pose(fixed: Section, moving: Section, zoom: float, scale: float) -> Tr
         return survey.evidence, pose
 
     poses = [Transform(zoom * np.eye(2, 3)), *likely_poses(fixed, moving, zoom)]
-    return max(map(refined, poses), key=lambda scored: scored[0])[1]
+    best: Transform = max(mapper(refined, poses, "Trying poses"), key=lambda scored: scored[0])[1]
+    return best
 
 
 def _refined(

@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from phenolens.imaging.registration import signals
@@ -67,9 +68,14 @@ class Survey:
     @cached_property
     def _pooled(self) -> tuple[Floats, Floats]:
         """Chance peaks lie anywhere and true ones coincide, so adding up surfaces brings out a faint match."""
-        from scipy.ndimage import gaussian_filter
+        import cv2
 
-        return peaks(gaussian_filter(self.surfaces, _POOLED, mode="constant", axes=(0, 1)))
+        pooled, taps = self.surfaces, 2 * round(4 * _POOLED) + 1
+        for _ in ("rows", "columns"):
+            flat = pooled.reshape(len(pooled), -1)
+            blurred = cv2.GaussianBlur(flat, (1, taps), _POOLED, borderType=cv2.BORDER_CONSTANT)
+            pooled = np.asarray(blurred).reshape(pooled.shape).swapaxes(0, 1)
+        return peaks(pooled)
 
     @cached_property
     def offsets(self) -> Floats:
@@ -183,8 +189,10 @@ class Comparison:
         )
         if not self.outline:
             fixed *= self.fixed.interior(box, self.scale)
-        patches = (Box(x, y, x, y).padded(PATCH // 2) for x, y in places.tolist())
-        return np.array([surface(fixed[one.slices(box)], moving[one.padded(REACH).slices(box)]) for one in patches])
+        patches = sliding_window_view(fixed[REACH:, REACH:], (PATCH, PATCH))
+        surroundings = sliding_window_view(moving, (PATCH + 2 * REACH,) * 2)
+        corners = places - box[:2] - PATCH // 2 - REACH
+        return np.array([surface(patches[y, x], surroundings[y, x]) for x, y in corners.tolist()])
 
 
 def _around(places: NDArray[np.int_]) -> Box:
