@@ -1,6 +1,6 @@
 """k-means: greedy k-means++ (Arthur and Vassilvitskii 2007), then Lloyd's iterations.
 
-scikit-learn has this too, but importing it takes ten times as long as clustering a slide's cells.
+scikit-learn has this too, but importing it takes longer than all the rest of clustering a slide's cells.
 """
 
 from functools import partial
@@ -44,7 +44,8 @@ def k_means(
 def nearest_centres(matrix: Matrix, centres: NDArray[np.floating]) -> NDArray[np.intp]:
     """For each row, the number of its nearest centre; the first, if there is a tie."""
     count, centres = len(centres), centres.astype(np.float32)
-    halves, falling = (centres**2).sum(axis=1)[:, None] / 2, np.arange(count, 0, -1, np.min_scalar_type(count))[:, None]
+    halves = (centres**2).sum(axis=1)[:, None] / 2
+    falling = np.arange(count, 0, -1, dtype=np.min_scalar_type(count))[:, None]
     nearest = np.empty(len(matrix), np.intp)
     for start in range(0, len(matrix), _BLOCK):
         scores = centres @ matrix[start : start + _BLOCK].T

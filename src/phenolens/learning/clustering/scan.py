@@ -57,8 +57,11 @@ def scan_k(
 
 def _distances(matrix: Matrix) -> Floats:
     rows = matrix.astype(np.float64)
-    products = rows @ rows.T
-    return np.asarray(np.sqrt((products.diagonal() + products.diagonal()[:, None] - 2 * products).clip(0)))
+    squares = (rows**2).sum(axis=1)
+    apart: Floats = -2 * rows @ rows.T
+    apart += squares  # In place, as each copy is 72 MB.
+    apart += squares[:, None]
+    return np.sqrt(apart.clip(0, out=apart), out=apart)
 
 
 def _bic(mixture: Mixture, matrix: Matrix) -> float:
