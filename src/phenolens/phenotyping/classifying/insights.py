@@ -1,5 +1,7 @@
 """Ranking a model's features and comparing it with others, on a sample small enough to take seconds."""
 
+from importlib import import_module
+
 import numpy as np
 
 from phenolens.learning import CLASSIFIERS, Classifier, Folds, information_gain, make_folds
@@ -47,6 +49,7 @@ def compare(
     kinds = [Trial(kind, len(names)) for kind in CLASSIFIERS]
     counts = [Trial(swept, count) for count in feature_counts(len(names))]
     trials = list(dict.fromkeys(kinds + counts))  # One is in both.
+    import_module("sklearn.ensemble")  # Its parts import each other, which fails if threads begin at different ones.
     scores = dict(zip(trials, runner.local.map(score, trials, "Comparing models"), strict=True))
     comparison = ModelComparison(len(sample), len(dealt), *([scores[each] for each in own] for own in (kinds, counts)))
     best = [column for column in best if np.fmin.reduce(matrix[:, column]) < np.fmax.reduce(matrix[:, column])]
