@@ -40,14 +40,18 @@ class Storage(ABC):
     @abstractmethod
     def open(self) -> Reader: ...
 
+    def read(self, names: Sequence[str]) -> Frame:
+        """At least these columns, where no others are to follow."""
+        return self.open()(names)
+
     def whole(self, metadata: Sequence[str], features: Sequence[str]) -> tuple[Frame, Floats]:
         """A table that has the `metadata`, and the (features, rows), from one reading."""
-        table = self.open()(list(dict.fromkeys([*metadata, *features])))
+        table = self.read(list(dict.fromkeys([*metadata, *features])))
         return table, feature_rows(table, features)
 
     def batches(self, names: Sequence[str], rows: int) -> Iterator[Frame]:
         """These columns, about this many rows at a time if the table may be too large to read whole."""
-        yield self.open()(names)
+        yield self.read(names)
 
 
 @dataclass(frozen=True)
@@ -91,19 +95,17 @@ class InLazyFrame(Storage):
 
 @dataclass(frozen=True)
 class InParquet(Storage):
-    """Read through Arrow, which parses a wide file's long footer once for all blocks."""
+    """Blocks are read through Arrow, which parses a wide file's long footer once. For one reading, polars is faster."""
 
     path: Path
     rows: int
 
     @classmethod
     def of(cls, path: Path) -> tuple["InParquet", pl.Schema]:
-        import pyarrow.parquet as pq
-
         try:
-            with pq.ParquetFile(path) as file:
-                return cls(path.absolute(), file.metadata.num_rows), pl.Schema(file.schema_arrow)
-        except (OSError, ValueError) as error:
+            scan = _scan(path)
+            return cls(path.absolute(), scan.select(pl.len()).collect().item()), scan.collect_schema()
+        except (OSError, pl.exceptions.PolarsError) as error:
             raise InputError(f"{path} is not a readable Parquet file. Copy or save it again.") from error
 
     @property
@@ -120,15 +122,18 @@ class InParquet(Storage):
         file = pq.ParquetFile(self.path, pre_buffer=False)
         return lambda names: pl.DataFrame(file.read(names))
 
-    def whole(self, metadata: Sequence[str], features: Sequence[str]) -> tuple[Frame, Floats]:
-        """For one reading polars is faster, as it spends a third of Arrow's time on each column."""
-        return InLazyFrame(pl.scan_parquet(self.path, glob=False, hive_partitioning=False)).whole(metadata, features)
+    def read(self, names: Sequence[str]) -> Frame:
+        return InLazyFrame(_scan(self.path)).read(names)
 
     def batches(self, names: Sequence[str], rows: int) -> Iterator[Frame]:
         import pyarrow.parquet as pq
 
         with pq.ParquetFile(self.path, pre_buffer=False, buffer_size=1 << 14) as file:
             yield from map(pl.DataFrame, file.iter_batches(rows, columns=names, use_threads=False))
+
+
+def _scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,7 +158,7 @@ class Part:
     def metadata(self, table: "Frame | None" = None) -> pl.DataFrame:
         """Of all its rows, or of a `table` that was read from it."""
         if table is None:
-            table = self.storage.open()(self.described_by)
+            table = self.storage.read(self.described_by)
         metadata = metadata_of(table, self.roles.metadata)
         for complete in self.completions:
             metadata = complete(metadata)

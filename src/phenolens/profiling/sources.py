@@ -176,7 +176,7 @@ def _columns(
 
 def _set_aside(part: Part, blocks: Sequence[Sequence[str]], spool: Spool) -> list[Spooled]:
     """Opening hundreds of small files for every block would take far longer than copying them once."""
-    table = part.storage.open()([name for own in blocks for name in own] or part.roles.features[:1])
+    table = part.storage.read([name for own in blocks for name in own] or part.roles.features[:1])
     return [spool.put(pl.DataFrame(dict(zip(own, columns_of(table, own), strict=True)))) for own in blocks if own]
 
 
