@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from phenolens.learning.fitting import Codes, row_weights, softmax
 from phenolens.learning.matrix import Matrix
+from phenolens.learning.tree_growing import grow_tree
 
 Bytes = NDArray[np.uint8]
 
@@ -34,8 +35,6 @@ class BoostedTrees:
     """(round, class, leaf). What a leaf adds to its class's score."""
 
     def fit(self, features: Matrix, classes: Codes) -> Self:
-        from phenolens.learning.tree_growing import grow_tree
-
         (rows, width), random, weights = features.shape, np.random.default_rng(self.seed), row_weights(classes)
         bins, leaves = int(np.clip(2 * np.sqrt(rows), 32, 255)), int(np.clip(np.cbrt(rows), 4, 31))
         fewest_rows, count = int(np.clip(rows // 10, 1, 5)), int(classes.max()) + 1

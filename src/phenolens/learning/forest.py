@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.learning.compiled_arrays import check_tree
+from phenolens.learning.forest_votes import mean_votes
 from phenolens.learning.matrix import Matrix
 
 Positions = NDArray[np.intp]
@@ -57,8 +58,6 @@ class Forest:
         return cls(roots, children, nodes["feature"].clip(min=0), nodes["threshold"].copy(), np.vstack(values)[:, 0])
 
     def predict_proba(self, features: Matrix) -> Floats:
-        from phenolens.learning.forest_votes import mean_votes
-
         if features.shape[1] < self._width:
             raise ValueError("a forest needs more features than it was given")
         return mean_votes(features, self.roots, self.children, self.features, self.thresholds, self.votes)

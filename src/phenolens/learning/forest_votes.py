@@ -1,4 +1,4 @@
-"""Sending rows down a forest's trees. It stands apart so that other models load without numba."""
+"""Sending rows down a forest's trees."""
 
 from typing import Any
 

@@ -11,8 +11,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from phenolens.kernels import kernel_array
 from phenolens.learning.fitting import softmax
 from phenolens.learning.matrix import Matrix
+from phenolens.learning.perceptron_steps import activate, adamw_step, output_errors, pass_back
 
 _BATCH = 128
 _RATE = 0.01
@@ -32,9 +34,6 @@ class Perceptron:
 
     def fit(self, features: Matrix, classes: NDArray[np.intp], sample_weight: NDArray[np.floating]) -> Self:
         """Rows are drawn in proportion to their weights."""
-        from phenolens.kernels import kernel_array
-        from phenolens.learning.perceptron_steps import adamw_step
-
         features, classes = kernel_array(features, np.float32), kernel_array(classes, np.intp)
         random = np.random.default_rng(self.seed)
         sizes = list(pairwise([features.shape[1], *self.hidden, int(classes.max()) + 1]))
@@ -62,8 +61,6 @@ class Perceptron:
         self, features: Matrix, classes: NDArray[np.intp], random: np.random.Generator, gradients: list[Matrix]
     ) -> None:
         """Fill in the gradients of the mean cross-entropy, for the weights and then the biases."""
-        from phenolens.learning.perceptron_steps import activate, output_errors, pass_back
-
         layers = [features]
         for weight, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
             layers.append(layers[-1] @ weight)

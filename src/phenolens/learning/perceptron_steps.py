@@ -1,4 +1,4 @@
-"""The work on each element in a perceptron's training step, in one pass. Importing this imports numba."""
+"""The work on each element in a perceptron's training step, in one pass."""
 
 import numpy as np
 from numpy.typing import NDArray

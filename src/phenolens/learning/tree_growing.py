@@ -1,4 +1,4 @@
-"""Growing one regression tree on binned features, best split first. Importing this imports numba."""
+"""Growing one regression tree on binned features, best split first."""
 
 import numpy as np
 from numpy.typing import NDArray
