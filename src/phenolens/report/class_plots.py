@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phenolens.report.figures import BLUE, HALF_WIDTH, INK, SQUARES, add_colour_bar, new_figure
+from phenolens.report.figures import BLUE, HALF_WIDTH, INK, add_colour_bar, new_figure
 from phenolens.report.page import shown
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def matrix_map(
     figure, axes = new_figure(title=title, x_label=x_label, y_label=y_label, size=(width, height))
     reach = float(np.abs(grid.filled(0)).max()) or 1.0
     colours, low = ("RdBu_r", -reach) if centred else ("viridis", min(0.0, float(grid.filled(0).min())))
-    picture = axes.imshow(grid, cmap=colours, vmin=low, vmax=reach, aspect="auto", **SQUARES)
+    picture = axes.imshow(grid, cmap=colours, vmin=low, vmax=reach, aspect="auto", interpolation="nearest")
     axes.set_facecolor("#d9dde3")
     crowded = len(columns) * (2 + max(map(len, columns), default=0)) > _LETTERS_ACROSS
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}

@@ -26,8 +26,6 @@ SHARES = -0.02, 1.02
 """The limits of an axis from 0 to 1."""
 HALF_WIDTH = 5.3
 """Inches. Two plots of this width stand side by side in a report."""
-SQUARES: dict[str, Any] = {"interpolation": "nearest", "interpolation_stage": "rgba"}
-"""For `imshow`: sharp squares, whose colour is looked up once for each and not for each of their pixels."""
 
 _TEXT: dict[str, Any] = {"parse_math": False, "color": INK, "fontsize": 10}
 _FEW_DOTS, _MOST_DOTS = 1000, 5000
@@ -145,7 +143,7 @@ def cell_map(
             cmap="viridis",
             vmin=0,
             alpha=1 if background is None else 0.6,
-            **SQUARES,
+            interpolation="nearest",
         )
         add_colour_bar(axes, density, "Cells per mm²" if pixel_size else "Cells per million pixels")
     axes.set(aspect="equal", xlim=(left, right), ylim=(bottom, top))

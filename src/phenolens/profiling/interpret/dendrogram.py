@@ -13,7 +13,7 @@ from phenolens.profiling.compare.rows import Columns
 from phenolens.profiling.interpret.drawing import Plotted, class_colours, colour_legend
 from phenolens.profiling.interpret.rows import completed, groups_of
 from phenolens.profiling.table import Floats, Indices, ProfilesLike, group_sums
-from phenolens.report.figures import FAINT, INK, MUTED, SQUARES, new_figure, shortened
+from phenolens.report.figures import FAINT, INK, MUTED, new_figure, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,9 +80,9 @@ class Dendrogram(Plotted):
         axes.set_position(box(1.15, 0.9, side, side))
         shown = self.similarity[np.ix_(order, order)]
         if self.is_distance:
-            picture = axes.imshow(-shown, cmap="viridis_r", **SQUARES)
+            picture = axes.imshow(-shown, cmap="viridis_r", interpolation="nearest")
         else:
-            picture = axes.imshow(shown, cmap="RdBu_r", vmin=-1, vmax=1, **SQUARES)
+            picture = axes.imshow(shown, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
         axes.set_axis_off()
         for row, name in enumerate(names):  # As ticks, each would bring four hidden artists along.
             text = shortened(name, round(_LETTERS * room / size))
