@@ -15,8 +15,9 @@ def share_one_heap() -> None:
 
 
 def keep_freed_memory() -> None:
-    """Dask has every freed array given back to the system, so each new one would fault in page by page."""
-    _set(_M_MMAP_THRESHOLD, 32 << 20)
+    """Otherwise a field's arrays go back to the system, and the next field's fault in page by page."""
+    for size in (32 << 20, 64 << 20):  # A network's maps need the second, which glibc refuses before 2.35.
+        _set(_M_MMAP_THRESHOLD, size)
     _set(_M_TRIM_THRESHOLD, 256 << 20)
 
 

@@ -8,8 +8,7 @@ from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 from phenolens.errors import InputError
-from phenolens.tasks.allocator import keep_freed_memory
-from phenolens.tasks.processes import without_pools
+from phenolens.tasks.processes import prepare_worker
 from phenolens.tasks.runner import Runner
 from phenolens.version import __version__
 
@@ -40,7 +39,7 @@ def on_cluster(address: str, runner: Runner | None = None, *, slots: int | None 
             runner.progress.note(f"Waiting for the first worker to join {address}.")
             client.wait_for_workers(1)
         _check_releases(client)
-        client.register_worker_callbacks(_prepare_worker)
+        client.register_worker_callbacks(prepare_worker)
         try:
             yield replace(runner, executor=_Opaque(client), slots=slots or sum(client.nthreads().values()))
         except KilledWorker:
@@ -60,11 +59,6 @@ class _Opaque(Executor):
         self, task: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Future[Result]:
         return self._executor.submit(partial(task, *args, **kwargs))
-
-
-def _prepare_worker() -> None:
-    without_pools()
-    keep_freed_memory()
 
 
 def _check_releases(client: Any) -> None:

@@ -1,5 +1,6 @@
 """A pool of processes, for work that is long enough to repay their start and that threads would slow."""
 
+import gc
 import os
 import signal
 import threading
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from multiprocessing import get_context, parent_process
 
 from phenolens.errors import InputError
+from phenolens.tasks.allocator import keep_freed_memory
 
 
 @contextmanager
@@ -25,14 +27,17 @@ def process_pool(workers: int) -> Iterator[Executor]:
         ) from None
 
 
-def without_pools() -> None:
-    """The workers are the parallelism. These libraries read their setting when a task first imports them."""
+def prepare_worker() -> None:
+    """For a process that runs tasks, be it the pool's or a cluster's."""
+    # The workers are the parallelism. These libraries read their setting when a task first imports them.
     os.environ.update(POLARS_MAX_THREADS="1", OPENCV_FOR_THREADS_NUM="1", OMP_NUM_THREADS="1")
+    gc.set_threshold(50_000)  # Imports and wide tables make many objects, and little garbage.
+    keep_freed_memory()
 
 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    without_pools()
+    prepare_worker()
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
