@@ -61,14 +61,15 @@ def _tree(
 @kernel
 def _reconstruct(markers: Singles, values: Singles, order: NDArray[np.uint32], parents: NDArray[np.uint32]) -> Singles:
     """Grow `markers` back under `values`, in place. One pass to the root and one from it serve all the steps."""
+    steps = markers.shape[1]  # A loop of a constant length would be unrolled instead of vectorised.
     for turn in range(len(order) - 1, -1, -1):
         pixel = order[turn]
-        parent = parents[pixel]
-        for step in range(STEPS):
-            markers[parent, step] = max(markers[parent, step], markers[pixel, step])
+        own, parent = markers[pixel], markers[parents[pixel]]
+        for step in range(steps):
+            parent[step] = max(parent[step], own[step])
     for turn in range(len(order)):
         pixel = order[turn]
-        parent, value = parents[pixel], values[pixel]
-        for step in range(STEPS):
-            markers[pixel, step] = min(max(markers[pixel, step], markers[parent, step]), value)
+        own, parent, value = markers[pixel], markers[parents[pixel]], values[pixel]
+        for step in range(steps):
+            own[step] = min(max(own[step], parent[step]), value)
     return markers

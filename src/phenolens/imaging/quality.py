@@ -77,8 +77,8 @@ def field_quality(plane: NDArray[Any]) -> FieldQuality:
     if low == high:
         return FieldQuality(math.nan, focus, math.nan, math.nan, maximal, minimal, math.nan, math.nan)
     correlation = _correlation(above, float(high) - float(low))
-    slope = _power_slope(above)
-    mean = float(above.mean(dtype=np.float64)) + float(low)
+    level = float(above.mean(dtype=np.float64))
+    slope, mean = _power_slope(above - level), level + float(low)
     ratio = math.copysign(math.sqrt(mean / focus), mean) if mean * focus > 0 else math.nan
     return FieldQuality(
         slope, focus / scale, local_focus / scale, correlation, maximal, minimal, *_sharpness(above), ratio
@@ -153,16 +153,18 @@ def _sharpness(above: NDArray[np.float32]) -> tuple[float, float]:
     return math.log10(max(fine - noise, VISIBLE * noise) / (coarse - noise)), noise / fine
 
 
-def _power_slope(above: NDArray[np.float32]) -> float:
+def _power_slope(centred: NDArray[np.float32]) -> float:
     """Power is summed in rings, from the second up to an eighth of the shorter side.
 
     Only those frequencies are transformed down the columns, and a real image needs only half of them.
     """
-    reach = min(above.shape) // 8
+    reach = min(centred.shape) // 8
     if reach < 4:
         return math.nan
-    rows, rings, mirrored_rings = _rings(above.shape[0], reach)
-    spectrum = np.fft.fft(np.fft.rfft(above - above.mean(), axis=1)[:, : reach + 1], axis=0)[rows]
+    rows, rings, mirrored_rings = _rings(centred.shape[0], reach)
+    # The slope is the same at any scale, and only a scaled transform stays in single precision, at half the time.
+    along_rows = np.fft.rfft(centred, axis=1, norm="forward")[:, : reach + 1]
+    spectrum = np.fft.fft(along_rows, axis=0, norm="forward")[rows]
     power = spectrum.real.astype(np.float64) ** 2 + spectrum.imag.astype(np.float64) ** 2
     sums = np.bincount(rings.ravel(), power.ravel())[:reach]
     sums += np.bincount(mirrored_rings.ravel(), power[:, 1:].ravel())[:reach]

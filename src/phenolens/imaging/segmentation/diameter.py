@@ -14,7 +14,7 @@ from phenolens.imaging.segmentation.settings import SMALLEST_DIAMETER
 from phenolens.imaging.segmentation.watershed_finder import fit_finder
 
 CANDIDATES = 4.5 * 2 ** (np.arange(11) / 2)  # 4.5 to 144 pixels.
-ROUNDS = 3  # Of segmenting and measuring.
+ROUNDS = 2  # Of segmenting and measuring.
 
 
 def estimate_diameter(samples: Sequence[NDArray[Any]]) -> float | None:
@@ -29,16 +29,12 @@ def estimate_diameter(samples: Sequence[NDArray[Any]]) -> float | None:
     if not evidence.any():
         return None
     diameter = float(CANDIDATES[evidence.argmax()])
-    fruitful = []
     for _ in range(ROUNDS):
         sizes = np.concatenate([_sizes(sample, diameter) for sample in samples])
-        sizes = sizes[sizes > diameter / 3]
-        if not len(sizes):
-            break
-        fruitful.append(diameter)
-        diameter = max(weighted_median(sizes, sizes), SMALLEST_DIAMETER)
-    # What is found at the first guess, but not again at its own measured size, was noise.
-    return fruitful[-1] if len(fruitful) > 1 else None
+        if not len(sizes):  # What is found at the first guess, but not again at its own measured size, was noise.
+            return None
+        fruitful, diameter = diameter, max(weighted_median(sizes, sizes), SMALLEST_DIAMETER)
+    return diameter if any(len(_sizes(sample, diameter)) for sample in samples) else fruitful
 
 
 def _evidence(image: Plane) -> NDArray[np.float64]:
@@ -56,5 +52,7 @@ def _evidence(image: Plane) -> NDArray[np.float64]:
 
 
 def _sizes(sample: NDArray[Any], diameter: float) -> NDArray[np.float64]:
+    """Of the nuclei that are found at this diameter, without the specks."""
     finder = fit_finder([sample], diameter)
-    return equivalent_diameters(trace(finder.find(sample))) if finder else np.empty(0)
+    sizes = equivalent_diameters(trace(finder.find(sample))) if finder else np.empty(0)
+    return sizes[sizes > diameter / 3]
