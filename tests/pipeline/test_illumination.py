@@ -49,6 +49,18 @@ def test_a_plate_is_corrected_by_default_in_the_same_units(shaded, tmp_path):
     )
 
 
+def test_plates_that_are_fitted_side_by_side_each_get_their_own_light(shaded, tmp_path):
+    even = replace(PLATE, name="P2", wells=24, size=96, shading=0).write(tmp_path / "even")
+    inputs = Inputs([shaded.images, even.images], channels=shaded.channels)
+    result = phenolens.run(tmp_path / "a", inputs, BASIC, runner=Runner(2))
+    hows = {each["plate"]: each["how"] for each in result.study.setting("illumination")}
+    assert hows == {
+        "P1": "corrected from 24 fields of the plate",
+        "P2": "not applied, as the cells show no clear shading",
+    }
+    assert corner_over_middle(result.study.cells().filter(Metadata_Plate="P1")) == pytest.approx(1, abs=0.06)
+
+
 def test_whoever_gives_masks_is_told_how_to_get_raw_intensities(shaded, tmp_path):
     inputs = Inputs(shaded.images, channels=shaded.channels, mask=shaded.masks)
     result = phenolens.run(tmp_path, inputs, Settings(features="markers"))

@@ -10,7 +10,7 @@ import tifffile
 import phenolens
 from phenolens import InputError, Runner, Settings
 from phenolens.imaging.deconvolution import HED
-from phenolens.imaging.segmentation import matching_score
+from phenolens.imaging.segmentation import Net, matching_score, segment
 from phenolens.simulate import Tissue
 from phenolens.tasks.runner import Cancelled
 
@@ -113,6 +113,16 @@ def test_a_damaged_model_is_refused(tuned, drawn, tmp_path, name, content, messa
     (tmp_path / "model" / name).write_text(content)
     with pytest.raises(InputError, match=message):
         phenolens.run(tmp_path / "study", drawn / "images", Settings(segmenter=str(tmp_path / "model")))
+
+
+def test_a_lone_field_goes_through_the_network_once(drawn, tmp_path, monkeypatch):
+    from phenolens import nets
+
+    path, passes, predict = drawn / "images" / "liver.tif", [], nets.predict
+    expected = segment(tifffile.imread(path), method=Net()).nuclei
+    monkeypatch.setattr(nets, "predict", lambda *given: passes.append(1) or predict(*given))
+    np.testing.assert_array_equal(found(phenolens.run(tmp_path / "study", path).study), expected)
+    assert len(passes) == 1
 
 
 def test_only_the_watershed_has_a_threshold(cli, drawn, tmp_path):

@@ -171,7 +171,9 @@ def _take_images(
     addition: Addition, found: Discovery, paths: list[Path], runner: Runner
 ) -> dict[str, dict[str, Source]]:
     """Returns the label images that are stored with each."""
-    inspected = list(runner.map(intake.inspect, found.images, "Opening images"))
+    files = sum(len(image.source.paths) for image in found.images)
+    with runner.with_processes(worthwhile=files >= intake.MANY_FILES) as pooled:
+        inspected = list(pooled.map_in_batches(intake.inspect, found.images, len(found.images), "Opening images"))
     records = [each for each in inspected if isinstance(each, ImageRecord)]
     unreadable = [each for each in inspected if isinstance(each, Problem)]
     if not records:

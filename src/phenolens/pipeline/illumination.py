@@ -23,7 +23,7 @@ from phenolens.pipeline.scheduling import is_field
 from phenolens.pipeline.settings import Settings
 from phenolens.study.fingerprint import digest, fingerprint
 from phenolens.study.records import IMAGE, ImageRecord
-from phenolens.study.steps import SHADING, Step
+from phenolens.study.steps import SHADING, Finished, Step
 from phenolens.study.study import Study
 from phenolens.tasks.runner import Runner
 
@@ -31,6 +31,7 @@ PLATE, REFERENCE, SINGLE, NONE = METHODS = ("plate", "reference", "single", "non
 FEWEST_FIELDS = 16
 _MOST_FIELDS = 192
 _MAP_SIDE = 24
+_TITLE = "Judging the light"
 _GIVEN = {REFERENCE: "corrected from references", SINGLE: "corrected from each image alone"}
 
 Description = dict[str, Any]
@@ -95,10 +96,14 @@ def illuminated(
     plates: dict[tuple[object, ...], list[ImageRecord]] = defaultdict(list)
     for record in (job.record for job in jobs if lighting.asked or job.record.well):
         plates[record.plate, record.pixels, record.channels].append(record)
+    samples = {
+        key: sample for key, fields in plates.items() if lighting.method == PLATE and (sample := _sample(fields))
+    }
+    fitted = dict(zip(samples, _fit_plates(study, list(samples.values()), runner), strict=True))
     chosen: dict[str, Illumination | None] = {}
     descriptions = []
-    for fields in plates.values():
-        illumination, how, functions = _correct(study, fields, lighting, runner)
+    for key, fields in plates.items():
+        illumination, how, functions = _correct(fields[0], lighting, fitted.get(key))
         chosen |= dict.fromkeys((record.name for record in fields), illumination)
         described = [
             _described(name, each, fields[0].bounds) for name, each in zip(fields[0].channels, functions, strict=False)
@@ -110,9 +115,8 @@ def illuminated(
 
 
 def _correct(
-    study: Study, fields: Sequence[ImageRecord], lighting: Lighting, runner: Runner
+    first: ImageRecord, lighting: Lighting, fitted: Finished | None
 ) -> tuple[Illumination | None, str, Sequence[Correction]]:
-    first = fields[0]
     if lighting.method == NONE:
         return None, "off", ()
     if not _is_correctable(first):
@@ -121,31 +125,46 @@ def _correct(
         with suppress(InputError), first.open() as image:
             return given, _GIVEN[lighting.method], given.of(image)
         return given, _GIVEN[lighting.method], ()
-    # A site's later time points show the same cells again.
-    sites = list({(record.well or record.name, record.site): record for record in reversed(fields)}.items())
-    if len(sites) < FEWEST_FIELDS:
+    if fitted is None:
         return None, f"off, as it takes {FEWEST_FIELDS} fields of a plate", ()
-    sample = [record for _, record in sorted(sites, key=lambda site: fingerprint(site[0]))[:_MOST_FIELDS]]
-    shadings = _plate_shadings(study, sample, runner)
+    shadings = [
+        Shading(tuple(each["coefficients"]), each["offset"], each["shape"]) for each in fitted.result["channels"]
+    ]
     if lighting.offsets:
         shadings = [replace(each, offset=offset) for each, offset in zip(shadings, cycle(lighting.offsets))]
     if not any(shading.coefficients for shading in shadings):
         return None, "not applied, as the cells show no clear shading", shadings
     identity = fingerprint([(shading.coefficients, shading.offset) for shading in shadings])
-    how = f"corrected from {counted(len(sample), 'field')} of the plate"
+    how = f"corrected from {counted(len(fitted.step.inputs), 'field')} of the plate"
     return Illumination(identity, shadings), how, shadings
 
 
-def _plate_shadings(study: Study, sample: Sequence[ImageRecord], runner: Runner) -> list[Shading]:
-    step = Step(study.folder, SHADING, {}, tuple(record.links[IMAGE].content for record in sample))
-    done = study.finished([step]).get(step.fingerprint)
-    if done is None:
-        title = "Judging the light" + (f" of {sample[0].plate}" if sample[0].plate else "")
-        surveys = list(filter(None, runner.map(_survey, sample, title)))
-        done = step.finish({"channels": [asdict(shading) for shading in fit_shading(surveys)]})
-    if step.note.exists():  # Otherwise the catalogue has it already, and the study may be read-only.
-        study.record([done])
-    return [Shading(tuple(each["coefficients"]), each["offset"], each["shape"]) for each in done.result["channels"]]
+def _sample(fields: Sequence[ImageRecord]) -> list[ImageRecord]:
+    """The fields that a plate's light is judged by; none if it cannot be."""
+    # A site's later time points show the same cells again.
+    sites = {(record.well or record.name, record.site): record for record in reversed(fields)}
+    if len(sites) < FEWEST_FIELDS or not _is_correctable(fields[0]):
+        return []
+    return [sites[site] for site in sorted(sites, key=fingerprint)[:_MOST_FIELDS]]
+
+
+def _fit_plates(study: Study, samples: Sequence[Sequence[ImageRecord]], runner: Runner) -> list[Finished]:
+    """Plates run side by side, and a lone one has all the workers for its fields."""
+    steps = [Step(study.folder, SHADING, {}, tuple(each.links[IMAGE].content for each in sample)) for sample in samples]
+    done = study.finished(steps)
+    unfitted = [(step, sample) for step, sample in zip(steps, samples, strict=True) if step.fingerprint not in done]
+    fresh = [_fit(unfitted[0], runner)] if len(unfitted) == 1 else runner.map(_fit, unfitted, _TITLE)
+    done |= {each.step.fingerprint: each for each in fresh}
+    if noted := [each for each in done.values() if each.step.note.exists()]:  # If none, the study may be read-only.
+        study.record(noted)
+    return [done[step.fingerprint] for step in steps]
+
+
+def _fit(plate: tuple[Step, Sequence[ImageRecord]], runner: Runner | None = None) -> Finished:
+    step, sample = plate
+    title = _TITLE + (f" of {sample[0].plate}" if sample[0].plate else "")
+    surveys = runner.map_in_batches(_survey, sample, len(sample), title) if runner else map(_survey, sample)
+    return step.finish({"channels": [asdict(shading) for shading in fit_shading(list(filter(None, surveys)))]})
 
 
 def _survey(record: ImageRecord) -> list[Survey] | None:

@@ -11,6 +11,9 @@ from phenolens.formats.images import Source, open_image
 from phenolens.study.links import Link
 from phenolens.study.records import IMAGE, ImageRecord, Pixels
 
+MANY_FILES = 4000
+"""Headers are parsed in Python, which threads cannot share. So many take a few seconds, and repay processes."""
+
 
 def inspect(found: FoundImage) -> ImageRecord | Problem:
     try:

@@ -13,7 +13,7 @@ from phenolens.pipeline.masks import Masks
 from phenolens.pipeline.measuring import measure_image
 from phenolens.pipeline.plan import Job
 from phenolens.pipeline.quality_control.measures import measure_quality
-from phenolens.pipeline.scheduling import map_images, runner_for
+from phenolens.pipeline.scheduling import map_images
 from phenolens.pipeline.segmenting import segment_image
 from phenolens.study.cell_table import save_cells
 from phenolens.study.masks import open_masks, save_masks
@@ -44,13 +44,12 @@ def process_images(study: Study, jobs: Sequence[Job], runner: Runner) -> tuple[d
     fresh: list[Finished] = []
     recorded = time.monotonic()
     title = "Segmenting and measuring"
-    with runner_for([job.record for job, _ in unfinished], runner) as pooled:
-        for (job, _), result in map_images(pooled, _process, unfinished, title, record_of=lambda work: work[0].record):
-            outcomes[job.record.name] = result
-            fresh += [] if isinstance(result, InputError) else result.values()
-            if time.monotonic() - recorded > _RECORD_EVERY:
-                study.record(fresh)
-                fresh, recorded = [], time.monotonic()
+    for (job, _), result in map_images(runner, _process, unfinished, title, record_of=lambda work: work[0].record):
+        outcomes[job.record.name] = result
+        fresh += [] if isinstance(result, InputError) else result.values()
+        if time.monotonic() - recorded > _RECORD_EVERY:
+            study.record(fresh)
+            fresh, recorded = [], time.monotonic()
     return outcomes, len(unfinished)
 
 
@@ -60,7 +59,7 @@ def _process(work: tuple[Job, Outcome], runner: Runner) -> Outcome:
     with record.open() as opened:
         raw = held(opened)
         if (checked := job.quality) and QUALITY not in outcome:
-            outcome[QUALITY] = checked.finish(measure_quality(record, raw))
+            outcome[QUALITY] = checked.finish(measure_quality(record, raw, runner))
         image = scaled = raw
         if job.illumination:
             corrections = job.illumination.of(raw)

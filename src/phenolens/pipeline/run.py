@@ -17,6 +17,7 @@ from phenolens.pipeline.plan import Job, keeping_outlines, plan
 from phenolens.pipeline.processing import Outcome, process_images
 from phenolens.pipeline.quality_control.judging import judge
 from phenolens.pipeline.run_report import run_report, write_run_report
+from phenolens.pipeline.scheduling import runner_for
 from phenolens.pipeline.segmenters import located
 from phenolens.pipeline.segmenting import is_blank, sized_by_plate
 from phenolens.pipeline.settings import Inputs, Settings
@@ -81,9 +82,10 @@ def run(
         for note in dict.fromkeys(job.features.note for job in jobs if job.features.note):
             runner.progress.note(note)
         compile_once(runner.progress)
-        jobs, light = _fitted(opened, jobs, lighting, runner)
-        jobs, untouched = keeping_outlines(jobs, _outlines_of_tables(opened))
-        outcomes, computed = process_images(opened, jobs, runner)
+        with runner_for([job.record for job in jobs], runner) as pooled:  # A process starts with its first task.
+            jobs, light = _fitted(opened, jobs, lighting, pooled)
+            jobs, untouched = keeping_outlines(jobs, _outlines_of_tables(opened))
+            outcomes, computed = process_images(opened, jobs, pooled)
         conclusion = _conclusion(outcomes, problems + untouched)
         opened.apply(replace(conclusion, settings={ILLUMINATION: light, UNFINISHED: False}))
         judge(opened, runner)

@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 
 MANY_PIXELS = 2 * 10**8
 """Over all fields and channels: some ten seconds of work."""
+_PIXELS_A_FIELD = 10**6  # A field's files and table take as long as so many pixels, however small it is.
 
 
 def is_field(record: ImageRecord) -> bool:
@@ -23,7 +24,7 @@ def is_field(record: ImageRecord) -> bool:
 
 def runner_for(records: Sequence[ImageRecord], runner: Runner) -> AbstractContextManager[Runner]:
     """Processes for a large plate, where they are allowed: the Python between a field's kernels holds threads up."""
-    pixels = sum(record.bounds.width * record.bounds.height * len(record.channels) for record in records)
+    pixels = sum(_PIXELS_A_FIELD + each.bounds.width * each.bounds.height * len(each.channels) for each in records)
     return runner.with_processes(worthwhile=pixels >= MANY_PIXELS and all(map(is_field, records)))
 
 

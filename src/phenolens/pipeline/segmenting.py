@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from phenolens.errors import InputError
 from phenolens.formats.images import Image
-from phenolens.imaging.segmentation import SegmentedRuns, fit, segment_tile, stitch, survey
+from phenolens.imaging.segmentation import Net, SegmentedRuns, fit, segment_tile, stitch, survey
 from phenolens.imaging.tiling import FIELD_PIXELS, Box, tiles
 from phenolens.pipeline.nuclear_stain import read_stains
 from phenolens.pipeline.plan import Job, Recipe
@@ -34,17 +34,17 @@ def segment_image(
 
     With a `region`, only the cells whose nuclei are centred in it are found.
     """
-    bounds = image.bounds
+    bounds, method = image.bounds, recipe.segmenter.method
     if bounds.width * bounds.height <= FIELD_PIXELS:
         samples = [read_stains(image, recipe.stains)]
         read, side = partial(_crop, samples[0]), max(bounds)
         runner = runner.local  # Its pixels are here already.
+        method = replace(method, drawn={}) if isinstance(method, Net) else method
     else:
         read, side = partial(read_stains, image, recipe.stains), TILE_SIZE
         samples = [read(box) for box in survey(partial(read_stains, image, recipe.stains[:1]), bounds)]
     nuclear = [sample[0] for sample in samples]
     cell = [sample[1] for sample in samples] if len(recipe.channels) > 1 else None
-    method = recipe.segmenter.method
     diameter = recipe.settings.diameter or method.estimate_diameter(nuclear)
     segmenter = fit(nuclear, cell, recipe.settings, diameter, method)
     task, grid = partial(segment_tile, segmenter, read, bounds), [region] if region else tiles(bounds, side)

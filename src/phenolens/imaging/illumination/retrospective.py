@@ -182,7 +182,7 @@ def _weigh(surveys: Sequence[Survey]) -> _Evidence | None:
             return None
         # Neighbours' glow adds to a cell, so crowding is a term too, lest it pass for light.
         crowding = np.bincount(region[tall])[region[tall]]
-        design = np.column_stack([basis[tall, 1:] / light[tall, None], np.log(crowding)])
+        design = np.vstack([basis[tall, 1:].T / light[tall], np.log(crowding)])
         step, covariance = _regress(design, np.log(heights[tall]), field[tall], region[tall])
         estimate, covariance = coefficients + step[:_FREE], covariance[:_FREE, :_FREE] + _DOUBT
         coefficients = _Evidence(
@@ -192,7 +192,7 @@ def _weigh(surveys: Sequence[Survey]) -> _Evidence | None:
     packed = np.mean(floors - BLOCK_TERMS @ beneath > 0.1 * np.median(heights[tall]), axis=0)
     doubt = _PACKING * np.linalg.lstsq(BLOCK_TERMS, packed)[0][1:]
     # A fit to few regions hugs them, so its residuals understate its error. This is the jackknife's allowance (HC3).
-    leverage = (len(np.unique(field[tall])) + design.shape[1]) / len(np.unique(region[tall]))
+    leverage = (len(np.unique(field[tall])) + len(design)) / len(np.unique(region[tall]))
     if leverage >= 1:
         return None
     precision = np.asarray(np.linalg.inv(covariance / (1 - leverage) ** 2 + np.outer(doubt, doubt)), np.float64)
@@ -214,20 +214,20 @@ def _tall(heights: Floats, field: NDArray[np.intp], noise: float) -> NDArray[np.
 def _regress(
     design: Floats, response: Floats, field: NDArray[np.intp], region: NDArray[np.intp]
 ) -> tuple[Floats, Floats]:
-    """Huber regression with a level for each field, and a covariance that lets a region's cells be alike."""
-    table, weights = np.column_stack([design, response]), np.ones(len(response))
+    """Huber regression with a level for each field, and a covariance that lets a region's cells be alike.
+
+    `design` is (term, peak), and the peaks come field by field.
+    """
+    table, weights = np.ascontiguousarray(np.vstack([design, response])), np.ones(len(response))
+    _, firsts, counts = np.unique(field, return_index=True, return_counts=True)
     for _ in range(_ROUNDS):
-        totals = _sums(table * weights[:, None], field)
-        centred = table - totals[field] / np.bincount(field, weights)[field, None]
-        weighted = centred[:, :-1] * weights[:, None]
-        inverse = np.linalg.pinv(weighted.T @ centred[:, :-1])
-        solution = inverse @ (weighted.T @ centred[:, -1])
-        residuals = centred[:, -1] - centred[:, :-1] @ solution
+        levels = np.add.reduceat(table * weights, firsts, axis=1) / np.add.reduceat(weights, firsts)
+        centred = table - np.repeat(levels, counts, axis=1)
+        weighted = centred[:-1] * weights
+        inverse = np.linalg.pinv(weighted @ centred[:-1].T)
+        solution = inverse @ (weighted @ centred[-1])
+        residuals = centred[-1] - solution @ centred[:-1]
         weights = huber_weights(residuals)
-    influences = _sums(weighted * residuals[:, None], region) @ inverse
+    influences = np.column_stack([np.bincount(region, term * residuals) for term in weighted]) @ inverse
     # Down-weighted peaks do not pull the estimate back, which makes it less sure than least squares would say.
     return solution, influences.T @ influences * (weights.mean() / np.mean(weights == 1)) ** 2
-
-
-def _sums(table: Floats, groups: NDArray[np.intp]) -> Floats:
-    return np.column_stack([np.bincount(groups, column) for column in table.T])

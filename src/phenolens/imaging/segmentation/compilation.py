@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from phenolens.imaging.segmentation.filters import logistic
 from phenolens.imaging.segmentation.fitting import segment
 from phenolens.imaging.segmentation.settings import SegmentationSettings
 
@@ -12,3 +13,4 @@ def compile_kernels() -> None:
     disc = np.hypot(x, y) < 6
     for cell in None, disc:
         segment(disc, cell, SegmentationSettings(diameter=12))
+    logistic(disc.astype(np.float32), disc)

@@ -56,6 +56,17 @@ def blur(image: Plane, sigma: float) -> Plane:
     return blurred
 
 
+def logistic(image: Plane, where: NDArray[np.bool_]) -> Plane:
+    """From logits to 0..1 at these pixels, and 0 at the others.
+
+    >>> logistic(np.float32([[0, 99, 99]]), np.array([[True, True, False]])).tolist()
+    [[0.5, 1.0, 0.0]]
+    """
+    shares = np.zeros(image.shape, np.float32)
+    _logistic(image, where, shares)
+    return shares
+
+
 def local_maximum(image: Plane, radius: int) -> Plane:
     """The maximum over a square that reaches `radius` pixels each way."""
     return np.asarray(cv2.dilate(image, np.ones((2 * radius + 1,) * 2, np.uint8)), np.float32)
@@ -114,6 +125,15 @@ def _convolve(padded: Plane, weights: Plane, blurred: Plane) -> None:
             weight, left, right = weights[tap], line[reach - tap :], line[reach + tap :]
             for x in range(width):
                 row[x] += weight * (left[x] + right[x])
+
+
+@kernel
+def _logistic(image: Plane, where: NDArray[np.bool_], shares: Plane) -> None:
+    one = np.float32(1)
+    for y in range(image.shape[0]):
+        for x in range(image.shape[1]):
+            if where[y, x]:
+                shares[y, x] = one / (one + np.exp(-image[y, x]))
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from phenolens.imaging.runs import trace
 from phenolens.imaging.segmentation.blobs import shows_blobs, weighted_median
 from phenolens.imaging.segmentation.declumping import basins, fill_holes, touching
-from phenolens.imaging.segmentation.filters import Plane, Scaling, blur, blur_reach
+from phenolens.imaging.segmentation.filters import Plane, Scaling, blur, blur_reach, logistic
 from phenolens.imaging.segmentation.growth import Labels
 from phenolens.imaging.segmentation.net_input import USUAL, compress, fit_brightness, zoom_for, zoomed
 from phenolens.imaging.segmentation.segmenter import equivalent_diameters, widest_object
@@ -32,17 +32,23 @@ HOLE = 0.3  # In typical diameters. Holes up to this wide are nucleoli.
 SEARCH = 1.0  # How far a peak looks for higher ground to join, in typical diameters.
 
 
+Drawn = dict[float, tuple[Plane, NDArray[np.float32]]]
+"""For each zoom, what the network was last shown and what it drew."""
+
+
 @dataclass(frozen=True)
 class Net:
     """The `Method` of `--segmenter net`, or of a model that was trained on masks."""
 
     weights: Path = BUILT_IN
+    drawn: Drawn | None = field(default=None, compare=False, repr=False)
+    """With an empty one, a field that is sized and then segmented goes through the network once."""
 
     def estimate_diameter(self, samples: Sequence[NDArray[Any]]) -> float | None:
         """Ask the network for the size until it names a zoom that has been tried; then segment and measure."""
         if not len(samples):
             return None
-        finder, seen = NetFinder(self.weights, USUAL, widest_object(USUAL), fit_brightness(samples)), {}
+        finder, seen = NetFinder(self.weights, USUAL, widest_object(USUAL), fit_brightness(samples), self.drawn), {}
         while finder.zoom not in seen:
             seen[finder.zoom] = [finder.outputs(sample) for sample in samples]
             told = np.concatenate([size[inside > 0] for inside, _, size in seen[finder.zoom]])
@@ -65,7 +71,7 @@ class Net:
     ) -> "NetFinder | None":
         if not shows_blobs(samples, diameter):
             return None
-        return NetFinder(self.weights, diameter, widest_object(diameter, largest), fit_brightness(samples))
+        return NetFinder(self.weights, diameter, widest_object(diameter, largest), fit_brightness(samples), self.drawn)
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,7 @@ class NetFinder:
     diameter: float
     extent: int
     scaling: Scaling
+    drawn: Drawn | None = field(default=None, compare=False, repr=False)
 
     @property
     def step(self) -> int:
@@ -92,11 +99,7 @@ class NetFinder:
         return self.label(inside, depth)
 
     def label(self, inside: Plane, depth: Plane) -> Labels:
-        from scipy.special import expit
-
-        nuclear = fill_holes(inside > 0, self._hole)
-        relief = np.zeros(depth.shape, np.float32)
-        relief[nuclear] = expit(blur(depth, self._sigma)[nuclear])
+        relief = logistic(blur(depth, self._sigma), fill_holes(inside > 0, self._hole))
         return touching(basins(relief, DIP, self._search, self.extent // 2), relief > SUMMIT)
 
     def outputs(self, image: NDArray[Any]) -> list[Plane]:
@@ -104,8 +107,10 @@ class NetFinder:
         from phenolens.nets import predict
 
         shown = compress(zoomed(self.scaling.apply(image), self.zoom))
-        outputs = predict(load_net(self.weights), shown[None])
-        return [zoomed(np.ascontiguousarray(plane), 1 / self.zoom, image.shape) for plane in outputs]
+        drawn = {} if self.drawn is None else self.drawn
+        if self.zoom not in drawn or not np.array_equal(drawn[self.zoom][0], shown):
+            drawn[self.zoom] = shown, predict(load_net(self.weights), shown[None])
+        return [zoomed(np.ascontiguousarray(plane), 1 / self.zoom, image.shape) for plane in drawn[self.zoom][1]]
 
     @property
     def zoom(self) -> float:

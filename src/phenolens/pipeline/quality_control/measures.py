@@ -14,16 +14,20 @@ from phenolens.pipeline.scheduling import is_field
 from phenolens.study.field_table import stored_quality
 from phenolens.study.records import ImageRecord
 from phenolens.study.steps import Finished
+from phenolens.tasks.runner import Runner
 
 
-def measure_quality(record: ImageRecord, image: Image) -> dict[str, Any]:
+def measure_quality(record: ImageRecord, image: Image, runner: Runner) -> dict[str, Any]:
     """The result of an image's step of quality."""
-    channels = range(len(image.channels))
-    if is_field(record):
-        return {"channels": [_stored(field_quality(image.read(channels=[channel])[0])) for channel in channels]}
-    boxes = tissue_patches(image)
-    measured = (slide_quality([image.read(box, channels=[channel])[0] for box in boxes]) for channel in channels)
-    return {"measures": list(SlideQuality._fields), "channels": list(map(_stored, measured))}
+    whole = is_field(record)
+    boxes = [image.bounds] if whole else tissue_patches(image)
+
+    def measured(channel: int) -> list[float | None]:
+        planes = [image.read(box, channels=[channel])[0] for box in boxes]
+        return _stored(field_quality(planes[0]) if whole else slide_quality(planes))
+
+    channels = list(runner.local.map(measured, range(len(image.channels)), "Checking channels"))
+    return {"channels": channels} if whole else {"measures": list(SlideQuality._fields), "channels": channels}
 
 
 def tissue_patches(image: Image) -> list[Box]:
