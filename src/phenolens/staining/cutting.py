@@ -1,8 +1,9 @@
 """Going through a table's pairs on workers: each is registered if need be, and its tiles are used or counted out."""
 
 from collections import Counter
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import call
@@ -72,11 +73,9 @@ class Cutter:
 
         Each pair is one task, and so is each part of a slide. Images pickle as their paths, so a cluster runs both.
         """
-        threads = 1 if runner.executor else max(1, runner.workers // len(pairs.rows))
-        outcomes = replace(runner, progress=Progress()).map(partial(self._begin, plan, threads), pairs.rows, title)
         kept, tally = list[Result](), Tally()
         runner.progress.update(title, 0, len(pairs.rows))
-        for done, (pair, begun) in enumerate(zip(pairs.rows, outcomes, strict=True), 1):
+        for done, (pair, begun) in enumerate(zip(pairs.rows, self._begin_all(pairs, plan, runner), strict=True), 1):
             if isinstance(begun, Problem):
                 tally.problems.append(begun)
                 continue
@@ -97,10 +96,17 @@ class Cutter:
         self._review(tally, pairs)
         return kept, tally
 
-    def _begin(self, plan: Plan[Result], threads: int, pair: Pair) -> _Begun[Result] | Problem:
+    def _begin_all(self, pairs: Pairs, plan: Plan[Result], runner: Runner) -> Iterator[_Begun[Result] | Problem]:
+        """On one machine, registrations share a pool, so that the largest or last pair still has every core."""
+        threads = 1 if runner.executor else runner.workers
+        with ThreadPoolExecutor(threads) if threads > 1 else nullcontext() as pool:
+            begin = partial(self._begin, plan, threads, pool)
+            yield from replace(runner, progress=Progress()).map(begin, pairs.rows, "Registering")
+
+    def _begin(self, plan: Plan[Result], threads: int, pool: Executor | None, pair: Pair) -> _Begun[Result] | Problem:
         with open_source(pair.source, self.pairing.pixel_size) as source, pair.open_target(self.stain) as target:
             try:
-                overlay = self._overlay(pair, source, target, Runner(threads))
+                overlay = self._overlay(pair, source, target, Runner(threads, executor=pool))
             except _Unusable as reason:
                 return Problem(str(pair.source), str(reason))
             parts, registered = plan(overlay), overlay.transform is not None

@@ -74,7 +74,7 @@ class Survey:
         for _ in ("rows", "columns"):
             flat = pooled.reshape(len(pooled), -1)
             blurred = cv2.GaussianBlur(flat, (1, taps), _POOLED, borderType=cv2.BORDER_CONSTANT)
-            pooled = np.asarray(blurred).reshape(pooled.shape).swapaxes(0, 1)
+            pooled = np.asarray(blurred, np.float32).reshape(pooled.shape).swapaxes(0, 1)
         return peaks(pooled)
 
     @cached_property
