@@ -20,5 +20,7 @@ def test_outlines_written_in_batches_elsewhere_are_the_same(data, tmp_path, monk
     monkeypatch.setattr("phenolens.phenotyping.exporting.detections._CELLS_AT_ONCE", 100)
     with Pickling() as pool:
         (batched,) = phenolens.export(study, "cells", tmp_path / "batched.geojson", runner=Runner(executor=pool))
-    assert batched.read_bytes() == whole.read_bytes()
+    monkeypatch.setattr("phenolens.phenotyping.exporting.detections._MANY_CELLS", 100)
+    (spawned,) = phenolens.export(study, "cells", tmp_path / "spawned.geojson", runner=Runner(2, processes=True))
+    assert batched.read_bytes() == spawned.read_bytes() == whole.read_bytes()
     assert whole.read_text().count('"type":"Feature"') == 386

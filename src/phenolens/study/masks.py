@@ -1,12 +1,12 @@
 """An image's masks: the user's own, read where they lie, or the study's, from a segmentation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from phenolens.formats.images import Image, open_mask, write_ome_zarr
+from phenolens.formats.images import Image, Source, open_mask, write_ome_zarr
 from phenolens.formats.images.sheets import SheetMask
 from phenolens.study.records import CELLS, COMPARTMENTS, ImageRecord
 from phenolens.study.steps import Finished, Step
@@ -30,13 +30,16 @@ def save_masks(step: Step, record: ImageRecord, masks: Mapping[str, "Runs"]) -> 
 
 
 @contextmanager
-def open_masks(record: ImageRecord, segmented: Finished | None = None) -> Iterator[dict[str, Image]]:
+def open_masks(
+    record: ImageRecord, segmented: Finished | None = None, roles: Sequence[str] = COMPARTMENTS
+) -> Iterator[dict[str, Image]]:
     """The masks by compartment; none if the image has neither given masks nor a segmentation."""
     with ExitStack() as stack:
-        masks = {role: stack.enter_context(open_mask(link.source)) for role, link in record.given_masks.items()}
+        given = record.given_masks.items()
+        masks = {role: stack.enter_context(open_mask(link.source)) for role, link in given if role in roles}
         if record.sheet:
             masks = {CELLS: stack.enter_context(SheetMask(record.source))}
-        if segmented and not masks:
-            path = segmented.step.existing_output()
-            masks = {role: stack.enter_context(open_mask(path, channel=role)) for role in COMPARTMENTS}
+        if segmented and not record.has_own_masks:
+            source = Source.of(segmented.step.existing_output())  # A path alone would be opened to list its series.
+            masks = {role: stack.enter_context(open_mask(source, channel=role)) for role in roles}
         yield masks

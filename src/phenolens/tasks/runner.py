@@ -44,7 +44,7 @@ class Runner:
     executor: Executor | None = None
     cancel: threading.Event = field(default_factory=threading.Event)
     processes: bool = False
-    """Whether a large plate may start processes. A script must then work under `if __name__ == "__main__"`."""
+    """Whether long work may start processes. A script must then work under `if __name__ == "__main__"`."""
     slots: int | None = None
     """How many tasks the `executor` runs at once, if that is not `workers`."""
 

@@ -25,6 +25,7 @@ from phenolens.pipeline.masks import trace_mask
 from phenolens.study.records import CELLS, NUCLEI
 
 _CELLS_AT_ONCE = 10_000
+_MANY_CELLS = 50_000  # These repay the start of processes. Spelling out shapes holds the GIL, so threads gain little.
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,11 @@ def _detections(order: Order, cells: pl.DataFrame, shown: Labelling | None) -> I
         return _Batch(part, labellings, now.cells.markers, list(map(classes.get, names)), runs)
 
     batches, written = list(map(batch, cells.iter_slices(_CELLS_AT_ONCE))), 0
-    runner = order.runner if len(batches) > 1 else order.runner.local
-    for features in runner.map(_features, batches, "Writing outlines"):
-        written += len(features)
-        yield from features
+    spread = order.runner if len(batches) > 1 else order.runner.local
+    with spread.with_processes(worthwhile=cells.height >= _MANY_CELLS) as runner:
+        for features in runner.map(_features, batches, "Writing outlines"):
+            written += len(features)
+            yield from features
     if unplaced := cells.height - written:
         order.runner.progress.note(f"Left out {counted(unplaced, 'cell')} of {image} with no outline or position.")
 

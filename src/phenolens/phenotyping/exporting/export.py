@@ -12,7 +12,6 @@ from phenolens.formats.label_images import MASK_FORMATS
 from phenolens.phenotyping.choosing import Within
 from phenolens.phenotyping.exporting import detections, methods, shapes, tables
 from phenolens.phenotyping.exporting.order import Order
-from phenolens.phenotyping.replaying.tree_file import TreeFile
 from phenolens.phenotyping.workspace import Workspace
 from phenolens.tasks.progress import LoggedNotes, Progress
 from phenolens.tasks.runner import Runner
@@ -58,6 +57,8 @@ def export(
 
 
 def _write_tree(order: Order) -> list[Path]:
+    from phenolens.phenotyping.replaying.tree_file import TreeFile
+
     path = order.path
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file, such as {path / 'tree.json'}.")

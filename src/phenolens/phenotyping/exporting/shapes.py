@@ -21,21 +21,21 @@ _GEOJSON = ".geojson"
 def write_masks(form: MaskFormat, order: Order) -> list[Path]:
     records, current = order.study.images(), order.study.current()
     jobs = [
-        (record, segmented, {role: order.file_of(record.name, f"_{role}{form.ending}") for role in record.compartments})
+        (record, segmented, role, order.file_of(record.name, f"_{role}{form.ending}"))
         for record in records
         if (segmented := current.get(record.name, {}).get(SEGMENT)) or record.has_own_masks
+        for role in record.compartments
     ]
     if not jobs:
         raise InputError(f"{order.study.folder} has no masks yet. Make them with `phenolens run`.")
-    files = [file for _, _, own in jobs for file in own.values()]
     require_local(order.path, "masks are written to a file system. Choose a folder there")
     order.path.mkdir(parents=True, exist_ok=True)
     order.runner.require_shared(order.path)
-    for _ in order.runner.map(partial(_write_masks_of, form, Path.cwd()), jobs, "Writing masks"):
+    for _ in order.runner.map(partial(_write_mask, form, Path.cwd()), jobs, "Writing masks"):
         pass
-    masked = {record.name for record, _, _ in jobs}
+    masked = {record.name for record, *_ in jobs}
     order.tell_left_out([record.name for record in records if record.name not in masked], "with no mask")
-    return files
+    return [file for *_, file in jobs]
 
 
 def write_regions(order: Order) -> list[Path]:
@@ -51,12 +51,11 @@ def write_regions(order: Order) -> list[Path]:
     return list(files.values())
 
 
-def _write_masks_of(form: MaskFormat, here: Path, job: tuple[ImageRecord, Finished | None, dict[str, Path]]) -> None:
+def _write_mask(form: MaskFormat, here: Path, job: tuple[ImageRecord, Finished | None, str, Path]) -> None:
     """`here` is the command's working folder, which a worker's is not."""
-    record, segmented, files = job
-    with open_masks(record, segmented) as masks:
-        for role, mask in masks.items():
-            form.write(here / files[role], mask, role, record.pixel_size)
+    record, segmented, role, file = job
+    with open_masks(record, segmented, [role]) as masks:
+        form.write(here / file, masks[role], role, record.pixel_size)
 
 
 def require_pixels(without: Sequence[str]) -> None:
