@@ -1,5 +1,7 @@
 """The objects whose centres lie nearest to each one's."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,7 +9,8 @@ Floats = NDArray[np.float64]
 
 # The search is exact but in float32, so it finds a few more, among which float64 and the order decide.
 _SPARE = 6
-_EXACT_KD_TREE, _EVERY_LEAF = {"algorithm": 4}, {"checks": -1}
+_EXACT_KD_TREE: dict[str, Any] = {"algorithm": 4}
+_EVERY_LEAF: dict[str, Any] = {"checks": -1}
 
 
 def nearest_others(centres: Floats, count: int) -> tuple[NDArray[np.intp], Floats]:

@@ -56,7 +56,7 @@ def measure_cells(cells: Cells, rows: Rows, framing: Framing, runner: Runner, *,
     """A row for each of the ascending rows: how bright each channel is and, `in_full`, what `measure_crops` finds."""
     if not in_full:
         return pl.concat(runner.map(partial(_measured, None), _tasks(cells, rows, framing), "Measuring"))
-    from phenolens.features.crops import measure_crops  # These two load numba, which embedding does not need.
+    from phenolens.features.crops import measure_crops  # Embedding needs none of the features.
     from phenolens.pipeline.compiling import compile_once
 
     compile_once(runner.progress)
