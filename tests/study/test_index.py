@@ -1,12 +1,15 @@
 """A large study's stored index. Here every study counts as large."""
 
 import shutil
+import threading
+import time
 
+import httpx
 import numpy as np
 import polars as pl
 import pytest
 
-from phenolens import Inputs, Settings, Study, Workspace, add, info, relink, run
+from phenolens import Inputs, Settings, Study, Workspace, add, info, relink, run, view
 from phenolens.phenotyping import cells
 from phenolens.phenotyping.computed import Assignment
 from phenolens.phenotyping.recipes import InClass, InNode, Range, Region
@@ -14,6 +17,9 @@ from phenolens.phenotyping.viewing.slides import open_slide
 from phenolens.screening.plate_views import plate_view
 from phenolens.simulate import Plate
 from phenolens.study import cell_table, index
+from phenolens.study.gathered import PlateFiles
+from phenolens.study.records import ImageRecord
+from phenolens.study.study import Change
 
 
 @pytest.fixture(autouse=True)
@@ -52,6 +58,15 @@ def test_it_says_what_the_catalogue_does_and_is_made_again_if_lost_or_damaged(st
     for damaged in (b"", whole[: len(whole) // 2], whole[:2000] + bytes(500) + whole[2500:]):
         file.write_bytes(damaged)
         assert info(study).summary() == first
+
+
+def test_its_images_are_in_the_natural_order_of_place_and_name(study, monkeypatch):
+    monkeypatch.setattr(index, "_BLOCK", 2)
+    places = {"x9": (None, None), "X10": (None, None), "e": ("P2", "A01"), "d2": ("p2", "A01"), "d10": ("p2", "A01")}
+    places |= {"c": ("p2", "B01"), "a": ("p10", "A01")}
+    added = [ImageRecord(name, plate=plate, well=well) for name, (plate, well) in places.items()]
+    Study(study).apply(Change(added[::-1], removed=[record.name for record in Study(study).images()]))
+    assert list(index.Records(Study(study).index()).values()) == added == Study(study).images()
 
 
 def test_it_does_not_outlive_a_change_even_at_the_same_revision(study):
@@ -123,6 +138,48 @@ def test_a_plates_leading_columns_are_read_without_its_files_even_after_another_
     for path in first:
         path.write_bytes(b"")
     assert table.whole(names).equals(expected)
+
+
+def test_a_feature_brings_the_same_of_other_channels_and_compartments(study):
+    expected = Study(study).cells()
+    first, *others = expected.select("^.*_Intensity_StdIntensity_.*$").columns
+    related = [name for name in others if name.partition("_")[2] == first.partition("_")[2]]
+    table = Study(study).table()
+    assert len(related) == 2
+    assert table.takes_long(related)
+    table.whole([first])
+    for done in Study(study).current().values():
+        done["measure"].step.output.write_bytes(b"")
+    assert not table.takes_long(related)
+    assert table.whole(related).equals(expected[related])
+
+
+def test_a_long_reading_is_a_job_that_holds_up_nothing_and_can_be_cancelled(study, monkeypatch):
+    slow, quick, go, scan = "Cells_AreaShape_Solidity", "Metadata_X", threading.Event(), PlateFiles.scan
+    Study(study).table().whole([quick])
+    monkeypatch.setattr(PlateFiles, "scan", lambda *given: go.wait(60) and scan(*given))
+    with view(study, port=0, browser=False) as server, httpx.Client(trust_env=False, timeout=60) as client:
+
+        def count(feature, low):
+            selection = {"kind": "range", "feature": feature, "low": low}
+            return client.post(server.url.replace("/?", "/api/selection?"), json={"selection": selection})
+
+        def answer():
+            while (reply := count(slow, 0.9)).status_code == 503:
+                time.sleep(0.02)
+            return reply
+
+        cells = Study(study).cells()
+        assert [count(slow, 0.9).status_code for _ in range(2)] == [503, 503]
+        assert count(quick, 100).json()["selected"] == (cells[quick] >= 100).sum()
+        (job,) = client.get(server.url.replace("/?", "/api/status?")).json()["jobs"]
+        assert (job["title"], job["state"]) == (f"Reading {slow}", "running")
+        client.delete(server.url.replace("/?", f"/api/jobs/{job['id']}?"))
+        go.set()
+        while server.app.state.jobs.statuses()[0].state == "running":
+            time.sleep(0.02)
+        assert server.app.state.jobs.statuses()[0].state == "cancelled"
+        assert answer().json()["selected"] == (cells[slow] >= 0.9).sum()
 
 
 def test_a_cohort_too_large_for_memory_gives_the_same_values(study, monkeypatch):

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 import phenolens
 from phenolens.errors import InputError
+from phenolens.study.cell_table import JoinedCells
 from phenolens.tasks.runner import Cancelled
 
 
@@ -53,9 +54,29 @@ def test_jobs_show_their_progress_and_why_they_failed(bench):
     expect(page.get_by_role("dialog")).to_contain_text("Select with a lasso")
 
 
+def test_a_view_waits_for_a_long_reading_which_is_listed_as_a_job(open_bench, core, monkeypatch):
+    bench, go, whole = open_bench(core), threading.Event(), JoinedCells.whole
+    monkeypatch.setattr(JoinedCells, "takes_long", lambda _, names: "Solidity" in names)
+    monkeypatch.setattr(JoinedCells, "whole", lambda *given: go.wait(60) and whole(*given))
+    before = bench.pixels()
+    bench.page.get_by_role("combobox", name="Colour cells by").fill("Solidity")
+    bench.page.get_by_role("option", name="Solidity").click()
+    expect(bench.page.get_by_test_id("job")).to_contain_text("Reading Solidity")
+    go.set()
+    expect(bench.page.get_by_label("Legend")).to_contain_text("Solidity")
+    assert (bench.pixels() != before).mean() > 0.02
+    bench.errors[:] = [error for error in bench.errors if "503" not in error]
+
+
+def test_the_page_is_served_before_the_api_is_imported():
+    heavy = {"fastapi", "numpy", "polars"}
+    probe = f"import sys, phenolens.server.serving; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"
+
+
 def test_the_server_starts_without_heavy_libraries():
     heavy = {"numba", "scipy.special", "scipy.stats", "sklearn", "torch"}
-    probe = f"import sys, phenolens.server.serving; print({heavy} & set(sys.modules))"
+    probe = f"import sys, phenolens.server.app; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"
 
 

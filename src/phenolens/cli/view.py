@@ -1,12 +1,12 @@
 """Opening the workbench."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-import phenolens
 from phenolens.tasks.allocator import share_one_heap
 
 _SWITCH_SECONDS = 0.0005
@@ -34,10 +34,19 @@ def view(
     ] = "127.0.0.1",
 ) -> None:
     """Open a study in the browser workbench, or make one there from images."""
+    from phenolens.server.serving import Workbench, open_browser
+
+    def announce(workbench: Workbench) -> None:
+        typer.echo(workbench.url)
+        if not no_browser:
+            open_browser(workbench)
+
     sys.setswitchinterval(_SWITCH_SECONDS)
     share_one_heap()
-    workbench = phenolens.view(study, port=port, host=host, browser=not no_browser)
-    typer.echo(workbench.url)
+    gc.disable()  # Imports leave no garbage, and what they make need never be searched for it.
+    workbench = Workbench(study, port=port, host=host, announce=announce)
+    gc.freeze()
+    gc.enable()
     if not workbench.has_study:
         typer.echo(f"There is no study at {study.absolute()} yet. The page offers to make one.", err=True)
     typer.echo("The workbench is at the address above. Every edit is saved as it is made; Ctrl-C stops it.", err=True)

@@ -2,8 +2,8 @@
 
 import re
 import threading
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
 from phenolens import columns
-from phenolens.columns import IMAGE, LABEL, PREFIX, find_name
-from phenolens.errors import InputError
+from phenolens.columns import IMAGE, LABEL, PREFIX, bare, find_name
+from phenolens.errors import InputError, listing
 from phenolens.learning.leaks import leak_in_name
 from phenolens.phenotyping.memo import Memo
 from phenolens.phenotyping.plots.projection_axes import Projected
@@ -24,9 +24,11 @@ from phenolens.study.index import Records
 from phenolens.study.steps import MEASURE
 from phenolens.study.study import Study
 from phenolens.study.verdicts import EXCLUDE, EXCLUDED, WINSORISE
+from phenolens.tasks.runner import Runner
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
+Attend = Callable[[str, Callable[[Runner], None]], None]
 
 _MEAN_PREFIXES = ("", "Cells_Intensity_MeanIntensity_", "Nuclei_Intensity_MeanIntensity_")
 _MOST_MARKERS = 80
@@ -48,11 +50,15 @@ class CellAddress(BaseModel):
     y: float | None
 
 
+def at_once(_title: str, reading: Callable[[Runner], None]) -> None:
+    reading(Runner())
+
+
 class Cells:
     """Columns are read when they are first asked for, as measured: corrections are a snapshot's."""
 
-    def __init__(self, study: Study) -> None:
-        self.study, self.index = study, study.index()
+    def __init__(self, study: Study, attend: Attend = at_once) -> None:
+        self.study, self.index, self._attend = study, study.index(), attend
         self.records = Records(self.index)
         self._verdicts = study.verdicts()
         counts = self.index.counts["cells"].fill_null(0).to_numpy()
@@ -60,7 +66,7 @@ class Cells:
         self._columns_per_pass = 1 + _VALUES_PER_PASS // int(counts.max(initial=1))
         self._loaded: dict[str, pl.Series] = {}
         self._is_large_cohort = len(self) > _MOST_CELLS_HELD and len(counts) < MANY_FILES
-        self._lock = threading.RLock()
+        self._lock, self._gathering = threading.Lock(), threading.Lock()
         self._of_image = Memo(24)
         self.open_slides, self.lights = Memo(32), Memo(8)
         self.display_ranges, self.usual_diameters = Memo(256), Memo(16)
@@ -116,8 +122,10 @@ class Cells:
         excluding = self._verdicts.acting(EXCLUDE)
         if EXCLUDED in self.flags and (not excluding or any(verdict.finding.cells for verdict in excluding)):
             return ~self.column(EXCLUDED).to_numpy()
-        fields = pl.Series(list(self._verdicts.fields(EXCLUDE)), dtype=pl.String)
-        return np.repeat(~self.index.counts[IMAGE].is_in(fields.implode()).to_numpy(), np.diff(self._starts))
+        passed = np.ones(len(self), np.bool_)
+        for image in filter(self.records.__contains__, self._verdicts.fields(EXCLUDE)):
+            passed[self.rows_of(image)] = False
+        return passed
 
     @cached_property
     def winsorised(self) -> list[str]:
@@ -168,13 +176,30 @@ class Cells:
         for start in range(0, len(missing), self._columns_per_pass):
             self._load(missing[start : start + self._columns_per_pass])
 
-    def _load(self, names: Sequence[str]) -> None:
+    def _load(self, names: Sequence[str]) -> pl.Series:
+        """Returns the last of them, which another thread may let go of at any time."""
+        missing = [name for name in names if name not in self._loaded]
+        if self._table and not self._is_large_cohort and self._table.takes_long(missing):
+            self._attend(f"Reading {listing(map(bare, missing), 2)}", partial(self._gather, missing))
         with self._lock:
-            if missing := [name for name in names if name not in self._loaded]:
-                self._make_room()
-                table = self._table.whole(missing) if self._table else pl.DataFrame(schema=self.schema)
-                for column in table[missing]:
-                    self._loaded[column.name] = _filled(column)
+            self._read(names, None)
+            return self._loaded[names[-1]]
+
+    def _gather(self, names: Sequence[str], runner: Runner) -> None:
+        """One at a time, as each may bring the next one's columns. Those that are quick to read do not wait for it."""
+        while not self._gathering.acquire(timeout=0.2):
+            runner.stop_if_cancelled()
+        try:
+            self._read(names, runner)
+        finally:
+            self._gathering.release()
+
+    def _read(self, names: Sequence[str], runner: Runner | None) -> None:
+        if missing := [name for name in names if name not in self._loaded]:
+            self._make_room()
+            table = self._table.whole(missing, runner) if self._table else pl.DataFrame(schema=self.schema)
+            for column in table[missing]:
+                self._loaded[column.name] = _filled(column)
 
     def _make_room(self) -> None:
         """In a large cohort, let go of the columns that were read longest ago."""
@@ -184,11 +209,8 @@ class Cells:
 
     def column(self, name: str) -> pl.Series:
         name = name if name in self.schema else find_name(name, list(self.schema), where="the cell table")
-        if (column := self._loaded.get(name)) is not None:
-            return column
-        with self._lock:
-            self._load([name])
-            return self._loaded[name]
+        column = self._loaded.get(name)
+        return self._load([name]) if column is None else column
 
     def of_image(self, image: str, name: str) -> pl.Series:
         """One image's part of a column. If that is a small part, no other image's file is read."""
@@ -222,8 +244,13 @@ class Cells:
         """One of the `measured` images, unread. If it is to be `cleaned`, all the user's rules must be in force."""
         assert self._table
         if cleaned:
-            self._table.require_rules()
+            self.require_rules()
         return self._table.of_image(image)
+
+    def require_rules(self) -> None:
+        """Refuse to go on while one of the user's rules of quality control has not been applied."""
+        if self._table:
+            self._table.require_rules()
 
     def take(self, rows: Rows, names: Sequence[str]) -> dict[str, pl.Series]:
         """Some rows of some columns. Rows that lie in a few of many images cost only those images' files."""
@@ -296,11 +323,11 @@ class Cells:
 
     def outlines(self, image: str) -> str:
         """A name for the masks that an image's labels refer to. It changes with a new segmentation."""
-        return self._outlines[self.index.positions[image]]
+        return str(self._outlines[self.index.positions[image]])
 
     @cached_property
-    def _outlines(self) -> list[str]:
-        return self.index.traits["outlines"].to_list()
+    def _outlines(self) -> pl.Series:
+        return self.index.traits["outlines"]
 
     def has_all_of(self, image: str, outlines: str | None) -> bool:
         """Whether the image's table was measured on these very masks, and so has a row for each of their cells."""

@@ -24,6 +24,10 @@ class Scope(BaseModel):
             return self.selected(now)
         return self._in_image(now, now.select(InNode(node=self.node if self.show == "subset" else ROOT)))
 
+    def subset(self, now: Snapshot) -> Mask:
+        """The active one. The page opens on the root, for which no mask of a hundred plates' cells is made."""
+        return self._in_image(now, now.included if self.node == ROOT else now.select(InNode(node=self.node)))
+
     def selected(self, now: Snapshot) -> Mask:
         """Excluded cells can be selected only while their exclusion is the active subset."""
         if self.selection is None:

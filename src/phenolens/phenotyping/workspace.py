@@ -17,7 +17,7 @@ from phenolens.errors import InputError, listing
 from phenolens.files import PathLike
 from phenolens.limits import TREE_DEPTH
 from phenolens.phenotyping.anchors import CellSet, anchor
-from phenolens.phenotyping.cells import Cells
+from phenolens.phenotyping.cells import Attend, Cells, at_once
 from phenolens.phenotyping.changes import (
     KINDS,
     CellNote,
@@ -58,11 +58,14 @@ class _Seen:
 
 
 class Workspace(Described):
-    """All that the workbench can do to a study. Several may be open on one study, in any processes."""
+    """All that the workbench can do to a study. Several may be open on one study, in any processes.
 
-    def __init__(self, study: PathLike, *, author: str | None = None) -> None:
+    `attend` runs each reading of a column that takes long, given its title and the work, which wants a `Runner`.
+    """
+
+    def __init__(self, study: PathLike, *, author: str | None = None, attend: Attend = at_once) -> None:
         self.study, self.author = Study(study), author or getpass.getuser()
-        self._seen = _Seen()
+        self._seen, self._attend = _Seen(), attend
         self._parts: list[int] | None = None
 
     def __repr__(self) -> str:
@@ -111,7 +114,7 @@ class Workspace(Described):
                 if seen.snapshot and revision[0] == seen.revision[0]:
                     cells = seen.snapshot.cells
                 else:
-                    cells, seen.by_feature = Cells(self.study), Memo(256)
+                    cells, seen.by_feature = Cells(self.study, self._attend), Memo(256)
                 fresh = self.study.edits.entries(after=seen.entries[-1].id if seen.entries else 0)
                 seen.entries += fresh
                 seen.changes |= {edit.id: KINDS[edit.kind](**edit.content) for edit in fresh if edit.kind in KINDS}

@@ -1,17 +1,13 @@
-"""The web application: the API under /api, and the page."""
-
-from collections.abc import Collection
-from pathlib import Path
+"""The web application: the API under /api."""
 
 from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from fastapi.staticfiles import StaticFiles
 
 from phenolens.errors import InputError
 from phenolens.limits import check_nesting
 from phenolens.server.desk import Desk
-from phenolens.server.jobs import Jobs
+from phenolens.server.jobs import NotYet
 from phenolens.server.routes import (
     clusters,
     edits,
@@ -34,11 +30,9 @@ from phenolens.server.routes import (
     table,
     tree,
 )
-from phenolens.server.security import Guard
 from phenolens.tasks.runner import Cancelled
 from phenolens.version import __version__
 
-PAGE = Path(__file__).with_name("static")
 ROUTES = (
     start,
     study,
@@ -79,15 +73,14 @@ def api() -> FastAPI:
     app.add_exception_handler(InputError, _refused)
     app.add_exception_handler(OSError, _refused)
     app.add_exception_handler(Cancelled, _cancelled)
+    app.add_exception_handler(NotYet, _not_yet)
     app.add_exception_handler(RequestValidationError, _malformed)
     return app
 
 
-def create_app(desk: Desk, *, token: str, hosts: Collection[str], ticket: str) -> FastAPI:
+def create_app(desk: Desk) -> FastAPI:
     app = api()
-    app.state.desk, app.state.jobs, app.state.readings = desk, Jobs(), {}
-    app.mount("/", StaticFiles(directory=PAGE, html=True, check_dir=False))
-    app.add_middleware(Guard, token=token, hosts=hosts, ticket=ticket)
+    app.state.desk, app.state.jobs, app.state.readings = desk, desk.jobs, {}
     return app
 
 
@@ -101,6 +94,10 @@ async def _refused(_: Request, error: Exception) -> JSONResponse:
 
 async def _cancelled(*_: object) -> JSONResponse:
     return JSONResponse({"detail": "This was cancelled."}, 409)
+
+
+async def _not_yet(_: Request, error: Exception) -> JSONResponse:
+    return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
 
 
 async def _malformed(_: Request, error: Exception) -> JSONResponse:

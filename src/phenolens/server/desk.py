@@ -8,12 +8,12 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from phenolens.buckets import require_local
 from phenolens.errors import InputError
 from phenolens.files import PathLike
 from phenolens.formats.discovery.folders import telling_folder
 from phenolens.formats.images.endings import READABLE_ENDINGS, ZARR_ENDINGS, has_ending, image_stem
 from phenolens.phenotyping.workspace import Workspace
+from phenolens.server.jobs import Jobs
 from phenolens.study.catalogue import is_study
 from phenolens.study.opening import is_vacant
 
@@ -24,9 +24,9 @@ class Desk:
     """Writes nothing. A `confined` page reaches only the folder that the server was started on, and the example."""
 
     def __init__(self, folder: PathLike, *, confined: bool) -> None:
-        require_local(folder, "a study lies on a file system. Name a folder there")
+        self.jobs = Jobs()
         self.started_on, self.confined = _in_full(folder), confined
-        self._workspace = Workspace(folder) if is_study(self.started_on) else None
+        self._workspace = Workspace(folder, attend=self.jobs.attend) if is_study(self.started_on) else None
 
     @cached_property
     def example(self) -> Path:
@@ -55,7 +55,7 @@ class Desk:
     def open(self, study: Path) -> None:
         if not (self._workspace and _in_full(self._workspace.study) == study):
             self.require_switchable()
-            self._workspace = Workspace(study)
+            self._workspace = Workspace(study, attend=self.jobs.attend)
 
     def reaches(self, path: Path) -> bool:
         """Links are followed first, so none leads out."""

@@ -2,19 +2,30 @@
 
 import itertools
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from phenolens.errors import InputError
 from phenolens.tasks.progress import Progress
-from phenolens.tasks.runner import Cancelled, Runner, available_cores
+from phenolens.tasks.runner import Cancelled, Runner
 
 _MOST_KEPT = 50
+_HEARD_SECONDS = 3
+"""By then, every view that waits for a reading has asked again, and heard that it was cancelled or failed."""
+
+MAY_REPEAT: ContextVar[bool] = ContextVar("may_repeat", default=False)
+"""Whether this thread serves a request that edits nothing, and so can be sent again."""
+
+
+class NotYet(Exception):
+    """A job is reading what the request needs. A browser has six connections, so none may wait for minutes."""
 
 
 class JobStatus(BaseModel):
@@ -34,7 +45,7 @@ class JobStatus(BaseModel):
 class _Job(Progress):
     def __init__(self, number: int, title: str, key: str) -> None:
         self.key, self.cancel = key, threading.Event()
-        self._stage_began = time.monotonic()
+        self._stage_began, self.ended = time.monotonic(), math.inf
         self.status = JobStatus(
             id=number, title=title, state="running", stage="", done=0, total=0, reason=None, result=None
         )
@@ -49,8 +60,8 @@ class _Job(Progress):
         self._set(stage=message, done=0, total=0, seconds_left=None)
 
     def runner(self) -> Runner:
-        """One core is left for the page's requests."""
-        return Runner(max(1, available_cores() - 1), self, cancel=self.cancel)
+        """On all cores. One kept for the page's short requests would mostly stand idle."""
+        return Runner(progress=self, cancel=self.cancel)
 
     def run(self, work: Callable[[Runner], Any]) -> None:
         try:
@@ -62,6 +73,7 @@ class _Job(Progress):
         except Exception as error:
             logging.getLogger(__name__).exception("%s failed", self.status.title)
             self._set(state="failed", reason=f"{type(error).__name__}: {error}")
+        self.ended = time.monotonic()
 
     def _set(self, **values: Any) -> None:
         self.status = self.status.model_copy(update=values)
@@ -86,13 +98,34 @@ class Jobs:
         threading.Thread(target=job.run, args=[work], daemon=True).start()
         return job.status
 
-    @contextmanager
-    def awaited(self, title: str) -> Iterator[Runner]:
+    def attend(self, title: str, reading: Callable[[Runner], object]) -> None:
+        """List a long reading that some work turns out to need. Raises `NotYet` for a request that `MAY_REPEAT`."""
+        if not MAY_REPEAT.get():
+            with self._listed(title) as runner:
+                reading(runner)
+            return
+        with self._lock:
+            latest = next((job for job in reversed(self._jobs.values()) if job.key == title), None)
+        if (
+            latest
+            and latest.status.state in ("cancelled", "failed")
+            and time.monotonic() < latest.ended + _HEARD_SECONDS
+        ):
+            raise InputError(latest.status.reason) if latest.status.reason else Cancelled
+        self.start(title, reading)
+        raise NotYet(f"{title} of all cells. Try again when that is done.")
+
+    def awaited(self, title: str) -> AbstractContextManager[Runner]:
         """For work that a request does itself: it is listed while it lasts, and cancels earlier work of that title."""
         with self._lock:
             for earlier in self._jobs.values():
                 if earlier.key == title:
                     earlier.cancel.set()
+        return self._listed(title)
+
+    @contextmanager
+    def _listed(self, title: str) -> Iterator[Runner]:
+        with self._lock:
             job = _Job(next(self._numbers), title, title)
             self._jobs[job.status.id] = job
         try:

@@ -1,30 +1,68 @@
 """Starting the workbench."""
 
+import asyncio
 import secrets
 import socket
 import threading
 import webbrowser
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
-from typing import Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 import uvicorn
+from starlette.middleware.exceptions import ExceptionMiddleware
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from phenolens.buckets import require_local
 from phenolens.errors import InputError
 from phenolens.files import PathLike
-from phenolens.phenotyping.workspace import Workspace
-from phenolens.server.app import PAGE, create_app
-from phenolens.server.desk import Desk
-from phenolens.server.security import LOOPBACK
+from phenolens.server.security import LOOPBACK, Guard
+from phenolens.study.catalogue import Catalogue, is_study
 
+if TYPE_CHECKING:
+    from phenolens.phenotyping.workspace import Workspace
+
+PAGE = Path(__file__).with_name("static")
 FIRST_PORT = 8750
 _PORTS_TRIED = 50
 
 
-class Workbench:
-    """A server that runs on a thread until `close`. Its `url` holds the token."""
+class _Site:
+    """The page's files, and the API, whose requests wait until it is there."""
 
-    def __init__(self, study: PathLike, *, port: int | None = None, host: str = "127.0.0.1") -> None:
-        self._desk = Desk(study, confined=host.lower() not in LOOPBACK)
+    def __init__(self) -> None:
+        self.api: Future[ASGIApp] = Future()
+        self.api.set_running_or_notify_cancel()  # So that no request that is withdrawn can cancel it.
+        self._page: ASGIApp = ExceptionMiddleware(StaticFiles(directory=PAGE, html=True))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._page
+        if scope["path"].startswith("/api/"):
+            app = self.api.result() if self.api.done() else await asyncio.wrap_future(self.api)
+        await app(scope, receive, send)
+
+
+class Workbench:
+    """A server that runs on a thread until `close`. Its `url` holds the token.
+
+    The API takes as long to import as the page takes to load. So the page is served, and `announce` is given the
+    workbench for its addresses, before that import.
+    """
+
+    def __init__(
+        self,
+        study: PathLike,
+        *,
+        port: int | None = None,
+        host: str = "127.0.0.1",
+        announce: Callable[["Workbench"], object] = lambda _: None,
+    ) -> None:
+        require_local(study, "a study lies on a file system. Name a folder there")
+        if is_study(Path(study)):
+            Catalogue(Path(study))  # One that is damaged or too new is refused before there is an address.
         if not (PAGE / "index.html").is_file():
             raise InputError(
                 "This installation has no workbench page, because Node.js was missing when it was built. "
@@ -36,11 +74,23 @@ class Workbench:
         hosts = [*LOOPBACK, name, *([socket.getfqdn()] if everywhere else [])]
         address = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
         self.url, self.single_use_url = f"{address}/?token={token}", f"{address}/?ticket={ticket}"
-        self.app = create_app(self._desk, token=token, hosts=hosts, ticket=ticket)
-        config = uvicorn.Config(self.app, log_level="warning", ws="none", lifespan="off", timeout_graceful_shutdown=2)
+        site = _Site()
+        guarded = Guard(site, token=token, hosts=hosts, ticket=ticket)
+        config = uvicorn.Config(guarded, log_level="warning", ws="none", lifespan="off", timeout_graceful_shutdown=2)
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
         self._thread.start()
+        try:
+            announce(self)
+            from phenolens.server.app import create_app
+            from phenolens.server.desk import Desk
+
+            self._desk = Desk(study, confined=host.lower() not in LOOPBACK)
+            self.app = create_app(self._desk)
+        except BaseException:
+            self._server.should_exit = True
+            raise
+        site.api.set_result(self.app)
 
     @property
     def has_study(self) -> bool:
@@ -48,7 +98,7 @@ class Workbench:
         return self._desk.has_study
 
     @property
-    def workspace(self) -> Workspace:
+    def workspace(self) -> "Workspace":
         return self._desk.workspace
 
     def __repr__(self) -> str:
@@ -78,10 +128,11 @@ def view(study: PathLike = ".", *, port: int | None = None, host: str = "127.0.0
 
     If the folder is not a study, the page offers to make one from images, and writes nothing until told to.
     """
-    workbench = Workbench(study, port=port, host=host)
-    if browser:
-        threading.Thread(target=webbrowser.open, args=[workbench.single_use_url], daemon=True).start()
-    return workbench
+    return Workbench(study, port=port, host=host, announce=open_browser if browser else lambda _: None)
+
+
+def open_browser(workbench: Workbench) -> None:
+    threading.Thread(target=webbrowser.open, args=[workbench.single_use_url], daemon=True).start()
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

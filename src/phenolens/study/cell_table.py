@@ -1,8 +1,9 @@
 """A study's cell table, put together from each image's measurements, imported columns and sample data."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -62,14 +63,14 @@ def in_microns(current: Mapping[str, Finished]) -> bool:
 
 
 def samples(records: Sequence[ImageRecord]) -> pl.DataFrame:
-    rows = [{IMAGE: record.name, **record.place, **record.samples} for record in records]
-    schema = {name: pl.String for row in rows for name in row}
-    table = pl.DataFrame(rows, schema=schema or {IMAGE: pl.String})
-    unused = [name for name in ImageRecord("").place if name in schema and table[name].is_null().all()]
-    return table.drop(unused)
+    rows = ({IMAGE: record.name, **record.place, **record.samples} for record in records)
+    places = list(ImageRecord("").place)
+    names = [IMAGE, *places, *chain.from_iterable(dict.fromkeys(tuple(record.samples) for record in records))]
+    table = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String))
+    return table.drop(name for name in places if table[name].is_null().all())
 
 
-def cell_files(records: Sequence[ImageRecord], current: Mapping[str, Mapping[str, Finished]]) -> pl.DataFrame:
+def cell_files(images: Iterable[str], current: Mapping[str, Mapping[str, Finished]]) -> pl.DataFrame:
     """A row for each image: its counts of `cells` and of those on the `border`, and what its table is made from.
 
     That is the fingerprint and the layout of its measuring and of its import. All are null where there is none.
@@ -90,7 +91,7 @@ def cell_files(records: Sequence[ImageRecord], current: Mapping[str, Mapping[str
 
     schema = {IMAGE: pl.String, "cells": pl.Int64, "border": pl.Int64}
     parts = dict.fromkeys([*_LAYOUTS, *_LAYOUTS.values()], pl.String)
-    return pl.DataFrame([row(record.name) for record in records], schema | parts, orient="row")
+    return pl.DataFrame([*map(row, images)], schema | parts, orient="row")
 
 
 class JoinedCells:
@@ -143,18 +144,30 @@ class JoinedCells:
         if self._verdicts.unapplied:
             raise InputError(f"{self._where} has a rule that is not in force. {self._verdicts.unapplied[0]}")
 
-    def whole(self, names: Sequence[str]) -> pl.DataFrame:
+    def takes_long(self, names: Sequence[str]) -> bool:
+        """Whether `whole` would have to open the files of a large study."""
+        flags, described = self._verdicts.columns, self._samples.columns
+        stored = [LABEL if name in flags else name for name in names if name not in described]
+        if not (names and self._keeps_columns):
+            return False
+        return not self._plates or any(plate.lacking(stored) for plate in self._plates)
+
+    def whole(self, names: Sequence[str], runner: Runner | None = None) -> pl.DataFrame:
         """Some columns of all cells. No file is read for an image's own data, and a plate's files in one scan."""
+
+        def joined(read: Callable[[Any], pl.DataFrame], parts: Sequence[Any], title: str) -> pl.DataFrame:
+            return pl.concat(runner.local.map(read, parts, title) if runner else map(read, parts))
+
         described, flags = [name for name in names if name in self._samples.columns], self._verdicts.columns
         if not self._plates or any(name in schema for name in described for schema in self._schemas.values()):
-            return pl.concat(self.pieces(None, names))
-        columns = [self._flags(name) for name in names if name in flags]
+            return joined(lambda image: self.of_image(image).read(names), list(self._rows), "Images")
+        columns = [self._flags(name, runner) for name in names if name in flags]
         if described:
             columns.extend(self._samples[described][np.repeat(np.arange(len(self._files)), self._files["cells"])])
         if stored := [name for name in names if name not in described and name not in flags]:
             if self._keeps_columns:
                 forget_all_but(self._study, self._plates)
-            columns.extend(pl.concat(self._of_plate(plate, stored) for plate in self._plates))
+            columns.extend(joined(partial(self._of_plate, names=stored), self._plates, "Plates"))
         return pl.DataFrame(columns)[list(names)]
 
     def gather_leading(self, runner: Runner) -> None:
@@ -195,9 +208,9 @@ class JoinedCells:
         nothing = pl.Series().extend_constant(None, plate.cells)
         return pl.DataFrame({name: found.get(name, nothing).cast(self.schema[name]) for name in names})
 
-    def _flags(self, column: str) -> pl.Series:
+    def _flags(self, column: str, runner: Runner | None) -> pl.Series:
         """A column of the verdicts. Only the images in which a rule found something are looked at."""
-        counts, labels = self._files["cells"].to_numpy(), self.whole([LABEL]).to_series()
+        counts, labels = self._files["cells"].to_numpy(), self.whole([LABEL], runner).to_series()
         ends, flags = counts.cumsum(), np.zeros(len(labels), np.bool_)
         for image in self._verdicts.images & self._rows.keys():
             end, count = int(ends[self._rows[image]]), int(counts[self._rows[image]])

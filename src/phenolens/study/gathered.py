@@ -1,14 +1,17 @@
 """Columns of all a plate's cells, gathered from its fields' files.
 
 A wide file takes as long to open for one column as for twenty, and a hundred plates take minutes. So a large study
-keeps what was gathered, plate by plate, and gathers the columns that plots start from along with the first.
+keeps what was gathered, plate by plate, and gathers the columns that plots start from along with the first. With any
+column it also gathers those that are likely to be asked for next: the same of other channels, compartments or scales.
 """
 
+import os
 import re
 import shutil
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 
@@ -20,10 +23,11 @@ from phenolens.study.image_table import Layout
 from phenolens.study.steps import existing_output_of
 
 FOLDER = "columns"
-MOST_KEPT = 64
+MOST_KEPT = 96
 """Of each plate."""
 _LEADING = re.compile(r"Metadata_.*|(Cells|Nuclei)_(AreaShape_Area|Intensity_MeanIntensity_.*)")
-_MOST_LEADING, _MOST_LEADING_SHARE = 24, 0.25
+_MOST_LEADING, _MOST_RELATED, _MOST_ASKED = 24, 32, 32
+_MOST_ADDED_SHARE = 0.25
 _MOST_VALUES = 1 << 26
 
 
@@ -37,7 +41,7 @@ class PlateFiles:
     layout: Layout
     cells: int
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return self.study / FOLDER / fingerprint(self.fingerprints)
 
@@ -56,19 +60,32 @@ class PlateFiles:
                 found[name] = pl.read_parquet(_path(folder, name).read_bytes()).to_series()
                 _path(folder, name).touch()
         if lacking := [name for name in names if name not in found]:
-            if len(lacking) * 2 > MOST_KEPT:  # All the features of a model would only push out those of the tree.
+            if len(lacking) > _MOST_ASKED:  # All the features of a model would only push out those of the tree.
                 columns = self.scan(lacking)
             else:
-                _keep(columns := self.scan(list(dict.fromkeys(lacking + self.lacking_leading()))), folder)
+                wanted = list(dict.fromkeys(lacking + self.lacking_leading()))
+                spare = [name for name in self._lacking_related(lacking) if name not in wanted]
+                _keep(columns := self.scan(wanted + spare), folder, spare)
             found |= {column.name: column for column in columns}
         return [found[name] for name in names]
 
     def lacking_leading(self) -> list[str]:
         """The identifiers, areas and mean intensities that are not kept yet. None of a narrow table."""
-        leading, folder = list(filter(_LEADING.fullmatch, self.layout.places))[:_MOST_LEADING], self.folder
-        if len(leading) > _MOST_LEADING_SHARE * len(self.layout.places) or len(leading) * self.cells > _MOST_VALUES:
-            return []
-        return [name for name in leading if not _path(folder, name).exists()]
+        return self._worth_adding(list(filter(_LEADING.fullmatch, self.layout.places))[:_MOST_LEADING])
+
+    def lacking(self, names: Sequence[str]) -> list[str]:
+        """Those that the plate has, and that are not kept yet."""
+        return [name for name in names if name in self.layout.places and not _path(self.folder, name).exists()]
+
+    def _lacking_related(self, names: Sequence[str]) -> list[str]:
+        """The columns whose names differ in one word from that of the last of these."""
+        words = [re.escape(word) for word in names[-1].split("_")]
+        related = re.compile("|".join("_".join([*words[:at], "[^_]+", *words[at + 1 :]]) for at in range(len(words))))
+        return self._worth_adding(list(filter(related.fullmatch, self.layout.places))[:_MOST_RELATED])
+
+    def _worth_adding(self, names: Sequence[str]) -> list[str]:
+        few = len(names) <= _MOST_ADDED_SHARE * len(self.layout.places) and len(names) * self.cells <= _MOST_VALUES
+        return self.lacking(names) if few and os.access(self.study, os.W_OK) else []
 
     def keep_leading(self) -> None:
         _keep(self.scan(self.lacking_leading()), self.folder)
@@ -85,11 +102,14 @@ def _path(folder: Path, name: str) -> Path:
     return folder / f"{fingerprint(name)}.parquet"
 
 
-def _keep(columns: Sequence[pl.Series], folder: Path) -> None:
+def _keep(columns: Sequence[pl.Series], folder: Path, spare: Collection[str] = ()) -> None:
+    """Those that were used longest ago make room, and the `spare` ones count as never used."""
     with suppress(OSError):  # The study may be read-only, or another process may be removing them.
         for column in columns:
             column.to_frame().write_parquet(encoded := BytesIO(), compression="lz4", statistics=False)
             with atomic_path(_path(folder, column.name)) as temporary:
                 temporary.write_bytes(encoded.getbuffer())
+                if column.name in spare:
+                    os.utime(temporary, (0, 0))
         for path in sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime)[:-MOST_KEPT]:
             path.unlink()

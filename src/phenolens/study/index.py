@@ -7,10 +7,10 @@ import gc
 import json
 import sqlite3
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from functools import cached_property
+from functools import cache, cached_property, partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any, Self
@@ -19,25 +19,25 @@ import polars as pl
 
 from phenolens.columns import IMAGE
 from phenolens.files import atomic_path
+from phenolens.formats.images import natural_key
 from phenolens.study.cell_table import cell_files, in_microns, samples
 from phenolens.study.contents import Contents
 from phenolens.study.fingerprint import fingerprint
 from phenolens.study.links import Link, LinkCodec, absent, without_files
-from phenolens.study.records import COMPARTMENTS, ImageRecord, Row, decode_record
-from phenolens.study.steps import IMPORT, MEASURE, SEGMENT, Finished, load_current, load_fingerprints
+from phenolens.study.records import COMPARTMENTS, ImageRecord, decode_record
+from phenolens.study.steps import IMPORT, MEASURE, SEGMENT, load_current, load_fingerprints
 from phenolens.version import __version__
 
 FILE_NAME = "index.zip"
 WORTH_STORING = 1000
 """With fewer images, it is made again in no time."""
-_LAYOUT = 2
+_LAYOUT = 3
+_BLOCK = 1024
+"""The records are stored, and decoded, this many at a time."""
 _ABOUT = "about.json"
 _PLACE = ("name", "plate", "well", "site", "time")
 _COLUMNS = (*_PLACE, "channels", "samples", "pixels", "links")
-_TRAITS = {
-    **dict.fromkeys((*_PLACE, "outlines"), pl.String),
-    **dict.fromkeys(("has_pixels", "has_crops", "in_microns"), pl.Boolean),
-}
+_TRAITS = {"outlines": pl.String, "has_pixels": pl.Boolean, "has_crops": pl.Boolean, "in_microns": pl.Boolean}
 _JOINER = "\0"  # No file's name holds it.
 
 
@@ -47,6 +47,7 @@ class ImageIndex:
     def __init__(self, study: Path, about: dict[str, Any], tables: Mapping[str, bytes]) -> None:
         self.study, self._about, self._tables = study, about, tables
         self._codec = LinkCodec(study)
+        self._block = cache(partial(_decoded_block, tables["records"]))
 
     @classmethod
     def of(cls, database: sqlite3.Connection, study: Path) -> Self:
@@ -56,12 +57,8 @@ class ImageIndex:
             if (about := json.loads(archive.read(_ABOUT)))["state"] == state:
                 return cls(study, about, {name: archive.read(name) for name in archive.namelist()})
         with _without_collecting():
-            rows = database.execute("SELECT * FROM images").fetchall()
-            counted, standing = load_current(database, study, None, (MEASURE, IMPORT)), load_fingerprints(database)
-            database.commit()  # People's edits need not wait for the rest.
-            about, tables = _work_out(rows, counted, standing)
-            del counted, standing
-        if len(rows) >= WORTH_STORING:
+            about, tables = _work_out(database, study)
+        if about["contents"]["images"] >= WORTH_STORING:
             with suppress(OSError), atomic_path(study / FILE_NAME) as path, zipfile.ZipFile(path, "w") as archive:
                 archive.writestr(_ABOUT, json.dumps(about | {"state": state}))
                 for name, content in tables.items():
@@ -104,12 +101,9 @@ class ImageIndex:
         names = self.counts[IMAGE].to_list()
         return dict(zip(names, range(len(names)), strict=True))
 
-    @cached_property
-    def _stored(self) -> pl.DataFrame:
-        return self._scan("records").collect()
-
     def record(self, name: str) -> ImageRecord:
-        return decode_record(self._stored.row(self.positions[name]), self._codec.decode)
+        block, row = divmod(self.positions[name], _BLOCK)
+        return decode_record(self._block(block).row(row), self._codec.decode)
 
     def missing_files(self) -> list[Path]:
         """The linked files that are not where the study expects them. The folders are listed anew each time."""
@@ -156,33 +150,56 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
-def _work_out(
-    rows: Sequence[Row], current: Mapping[str, Mapping[str, Finished]], standing: Mapping[str, Mapping[str, str]]
-) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """`current` are the steps that made cell tables, and `standing` the fingerprints of all."""
+def _stored_rows(database: sqlite3.Connection) -> pl.DataFrame:
+    """In order. They are fetched a block at a time, so that they are never all there as Python's objects."""
+    cursor, schema = database.execute("SELECT * FROM images"), dict.fromkeys(_COLUMNS, pl.String)
+    blocks = ([*zip(*rows, strict=True)] for rows in iter(partial(cursor.fetchmany, _BLOCK), []))
+    rows = pl.concat([pl.DataFrame(schema=schema), *(pl.DataFrame(block, schema, orient="col") for block in blocks)])
+    place = rows.select(_PLACE[1:]).fill_null("")
+    tie_breaks = rows.select(pl.when(place.is_duplicated()).then("name").otherwise(pl.lit(""))).to_series()
+    return rows.sort([_natural_ranks(texts) for texts in (*place, tie_breaks)])
+
+
+def _natural_ranks(texts: pl.Series) -> pl.Expr:
+    """Plates, wells and sites repeat, so few keys are made."""
+    return pl.lit(texts.cast(pl.Enum(sorted(texts.unique(), key=natural_key))).to_physical())
+
+
+def _decoded_block(records: bytes, block: int) -> pl.DataFrame:
+    return pl.scan_parquet(records).slice(block * _BLOCK, _BLOCK).collect()
+
+
+def _work_out(database: sqlite3.Connection, study: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """Each part's objects are let go of before the next one's are made."""
+    rows = _stored_rows(database)
+    names = rows["name"].to_list()
+    standing, segmented = _standing(names, load_fingerprints(database))
+    counted = load_current(database, study, None, (MEASURE, IMPORT))
+    database.commit()  # People's edits need not wait for the rest.
+    files, scaled = cell_files(names, counted), {name for name, own in counted.items() if in_microns(own)}
+    del counted
     folders = _Folders()
-    ordered = sorted(((decode_record(row, folders.note), row) for row in rows), key=lambda pair: pair[0].order)
-    records, rows = [record for record, _ in ordered], [row for _, row in ordered]
+    records = [decode_record(row, folders.note) for row in rows.iter_rows()]
 
     def traits(record: ImageRecord) -> tuple[object, ...]:
         given = [record.links[role].content for role in reversed(COMPARTMENTS) if role in record.links]
-        outlines = given[0] if given else standing.get(record.name, {}).get(SEGMENT, "")
-        flags = bool(record.pixels), bool(record.sheet), in_microns(current.get(record.name, {}))
-        return record.name, *record.place.values(), outlines, *flags
+        outlines = given[0] if given else segmented.get(record.name, "")
+        return outlines, bool(record.pixels), bool(record.sheet), record.name in scaled
 
     tables = {
-        "records": pl.DataFrame(rows, dict.fromkeys(_COLUMNS, pl.String), orient="row"),
-        "samples": samples(records),
-        "files": cell_files(records, current),
-        "traits": pl.DataFrame([*map(traits, records)], _TRAITS, orient="row"),
-        "links": folders.table(),
+        "records": _encoded(rows, _BLOCK),
+        "samples": _encoded(samples(records)),
+        "files": _encoded(files),
+        "traits": _encoded(rows.select(_PLACE).hstack(pl.DataFrame([*map(traits, records)], _TRAITS, orient="row"))),
+        "links": _encoded(folders.table()),
     }
-    made = {name: sorted(own.values()) for name, own in standing.items()}
-    about = {
-        "contents": asdict(Contents.of(records)),
-        "fingerprint": fingerprint([record.name for record in records], made),
-    }
-    return about, {name: _encoded(table) for name, table in tables.items()}
+    return {"contents": asdict(Contents.of(records)), "fingerprint": standing}, tables
+
+
+def _standing(images: list[str], steps: Mapping[str, Mapping[str, str]]) -> tuple[str, dict[str, str]]:
+    """One fingerprint for the images and the steps that stand, and that of each image's segmentation."""
+    whole = fingerprint(images, {name: sorted(own.values()) for name, own in steps.items()})
+    return whole, {name: own[SEGMENT] for name, own in steps.items() if SEGMENT in own}
 
 
 class _Folders:
@@ -213,6 +230,6 @@ class _Folders:
         return pl.DataFrame(folders, dict.fromkeys(("link", "below", "names"), pl.String), orient="row")
 
 
-def _encoded(table: pl.DataFrame) -> bytes:
-    table.write_parquet(encoded := BytesIO(), compression="lz4", statistics=False)
+def _encoded(table: pl.DataFrame, rows_a_group: int | None = None) -> bytes:
+    table.write_parquet(encoded := BytesIO(), compression_level=1, statistics=False, row_group_size=rows_a_group)
     return encoded.getvalue()

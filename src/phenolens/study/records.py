@@ -60,8 +60,8 @@ class ImageRecord:
     """This image's row of the sample table, by `Metadata_` column."""
 
     def __post_init__(self) -> None:
-        if attached := self.attached_channels:
-            object.__setattr__(self, "channels", self.own_channels + attached)
+        if self.attached:
+            object.__setattr__(self, "channels", self.own_channels + self.attached_channels)
 
     @property
     def attached(self) -> list[tuple[Link, Markers]]:

@@ -11,6 +11,9 @@ export const api = createClient<paths>({ baseUrl: "." });
 /** Where this browser keeps the name with which its edits are signed. */
 export const AUTHOR_KEY = "author";
 
+/** The server has begun a job that reads what the request needs. */
+export class NotYet extends Error {}
+
 api.use({
   onRequest({ request }) {
     request.headers.set("X-Author", encodeURIComponent(localStorage.getItem(AUTHOR_KEY) ?? ""));
@@ -18,6 +21,7 @@ api.use({
   async onResponse({ response }) {
     if (response.ok) return;
     const body = await response.json().catch(() => null);
+    if (response.status === 503 && body?.detail) throw new NotYet(body.detail);
     throw new Error(body?.detail ?? `The server failed (${response.status}). Its terminal says why.`);
   },
   onError({ request }) {

@@ -2,7 +2,7 @@
 
 import { notifications } from "@mantine/notifications";
 import { keepPreviousData, QueryCache, QueryClient, useQuery } from "@tanstack/react-query";
-import { api, body, type Schemas } from "./client";
+import { api, body, NotYet, type Schemas } from "./client";
 
 const POLL_MS = 1000;
 const JOB_POLL_MS = 300;
@@ -15,7 +15,15 @@ export function reportError(error: unknown): void {
 export const queryClient = new QueryClient({
   queryCache: new QueryCache({ onError: (error, query) => query.meta?.quiet || reportError(error) }),
   // The server is often on this computer, where it answers without a network.
-  defaultOptions: { queries: { retry: false, staleTime: Infinity, gcTime: 10_000, networkMode: "always" } },
+  defaultOptions: {
+    queries: {
+      retry: (_, error) => error instanceof NotYet,
+      retryDelay: POLL_MS,
+      staleTime: Infinity,
+      gcTime: 10_000,
+      networkMode: "always",
+    },
+  },
 });
 
 export const statusQuery = { queryKey: ["status"], queryFn: () => body(api.GET("/api/status")), meta: { quiet: true } };

@@ -1,6 +1,7 @@
 /** What several views need to know about the study. */
 
 import { useCallback } from "react";
+import { useOpened } from "../state/opening";
 import { useScope } from "../state/selection";
 import { useView } from "../state/view";
 import { api, body, type Schemas } from "./client";
@@ -21,7 +22,10 @@ async function fetchImages(): Promise<{ data: ImageList }> {
 }
 
 /** All images, as columns, and the place of each name in them. There may be a few hundred thousand. */
-export const useImages = () => useServer(["images"], fetchImages, { follows: "data" }).data;
+export function useImages() {
+  const [opened, chosen] = [useOpened(), useView((view) => view.image !== null)];
+  return useServer(["images"], fetchImages, { follows: "data", enabled: opened || chosen }).data;
+}
 
 /** Something worked out once for each list of images, however many components ask for it. */
 export function perList<Value>(compute: (images: ImageList) => Value): (images: ImageList) => Value {

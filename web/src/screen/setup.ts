@@ -4,6 +4,7 @@ import { api, type Schemas } from "../api/client";
 import { useServer } from "../api/queries";
 import { useStudy } from "../api/study";
 import { bare } from "../shared/format";
+import { useOpened } from "../state/opening";
 import { useSettings } from "../state/view";
 
 export type Setup = Schemas["ScreenSettings"];
@@ -20,7 +21,8 @@ export const useScreened = () => useServer(["screen"], () => api.GET("/api/scree
 
 /** What the person chose, over the latest screen's settings or, before the first, what the plate map suggests. */
 export function useSetup() {
-  const enabled = useStudy()?.has_wells ?? false;
+  const [plated, opened] = [useStudy()?.has_wells ?? false, useOpened()];
+  const enabled = plated && opened;
   const map = useServer(["plate map"], () => api.GET("/api/plates/map"), { follows: "data", enabled }).data;
   const latest = useScreened().data;
   const [chosen, change] = useSettings("screen", UNCHANGED);

@@ -10,6 +10,6 @@ const Start = lazy(() => import("../start/Start"));
 export function Page() {
   const { data: hasStudy, isFetched } = useQuery({ ...statusQuery, select: (status) => status.has_study });
   const [{ step }] = useDraft();
-  if (!isFetched) return null;
-  return hasStudy === false || step ? <Start /> : <Shell />;
+  if (step) return isFetched && <Start />;
+  return hasStudy === false ? <Start /> : <Shell unseen={!isFetched} />;
 }

@@ -2,6 +2,7 @@ import { useEffect } from "react";
 import { useImage, useNodes, useStudy } from "../api/study";
 import { LabellingWatch } from "../labellings/LabellingWatch";
 import { useProfiled } from "../profiles/profiled";
+import { finishOpening, useOpened } from "../state/opening";
 import { activate } from "../state/selection";
 import { getView, ROOT, START, setView } from "../state/view";
 import { Viewer } from "../viewer/Viewer";
@@ -10,9 +11,13 @@ import { StatusBar } from "./StatusBar";
 import { OfferToGoOn } from "./StudySheet";
 import { TopBar } from "./TopBar";
 
-export function Shell() {
+/** The rest of the page waits no longer than this for a viewer that is slow, or has failed. */
+const OPENING_MS = 2500;
+
+/** It is laid out `unseen` while the server starts, and has yet to say whether there is a study. */
+export function Shell({ unseen }: { unseen: boolean }) {
   return (
-    <div className="shell">
+    <div className="shell" style={unseen ? { visibility: "hidden" } : undefined}>
       <div>
         <TopBar />
         <OfferToGoOn />
@@ -21,12 +26,21 @@ export function Shell() {
         <Viewer />
       </Docks>
       <StatusBar />
+      {!unseen && <OpeningWatch />}
       <ActiveNodeWatch />
       <PlateWatch />
       <StainWatch />
       <LabellingWatch />
     </div>
   );
+}
+
+function OpeningWatch() {
+  useEffect(() => {
+    const timer = setTimeout(finishOpening, OPENING_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  return useOpened() ? null : <div aria-busy hidden />;
 }
 
 /** The active node may be deleted or undone, here or in another browser. */

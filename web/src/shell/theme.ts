@@ -35,6 +35,7 @@ export const theme = createTheme({
     Textarea: small,
     TextInput: small,
     ActionIcon: { defaultProps: { variant: "subtle", color: "gray" } },
+    Combobox: { defaultProps: { keepMounted: false } }, // A closed list may have hundreds of options.
     Menu: { defaultProps: { shadow: "md" } },
     Popover: { defaultProps: { shadow: "md" } },
     Tooltip: { defaultProps: { openDelay: 350, fz: "xs", color: "dark.5", c: "dark.0" } },

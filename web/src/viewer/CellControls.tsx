@@ -1,6 +1,6 @@
 import { Input, Popover, SegmentedControl, Select, Slider, Stack, Switch } from "@mantine/core";
 import { SlidersHorizontal } from "lucide-react";
-import { useMemo } from "react";
+import { memo, useMemo } from "react";
 import { useColumns } from "../api/study";
 import { bare } from "../shared/format";
 import { IconButton } from "../shared/IconButton";
@@ -93,8 +93,8 @@ function Options({ compartments }: { compartments: string[] }) {
   );
 }
 
-/** How cells are drawn, and what colours them. */
-export function CellControls({ compartments }: { compartments: string[] }) {
+/** How cells are drawn, and what colours them. It lists thousands of features, so a new scene does not render it. */
+export const CellControls = memo(function CellControls({ compartments }: { compartments: string[] }) {
   const drawn = useView((view) => (view.cellsShown ? view.cells : "off"));
   const points = [
     { value: "off", label: "Off" },
@@ -123,4 +123,4 @@ export function CellControls({ compartments }: { compartments: string[] }) {
       </Popover>
     </>
   );
-}
+});

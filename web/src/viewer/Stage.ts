@@ -27,14 +27,14 @@ export interface Scene {
     mask: TileSource | null;
     points?: Record<"every" | "selected", Points>;
   } | null;
-  style: Pick<View, "blending" | "cells" | "cellOpacity" | "rest">;
+  style: Pick<View, "blending" | "cells" | "cellsShown" | "cellOpacity" | "rest">;
   outlines: Outline[];
   focus: { x: number; y: number } | undefined;
 }
 
 interface Listeners {
-  /** The first frame that has all of its pixels. */
-  onDrawn: () => void;
+  /** After each frame that has all of its pixels. */
+  onDrawn: (scene: Scene) => void;
   onError: (error: Error) => void;
 }
 
@@ -258,6 +258,6 @@ export class Stage {
     pen.scale(devicePixelRatio, devicePixelRatio);
     drawMarks(pen, scene, this.camera, size);
     if (inset) drawInsetFrame(pen, inset, this.camera, size);
-    if (!loading && scene.complete) this.listeners.onDrawn();
+    if (!loading && scene.complete) this.listeners.onDrawn(scene);
   }
 }

@@ -13,6 +13,7 @@ import { ToolPicker } from "../shared/ToolPicker";
 import { type Comparison, useComparison } from "../stains/comparison";
 import { Divide } from "../stains/Divide";
 import { useChannels } from "../state/channels";
+import { finishOpening } from "../state/opening";
 import { getView, START, setView, useView } from "../state/view";
 import { CellControls } from "./CellControls";
 import { exportPicture } from "./exportPicture";
@@ -23,6 +24,9 @@ import { useScene } from "./useScene";
 
 export function Viewer() {
   const { data: image, error } = useImage();
+  useEffect(() => {
+    if (error || image?.levels.length === 0) finishOpening();
+  }, [error, image]);
   return error ? <Notice>{error.message}</Notice> : image && <ImageViewer image={image} />;
 }
 
@@ -34,7 +38,10 @@ function useStage() {
   useEffect(() => {
     if (!canvas.current || !marks.current) return;
     const made = new Stage(canvas.current, marks.current, {
-      onDrawn: () => setDrawn(true),
+      onDrawn: (scene) => {
+        setDrawn(true);
+        if (scene.cells || !scene.style.cellsShown) finishOpening();
+      },
       onError: (error) => showBoundary(`The viewer needs a browser with WebGL 2. ${error.message}`),
     });
     setStage(made);

@@ -32,6 +32,8 @@ interface Tile {
 const MOST_LOADING = 4;
 const MOST_KEPT = 384;
 const RETRY_MS = 10_000;
+/** While more tiles are to come, those that have come are drawn only this often: a frame holds up the rest. */
+const DRAW_MS = 250;
 
 /** The coarsest level whose pixels are at most √2 screen pixels wide. */
 export function levelFor(levels: Level[], screenPixelsPerPixel: number): number {
@@ -47,6 +49,7 @@ export class TileCache {
   private queue: [string, Tile][] = [];
   private loading = new Set<string>();
   private failed = new Map<string, number>();
+  private due?: number;
 
   constructor(private onArrival: () => void) {}
 
@@ -124,6 +127,13 @@ export class TileCache {
     }
     this.loading.delete(key);
     this.loadNext(device);
+    if (this.loading.size === 0) this.announce();
+    else this.due ??= setTimeout(() => this.announce(), DRAW_MS);
+  }
+
+  private announce(): void {
+    clearTimeout(this.due);
+    this.due = undefined;
     this.onArrival();
   }
 }

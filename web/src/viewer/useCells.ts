@@ -97,7 +97,7 @@ function usePoints(image: string, paint: Paint | undefined, all: boolean) {
   }, [data, paint]);
 }
 
-/** Nothing is asked for until `enabled`, so that the cell table does not hold up the first pixels. */
+/** Nothing is asked for until `enabled`, so that the cell table does not hold up the channels' contrast. */
 export function useCells({ name: image, compartments }: Schemas["ImageInfo"], enabled: boolean) {
   const scope = useScope(VIEWER);
   const rest = useView((view) => view.rest);

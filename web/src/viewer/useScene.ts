@@ -7,6 +7,7 @@ import { edit, useRevision, useServer } from "../api/queries";
 import { useNodes } from "../api/study";
 import { SELECTED } from "../shared/palettes";
 import { useChannels, useContrasts } from "../state/channels";
+import { useOpened } from "../state/opening";
 import { useView } from "../state/view";
 import { imageBox, padded } from "./geometry";
 import type { Outline } from "./marks";
@@ -45,7 +46,8 @@ export function useScene(image: Schemas["ImageInfo"], drawn: boolean) {
   const revision = useRevision("data") ?? "";
   const { channels: listed } = useChannels();
   const contrasts = useContrasts(listed);
-  const { layout, paint, points, legend } = useCells(image, drawn || image.levels.length === 0);
+  const complete = listed.every((channel, index) => !channel.visible || channel.range || contrasts[index]);
+  const { layout, paint, points, legend } = useCells(image, drawn || complete);
   const [outlines, focus] = [useOutlines(image.name), useFocus(image.name)];
   const style = useView(
     useShallow(({ blending, cells, cellsShown, cellOpacity, compartment, rest }) => {
@@ -59,7 +61,7 @@ export function useScene(image: Schemas["ImageInfo"], drawn: boolean) {
   }, [image, drawn]);
 
   // Whatever goes wrong here goes wrong again, and is reported, in the view that needs it.
-  const cellsDrawn = paint !== undefined;
+  const cellsDrawn = useOpened() && paint !== undefined;
   useEffect(() => {
     if (cellsDrawn && revision) api.POST("/api/warm-up").catch(() => {});
   }, [cellsDrawn, revision]);
@@ -75,9 +77,8 @@ export function useScene(image: Schemas["ImageInfo"], drawn: boolean) {
         : [];
     });
     const mask = image.compartments.length > 0 ? maskSource(image, style.compartment, revision) : null;
-    const complete = channels.length === listed.filter((channel) => channel.visible).length;
     const cells = layout && paint && style.cellsShown ? { diameter: layout.diameter, paint, points, mask } : null;
     return { image, bounds, channels, complete, cells, style, outlines, focus };
-  }, [image, revision, listed, contrasts, layout, paint, points, style, outlines, focus]);
+  }, [image, revision, listed, contrasts, complete, layout, paint, points, style, outlines, focus]);
   return { scene, layout, legend: style.cellsShown ? legend : null };
 }

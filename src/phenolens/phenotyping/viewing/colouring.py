@@ -34,8 +34,9 @@ class ClassLegend:
 
 def cell_states(now: Snapshot, image: str, scope: Scope) -> NDArray[np.uint8]:
     """For each cell, the sum of those of `INCLUDED`, `IN_SUBSET` and `SELECTED` that apply."""
-    rows, subset = now.cells.rows_of(image), scope.model_copy(update={"show": "subset"}).shown(now)
-    masks = {INCLUDED: now.included, IN_SUBSET: subset, SELECTED: scope.selected(now)}
+    rows, masks = now.cells.rows_of(image), {INCLUDED: now.included, IN_SUBSET: scope.subset(now)}
+    if scope.selection:
+        masks[SELECTED] = scope.selected(now)
     return np.asarray(sum(mask[rows] * np.uint8(bit) for bit, mask in masks.items()), np.uint8)
 
 

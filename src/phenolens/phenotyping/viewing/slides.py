@@ -76,11 +76,10 @@ class Slide:
         self.cells = cells
         self._image: Pyramid | None = None
         self._contrasts = Memo(len(record.channels))
-        self.masks: dict[str, Pyramid] = {}
-        """By compartment, with that of whole cells first."""
         self.pictures: list[Picture] = []
         """The image and its attached stains, if it has any."""
-        files, folder = ExitStack(), cells.study.folder
+        self._files = files = ExitStack()
+        folder = cells.study.folder
         weakref.finalize(self, files.close)
         require_files(record, folder)
         if record.pixels:
@@ -88,10 +87,16 @@ class Slide:
             for link, markers in record.attached:
                 stain = Pyramid(files.enter_context(open_image(link.source)), folder, link.content)
                 self.pictures = [*(self.pictures or [Picture(self._image)]), Picture(stain, markers)]
-            masks = files.enter_context(cells.study.masks(record))
-            for role in sorted(masks, key=lambda role: role != CELLS):
-                content = record.contents.get(role) or cells.outlines(name) or record.contents[IMAGE], role
-                self.masks[role] = Pyramid(masks[role], folder, content, labels=True)
+
+    @cached_property
+    def masks(self) -> dict[str, Pyramid]:
+        """By compartment, with that of whole cells first. An image that is opened for its contrast needs none."""
+        record, study, pyramids = self.record, self.cells.study, {}
+        masks = self._files.enter_context(study.masks(record)) if record.pixels else {}
+        for role in sorted(masks, key=lambda role: role != CELLS):
+            content = record.contents.get(role) or self.cells.outlines(record.name) or record.contents[IMAGE], role
+            pyramids[role] = Pyramid(masks[role], study.folder, content, labels=True)
+        return pyramids
 
     @property
     def image(self) -> Pyramid:

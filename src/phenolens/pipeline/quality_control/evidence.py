@@ -50,7 +50,8 @@ class Evidence:
 
     @cached_property
     def table(self) -> JoinedCells:
-        return JoinedCells(self.study, samples(self.records), cell_files(self.records, self.current))
+        files = cell_files((record.name for record in self.records), self.current)
+        return JoinedCells(self.study, samples(self.records), files)
 
     def read(self, images: Sequence[str], columns: Sequence[str], title: str) -> Iterator[tuple[str, pl.DataFrame]]:
         """Each image's name with its cells' labels and these columns, an image at a time."""

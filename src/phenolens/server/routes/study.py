@@ -6,7 +6,7 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel
 
 import phenolens
-from phenolens.columns import PREFIX, X
+from phenolens.columns import IMAGE, PREFIX, X
 from phenolens.errors import InputError, Problem
 from phenolens.phenotyping.palette import PALETTE
 from phenolens.phenotyping.plots.warming import warm_up
@@ -90,7 +90,7 @@ def study(work: Work, now: Now) -> StudyInfo:
         author=work.author,
         simulated=contents.simulated,
         images=contents.images,
-        first_image=next(iter(now.cells.records), None),
+        first_image=next(iter(now.cells.index.counts[IMAGE].head(1)), None),
         has_pixels=bool(contents.sizes),
         has_wells=contents.wells > 0,
         unmeasured=now.cells.index.counts["cells"].null_count(),
@@ -140,8 +140,8 @@ def columns(now: Now) -> Columns:
 
 
 @router.post("/warm-up", status_code=204)
-def warm_caches(now: Now) -> None:
-    warm_up(now)
+def warm_caches(work: Work) -> None:
+    warm_up(work.now())
 
 
 @router.get("/status")

@@ -72,9 +72,7 @@ class NodePatch(BaseModel):
 
 @router.post("/selection")
 def count_selection(scope: Scope, now: Now) -> Counts:
-    # The page asks this as it opens, when a mask of a hundred plates' cells would hold up the first image.
-    whole = scope.node == ROOT and scope.image is None
-    subset = now.included if whole else scope.model_copy(update={"show": "subset"}).shown(now)
+    subset = scope.subset(now)
     selected = scope.selected(now) if scope.selection else None
     return Counts(
         total=len(now.cells),
