@@ -25,6 +25,7 @@ from phenolens.phenotyping.choosing import chosen_cells
 from phenolens.phenotyping.computed import Assignment
 from phenolens.phenotyping.recipes import InImage, Range
 from phenolens.simulate.screen import Screen
+from phenolens.study.image_table import StoredFile
 
 RATIO = ScreenSettings(positive="Compound=pos", negative="DOSE=0", readout="nuc/CYTO", treatment="compound", brief=True)
 BY_TYPE = replace(RATIO, positive="control_type=positive", negative="control_type=negative")
@@ -104,6 +105,23 @@ def test_a_learned_score_follows_the_dose_without_saturating(study_of, series):
     beyond = series.with_columns(score=pl.when(well="D11").then(4.0).otherwise("score"))
     scores = by_well(screen(study_of(beyond, cells=100), replace(RATIO, readout=None)))
     np.testing.assert_allclose([scores[well] for well in beyond["well"]], beyond["score"] / 2, atol=0.05)
+
+
+def test_a_learned_score_reads_only_the_features_that_it_uses(tmp_path, monkeypatch):
+    wells = [f"{row}{column:02}" for row in "ABCD" for column in range(1, 13)]
+    strength = np.repeat([(int(well[1:]) - 1) / 11 for well in wells], 30)
+    values = np.random.default_rng(0).lognormal(0, 0.2, (len(strength), 300))
+    values[:, ::2] -= 1  # So that only some are taken as logarithms.
+    values[:, 201] *= 8**strength
+    pl.DataFrame(values).with_columns(well=np.repeat(wells, 30)).rename(
+        lambda name: name.replace("column_", "F")
+    ).write_parquet(tmp_path / "cells.parquet")
+    add(tmp_path / "study", tmp_path / "cells.parquet")
+    widths, read = [], StoredFile.read
+    monkeypatch.setattr(StoredFile, "read", lambda *given: widths.append(len(given[1])) or read(*given))
+    result = screen(tmp_path / "study", ScreenSettings(positive="column=12", negative="column=1", brief=True))
+    np.testing.assert_allclose(result.tables["wells"]["score"].to_numpy(), strength[::30], atol=0.15)
+    assert max(widths[-len(wells) :]) <= 4 * 30
 
 
 def test_nothing_is_learned_from_controls_that_do_not_differ(tmp_path):

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 from scipy import optimize, stats
+from sklearn.covariance import ledoit_wolf
 
 from phenolens.stats.assay_quality import wilson_interval, z_prime_interval
 from phenolens.stats.dose_response import fit_curve, logistic
 from phenolens.stats.empirical_null import mirrored_probabilities, tail_probabilities
 from phenolens.stats.median_polish import b_scores, median_polish, plate_deviations
+from phenolens.stats.shrinkage import shrunk_covariance
 
 DOSES = np.geomspace(0.01, 100, 9).repeat(2)
 
@@ -14,6 +16,14 @@ def test_the_z_prime_interval_covers_the_truth_with_four_wells_a_side():
     random = np.random.default_rng(0)
     intervals = np.array([z_prime_interval(random.normal(1, 0.06, 4), random.normal(0, 0.04, 4)) for _ in range(200)])
     assert 0.9 <= ((intervals[:, 0] < 0.7) & (intervals[:, 1] > 0.7)).mean() < 0.99
+
+
+@pytest.mark.parametrize("shape", [(500, 8), (6, 30), (40, 1)])
+@pytest.mark.parametrize("shared", [0, 2])
+def test_the_shrunk_covariance_is_scikit_learn_s(shape, shared):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=shape) + shared * random.normal(size=(shape[0], 1))
+    np.testing.assert_allclose(shrunk_covariance(rows), ledoit_wolf(rows, assume_centered=True)[0], atol=1e-12)
 
 
 def test_wilson_s_interval_is_scipy_s():

@@ -145,7 +145,8 @@ def _classifiers(
         return
     count = cells.values.shape[1]
     trials = [(kind, most) for most in sorted({min(2, count), count}) for kind in _KINDS]
-    on_examples, on_cells = (np.zeros((len(trials), len(each.hits))) for each in (examples, cells))
+    judged = [(examples, example_folds)] * (examples is not cells) + [(cells, cell_folds)]
+    found = [np.zeros((len(trials), len(own.hits))) for own, _ in judged]
 
     def hold_out(fold: int) -> None:
         """Fill in the probability of a hit for the fold's own cells."""
@@ -153,17 +154,18 @@ def _classifiers(
         seen = seen[capped_sample(examples.hits[seen].astype(np.intp), _MOST_EXAMPLES, seed)]
         values, hits = examples.values[seen], examples.hits[seen]
         best = best_features(np.nan_to_num(values), hits.astype(np.intp), min(2, count))
+        unseen = [own.values[held == fold] for own, held in judged]
         for trial, (kind, most) in enumerate(trials):
-            columns = best if most < count else np.arange(count)
+            columns = best if most < count else slice(None)
             model = train_classifier(values[:, columns], hits, kind=kind, seed=seed)
-            for found, own, held in ((on_examples, examples, example_folds), (on_cells, cells, cell_folds)):
-                found[trial, held == fold] = model.probabilities(own.values[held == fold][:, columns])[:, 1]
+            for chances, own, (_, held) in zip(found, unseen, judged, strict=True):
+                chances[trial, held == fold] = model.probabilities(own[:, columns])[:, 1]
 
     with threadpool_limits(1, "blas"):
         list(runner.local.map(hold_out, folds, "Comparing classifiers"))
     members = cells.wells == controls[NUMBER].to_numpy()[:, None]
     sizes = np.where(members.any(axis=1), members.sum(axis=1), np.nan)
-    for (kind, most), of_examples, of_cells in zip(trials, on_examples, on_cells, strict=True):
+    for (kind, most), of_examples, of_cells in zip(trials, found[0], found[-1], strict=True):
         roc = averaged_roc(examples.hits, of_examples[None])
         yield {
             "readout": f"{TITLES[kind]} on {f'the best {most}' if most < count else f'all {count}'} features",

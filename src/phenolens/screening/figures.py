@@ -65,7 +65,7 @@ def dose_curve(curve: Mapping[str, Any], wells: pl.DataFrame) -> "Figure":
     if len(doses):
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
-        axes.tick_params(which="minor", length=0, labelbottom=False)
+        axes.minorticks_off()
     return figure
 
 

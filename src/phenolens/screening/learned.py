@@ -22,7 +22,7 @@ from phenolens.phenotyping.snapshot import Snapshot
 from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE, SAMPLE
 from phenolens.screening.design import EXPERIMENT, NUMBER, Design, parts, taking_part
 from phenolens.screening.readouts import Floats, Result, Scores, score_well
-from phenolens.screening.well_cells import Matrix, WellCells, WellReader
+from phenolens.screening.well_cells import Matrix, WellReader
 from phenolens.stats.discriminant import Discriminant, WellSample, fit_discriminant
 
 _FOLDS = 8
@@ -50,6 +50,11 @@ class Logarithms:
         medians = np.nanmedian(cells[:, columns], axis=0) if len(columns) else np.empty(0)
         return cls(columns, (medians / 100).astype(np.float32))
 
+    def of_features(self, features: NDArray[np.intp]) -> "Logarithms":
+        """For cells that have only these features, which are in order."""
+        kept = np.isin(self.columns, features)
+        return Logarithms(np.searchsorted(features, self.columns[kept]), self.offsets[kept])
+
     def apply(self, well: Matrix) -> Matrix:
         values = np.array(well, order="F")
         values[:, self.columns] = np.log(np.maximum(values[:, self.columns], 0) + self.offsets)
@@ -68,10 +73,15 @@ class Models:
     def of(self, number: int) -> Discriminant:
         return self.held_out.get(number, self.pooled)
 
+    def of_features(self, features: NDArray[np.intp]) -> "Models":
+        held_out = {number: model.of_features(features) for number, model in self.held_out.items()}
+        return Models(held_out, self.pooled.of_features(features))
+
 
 @dataclass(frozen=True)
 class Learned:
     features: list[str]
+    """Those that some model gives a weight, so that scoring reads no others."""
     logarithms: Logarithms
     models: dict[tuple[str | None, ...], Models]
     problems: list[Problem] = field(default_factory=list)
@@ -99,7 +109,9 @@ class Learned:
                 models[experiment.select(EXPERIMENT).row(0)] = found
         if not models:
             raise InputError(f"{problems[0]}. Give more controls, or choose a feature with --readout.")
-        return cls(features, logarithms, models, problems)
+        used = np.flatnonzero(np.any([own.pooled.weights for own in models.values()], axis=0))
+        narrow = {key: own.of_features(used) for key, own in models.items()}
+        return cls([features[place] for place in used], logarithms.of_features(used), narrow, problems)
 
     def map_cells(self, reader: WellReader, wells: pl.DataFrame, task: Callable[[int, Floats], Result]) -> list[Result]:
         keys = zip(wells.select(EXPERIMENT).rows(), wells[NUMBER], strict=True)
@@ -115,9 +127,9 @@ def evenly_spaced(values: Matrix, most: int) -> Matrix:
     return values[np.linspace(0, len(values), min(most, len(values)), endpoint=False).astype(np.intp)]
 
 
-def some_cells(most: int, _well: int, cells: WellCells) -> Matrix:
+def some_cells(most: int, _well: int, cells: Matrix) -> Matrix:
     """The task of `WellReader.map` that thins."""
-    return evenly_spaced(cells.values, most)
+    return evenly_spaced(cells, most)
 
 
 def _of_scores(
@@ -125,16 +137,16 @@ def _of_scores(
     models: Sequence[Discriminant | None],
     task: Callable[[int, Floats], Result],
     well: int,
-    cells: WellCells,
+    cells: Matrix,
 ) -> Result:
-    scores = model.score(logarithms.apply(cells.values)) if (model := models[well]) else np.nan
-    return task(well, np.where(np.isnan(cells.values).all(axis=1), np.nan, scores))
+    scores = model.score(logarithms.apply(cells)) if (model := models[well]) else np.nan
+    return task(well, np.where(np.isnan(cells).all(axis=1), np.nan, scores))
 
 
 def _sample(
-    logarithms: Logarithms, described: Sequence[tuple[str, str]], most: int, well: int, cells: WellCells
+    logarithms: Logarithms, described: Sequence[tuple[str, str]], most: int, well: int, cells: Matrix
 ) -> WellSample:
-    values, (role, plate) = logarithms.apply(cells.values), described[well]
+    values, (role, plate) = logarithms.apply(cells), described[well]
     return WellSample(
         role == POSITIVE, plate, _mean(values).astype(np.float64), len(values), evenly_spaced(values, most)
     )

@@ -122,9 +122,7 @@ def _measured(now: Snapshot, wells: pl.DataFrame, shown: str) -> pl.Series:
         counts = pl.Series([_stored_count(now, images) for images in wells[IMAGES].to_list()], dtype=pl.Float64)
         if (unknown := counts.is_null().arg_true()).is_empty():
             return counts
-        return counts.scatter(
-            unknown, reader.map(lambda _, own: float(len(own.values)), wells[unknown], [], "Counting")
-        )
+        return counts.scatter(unknown, reader.map(lambda _, own: float(len(own)), wells[unknown], [], "Counting"))
     scores = Measured.parse(now, shown).map_cells(reader, wells, lambda _, values: WellScore.of(values).score)
     return pl.Series(scores).fill_nan(None)
 

@@ -19,7 +19,7 @@ from phenolens.screening.controls import NEGATIVE, POSITIVE, ROLE
 from phenolens.screening.design import NUMBER
 from phenolens.screening.layout import IMAGES
 from phenolens.screening.settings import FEWEST_CELLS, LOG_MEAN, MEAN, MEDIAN
-from phenolens.screening.well_cells import WellCells, WellReader
+from phenolens.screening.well_cells import Matrix, WellReader
 from phenolens.stats.assay_quality import wilson_interval
 
 Floats = NDArray[np.float64]
@@ -102,9 +102,9 @@ class Measured:
     def map_cells(self, reader: WellReader, wells: pl.DataFrame, task: Callable[[int, Floats], Result]) -> list[Result]:
         return reader.map(partial(self._of_well, task), wells, list(dict.fromkeys(self.features)), "Scoring wells")
 
-    def _of_well(self, task: Callable[[int, Floats], Result], well: int, cells: WellCells) -> Result:
+    def _of_well(self, task: Callable[[int, Floats], Result], well: int, cells: Matrix) -> Result:
         """The logarithm makes A / B the mirror of B / A, and keeps a cell whose B is near 0 from swamping its well."""
-        columns = cells.values.astype(np.float64).T
+        columns = cells.astype(np.float64).T
         with np.errstate(all="ignore"):
             if self.summary == LOG_MEAN:  # Two values below the background would make a ratio above 0.
                 columns[columns <= 0] = np.nan
@@ -165,17 +165,22 @@ class HitRate:
         return np.array([*calls, math.nan])
 
     def map_cells(self, reader: WellReader, wells: pl.DataFrame, task: Callable[[int, Floats], Result]) -> list[Result]:
-        classes = self._fair(reader.now, wells).classes
-        return reader.map(partial(_of_calls, self.by_class, task), wells, [], "Scoring wells", classes=classes)
+        return self._map_calls(reader, wells, task, self._fair(reader.now, wells).classes)
+
+    def _map_calls(
+        self, reader: WellReader, wells: pl.DataFrame, task: Callable[[int, Floats], Result], classes: Labelling
+    ) -> list[Result]:
+        calls = self.by_class
+        return [task(well, calls[codes]) for well, codes in enumerate(reader.classes(wells, classes))]
 
     def score(self, reader: WellReader, wells: pl.DataFrame) -> Scores:
-        table = Scores.of(self.map_cells(reader, wells, score_well)).table
+        classes, left_out, seen = self._fair(reader.now, wells)
+        table = Scores.of(self._map_calls(reader, wells, score_well, classes)).table
         rates, counts = table["score"].to_numpy(), table["scored_cells"].to_numpy()
         low, high = wilson_interval(rates, counts)
         # Anscombe's transform gives a proportion the same noise near 0 and 1 as between them.
         steady = 2 * np.arcsin(np.sqrt((rates * counts + 3 / 8) / (counts + 3 / 4)))
         table = table.with_columns(score_low=low, score_high=high, steady=steady, cell_sd=1.0).fill_nan(None)
-        _, left_out, seen = self._fair(reader.now, wells)
         told = f"its classifier learned from {counted(left_out, 'cell')} of control wells, which are not scored"
         problems = [Problem(bare(self.labelling.name), told)] if left_out else []
         return Scores(table.with_columns(wells[NUMBER].is_in(seen).alias(SEEN)), problems)
@@ -196,10 +201,6 @@ class HitRate:
             else:
                 flattered += side[NUMBER].to_list()
         return _Fair(replace(self.labelling, codes=codes), left_out, flattered)
-
-
-def _of_calls(by_class: Floats, task: Callable[[int, Floats], Result], well: int, cells: WellCells) -> Result:
-    return task(well, by_class[cells.codes])
 
 
 def _classes(labelling: Labelling, typed: str) -> tuple[str, ...]:

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+
+from phenolens.stats.shrinkage import shrunk_covariance
 
 Matrix = NDArray[np.float32]
 Floats = NDArray[np.float64]
@@ -22,6 +25,18 @@ class WellSample:
     count: int
     cells: Matrix
 
+    def centred(self, features: NDArray[np.intp] | slice) -> Floats:
+        """The cells less the well's mean, and 0 where a value is missing."""
+        centred = self.cells[:, features] - self.mean[features]
+        centred[np.isnan(centred)] = 0
+        return centred
+
+    @cached_property
+    def sums(self) -> Floats:
+        """Of the centred cells and of their squares. Every fold needs these, but few features of the cells."""
+        centred = self.centred(slice(None))
+        return np.array([centred.sum(axis=0), np.einsum("ij,ij->j", centred, centred)])
+
 
 @dataclass(frozen=True)
 class Discriminant:
@@ -36,6 +51,9 @@ class Discriminant:
         centred[np.isnan(centred)] = 0
         return np.asarray(centred @ self.weights.astype(np.float32), np.float64)
 
+    def of_features(self, features: NDArray[np.intp]) -> "Discriminant":
+        return Discriminant(self.weights[features], self.centre[features])
+
 
 def fit_discriminant(wells: Sequence[WellSample], others: Sequence[WellSample] = ()) -> Discriminant | None:
     """Fisher's discriminant for wells rather than cells, since Z' is about wells. None if no feature can be used.
@@ -46,11 +64,9 @@ def fit_discriminant(wells: Sequence[WellSample], others: Sequence[WellSample] =
 
     If no two of `wells` are alike and share a plate, the `others` show how wells differ. They may be of any kind.
     """
-    from sklearn.covariance import ledoit_wolf
-
     means, positive = np.array([well.mean for well in wells]), np.array([well.positive for well in wells])
-    within = np.nan_to_num(np.concatenate([well.cells - well.mean for well in wells]))
-    spread = within.std(axis=0)
+    average, square = np.sum([well.sums for well in wells], axis=0) / sum(len(well.cells) for well in wells)
+    spread = np.sqrt(np.maximum(square - average**2, 0))
     usable = np.isfinite(means).all(axis=0) & (spread > 1e-5 * np.abs(means).max(axis=0))
     if not usable.any() or positive.all() or not positive.any():
         return None
@@ -68,7 +84,8 @@ def fit_discriminant(wells: Sequence[WellSample], others: Sequence[WellSample] =
     separation = np.abs(difference) / np.sqrt(1 + (between**2).sum(axis=0))
     best = np.argsort(-separation, kind="stable")[: max(_FEATURES, len(wells) // 2)]
     chosen, difference, between = np.flatnonzero(usable)[best], difference[best], between[:, best]
-    sampling = ledoit_wolf(within[:, chosen] / spread[chosen], assume_centered=True)[0] + 1e-6 * np.eye(len(best))
+    within = np.concatenate([well.centred(chosen) for well in wells]) / spread[chosen]
+    sampling = shrunk_covariance(within) + 1e-6 * np.eye(len(best))
     noise = sampling * np.mean([1 / well.count for well in wells]) + between.T @ between
     direction = np.linalg.solve(noise, difference)
     if not (window := direction @ difference):
