@@ -5,7 +5,9 @@ import re
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -82,7 +84,7 @@ def share_out(
     if IMAGE not in cells.columns:  # Then the file's own name may say, as in ROI1_cells.csv.
         named = [record.name for record in records if name.startswith((f"{record.name}_", f"{record.name}."))]
         cells = cells.with_columns(pl.lit(max(named, key=len, default=_table_stem(path))).alias(IMAGE))
-    parts = cells.partition_by(keys, as_dict=True)
+    parts = _parts(cells, keys)
     if len(parts) == len(records) == 1 and not _names_another(parts, records[0]):
         owners = dict.fromkeys(parts, records[0].name)
     elif keys == [IMAGE]:
@@ -129,16 +131,16 @@ def tables_alone(
         stated = [name for name in table.markers if name in present and not leak_in_name(name)]
         channels = [name for name in stated or before if name not in SHAPE_COLUMNS]
     place = [key for key in _PLACE if key in cells.columns]
-    parts = cells.partition_by(IMAGE, as_dict=True)
+    parts = _parts(cells, [IMAGE])
     named = dict(zip(_image_names([typed for (typed,) in parts]), parts.values(), strict=True))
     stated = [name for name in table.described if name in present]
     described = [name for name in stated if all(part[name].n_unique() == 1 for part in parts.values())]
-    shares = {name: _imported(part.drop(described), path, table) for name, part in named.items()}
+    shares = {name: _imported(part, path, table, described) for name, part in named.items()}
     prefix = _free_prefix(shares, path, taken)
     shares = {prefix + name: share for name, share in shares.items()}
     records = []
     for name, part in named.items():
-        if place and part.n_unique(place) > 1:
+        if any(part[key].n_unique() > 1 for key in place):
             raise InputError(f"{path.name}: image {name} lies in several wells or plates. Give each its own name.")
         plate, well, site, time = (part[key][0] if key in place else None for key in _PLACE)
         samples = {column: part[column][0] for column in described}
@@ -221,8 +223,19 @@ def _table_path(step: Step) -> Path:
     return Path(step.settings["table"])
 
 
-def _imported(part: pl.DataFrame, path: Path, table: CellTable) -> ImportedCells:
-    cells = part.drop(IMAGE, *_PLACE, strict=False).sort(LABEL)
+def _parts(cells: pl.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], pl.DataFrame]:
+    """The rows of each value of the keys, by label. They are views of a table that is in that order, as most are."""
+    places = cells[:, [*keys, LABEL]].with_row_index("row")
+    groups = places.group_by(keys, maintain_order=True).agg(pl.col("row").sort_by(LABEL))
+    order = groups["row"].explode()
+    ordered, ends = cells if order.is_sorted() else cells[order], groups["row"].list.len().cum_sum()
+    spans = zip(groups[:, keys].rows(), pairwise([0, *ends]), strict=True)
+    return {key: ordered[start:end] for key, (start, end) in spans}
+
+
+def _imported(part: pl.DataFrame, path: Path, table: CellTable, described: Sequence[str] = ()) -> ImportedCells:
+    elsewhere = {IMAGE, *_PLACE, *described}
+    cells = part[:, [name for name in part.columns if name not in elsewhere]]
     return ImportedCells(cells, path, table.microns, table.tool if table.microns else "")
 
 

@@ -122,7 +122,7 @@ def open_parts(source: "TableLike | Table") -> Parts:
 
 def read_parquet(path: Path) -> Table:
     try:
-        stored = pl.scan_parquet(path.read_bytes() if in_bucket(path) else path, glob=False)
+        stored = pl.scan_parquet(path.read_bytes() if in_bucket(path) else path, glob=False, low_memory=True)
         limits.COLUMNS.check(len(stored.collect_schema()), path)
         return Table(stored.collect(), str(path))
     except (pl.exceptions.PolarsError, OSError) as error:
