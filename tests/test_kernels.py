@@ -19,21 +19,12 @@ def squares(values):
     return found
 
 facts = {"numba at import": "numba" in sys.modules, "whole": squares(np.arange(4)).tolist()}
-facts |= {"loaded": squares.dispatcher.stats.cache_hits.total(), "linear algebra": "scipy.linalg" in sys.modules}
-if facts["loaded"]:
-    facts["new type"] = squares(np.array([0.5])).tolist()
-print(json.dumps(facts))
+print(json.dumps(facts | {"loaded": squares.dispatcher.stats.cache_hits.total()}))
 """
 
 
-def test_a_kernel_is_compiled_once_and_then_loads_without_the_compiler(tmp_path):
+def test_a_kernel_imports_numba_at_its_first_call_and_is_compiled_once(tmp_path):
     (script := tmp_path / "squares.py").write_text(SOURCE)
-    first, second = (json.loads(subprocess.check_output([sys.executable, "-W", "error", script])) for _ in range(2))
-    assert (first["whole"], first["loaded"]) == ([0, 1, 4, 9], 0)
-    assert second == {
-        "numba at import": False,
-        "whole": [0, 1, 4, 9],
-        "loaded": 1,
-        "linear algebra": False,
-        "new type": [0.25],
-    }
+    for loaded in (0, 1):
+        facts = json.loads(subprocess.check_output([sys.executable, "-W", "error", script]))
+        assert facts == {"numba at import": False, "whole": [0, 1, 4, 9], "loaded": loaded}

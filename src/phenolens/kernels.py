@@ -30,15 +30,17 @@ class Kernel:
     @property
     def dispatcher(self) -> Any:
         if not self._made:  # Of threads that come together the first wins. A lock here could cross the compiler's.
-            from phenolens.machine_code import dispatcher
+            import numba
 
-            self._made.append(dispatcher(self._function, **self._options))
+            self._made.append(numba.njit(cache=True, nogil=True, error_model="numpy", **self._options)(self._function))
         return self._made[0]
 
     @property
     def _numba_type_(self) -> Any:
         """numba asks for this when one kernel calls another."""
-        return self.dispatcher._numba_type_
+        import numba
+
+        return numba.typeof(self.dispatcher)
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
