@@ -12,7 +12,10 @@ from phenolens.simulate import Plate
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
 
-AS_A_LARGE_PLATE = "import phenolens.cli as c, phenolens.pipeline.scheduling as s; s.MANY_PIXELS = 0; c.main()"
+AS_A_LARGE_PLATE = (
+    "import phenolens.cli as c; from phenolens.pipeline import intake, scheduling; "
+    "scheduling.MANY_PIXELS = intake.MANY_FILES = 0; c.main()"
+)
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,6 @@ import typer
 
 from phenolens.display import aligned
 from phenolens.errors import Problem
-from phenolens.tasks.allocator import keep_freed_memory
 from phenolens.tasks.cluster import on_cluster
 from phenolens.tasks.progress import TerminalProgress
 from phenolens.tasks.runner import Runner, available_cores
@@ -20,7 +19,6 @@ _SHOWN_PROBLEMS = 12
 def terminal_runner(
     workers: int | None, scheduler: str | None = None, *, if_stopped: str = "Stopped."
 ) -> Iterator[Runner]:
-    keep_freed_memory()
     progress = TerminalProgress()
     runner = Runner(available_cores() if workers is None else workers, progress, processes=True)
     try:

@@ -8,6 +8,7 @@ from typing import TypeVar
 from phenolens.errors import InputError
 from phenolens.imaging.tiling import FIELD_PIXELS
 from phenolens.study.records import ImageRecord
+from phenolens.tasks.allocator import keep_freed_memory
 from phenolens.tasks.runner import Runner
 
 Job = TypeVar("Job")
@@ -25,7 +26,10 @@ def is_field(record: ImageRecord) -> bool:
 def runner_for(records: Sequence[ImageRecord], runner: Runner) -> AbstractContextManager[Runner]:
     """Processes for a large plate, where they are allowed: the Python between a field's kernels holds threads up."""
     pixels = sum(_PIXELS_A_FIELD + each.bounds.width * each.bounds.height * len(each.channels) for each in records)
-    return runner.with_processes(worthwhile=pixels >= MANY_PIXELS and all(map(is_field, records)))
+    only_fields = all(map(is_field, records))
+    if only_fields and runner.processes:  # Not in a program that merely calls us, nor for a slide, whose peak counts.
+        keep_freed_memory()
+    return runner.with_processes(worthwhile=pixels >= MANY_PIXELS and only_fields)
 
 
 def map_images(
