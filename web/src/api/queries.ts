@@ -52,8 +52,11 @@ export interface Fetching {
   quiet?: boolean;
 }
 
+/** Undefined while there is no study to ask about. */
 export function useRevision(follows: Fetching["follows"] = "edits"): string | undefined {
-  return useStatus((status) => `${status.data_revision}.${follows === "edits" ? status.edit_revision : ""}`);
+  return useStatus(({ has_study, data_revision, edit_revision }) =>
+    has_study ? `${data_revision}.${follows === "edits" ? edit_revision : ""}` : undefined,
+  );
 }
 
 /** `key` holds all that the request depends on, so a late reply to an earlier request is never shown. */

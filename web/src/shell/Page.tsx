@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { lazy, Suspense } from "react";
+import { lazy } from "react";
 import { statusQuery } from "../api/queries";
 import { useDraft } from "../start/draft";
 import { Shell } from "./Shell";
@@ -11,6 +11,5 @@ export function Page() {
   const { data: hasStudy, isFetched } = useQuery({ ...statusQuery, select: (status) => status.has_study });
   const [{ step }] = useDraft();
   if (hasStudy !== false && !step) return <Shell unseen={!isFetched} />;
-  // With a boundary of its own, or the shell would stay while it loads, and ask for a study that is not there.
-  return <Suspense fallback={<div aria-busy />}>{isFetched && <Start />}</Suspense>;
+  return isFetched && <Start />;
 }

@@ -49,7 +49,7 @@ export class TileCache {
   private queue: [string, Tile][] = [];
   private loading = new Set<string>();
   private failed = new Map<string, number>();
-  private due?: number;
+  private due?: ReturnType<typeof setTimeout>;
 
   constructor(private onArrival: () => void) {}
 
