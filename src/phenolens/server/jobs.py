@@ -3,6 +3,8 @@
 import itertools
 import logging
 import math
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -64,6 +66,8 @@ class _Job(Progress):
         return Runner(progress=self, cancel=self.cancel)
 
     def run(self, work: Callable[[Runner], Any]) -> None:
+        if sys.platform == "linux":  # There it is only this thread, and those it starts, that give way to requests.
+            os.nice(5)
         try:
             self._set(result=work(self.runner()), state="done")
         except Cancelled:
