@@ -3,6 +3,7 @@
 import shutil
 import threading
 import time
+from unittest.mock import Mock
 
 import httpx
 import numpy as np
@@ -15,6 +16,7 @@ from phenolens.phenotyping.computed import Assignment
 from phenolens.phenotyping.recipes import InClass, InNode, Range, Region
 from phenolens.phenotyping.viewing.slides import open_slide
 from phenolens.screening.plate_views import plate_view
+from phenolens.server import jobs
 from phenolens.simulate import Plate
 from phenolens.study import cell_table, index
 from phenolens.study.gathered import PlateFiles
@@ -152,6 +154,7 @@ def test_a_feature_brings_the_same_of_other_channels_and_compartments(study):
         done["measure"].step.output.write_bytes(b"")
     assert not table.takes_long(related)
     assert table.whole(related).equals(expected[related])
+    shutil.make_archive(study, "zip", study / "columns")  # ZIP refuses dates before 1980.
 
 
 def test_a_long_reading_is_a_job_that_holds_up_nothing_and_can_be_cancelled(study, monkeypatch):
@@ -180,6 +183,24 @@ def test_a_long_reading_is_a_job_that_holds_up_nothing_and_can_be_cancelled(stud
             time.sleep(0.02)
         assert server.app.state.jobs.statuses()[0].state == "cancelled"
         assert answer().json()["selected"] == (cells[slow] >= 0.9).sum()
+
+
+def test_a_reading_that_fails_is_reported_and_leaves_no_node_empty(study, monkeypatch):
+    name = "Cells_AreaShape_Solidity"
+    Workspace(study).add_node("Solid", Range(feature=name, low=0.9), exclusion=True)
+    shutil.rmtree(study / "columns")
+    with view(study, port=0, browser=False) as server, httpx.Client(trust_env=False, timeout=60) as client:
+
+        def answer():
+            while (reply := client.post(server.url.replace("/?", "/api/selection?"), json={})).status_code == 503:
+                time.sleep(0.02)
+            return reply.json()
+
+        with monkeypatch.context() as patch:
+            patch.setattr(PlateFiles, "scan", Mock(side_effect=OSError("Stale file handle")))
+            assert answer() == {"detail": "Stale file handle"}
+        monkeypatch.setattr(jobs, "_HEARD_SECONDS", 0)
+        assert answer()["excluded"] == (Study(study).cells()[name] >= 0.9).sum() > 0
 
 
 def test_a_cohort_too_large_for_memory_gives_the_same_values(study, monkeypatch):

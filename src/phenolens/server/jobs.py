@@ -115,7 +115,8 @@ class Jobs:
             and latest.status.state in ("cancelled", "failed")
             and time.monotonic() < latest.ended + _HEARD_SECONDS
         ):
-            raise InputError(latest.status.reason) if latest.status.reason else Cancelled
+            # An InputError would pass for a feature that is no longer measured, and leave its nodes empty.
+            raise OSError(latest.status.reason) if latest.status.reason else Cancelled
         self.start(title, reading)
         raise NotYet(f"{title} of all cells. Try again when that is done.")
 

@@ -29,6 +29,7 @@ _LEADING = re.compile(r"Metadata_.*|(Cells|Nuclei)_(AreaShape_Area|Intensity_Mea
 _MOST_LEADING, _MOST_RELATED, _MOST_ASKED = 24, 32, 32
 _MOST_ADDED_SHARE = 0.25
 _MOST_VALUES = 1 << 26
+_LONG_AGO = 1_000_000_000  # In 2001. ZIP files and some file systems have no dates before 1980.
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,6 @@ def _keep(columns: Sequence[pl.Series], folder: Path, spare: Collection[str] = (
             with atomic_path(_path(folder, column.name)) as temporary:
                 temporary.write_bytes(encoded.getbuffer())
                 if column.name in spare:
-                    os.utime(temporary, (0, 0))
+                    os.utime(temporary, (_LONG_AGO, _LONG_AGO))
         for path in sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime)[:-MOST_KEPT]:
             path.unlink()
