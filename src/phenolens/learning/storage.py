@@ -34,7 +34,7 @@ from phenolens.version import __version__
 
 Arrays = dict[str, NDArray[Any]]
 
-FORMAT = 2
+FORMAT = 3  # A new kind of estimator needs a new format, or earlier releases would call its file damaged.
 _DESCRIPTION, _ARRAYS, _SKOPS = "classifier.json", "classifier.safetensors", "classifier.skops"
 _TRAINABLE = (Averaged, Blend, BoostedTrees, Logistic, NaiveBayes, Perceptron, Selected, SupportVectors, Weighted)
 _OWN: dict[str, Any] = {each.__name__: each for each in (*_TRAINABLE, Forest)}
