@@ -1,6 +1,9 @@
 import json
+import pickle
 import subprocess
 import sys
+
+from phenolens.features.ellipse import _moments
 
 SOURCE = """
 import json, sys
@@ -28,3 +31,7 @@ def test_a_kernel_imports_numba_at_its_first_call_and_is_compiled_once(tmp_path)
     for loaded in (0, 1):
         facts = json.loads(subprocess.check_output([sys.executable, "-W", "error", script]))
         assert facts == {"numba at import": False, "whole": [0, 1, 4, 9], "loaded": loaded}
+
+
+def test_a_kernel_is_pickled_by_name():
+    assert pickle.loads(pickle.dumps(_moments)) is _moments

@@ -27,6 +27,10 @@ class Kernel:
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return self.dispatcher(*arguments, **named)
 
+    def __reduce__(self) -> str:
+        """By name, as a function travels to a worker."""
+        return self._function.__qualname__
+
     @property
     def dispatcher(self) -> Any:
         if not self._made:  # Of threads that come together the first wins. A lock here could cross the compiler's.
