@@ -18,6 +18,8 @@ def outline_objects(runs: Runs) -> NDArray[Any]:
     >>> outline_objects(trace(np.array([[7, 7], [7, 7]])))[0].normalize().wkt
     'POLYGON ((-0.5 -0.5, -0.5 1.5, 1.5 1.5, 1.5 -0.5, -0.5 -0.5))'
     """
+    if not runs:
+        return np.empty(0, object)
     # A stack has one span in each row, overlapping the one above. Most objects are one stack and the rest are a few,
     # whose union is much quicker than that of a rectangle for each span.
     owners, place = np.repeat(np.arange(len(runs)), np.diff(runs.starts)), np.arange(len(runs.spans))

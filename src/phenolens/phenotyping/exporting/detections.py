@@ -116,8 +116,7 @@ def _shared(labels: pl.Series, runs: Runs) -> tuple[NDArray[np.intp], NDArray[np
 def _outlines(runs: Runs, labels: pl.Series) -> NDArray[Any]:
     """None for a label that the mask lacks."""
     shapes = np.full(len(labels), None)
-    if len(runs):
-        shapes[_shared(labels, runs)[0]] = outline_objects(runs)
+    shapes[_shared(labels, runs)[0]] = outline_objects(runs)
     return shapes
 
 
