@@ -11,6 +11,7 @@ from PIL import Image as Pillow
 from phenolens.errors import InputError
 from phenolens.formats.images import Source, open_image, open_mask, sources_in
 from phenolens.formats.images.cache import ChunkCache
+from phenolens.formats.images.held import held
 from phenolens.formats.images.planes import WholePlane
 from phenolens.imaging.tiling import Box, tiles
 
@@ -78,6 +79,18 @@ def test_colour_keeps_three_channels_without_transparency(tmp_path):
     image = open_image(saved(tmp_path / "a.png", np.dstack(STACK)))
     assert (image.rgb, image.channels) == (True, ("Red", "Green", "Blue"))
     assert np.array_equal(image.read(), STACK[2::-1])
+
+
+def test_a_colour_picture_is_decoded_once_while_it_is_open(tmp_path):
+    with open_image(saved(tmp_path / "a.png", np.dstack(STACK[2::-1]))) as image:
+        (tmp_path / "a.png").unlink()
+        assert np.array_equal([image.read(channels=[channel])[0] for channel in range(3)], STACK[:3])
+
+
+def test_a_held_field_travels_as_its_paths(tmp_path):
+    pickled = pickle.dumps(held(open_image(saved(tmp_path / "a.tif", PLANE))))
+    assert len(pickled) < PLANE.nbytes
+    assert np.array_equal(pickle.loads(pickled).read(), [PLANE])
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.bmp"])

@@ -22,6 +22,10 @@ class _HeldImage(Image):
             image.simulated,
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets the paths, and reads what it needs."""
+        return _as_it_is, (self._image,)
+
     def read(self, region: Box | None = None, *, level: int = 0, channels: Sequence[int] | None = None) -> NDArray[Any]:
         if level:
             return self._image.read(region, level=level, channels=channels)
@@ -30,6 +34,10 @@ class _HeldImage(Image):
 
     def close(self) -> None:
         self._image.close()
+
+
+def _as_it_is(image: Image) -> Image:
+    return image
 
 
 def held(image: Image) -> Image:

@@ -50,10 +50,11 @@ def contents(path: Path, series: int, time: int, *, labels: bool = False) -> Con
     use_libpng = picture.format == "PNG" and picture.mode != "P" and depth >= 8
     decode = partial(_decode_png, path) if use_libpng else partial(_decode, path, type(picture), lookup)
     coloured = picture.mode in ("RGB", "RGBA", "CMYK") or (lookup is not None and lookup.ndim == 2)
+    plane = WholePlane(path, *picture.size, np.uint16 if depth == 16 else np.uint8, decode)
+    plane.costly = coloured
     # Only its pixels tell a grey picture saved as colour, so such a file alone is decoded on opening.
-    preview = partial(_decode, path, type(picture), None, reduced=True) if picture.format == "JPEG" else decode
-    rgb = coloured and not _is_grey(np.atleast_3d(preview()), labels)
-    stacks = ((WholePlane(path, *picture.size, np.uint16 if depth == 16 else np.uint8, decode),),)
+    rgb = coloured and not _is_grey(_preview(plane, picture), labels)
+    stacks = ((plane,),)
     names = RGB_NAMES if rgb else (None,)
     return Contents(
         [Channel(name, stacks, sample) for sample, name in enumerate(names)],
@@ -92,6 +93,14 @@ def _lookup(picture: ImageFile, labels: bool) -> NDArray[np.uint8] | None:
     # A full palette that only ever brightens is a display table laid over intensities.
     is_ramp = len(colours) == 256 and (np.diff(colours.astype(int), axis=0) >= 0).all()
     return None if labels or is_ramp else colours
+
+
+def _preview(plane: WholePlane, picture: ImageFile) -> NDArray[Any]:
+    """Unless it is a JPEG, this is the whole picture, which a costly plane keeps for the reads to come."""
+    if picture.format == "JPEG":
+        return _decode(plane.path, type(picture), None, reduced=True)
+    ((_, pixels),) = plane.pieces(plane.chunk_at(0, 0))
+    return pixels
 
 
 def _is_grey(pixels: NDArray[Any], labels: bool) -> bool:
