@@ -149,11 +149,12 @@ def _sample(fields: Sequence[ImageRecord]) -> list[ImageRecord]:
 
 
 def _fit_plates(study: Study, samples: Sequence[Sequence[ImageRecord]], runner: Runner) -> list[Finished]:
-    """Plates run side by side, and a lone one has all the workers for its fields."""
+    """Plates run side by side if there is one for each worker. Otherwise each has all the workers for its fields."""
     steps = [Step(study.folder, SHADING, {}, tuple(each.links[IMAGE].content for each in sample)) for sample in samples]
     done = study.finished(steps)
     unfitted = [(step, sample) for step, sample in zip(steps, samples, strict=True) if step.fingerprint not in done]
-    fresh = [_fit(unfitted[0], runner)] if len(unfitted) == 1 else runner.map(_fit, unfitted, _TITLE)
+    many = len(unfitted) >= runner.at_once > 1
+    fresh = runner.map(_fit, unfitted, _TITLE) if many else (_fit(plate, runner) for plate in unfitted)
     done |= {each.step.fingerprint: each for each in fresh}
     if noted := [each for each in done.values() if each.step.note.exists()]:  # If none, the study may be read-only.
         study.record(noted)
