@@ -37,13 +37,13 @@ from phenolens.tasks.runner import Runner
 
 def add(study: PathLike, inputs: "Inputs | TableLike", *, runner: Runner | None = None) -> Addition:
     """Create or extend the study in a folder, and return what was understood of the inputs."""
-    inputs = Inputs.of(inputs)
+    inputs, runner = Inputs.of(inputs), runner or Runner()
     if inputs.is_empty:
         raise InputError("There is nothing to add. Give images, a plate folder or a table after the study.")
     with open_for_work(Path(study)) as opening:
-        addition = prepare(opening.study, inputs, runner or Runner(), measuring=False)
-        addition.save(opened := opening.create())
-        judge(opened, runner or Runner())
+        addition = prepare(opening.study, inputs, runner, measuring=False)
+        addition.save(opened := opening.create(), runner)
+        judge(opened, runner)
     return addition
 
 

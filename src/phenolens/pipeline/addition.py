@@ -15,6 +15,7 @@ from phenolens.study.contents import Contents
 from phenolens.study.records import ImageRecord
 from phenolens.study.steps import Finished
 from phenolens.study.study import LEFT_OUT, PROBLEM, Change, Study
+from phenolens.tasks.runner import Runner
 
 if TYPE_CHECKING:
     from phenolens.formats.qupath import Annotation
@@ -105,12 +106,14 @@ class Addition(Described):
     def update(self, records: Sequence[ImageRecord]) -> None:
         self.records |= {record.name: record for record in records}
 
-    def save(self, study: Study) -> None:
+    def save(self, study: Study, runner: Runner | None = None) -> None:
         change = Change([record for name, record in self.records.items() if record != self.known.get(name)])
         for record in change.images:
             change.current |= {(record.name, kind): None for kind in self.outdated(record.name)}
-        for name, share in self.imported.items():
-            change.current[name, steps.IMPORT] = save_cells(share.step(study.folder), share.cells)
+        saved = (runner or Runner()).local.map(
+            lambda share: save_cells(share.step(study.folder), share.cells), [*self.imported.values()], "Saving cells"
+        )
+        change.current |= {(name, steps.IMPORT): done for name, done in zip(self.imported, saved, strict=True)}
         if self.origin:
             of_samples = {problem for problems in self.sample_problems.values() for problem in problems}
             rest = [problem for problem in self.problems if problem not in of_samples]

@@ -76,7 +76,7 @@ def run(
         jobs, problems = _plan(folder, addition, settings)
         lighting = check_lighting(settings, jobs)
         opened = opening.create()
-        addition.save(opened)
+        addition.save(opened, runner)
         runner.require_shared(opened.folder)
         opened.apply(Change(settings={RUN: settings.given, UNFINISHED: True}))
         for note in dict.fromkeys(job.features.note for job in jobs if job.features.note):
