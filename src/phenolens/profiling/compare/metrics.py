@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from phenolens.errors import InputError, listing
 from phenolens.stats.ranks import ranks
+from phenolens.stats.shrinkage import shrunk_covariance
 
 Matrix = NDArray[np.floating[Any]]
 
@@ -36,15 +37,13 @@ def _centred(values: Matrix) -> Matrix:
 
 def whitened(values: Matrix, reference: Matrix) -> Matrix:
     """`values` in units of the reference's covariance, shrunk (Ledoit and Wolf 2004) so that few rows are enough."""
-    from sklearn.covariance import ledoit_wolf
-
     reference = reference[np.isfinite(reference).all(axis=1)]
     if len(reference) < 3 or not (spread := reference.std(axis=0)).any():
         raise InputError("A Mahalanobis distance needs at least 3 profiles that differ. Choose another metric.")
-    spread = np.where(spread > 0, spread, np.inf)
-    variances, axes = np.linalg.eigh(ledoit_wolf(reference / spread)[0])
+    centre, spread = reference.mean(axis=0), np.where(spread > 0, spread, np.inf)
+    variances, axes = np.linalg.eigh(shrunk_covariance((reference - centre) / spread))
     kept = variances > 1e-10 * variances[-1]
-    return np.asarray((values - reference.mean(axis=0)) / spread @ (axes[:, kept] / np.sqrt(variances[kept])))
+    return np.asarray((values - centre) / spread @ (axes[:, kept] / np.sqrt(variances[kept])))
 
 
 def _dot(left: Matrix, right: Matrix) -> Matrix:
