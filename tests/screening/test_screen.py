@@ -364,3 +364,9 @@ def test_replicates_on_a_plate_with_no_controls_are_not_counted_as_tested(study_
     result = screen(study_of(pl.concat([series, uncontrolled]), cells=3), replace(RATIO, dose="dose"))
     assert set(result.tables["hits"]["wells"]) == {2}
     assert set(result.tables["wells"].filter("hit")["Metadata_Plate"]) == {"P"}
+
+
+def test_of_two_replicates_the_first_is_named_as_typical(study_of, series):
+    treatments = screen(study_of(series), replace(RATIO, dose="dose")).tables["treatments"]
+    assert treatments["wells"].to_list() == [2] * 20
+    assert set(treatments["Metadata_Well"].str.head(1)) == {"A", "C"}

@@ -89,7 +89,8 @@ def _combined(samples: pl.DataFrame) -> pl.DataFrame:
     # A replicate that cannot be tested, on a plate with no controls, is not counted among those that were.
     samples = samples.filter(deviation.is_not_null() | (deviation.count().over(_TESTED) == 0))
     shared = pl.when(pl.col(METHOD) == CONTROLS).then(pl.len().over(*_TESTED, PLATE) / pl.col("negatives")).otherwise(0)
-    typical = (deviation - deviation.median()).abs().fill_null(np.inf).arg_min()
+    # Of an even number, two are equally near their median, and rounding error must not choose between them.
+    typical = (deviation - deviation.median()).abs().round(9).fill_null(np.inf).arg_min()
     doubts = {name: flags.str.contains(name, literal=True).mean() >= 0.5 for name in (FEW_CELLS, TOXIC, BAD_FIELDS)}
     effect = deviation.sum()
     doubts["one replicate only"] = (deviation.count() > 1) & (effect > 0) & (deviation.max() > 0.8 * effect)
