@@ -5,7 +5,6 @@ from pathlib import Path
 
 from phenolens.columns import PLATE, unique_names
 from phenolens.errors import InputError, Problem
-from phenolens.formats.discovery.names import safe_name
 from phenolens.formats.tables import write_table
 from phenolens.profiling.design import IS_CONTROL, NAME, well_keys
 from phenolens.profiling.findings import INTERPRETED
@@ -69,4 +68,6 @@ def _file_names(names: list[object]) -> tuple[str, ...]:
     >>> _file_names(["../a", "p/1", "p:1"])
     ('___a', 'p_1_1', 'p_1_2')
     """
+    from phenolens.formats.discovery.names import safe_name
+
     return unique_names([safe_name(str(name).replace(".", "_")) for name in names])

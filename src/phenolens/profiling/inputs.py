@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,6 @@ from phenolens.files import PathLike
 from phenolens.formats.tables import TableLike, read_table
 from phenolens.formats.tables.keys import COLUMN, ROW, find_keys, named
 from phenolens.formats.tables.reading import as_text
-from phenolens.phenotyping.workspace import Workspace
 from phenolens.profiling.design import among, well_keys
 from phenolens.profiling.fitted import Fit, FittedRecipe, FittedStep, run_steps
 from phenolens.profiling.ledger import Ledger
@@ -27,10 +26,12 @@ from phenolens.profiling.settings import MEASURED, ProfileSettings
 from phenolens.profiling.sources import CellSource
 from phenolens.profiling.steps.aggregating import Aggregate
 from phenolens.profiling.steps.step import HELD_OUT, Context
-from phenolens.profiling.study_cells import cells_of
 from phenolens.profiling.table import CELL_COUNT, Profiles, numeric_columns
 from phenolens.tasks.runner import Runner
 from phenolens.wells import well_at
+
+if TYPE_CHECKING:  # Tables are profiled without the imports that a study needs.
+    from phenolens.phenotyping.workspace import Workspace
 
 Sources: TypeAlias = "Workspace | TableLike | Sequence[TableLike]"
 
@@ -58,7 +59,10 @@ class Inputs:
         given: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
         if not given:
             raise InputError("There is nothing to profile. Give a study, or tables of cells or of wells.")
-        if any(isinstance(each, Workspace) or (_is_path(each) and Path(each).is_dir()) for each in given):
+        if any(map(_is_study, given)):
+            from phenolens.phenotyping.workspace import Workspace
+            from phenolens.profiling.study_cells import cells_of
+
             if len(given) > 1:
                 raise InputError("Give one study, or else tables. `phenolens add` puts several plates in one study.")
             work = Workspace.of(given[0])
@@ -130,6 +134,14 @@ def _described(plate_map: PlateMap, held_out: pl.DataFrame | None, cells: pl.Dat
 
 def _is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
+
+
+def _is_study(source: Any) -> bool:
+    if _is_path(source):
+        return Path(source).is_dir()
+    from phenolens.phenotyping.workspace import Workspace
+
+    return isinstance(source, Workspace)
 
 
 def _plate_of(source: Any, number: int, given: list[Any]) -> str:

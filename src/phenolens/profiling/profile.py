@@ -26,7 +26,6 @@ from phenolens.profiling.kept import keep_profiles
 from phenolens.profiling.result import ProfileResult
 from phenolens.profiling.scoring import SCORES, Assessment
 from phenolens.profiling.settings import ProfileSettings
-from phenolens.study.study import Study
 from phenolens.tasks.runner import Runner
 
 
@@ -53,7 +52,7 @@ def profile(
         inputs = Inputs.of(source, settings, runner, shared)
         if settings.tree and not inputs.are_cells:
             raise InputError("--tree is made of cells, and these tables hold wells. Give a study or tables of cells.")
-        revision = inputs.study and Study(inputs.study).revision()
+        revision = inputs.study and _revision(inputs.study)
         assessments = []
         for done, each in enumerate([recipe, *others]):
             progress.update("Fitting recipes", done, 1 + len(others))
@@ -76,6 +75,12 @@ def profile(
     if revision:
         keep_profiles(result, revision)
     return result
+
+
+def _revision(study: Path) -> tuple[int, int]:
+    from phenolens.study.study import Study
+
+    return Study(study).revision()
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """Putting the report together."""
 
+from pathlib import Path
+
 from phenolens.profiling.report import checks, conclusions
 from phenolens.profiling.result import ProfileResult
 from phenolens.report import Report, Section, Table
 from phenolens.report.page import SIMULATED
-from phenolens.study.study import Study
 
 _NOTICES = 8
 
@@ -27,7 +28,7 @@ def profile_report(result: ProfileResult) -> Report:
     ]
     notices = [f"{str(problem).rstrip('.')}." for problem in result.all_problems]
     summary = result.summary() | {"problems": list(map(str, result.all_problems))}
-    if result.study and any(each.pixels and each.pixels.simulated for each in Study(result.study).images()):
+    if result.study and _is_simulated(result.study):
         notices.insert(0, SIMULATED)
     if len(notices) > _NOTICES:
         sections.append(Section("All notices", "", [Table(["Notice"], [[notice] for notice in notices])]))
@@ -36,3 +37,9 @@ def profile_report(result: ProfileResult) -> Report:
         summary["prediction"] = {name: score._asdict() for name, score in found.prediction.scores.items()}
     held = [section for section in sections if section]
     return Report(title="Profiles", lead=result.lead(), sections=held, summary=summary, notices=notices)
+
+
+def _is_simulated(study: Path) -> bool:
+    from phenolens.study.study import Study
+
+    return any(each.pixels and each.pixels.simulated for each in Study(study).images())
