@@ -1,8 +1,11 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from scipy.stats import kstest
 from sklearn.metrics.pairwise import cosine_similarity
@@ -346,3 +349,27 @@ def test_bbbc021s_mechanisms_are_found(data):
     compounds, mechanisms = (result.consensus[name].to_numpy() for name in ("Metadata_Compound", "Metadata_moa"))
     similarity[compounds[:, None] == compounds] = -1
     assert nsc.value == pytest.approx(np.mean(mechanisms[similarity.argmax(axis=1)] == mechanisms))
+
+
+@pytest.mark.parametrize("each", [1, 5])
+@pytest.mark.parametrize("column", ["well", "Cells_f3"])
+@pytest.mark.parametrize("block_values", [100, 2**23])
+def test_a_parquet_file_that_is_damaged_inside_is_named(tmp_path, monkeypatch, each, column, block_values):
+    monkeypatch.setattr("phenolens.profiling.sources.BLOCK_VALUES", block_values)
+    cells_of(plates(), each).write_parquet(path := tmp_path / "cells.parquet")
+    chunk = pq.read_metadata(path).row_group(0).column(plates().columns.index(column))
+    with path.open("r+b") as file:
+        file.seek(chunk.data_page_offset)
+        file.write(bytes(20))
+    with pytest.raises(InputError, match=r"cells\.parquet is not a readable Parquet file"):
+        profile(path, SETTINGS)
+
+
+def test_a_table_is_profiled_without_the_imports_of_a_study(tmp_path):
+    plates().write_parquet(tmp_path / "wells.parquet")
+    probe = (
+        "import sys, phenolens; "
+        "phenolens.profile('wells.parquet', phenolens.ProfileSettings(controls='drug=DMSO', treatment='drug'), "
+        "output='out'); print({'phenolens.study.study', 'sklearn', 'numba'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", probe], text=True, cwd=tmp_path) == "set()\n"

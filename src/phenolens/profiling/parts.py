@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -102,11 +103,9 @@ class InParquet(Storage):
 
     @classmethod
     def of(cls, path: Path) -> tuple["InParquet", pl.Schema]:
-        try:
+        with _readable(path):
             scan = _scan(path)
             return cls(path.absolute(), scan.select(pl.len()).collect().item()), scan.collect_schema()
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise InputError(f"{path} is not a readable Parquet file. Copy or save it again.") from error
 
     @property
     def folder(self) -> Path:
@@ -120,16 +119,31 @@ class InParquet(Storage):
         import pyarrow.parquet as pq
 
         file = pq.ParquetFile(self.path, pre_buffer=False)
-        return lambda names: pl.DataFrame(file.read(names))
+
+        def read(names: Sequence[str]) -> Frame:
+            with _readable(self.path):
+                return pl.DataFrame(file.read(names))
+
+        return read
 
     def read(self, names: Sequence[str]) -> Frame:
-        return InLazyFrame(_scan(self.path)).read(names)
+        with _readable(self.path):
+            return InLazyFrame(_scan(self.path)).read(names)
 
     def batches(self, names: Sequence[str], rows: int) -> Iterator[Frame]:
         import pyarrow.parquet as pq
 
-        with pq.ParquetFile(self.path, pre_buffer=False, buffer_size=1 << 14) as file:
+        with _readable(self.path), pq.ParquetFile(self.path, pre_buffer=False, buffer_size=1 << 14) as file:
             yield from map(pl.DataFrame, file.iter_batches(rows, columns=names, use_threads=False))
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    """Damage inside a file shows only when that part is read."""
+    try:
+        yield
+    except (OSError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{path} is not a readable Parquet file. Copy or save it again.") from error
 
 
 def _scan(path: Path) -> pl.LazyFrame:
