@@ -44,7 +44,7 @@ class Kernel:
         """numba asks for this when one kernel calls another."""
         import numba
 
-        return numba.typeof(self.dispatcher)
+        return numba.typeof(self.dispatcher)  # type: ignore[no-untyped-call]
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
