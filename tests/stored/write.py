@@ -16,6 +16,7 @@ import tifffile
 
 from phenolens import Workspace
 from phenolens.cli.app import app
+from phenolens.learning import CLASSIFIERS
 from phenolens.phenotyping.recipes import Gated, InNode, Range, Ranked, Region
 from phenolens.simulate import TRANSLOCATION, Blood, Plate, Restained, Tissue
 
@@ -99,6 +100,19 @@ def models():
     ]
 
 
+def classifiers():
+    """Each kind of classifier on features, of two classes and of three. The number is that of their own format."""
+    rng = np.random.default_rng(0)
+    kinds = np.arange(60) % 3
+    markers = pl.DataFrame(rng.normal(10 + np.eye(3)[kinds] * 2), ["CD3", "CD20", "CD68"])
+    markers.with_columns(Three=np.array([*"TBM"])[kinds], Two=np.where(kinds, "Other", "T")).write_csv("cells.csv")
+    phenolens("add cells --cells cells.csv")
+    names = {f"{kind}-{labels}": (kind, labels) for kind in CLASSIFIERS for labels in ("Two", "Three")}
+    for name, (kind, labels) in names.items():
+        phenolens(f"train cells --labels {labels} --model {kind} --brief --folds 2 --repeats 1 -o {name}")
+    return [*(f"classify cells {name} --name {name}" for name in names), "export cells cells -o OUT/classified.csv"]
+
+
 def write(name):
     archive = Path(__file__).resolve().with_name(name)
     if archive.with_suffix(".zip").exists():
@@ -120,7 +134,7 @@ def write(name):
         shutil.make_archive(str(archive), "zip", stored)
 
 
-CONTENTS = {"studies": studies, "models": models}
+CONTENTS = {"studies": studies, "models": models, "classifiers": classifiers}
 
 if __name__ == "__main__":
     write(sys.argv[1])
