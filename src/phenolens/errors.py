@@ -19,6 +19,10 @@ class InputError(Exception):
         return [*line, f"{type(self).__name__}: {self}"]
 
 
+class MissingOutput(InputError):
+    """A file that a step wrote is gone from its study."""
+
+
 class StorageError(ConnectionError):
     """An S3 bucket cannot be reached.
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from phenolens import Inputs, Settings, Study, Workspace, add, info, relink, run, view
+from phenolens import InputError, Inputs, Settings, Study, Workspace, add, info, relink, run, view
 from phenolens.phenotyping import cells
 from phenolens.phenotyping.computed import Assignment
 from phenolens.phenotyping.recipes import InClass, InNode, Range, Region
@@ -201,6 +201,14 @@ def test_a_reading_that_fails_is_reported_and_leaves_no_node_empty(study, monkey
             assert answer() == {"detail": "Stale file handle"}
         monkeypatch.setattr(jobs, "_HEARD_SECONDS", 0)
         assert answer()["excluded"] == (Study(study).cells()[name] >= 0.9).sum() > 0
+
+
+def test_a_lost_cell_table_is_reported_and_does_not_lift_an_exclusion(study):
+    Workspace(study).add_node("Solid", Range(feature="Cells_AreaShape_Solidity", low=0.9), exclusion=True)
+    shutil.rmtree(study / "columns")
+    [*Study(study).current().values()][-1]["measure"].step.output.unlink()
+    with pytest.raises(InputError, match="missing from the study"):
+        Workspace(study).now().included.any()
 
 
 def test_a_cohort_too_large_for_memory_gives_the_same_values(study, monkeypatch):

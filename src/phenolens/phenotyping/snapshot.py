@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenolens.columns import FILE, IDENTIFIERS, SAMPLE, find_name
-from phenolens.errors import InputError, Problem
+from phenolens.errors import InputError, MissingOutput, Problem
 from phenolens.phenotyping.anchors import CellSet, is_current, locate
 from phenolens.phenotyping.cells import Cells, Floats, Rows
 from phenolens.phenotyping.changes import CellNote, Change, ClassEdit, Correction, Gate, Label, NewLabelling
@@ -65,6 +65,8 @@ class Snapshot:
                 return self.mask_of(slice(None))
             try:
                 return self.members(node.parent) & node.recipe.rewritten(self._if_present).evaluate(self)
+            except MissingOutput:
+                raise
             except InputError:  # Its feature is no longer measured; `problems` says so.
                 return self.mask_of([])
 

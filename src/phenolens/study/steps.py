@@ -14,7 +14,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from phenolens.errors import InputError
+from phenolens.errors import MissingOutput
 from phenolens.files import atomic_path
 from phenolens.study.fingerprint import fingerprint
 from phenolens.version import __version__
@@ -89,7 +89,7 @@ def output_of(study: Path, kind: str, name: str) -> Path:
 def existing_output_of(study: Path, kind: str, name: str) -> Path:
     if not (output := output_of(study, kind, name)).exists():
         way_out = "Add the cell table again." if kind == IMPORT else "`phenolens run` makes it again."
-        raise InputError(f"{output} is missing from the study. {way_out}")
+        raise MissingOutput(f"{output} is missing from the study. {way_out}")
     return output
 
 
