@@ -17,6 +17,10 @@ import psutil
 from costs import apart, cost_of, phenolens
 
 CHANNELS = "DNA,ER,RNA,AGP,Mito"
+DASK_SETTINGS = {
+    "Dask's defaults": {},
+    "the manual's settings": {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"},
+}
 DECODE = """
 import sys, tifffile
 for path in sys.argv[1:]:
@@ -139,11 +143,15 @@ def studies(folder, _):
         apart(opening, study)
 
 
-def on_dask(study, inputs, kill_after=None):
+def on_dask(study, inputs, settings, kill_after=None):
     """On workers that have just started, and so have imported nothing of ours."""
+    import dask
     from distributed import LocalCluster
 
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as started:
+    with (
+        dask.config.set(settings),
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as started,
+    ):
         if kill_after:
             threading.Timer(kill_after, psutil.Process(started.workers[0].pid).kill).start()
         return phenolens("run", fresh(study), *inputs, "--scheduler", started.scheduler_address)
@@ -157,15 +165,18 @@ def same_cells(*studies):
 
 
 def cluster(folder, share):
-    """In the order local, Dask, Dask, local, so that a steady drift of the machine's speed cancels."""
+    """Each kind of run forwards and then backwards, so that a steady drift of the machine's speed cancels."""
     inputs = apart(make_plate, folder / "small", 1, round(1080 * math.sqrt(share)))
     here, there = folder / "local", folder / "spread"
     row("`run` on 384 fields, on two local processes", first := phenolens("run", fresh(here), *inputs))
-    spread = [on_dask(there, inputs).wall for _ in range(2)]
-    row("The same again, after the next two", last := phenolens("run", fresh(here), *inputs))
-    overhead = sum(spread) / (first.wall + last.wall) - 1
-    print(f"| On two Dask workers, twice | {spread[0]:.1f}, {spread[1]:.1f} | | | {overhead:+.1%} |")
-    killed = on_dask(there, inputs, kill_after=first.wall / 2)
+    spread = {name: [] for name in DASK_SETTINGS}
+    for name in (*spread, *reversed(spread)):
+        spread[name].append(on_dask(there, inputs, DASK_SETTINGS[name]).wall)
+    row("The same again, after the next four", last := phenolens("run", fresh(here), *inputs))
+    for name, (once, again) in spread.items():
+        overhead = (once + again) / (first.wall + last.wall) - 1
+        print(f"| On two Dask workers with {name}, twice | {once:.1f}, {again:.1f} | | | {overhead:+.1%} |")
+    killed = on_dask(there, inputs, {}, kill_after=first.wall / 2)
     if not apart(same_cells, here, there):
         sys.exit("The cells differ after a worker was killed.")
     print(f"| With one worker killed half way, which Dask starts again | {killed.wall:.1f} | | | The same cell table |")
