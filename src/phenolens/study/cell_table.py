@@ -25,6 +25,7 @@ MANY_FILES = 5000
 """From this many images on, reading a column of all cells is long work."""
 _MANY_COLUMNS = 2_000_000  # Over all files, which is long work too: a plate of fields with the full features.
 _MOST_VALUES_AT_ONCE = 1 << 23
+_ROWS_A_GROUP = 1 << 14  # To read a run of rows costs the whole of each group that it touches.
 _LAYOUTS = {MEASURE: "measured layout", IMPORT: "imported layout"}
 
 
@@ -38,7 +39,9 @@ def write_cells(step: Step, cells: pl.DataFrame) -> None:
         else:  # polars would hold the table three times, where Arrow encodes a column at a time.
             import pyarrow.parquet as pq
 
-            pq.write_table(cells.to_arrow(), file, compression="lz4", use_dictionary=False, write_statistics=False)
+            pq.write_table(
+                cells.to_arrow(), file, _ROWS_A_GROUP, compression="lz4", use_dictionary=False, write_statistics=False
+            )
 
 
 def save_cells(step: Step, cells: pl.DataFrame) -> Finished:
