@@ -1,5 +1,6 @@
 """Long work that the page starts, watches and may cancel."""
 
+import gc
 import itertools
 import logging
 import math
@@ -78,6 +79,7 @@ class _Job(Progress):
             logging.getLogger(__name__).exception("%s failed", self.status.title)
             self._set(state="failed", reason=f"{type(error).__name__}: {error}")
         self.ended = time.monotonic()
+        gc.collect(1)  # A report's figures are cycles, and would pile up over many jobs. Older objects take long.
 
     def _set(self, **values: Any) -> None:
         self.status = self.status.model_copy(update=values)
