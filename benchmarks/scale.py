@@ -102,13 +102,14 @@ def opening(study):
 
     cells = ["states"] + ["cell-tile"] * ("plate" in study.name)  # A whole slide's cells are too small to outline.
     with chromium() as browser:
-        seconds, alone = first_image_drawn(study, browser, cells), first_image_drawn(study, browser)
+        seconds = sorted(first_image_drawn(study, browser, cells) for _ in range(3))
         with serve(study) as (url, _, peak), browser.new_context() as context:
             page = context.new_page()
             with page.expect_response("**/api/warm-up", timeout=300_000):
                 page.goto(url)
-    what, remark = f"`view {study.name}`, to the first image and its cells", f"The image alone: {alone:.1f} s"
-    print(f"| {what} | {seconds:.1f} | | {peak[0] / 1e6:,.0f} | {remark} |", flush=True)
+    what = f"`view {study.name}`, to the first image and its cells"
+    remark = f"Median of three; slowest {seconds[2]:.1f} s"
+    print(f"| {what} | {seconds[1]:.1f} | | {peak[0] / 1e6:,.0f} | {remark} |", flush=True)
 
 
 def slide(folder, share):
