@@ -11,6 +11,7 @@ import math
 import shutil
 import sys
 import threading
+import time
 from pathlib import Path
 
 import psutil
@@ -145,7 +146,7 @@ def studies(folder, _):
 
 
 def on_dask(study, inputs, settings, kill_after=None):
-    """On workers that have just started, and so have imported nothing of ours."""
+    """The command's cost and the scheduler's CPU time, on new workers, which have imported nothing of ours."""
     import dask
     from distributed import LocalCluster
 
@@ -155,7 +156,9 @@ def on_dask(study, inputs, settings, kill_after=None):
     ):
         if kill_after:
             threading.Timer(kill_after, psutil.Process(started.workers[0].pid).kill).start()
-        return phenolens("run", fresh(study), *inputs, "--scheduler", started.scheduler_address)
+        before = time.process_time()
+        cost = phenolens("run", fresh(study), *inputs, "--scheduler", started.scheduler_address)
+        return cost, time.process_time() - before
 
 
 def same_cells(*studies):
@@ -172,12 +175,13 @@ def cluster(folder, share):
     row("`run` on 384 fields, on two local processes", first := phenolens("run", fresh(here), *inputs))
     spread = {name: [] for name in DASK_SETTINGS}
     for name in (*spread, *reversed(spread)):
-        spread[name].append(on_dask(there, inputs, DASK_SETTINGS[name]).wall)
+        spread[name].append(on_dask(there, inputs, DASK_SETTINGS[name]))
     row("The same again, after the next four", last := phenolens("run", fresh(here), *inputs))
-    for name, (once, again) in spread.items():
-        overhead = (once + again) / (first.wall + last.wall) - 1
-        print(f"| On two Dask workers with {name}, twice | {once:.1f}, {again:.1f} | | | {overhead:+.1%} |")
-    killed = on_dask(there, inputs, {}, kill_after=first.wall / 2)
+    for name, ((once, _), (again, scheduler)) in spread.items():
+        overhead = (once.wall + again.wall) / (first.wall + last.wall) - 1
+        walls, shares = f"{once.wall:.1f}, {again.wall:.1f}", f"Command {again.cpu:.1f}, scheduler {scheduler:.1f}"
+        print(f"| On two Dask workers with {name}, twice | {walls} | {shares} | | {overhead:+.1%} |")
+    killed, _ = on_dask(there, inputs, {}, kill_after=first.wall / 2)
     if not apart(same_cells, here, there):
         sys.exit("The cells differ after a worker was killed.")
     print(f"| With one worker killed half way, which Dask starts again | {killed.wall:.1f} | | | The same cell table |")
