@@ -1,5 +1,8 @@
 import pickle
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import cv2
 import numpy as np
@@ -129,6 +132,35 @@ def test_a_large_chunk_is_decoded_once(tmp_path, monkeypatch, spill_above):
     for box in tiles(Box(0, 0, 50, 40), 16):
         [(_, pixels)] = plane.pieces(box)
         assert np.array_equal(pixels[..., 0], PLANE[box.slices()])
+
+
+def test_a_chunk_may_be_made_from_other_cached_chunks_as_a_sheet_is_from_crops():
+    cache, made = ChunkCache(memory=10**8, disk=0, spill_above=10**6), []
+
+    def read_squares():
+        for label in range(2000):
+            made.append(cache.get(("sheet", label, 0), partial(cache.get, (f"crop {label}", 0, 0), PLANE.copy)))
+
+    reader = threading.Thread(target=read_squares, daemon=True)
+    reader.start()
+    reader.join(30)
+    assert len(made) == 2000
+
+
+def test_threads_that_ask_for_one_chunk_together_share_one_decoding():
+    cache, together = ChunkCache(memory=10**6, disk=0, spill_above=10**6), threading.Barrier(4)
+
+    def decode():
+        threading.Event().wait(0.05)
+        return PLANE.copy()
+
+    def ask(_):
+        together.wait()
+        return cache.get(("a", 0, 0), decode)
+
+    with ThreadPoolExecutor(4) as pool:
+        first, *others = pool.map(ask, range(4))
+    assert all(other is first for other in others)
 
 
 def test_the_cache_drops_the_least_recently_used():

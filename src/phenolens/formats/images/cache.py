@@ -67,11 +67,14 @@ class ChunkCache:
 
     def __init__(self, *, memory: int, disk: int, spill_above: int) -> None:
         self._memory, self._disk, self._spill_above = Shelf(memory), Shelf(disk, SPILLED_FILES), spill_above
-        self._decoding = [threading.Lock() for _ in range(61)]
+        self._decoding: weakref.WeakValueDictionary[Key, threading.Lock] = weakref.WeakValueDictionary()
+        self._lock = threading.Lock()
 
     def get(self, key: Key, decode: Callable[[], NDArray[Any]]) -> NDArray[Any]:
         """The chunk, decoded once even if several threads ask for it at the same time."""
-        with self._decoding[hash(key) % len(self._decoding)]:
+        with self._lock:  # No two chunks may share a lock, since `decode` may ask for other chunks.
+            decoding = self._decoding.setdefault(key, threading.Lock())
+        with decoding:
             for shelf in (self._memory, self._disk):
                 if (pixels := shelf.get(key)) is not None:
                     return pixels
